@@ -1,0 +1,53 @@
+"""Towpath's job vocabulary and Python client."""
+
+from towpath.job import (
+    Compaction,
+    Event,
+    InputRequest,
+    Job,
+    JobError,
+    JobList,
+    JobSummary,
+    Message,
+    PlanItem,
+    Progress,
+    SentMessage,
+    Status,
+    Task,
+    TaskDetail,
+    TaskProgress,
+    Usage,
+    WebhookAttempt,
+    Worker,
+)
+from towpath.result import Check, Citation, FileInfo, Receipt, Result
+from towpath.spec import JobSpec, Limits, PlannedTask
+
+__all__ = [
+    "Check",
+    "Citation",
+    "Compaction",
+    "Event",
+    "FileInfo",
+    "InputRequest",
+    "Job",
+    "JobError",
+    "JobList",
+    "JobSpec",
+    "JobSummary",
+    "Limits",
+    "Message",
+    "PlanItem",
+    "PlannedTask",
+    "Progress",
+    "Receipt",
+    "Result",
+    "SentMessage",
+    "Status",
+    "Task",
+    "TaskDetail",
+    "TaskProgress",
+    "Usage",
+    "WebhookAttempt",
+    "Worker",
+]

@@ -1,0 +1,37 @@
+"""The ways in which the job layer refuses, each with its HTTP status."""
+
+from typing import ClassVar
+
+
+class Problem(Exception):
+    """A refusal whose message is meant for the user."""
+
+    status: ClassVar[int] = 400
+
+    def __init__(self, detail: str, headers: dict[str, str] | None = None) -> None:
+        super().__init__(detail)
+        self.detail = detail
+        self.headers = headers
+
+
+class Missing(Problem):
+    status = 404
+
+
+class Conflict(Problem):
+    status = 409
+
+
+class TooLarge(Problem):
+    status = 413
+
+
+class Invalid(Problem):
+    status = 422
+
+
+class Unavailable(Problem):
+    status = 503
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(detail, {"Retry-After": "2"})

@@ -1,0 +1,168 @@
+"""A job's record: a head, and one entry for each task. Only the holder of the job's turn writes it.
+
+Times are seconds since the epoch. The head's revision is the clock that orders every change.
+"""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from towpath.job import FINAL, Compaction, JobError, Mark, PlanItem, Progress, Span, Status, TaskProgress, Usage
+from towpath.job import WebhookAttempt as Attempt
+from towpath.result import Passage
+from towpath.spec import JobSpec, Limits
+
+FORMAT = 1
+
+# Parts of a job's space, and the keys in the first
+JOB, TASKS, MAIL, METERS = "job", "tasks", "mail", "meters"
+HEAD, BRIEF, VERDICT = "head", "brief", "verdict"
+
+Phase = Literal["queued", "running", "parked", "asking", "succeeded", "failed", "cancelled"]
+
+
+class Brief(BaseModel):
+    """What was asked. It never changes. The spec has its plan filled in and no file contents."""
+
+    spec: JobSpec
+    fingerprint: str = ""
+    opening: str = Field("", description="The supervisor's first message.")
+    warnings: list[str] = Field(default_factory=list)
+
+
+class Order(BaseModel):
+    """A run that must exist on a thread. `key` is stored with the run, so that it is created once."""
+
+    key: str
+    kind: Literal["start", "message", "resume", "continue"]
+    payload: Any = None
+
+
+class Question(BaseModel):
+    """An interrupt that waits for a person."""
+
+    id: str
+    interrupt_id: str
+    value: Any
+    response_schema: dict[str, Any] | None = None
+    asked_at: float
+
+
+class Park(BaseModel):
+    """What a waiting supervisor passes to `interrupt()`. It has heard everything up to revision `seen`."""
+
+    towpath: Literal["parked"] = "parked"
+    seen: int
+    until: Literal["news", "settled"] = "news"
+
+
+class Entry(BaseModel):
+    """One thread of a job: a task, or the supervisor, which has no parent."""
+
+    id: str
+    parent: str | None = None
+    index: int = 0
+    worker: str
+    graph_id: str
+    url: str | None = None
+    description: str
+    inputs: list[str] | None = None
+    history: list[dict[str, Any]] | None = Field(None, description="The first messages of a forked task.")
+    update_strategy: Literal["interrupt", "enqueue"] = "interrupt"
+
+    phase: Phase = "queued"
+    turn: int = Field(0, description="How many orders it has been given.")
+    orders: list[Order] = Field(default_factory=list, description="Those not yet known to be runs.")
+    halt: bool = Field(False, description="Its runs must be cancelled at the host.")
+    run_id: str | None = None
+    run_attempts: int = Field(0, description="The host's count for that run; 0 until it is seen running.")
+    not_before: float = 0
+    attempts: int = 1
+    retries: int = 0
+    seconds: float = Field(0, description="Time counted against its limit before `since`.")
+    since: float = Field(0, description="When the phase began.")
+    park: Park | None = None
+    park_id: str | None = None
+    questions: list[Question] = Field(default_factory=list)
+    answers: dict[str, Any] = Field(default_factory=dict, description="By interrupt id, until they are sent.")
+    answered: list[str] = Field(default_factory=list)
+    heeded: list[str] = Field(default_factory=list, description="The ids of mail that has been applied.")
+    trouble: str | None = Field(None, description="Why it is held up.")
+    troubles: int = 0
+
+    result: str | None = None
+    result_file: str | None = None
+    result_chars: int = 0
+    passages: list[Passage] | None = None
+    error: JobError | None = None
+    stamp: int = Field(0, description="The revision of its last change.")
+    news: int = Field(0, description="The revision of the last change that its parent must wake for.")
+
+    usage: Usage = Field(default_factory=Usage)
+    activity: str | None = None
+    progress: TaskProgress | None = None
+    seen_at: float | None = None
+    plan: list[PlanItem] = Field(default_factory=list)
+    compactions: list[Compaction] = Field(default_factory=list)
+    timeline: list[tuple[float, Span | Mark, str | None]] = Field(default_factory=list)
+
+    @property
+    def open(self) -> bool:
+        return self.phase not in FINAL
+
+
+class Note(BaseModel):
+    """Something that the user sent to the supervisor."""
+
+    kind: Literal["message", "compact"]
+    text: str = ""
+    at: float
+    revision: int
+
+
+class Announcement(BaseModel):
+    """A webhook that is owed."""
+
+    id: str
+    status: Status
+    at: float
+    tries: int = 0
+    not_before: float = 0
+
+
+class Head(BaseModel):
+    """The part of the record that is about the job as a whole."""
+
+    format: int = FORMAT
+    id: str
+    owner: str
+    ticket: str = Field(description="Given to the job's runs, as proof that the reconciler started them.")
+    revision: int = 0
+    prompt: str = Field(description="Its beginning; the brief has all of it.")
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    model: str | None = None
+    chosen_model: str | None = Field(None, description="The job's own choice, in place of the project's model.")
+    webhook: str | None = None
+    page_url: str = ""
+    limits: Limits
+    supervisor: Entry
+    round: int = Field(0, description="How many times the job has been retried.")
+
+    status: Status = "queued"
+    activity: str = ""
+    error: JobError | None = None
+    progress: Progress = Field(default_factory=Progress)
+    usage: Usage = Field(default_factory=Usage)
+    counted: dict[str, Usage] = Field(default_factory=dict, description="What `usage` holds of each live meter.")
+    created_at: float
+    updated_at: float
+    finished_at: float | None = None
+    seconds: float = Field(0, description="Time counted against `max_seconds` up to `updated_at`.")
+    inbox: list[Note] = Field(default_factory=list)
+    announcements: list[Announcement] = Field(default_factory=list)
+    webhook_attempts: list[Attempt] = Field(default_factory=list)
+    deleting: bool = False
+
+    @property
+    def open(self) -> bool:
+        return self.status not in FINAL

@@ -1,0 +1,90 @@
+"""What a job's graphs write for the reconciler: mail, meters and the gate's verdict."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from towpath.job import Compaction, PlanItem, TaskProgress, Usage
+from towpath.result import Check, Receipt, Result
+from towpath.spec import Limits
+
+CONFIG_KEY = "towpath"
+"""The key of `configurable` that holds a `Pass`."""
+
+
+class Pass(BaseModel):
+    """Tells a run which job it belongs to."""
+
+    owner: str
+    job: str
+    ticket: str
+    order: str
+    model: str | None = None
+
+
+class Launch(BaseModel):
+    """A task that a supervisor wants started."""
+
+    id: str
+    worker: str
+    graph_id: str
+    url: str | None = None
+    description: str
+    inputs: list[str] | None = None
+    history: list[dict[str, Any]] | None = None
+    update_strategy: Literal["interrupt", "enqueue"] = "interrupt"
+
+
+class Mail(BaseModel):
+    """A supervisor's wish. Its id is derived from the step that made it, so a replayed step sends the same mail."""
+
+    id: str
+    sender: str
+    order: tuple[int, int] = Field(description="The sender's step, and the call's place in it.")
+    kind: Literal["launch", "update", "cancel"]
+    launches: list[Launch] = Field(default_factory=list)
+    task: str = ""
+    text: str = ""
+
+
+class Fault(BaseModel):
+    """Why a run failed."""
+
+    code: str
+    message: str
+    retry: bool = False
+    retry_after: float = 0
+
+
+class Meter(BaseModel):
+    """One thread's running totals and signs of life. Only that thread's run writes it."""
+
+    at: float = 0
+    usage: Usage = Field(default_factory=Usage)
+    activity: str | None = None
+    progress: TaskProgress | None = None
+    plan: list[PlanItem] = Field(default_factory=list)
+    compactions: list[Compaction] = Field(default_factory=list)
+    fault: Fault | None = None
+    fault_order: str | None = Field(None, description="The key of the order whose run had the fault.")
+
+
+class Verdict(BaseModel):
+    """The gate's last word: a receipt, or the draft that it refused. It knew of everything up to revision `seen`."""
+
+    seen: int
+    receipt: Receipt | None = None
+    draft: Result | None = None
+    checks: list[Check] = Field(default_factory=list)
+
+
+def budget_fault(usage: Usage, limits: Limits, *, another_call: bool = False) -> Fault | None:
+    """Name the limit that the usage has passed, or that leaves nothing for another call."""
+    for name, used, limit, shown in (
+        ("max_tokens", usage.tokens, limits.max_tokens, "{:,} tokens"),
+        ("max_cost_usd", usage.cost_usd or 0, limits.max_cost_usd, "${:.4f}"),
+    ):
+        if limit is not None and (used > limit or (another_call and used == limit)):
+            message = f"The job has used {shown.format(used)}, and its limit {name} is {shown.format(limit)}."
+            return Fault(code="budget_exceeded", message=message)
+    return None

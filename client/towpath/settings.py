@@ -1,0 +1,38 @@
+"""Settings of the job layer, from the environment or `.env`."""
+
+from pydantic import Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+
+class Settings(BaseSettings):
+    """Each field is read from the variable of its name in capitals, after `TOWPATH_`."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="TOWPATH_",
+        env_file=".env",
+        env_file_encoding="utf-8-sig",
+        env_ignore_empty=True,
+        extra="ignore",
+        hide_input_in_errors=True,
+    )
+
+    # Models
+    model: str | None = None
+    worker_model: str | None = None
+    model_base_url: str | None = None
+    context_tokens: int | None = Field(None, gt=0)
+
+    # Where the client connects, and as whom
+    url: str | None = None
+    api_key: SecretStr | None = None
+
+    # Access
+    api_keys: SecretStr | None = None
+
+    # Webhooks
+    webhook_secret: SecretStr | None = None
+    webhook_allow_hosts: str = ""
+
+    # Time
+    request_seconds: float = Field(7 * 86_400, gt=0)
+    retention_days: float | None = Field(None, gt=0)

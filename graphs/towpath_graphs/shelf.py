@@ -1,0 +1,42 @@
+"""The store as a running graph reaches it."""
+
+from collections.abc import Mapping, Sequence
+
+from langgraph.store.base import BaseStore, GetOp, Item, PutOp
+
+from towpath.records.shelf import Namespace, Value
+
+PAGE = 1000
+
+
+class StoreShelf:
+    """A `Shelf` on LangGraph's store."""
+
+    def __init__(self, store: BaseStore) -> None:
+        self._store = store
+
+    async def get(self, namespace: Namespace, key: str) -> Value | None:
+        return (await self.get_many(namespace, [key]))[0]
+
+    async def get_many(self, namespace: Namespace, keys: Sequence[str]) -> list[Value | None]:
+        items = await self._store.abatch([GetOp(namespace, key, refresh_ttl=False) for key in keys])
+        return [item.value if isinstance(item, Item) else None for item in items]
+
+    async def put(self, namespace: Namespace, key: str, value: Value) -> None:
+        await self.put_many(namespace, {key: value})
+
+    async def put_many(self, namespace: Namespace, values: Mapping[str, Value]) -> None:
+        await self._store.abatch([PutOp(namespace, key, value, index=False) for key, value in values.items()])
+
+    async def delete(self, namespace: Namespace, keys: Sequence[str]) -> None:
+        await self._store.abatch([PutOp(namespace, key, None) for key in keys])
+
+    async def search(self, namespace: Namespace, where: Value | None = None) -> dict[str, Value]:
+        found: dict[str, Value] = {}
+        offset = 0
+        while True:
+            page = await self._store.asearch(namespace, filter=where, limit=PAGE, offset=offset, refresh_ttl=False)
+            found.update((item.key, item.value) for item in page)
+            if len(page) < PAGE:
+                return found
+            offset += PAGE
