@@ -86,6 +86,7 @@ class Task(BaseModel):
     result: str | None = Field(None, description="Cut after 4,000 characters; `result_file` holds all of it.")
     error: str | None = None
     result_file: str | None = None
+    inputs: list[str] | None = Field(None, description="Its share of the files; null for all of them.")
     parent_id: str | None = Field(None, description="The task that started this one; null for the supervisor's.")
     host: str | None = Field(None, description="The remote host that runs it, if any.")
     progress: TaskProgress | None = None

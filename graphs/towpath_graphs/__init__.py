@@ -1,0 +1,9 @@
+"""Towpath's agents: a supervisor that runs a job, and workers that take its tasks."""
+
+from towpath_graphs.checks.candidate import Candidate
+from towpath_graphs.finder import create_finder
+from towpath_graphs.progress import report_progress
+from towpath_graphs.supervisor import create_supervisor
+from towpath_graphs.worker import create_worker
+
+__all__ = ["Candidate", "create_finder", "create_supervisor", "create_worker", "report_progress"]

@@ -1,8 +1,9 @@
 """The store as a running graph reaches it."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 
-from langgraph.store.base import BaseStore, GetOp, Item, PutOp
+from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, Result
 
 from towpath.records.shelf import Namespace, Value
 
@@ -15,21 +16,24 @@ class StoreShelf:
     def __init__(self, store: BaseStore) -> None:
         self._store = store
 
+    async def _batch(self, operations: Sequence[Op]) -> list[Result]:
+        return await self._store.abatch(operations)
+
     async def get(self, namespace: Namespace, key: str) -> Value | None:
         return (await self.get_many(namespace, [key]))[0]
 
     async def get_many(self, namespace: Namespace, keys: Sequence[str]) -> list[Value | None]:
-        items = await self._store.abatch([GetOp(namespace, key, refresh_ttl=False) for key in keys])
+        items = await self._batch([GetOp(namespace, key, refresh_ttl=False) for key in keys])
         return [item.value if isinstance(item, Item) else None for item in items]
 
     async def put(self, namespace: Namespace, key: str, value: Value) -> None:
         await self.put_many(namespace, {key: value})
 
     async def put_many(self, namespace: Namespace, values: Mapping[str, Value]) -> None:
-        await self._store.abatch([PutOp(namespace, key, value, index=False) for key, value in values.items()])
+        await self._batch([PutOp(namespace, key, value, index=False) for key, value in values.items()])
 
     async def delete(self, namespace: Namespace, keys: Sequence[str]) -> None:
-        await self._store.abatch([PutOp(namespace, key, None) for key in keys])
+        await self._batch([PutOp(namespace, key, None) for key in keys])
 
     async def search(self, namespace: Namespace, where: Value | None = None) -> dict[str, Value]:
         found: dict[str, Value] = {}
@@ -40,3 +44,10 @@ class StoreShelf:
             if len(page) < PAGE:
                 return found
             offset += PAGE
+
+
+class BlockingShelf(StoreShelf):
+    """For a sync node's thread, where the store's async methods belong to another loop."""
+
+    async def _batch(self, operations: Sequence[Op]) -> list[Result]:
+        return await asyncio.to_thread(self._store.batch, operations)

@@ -79,6 +79,7 @@ class Entry(BaseModel):
     not_before: float = 0
     attempts: int = 1
     retries: int = 0
+    waits: int = Field(0, description="Rate limits and overloads since its last model call that worked.")
     seconds: float = Field(0, description="Time counted against its limit before `since`.")
     since: float = Field(0, description="When the phase began.")
     park: Park | None = None
@@ -88,7 +89,7 @@ class Entry(BaseModel):
     answered: list[str] = Field(default_factory=list)
     heeded: list[str] = Field(default_factory=list, description="The ids of mail that has been applied.")
     trouble: str | None = Field(None, description="Why it is held up.")
-    troubles: int = 0
+    pending: bool = Field(False, description="Its run waits at the host for a slot.")
 
     result: str | None = None
     result_file: str | None = None
@@ -109,6 +110,11 @@ class Entry(BaseModel):
     @property
     def open(self) -> bool:
         return self.phase not in FINAL
+
+    @property
+    def order_key(self) -> str:
+        """The key of its newest order."""
+        return f"{self.id}:{self.turn}"
 
 
 class Note(BaseModel):

@@ -11,6 +11,11 @@ from towpath.spec import Limits
 CONFIG_KEY = "towpath"
 """The key of `configurable` that holds a `Pass`."""
 
+ERROR_KEY = "job_error"
+"""The state key in which a supervisor that ends without a result leaves its `JobError`."""
+ABANDON = "abandon"
+"""The resume value that tells a parked supervisor on another host to give up."""
+
 
 class Pass(BaseModel):
     """Tells a run which job it belongs to."""
@@ -52,7 +57,7 @@ class Fault(BaseModel):
 
     code: str
     message: str
-    retry: bool = False
+    retry: Literal["never", "counted", "free"] = Field("never", description="Only `counted` uses `task_retries`.")
     retry_after: float = 0
 
 

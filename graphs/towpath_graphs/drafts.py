@@ -1,0 +1,106 @@
+"""Where a candidate result comes from: `submit_result`, structured output, plain text, or a plan's tasks."""
+
+import json
+import unicodedata
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from langchain.tools import ToolRuntime
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import StructuredTool
+from langgraph.types import Command
+from pydantic import BaseModel, Field
+from pydantic_core import to_jsonable_python
+
+from towpath.records.book import Entry
+from towpath.records.files import JobFiles
+from towpath.result import Citation, Result
+from towpath_graphs.checks.candidate import texts_of
+from towpath_graphs.passages import render_passages
+from towpath_graphs.state import OPEN, tasks_of
+
+BEST_PASSAGES = 10
+
+
+class Submission(BaseModel):
+    """Deliver the job's result. It is checked first, and you are told if it is refused."""
+
+    text: str = Field("", description="The complete answer, in Markdown.")
+    data: Any = Field(None, description="The JSON value, if the job has an output schema.")
+    files: list[str] = Field(default_factory=list, description="Paths of files to deliver, such as /outputs/report.md.")
+    citations: list[Citation] = Field(default_factory=list, description="Exact quotes from /inputs/ with their lines.")
+
+
+async def _submit(runtime: ToolRuntime, **submitted: Any) -> Command[Any]:
+    waiting = sum(task["status"] in OPEN for task in tasks_of(runtime.state).values())
+    text = f"Not delivered: {waiting} task(s) are open. Submit again once they end." if waiting else "Submitted."
+    reply = ToolMessage(text, tool_call_id=runtime.tool_call_id, name=submit_result.name)
+    return Command(update={"messages": [reply], "job_candidate": to_jsonable_python(submitted)})
+
+
+submit_result = StructuredTool.from_function(
+    name="submit_result",
+    description=Submission.__doc__,
+    coroutine=_submit,
+    args_schema=Submission,
+    infer_schema=False,
+    return_direct=True,
+)
+
+
+async def from_model(state: Mapping[str, Any], files: JobFiles, schema: dict[str, Any] | None) -> Result:
+    """The model's last word. Where data is wanted and none was given, text that is JSON counts as the data."""
+    last = state["messages"][-1]
+    if (submitted := state.get("job_candidate")) is not None:
+        result = Result.model_validate({"text": "", **submitted})
+    elif (structured := state.get("structured_response")) is not None:
+        result = Result(text="", data=to_jsonable_python(structured))
+    else:
+        result = Result(text=last.text if isinstance(last, AIMessage) else "")
+    if schema is not None and schema.get("type") != "string":
+        result.data = _parsed(result.text if result.data is None else result.data, result.data)
+    if not result.text.strip() and result.data is not None:
+        result.text = json.dumps(result.data, ensure_ascii=False, indent=2)
+    result.files = list(dict.fromkeys(_spelled(path) for path in result.files))
+    if result.citations:
+        inputs = {info.path for info in await files.listing("inputs")}
+        for citation in result.citations:
+            path = _spelled(citation.path)
+            as_submitted = not citation.path.startswith("/") and f"inputs/{path}" in inputs
+            citation.path = path if as_submitted else path.removeprefix("inputs/")
+    return result
+
+
+async def from_plan(entries: list[Entry], files: JobFiles, schema: dict[str, Any] | None) -> Result:
+    """The results of a plan's tasks in its order, with scored passages merged and the best first."""
+    parts, citations = [], []
+    if ranked := [entry for entry in entries if entry.passages is not None]:
+        found = {(each.path, each.line, each.quote): each for entry in ranked for each in entry.passages or []}
+        best = sorted(found.values(), key=lambda each: (-each.score, each.path, each.line))[:BEST_PASSAGES]
+        parts.append(render_passages(best))
+        citations = [Citation(path=each.path, line=each.line, quote=each.quote) for each in best]
+    written = [entry for entry in entries if entry.passages is None]
+    long = [entry.result_file for entry in written if entry.result_file and entry.result_chars > len(entry.result or "")]
+    whole = await texts_of(files, long)
+    texts = [whole.get(entry.result_file or "", entry.result or "") for entry in written]
+    for entry, text in zip(written, texts, strict=True):
+        own_file = entry.inputs and len(entry.inputs) == 1 and len(entries) > 1
+        heading = f"## {entry.inputs[0]}\n\n" if entry.inputs and own_file else ""
+        parts.append(heading + (text if entry.phase == "succeeded" else f"(Task {entry.index + 1} was cancelled.)"))
+    data = None
+    if schema is not None:
+        values = [_parsed(text, text) for text in texts]
+        data = values[0] if len(values) == 1 and schema.get("type") != "array" else values
+    return Result(text="\n\n".join(parts), data=data, citations=citations)
+
+
+def _parsed(value: Any, otherwise: Any) -> Any:
+    if isinstance(value, str):
+        with suppress(ValueError):
+            return json.loads(value.strip().removeprefix("```json").strip("`"))
+    return otherwise
+
+
+def _spelled(path: str) -> str:
+    return unicodedata.normalize("NFC", path).removeprefix("./").lstrip("/")

@@ -1,0 +1,52 @@
+"""Records why a run failed, where the reconciler can read it on any host."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, ToolCallRequest
+from langchain_core.messages import ToolMessage
+from langgraph.errors import GraphBubbleUp
+from langgraph.types import Command
+
+from towpath.records.reports import Fault
+from towpath_graphs.faults import JobFault, fault_of
+from towpath_graphs.seat import current_seat
+from towpath_graphs.upstream import NOTIFIER_NAME
+
+
+class Failures(AgentMiddleware[Any, Any]):
+    """Sits outside the user's middleware, so their retries and fallbacks see the original exception first."""
+
+    @property
+    def name(self) -> str:
+        return NOTIFIER_NAME
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
+    ) -> ModelResponse[Any]:
+        await current_seat()  # taken here, on the run's own loop, for the metering callback to find
+        try:
+            return await handler(request)
+        except GraphBubbleUp:
+            raise
+        except Exception as error:
+            raise await record(fault_of(error)) from None  # the original may quote a key
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolMessage | Command[Any]]]
+    ) -> ToolMessage | Command[Any]:
+        await current_seat()
+        try:
+            return await handler(request)
+        except GraphBubbleUp:
+            raise
+        except Exception as error:
+            raise await record(fault_of(error, request.tool_call["name"])) from error
+
+
+async def record(fault: Fault) -> JobFault:
+    """Store the fault in the run's meter, and return the exception to raise."""
+    if seat := await current_seat():
+        seat.meter.fault, seat.meter.fault_order = fault, seat.order
+        await seat.report()
+    return JobFault(fault)

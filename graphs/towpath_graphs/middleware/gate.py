@@ -1,0 +1,102 @@
+"""Where every ending of the supervisor arrives: it parks, goes back to the model, or delivers."""
+
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, hook_config
+from langchain_core.messages import HumanMessage, ToolMessage
+from langgraph.runtime import Runtime
+
+from towpath.job import JobError
+from towpath.records.book import JOB, VERDICT, Entry, Park
+from towpath.records.files import JobFiles
+from towpath.records.reports import Verdict
+from towpath.result import Check
+from towpath.spec import JobSpec
+from towpath_graphs import drafts, prompts
+from towpath_graphs.checks.review import NOT_EMPTY, Review
+from towpath_graphs.middleware.tasks import park, supervisor_seat
+from towpath_graphs.news import News, read_entries, read_news
+from towpath_graphs.seat import Seat
+from towpath_graphs.state import SupervisorState
+
+TO_MODEL = {"jump_to": "model", "job_waiting": False}
+
+
+class Gate(AgentMiddleware[SupervisorState, Any]):
+    """One hook, because only `after_agent` sees plain text, `submit_result` and structured output alike."""
+
+    state_schema = SupervisorState
+
+    def __init__(self, review: Review, max_refusals: int, window: int) -> None:
+        self.tools = [drafts.submit_result]
+        self._review = review
+        self._max_refusals = max_refusals
+        self._window = window
+
+    @hook_config(can_jump_to=["model"])
+    async def aafter_agent(self, state: SupervisorState, runtime: Runtime[Any]) -> dict[str, Any]:
+        seat = await supervisor_seat()
+        spec = await seat.spec() or JobSpec(prompt=seat.entry.description)
+        news = await _wait(seat, state, planned=bool(spec.tasks))
+        update = news.update(self._window, tell_outcomes=spec.synthesize or bool(news.said))
+        if "messages" in update:
+            return update | TO_MODEL
+
+        files = JobFiles(seat.shelf, seat.space)
+        if spec.synthesize:
+            result = await drafts.from_model(state, files, spec.output_schema)
+        else:
+            entries = await read_entries(seat)
+            if error := _plan_failure(entries):
+                return update | {"job_error": error.model_dump()}
+            result = await drafts.from_plan(entries, files, spec.output_schema)
+
+        checks = _malformed(state) or await self._review.run(result, spec, files, runtime)
+        if all(check.passed for check in checks):
+            result.verdict = "passed" if checks else "unchecked"
+            return update | {"job_result": result.model_dump(), "job_checks": [each.model_dump() for each in checks]}
+        if seat.is_supervisor:
+            refused = Verdict(seen=news.seen, draft=result, checks=checks)
+            await seat.shelf.put(seat.space.part(JOB), VERDICT, refused.model_dump(mode="json"))
+        tries_left = self._max_refusals - state.get("job_refusals", 0) if spec.synthesize else 0
+        return update | _refuse(checks, state.get("job_refusals", 0) + 1, tries_left)
+
+
+async def _wait(seat: Seat, state: SupervisorState, *, planned: bool) -> News:
+    """Park until there is something to do. A plan is heard as a whole, and the model's own tasks as they end."""
+    while True:
+        news = await read_news(seat, state)
+        if news.said or not news.any_open or (news.outcomes and not planned):
+            return news
+        park(Park(seen=news.seen, until="settled" if planned else "news"))
+
+
+def _plan_failure(entries: list[Entry]) -> JobError | None:
+    """A plan with no model to decide fails with any task that did not succeed, unless the user cancelled that one."""
+    lost = [entry for entry in entries if entry.error]
+    if any(entry.phase == "succeeded" for entry in entries):
+        lost = [entry for entry in lost if entry.error and entry.error.code != "cancelled"]
+    if not lost or not (cause := lost[0].error):
+        return None
+    others = f" {len(lost) - 1} more did not succeed." if len(lost) > 1 else ""
+    message = f"Task {lost[0].index + 1} ({lost[0].worker}) did not succeed: {cause.message}{others}"
+    return JobError(code="task_failed", message=message)
+
+
+def _malformed(state: SupervisorState) -> list[Check]:
+    last = state["messages"][-1]
+    if isinstance(last, ToolMessage) and last.name == drafts.submit_result.name and last.status == "error":
+        return [Check(name="well formed", passed=False, problems=[last.text[-1000:]])]
+    return []
+
+
+def _refuse(checks: list[Check], refusals: int, tries_left: int) -> dict[str, Any]:
+    problems = [f"{check.name}: {problem}" for check in checks for problem in check.problems]
+    update = {"job_refusals": refusals, "job_candidate": None}
+    if tries_left > 0:
+        return update | TO_MODEL | {"messages": [HumanMessage(prompts.refusal(problems[:30], tries_left))]}
+    if checks[0].name == NOT_EMPTY:
+        error = JobError(code="model_error", message="The model kept giving an empty reply.")
+    else:
+        error = JobError(code="verification_failed", message="The result was refused. " + " ".join(problems)[:2000])
+    return update | {"job_error": error.model_dump()}

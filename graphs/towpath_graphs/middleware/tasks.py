@@ -1,0 +1,78 @@
+"""Takes the place of deepagents' async-subagent middleware."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from deepagents import AsyncSubAgent, AsyncSubAgentMiddleware
+from langchain.agents.middleware import AgentMiddleware, hook_config
+from langchain_core.messages import AIMessage
+from langgraph.config import get_config, get_store
+from langgraph.runtime import Runtime
+from langgraph.types import interrupt
+
+from towpath.records.book import Park
+from towpath.records.reports import ABANDON, Fault, Mail
+from towpath.records.shelf import LIVE
+from towpath.spec import PlannedTask
+from towpath_graphs.faults import JobFault
+from towpath_graphs.middleware.failures import record
+from towpath_graphs.news import read_news
+from towpath_graphs.seat import Seat, current_seat
+from towpath_graphs.shelf import StoreShelf
+from towpath_graphs.state import SupervisorState, Tasks, launched, tasks_of
+from towpath_graphs.task_tools import derive_id, launch_of, send, task_tools
+
+
+def park(waiting: Park) -> None:
+    """End the run here. A resume runs the hook again from its start, so it looks before it parks again."""
+    if interrupt(waiting.model_dump()) == ABANDON:
+        raise JobFault(Fault(code="stopped", message="The supervisor that started this job has cancelled it."))
+
+
+async def supervisor_seat() -> Seat:
+    """The run's seat. A supervisor that was started through the protocol first asks to be made a job."""
+    while (seat := await current_seat()) is None:
+        await StoreShelf(get_store()).put(LIVE, str(get_config()["configurable"]["thread_id"]), {"adopt": True})
+        park(Park(seen=-1))
+    return seat
+
+
+class TaskTracking(AgentMiddleware[SupervisorState, Any]):
+    """Launches a job's plan, and brings outcomes and the user's messages to the model before each call."""
+
+    state_schema = SupervisorState
+
+    def __init__(self, workers: Sequence[AsyncSubAgent], window: int) -> None:
+        self.tools = task_tools(workers)
+        self._workers = {worker["name"]: worker for worker in workers}
+        self._window = window
+
+    @property
+    def name(self) -> str:
+        return AsyncSubAgentMiddleware.__name__
+
+    async def abefore_agent(self, state: SupervisorState, runtime: Runtime[Any]) -> dict[str, Any]:
+        seat = await supervisor_seat()
+        spec = await seat.spec()
+        update: dict[str, Any] = {"job_refusals": 0, "job_result": None, "job_error": None}
+        if spec and spec.tasks and not tasks_of(state):
+            return update | {"async_tasks": await self._launch(seat, spec.tasks), "job_waiting": True}
+        answered = bool(state["messages"]) and isinstance(state["messages"][-1], AIMessage)
+        return update | {"job_waiting": answered or bool(spec and not spec.synthesize)}
+
+    @hook_config(can_jump_to=["end"])
+    async def abefore_model(self, state: SupervisorState, runtime: Runtime[Any]) -> dict[str, Any]:
+        if state.get("job_waiting"):
+            return {"jump_to": "end"}
+        return (await read_news(await supervisor_seat(), state)).update(self._window)
+
+    async def _launch(self, seat: Seat, plan: list[PlannedTask]) -> Tasks:
+        mail = Mail(id=derive_id(seat.entry.id, "plan"), sender=seat.entry.id, order=(0, 0), kind="launch")
+        for index, task in enumerate(plan):
+            if (worker := self._workers.get(task.worker)) is None:
+                raise await record(Fault(code="unknown_worker", message=f"The worker {task.worker!r} no longer exists."))
+            launch = launch_of(worker, derive_id(seat.entry.id, "plan", index), task.description)
+            launch.inputs = task.inputs
+            mail.launches.append(launch)
+        await send(seat, mail)
+        return {launch.id: launched(launch) for launch in mail.launches}

@@ -1,0 +1,86 @@
+"""What has happened since the supervisor last looked: task outcomes and the user's notes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from langchain_core.messages import AnyMessage, HumanMessage
+
+from towpath.records.book import TASKS, Entry, Note
+from towpath_graphs import prompts
+from towpath_graphs.seat import Seat
+from towpath_graphs.state import OPEN, STATUS, Tasks, outcome_of, refreshed, tasks_of
+
+SHARE_OF_WINDOW = 0.2
+CHARS_PER_TOKEN = 3
+MOST_CHARS = 120_000
+FRAME_CHARS = 250
+"""What one outcome takes beside its text: ids, a path and the start of the description."""
+
+
+@dataclass(frozen=True)
+class News:
+    """`tasks` is every task as it stands now, and `changed` is those that differ from the state."""
+
+    seen: int
+    tasks: Tasks
+    changed: Tasks
+    outcomes: list[Entry]
+    notes: list[Note]
+
+    @property
+    def any_open(self) -> bool:
+        return any(task["status"] in OPEN for task in self.tasks.values())
+
+    @property
+    def said(self) -> list[Note]:
+        return [note for note in self.notes if note.kind == "message"]
+
+    def update(self, window: int, *, tell_outcomes: bool = True) -> dict[str, Any]:
+        """The state update that takes the news in. Anything that the model is told voids its last candidate."""
+        messages: list[AnyMessage] = []
+        if self.outcomes and tell_outcomes:
+            messages.append(HumanMessage(_notice(self.outcomes, window), id=f"outcomes-{self.seen}"))
+        messages += [HumanMessage(note.text, id=f"note-{note.revision}") for note in self.said]
+        update: dict[str, Any] = {"job_seen": self.seen}
+        if self.changed:
+            update["async_tasks"] = self.changed
+        if messages:
+            update |= {"messages": messages, "job_candidate": None}
+        return update
+
+
+async def read_news(seat: Seat, state: Mapping[str, Any]) -> News:
+    """Compare the job's record with the state. With nothing new, that is one read."""
+    seen, tracked = state.get("job_seen", 0), tasks_of(state)
+    head = await seat.head()
+    notes = [note for note in head.inbox if note.revision > seen] if seat.is_supervisor else []
+    changed: Tasks = {}
+    outcomes = []
+    if tracked and head.revision > seen:
+        for entry in await read_entries(seat, since=seen):
+            if (task := tracked.get(entry.id)) and (fresh := refreshed(task, entry)) is not task:
+                changed[entry.id] = fresh
+                if fresh.get("heard") != task.get("heard"):
+                    outcomes.append(entry)
+    return News(head.revision, tracked | changed, changed, outcomes, notes)
+
+
+async def read_entries(seat: Seat, since: int = 0) -> list[Entry]:
+    """This thread's own tasks that changed after revision `since`, in the order of their launch."""
+    stored = await seat.shelf.search(seat.space.part(TASKS), {"parent": seat.entry.id, "stamp": {"$gt": since}})
+    return sorted(map(Entry.model_validate, stored.values()), key=lambda entry: entry.index)
+
+
+def _notice(outcomes: list[Entry], window: int) -> str:
+    """One message for all of them. However many and however large, it takes a fixed share of the window."""
+    room = min(int(window * SHARE_OF_WINDOW * CHARS_PER_TOKEN), MOST_CHARS)
+    if len(outcomes) * FRAME_CHARS > room // 2:
+        outcomes = sorted(outcomes, key=lambda entry: entry.phase == "succeeded")  # trouble is never left out first
+    shown = outcomes[: max(1, room // (2 * FRAME_CHARS))]
+    each = room // len(shown) - FRAME_CHARS
+    blocks = [
+        prompts.outcome(entry, STATUS[entry.phase], outcome_of(entry)[:each], cut=entry.result_chars > min(each, len(entry.result or "")))
+        for entry in shown
+    ]
+    return prompts.notice(blocks, left_out=len(outcomes) - len(shown))

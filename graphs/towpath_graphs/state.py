@@ -1,0 +1,118 @@
+"""The supervisor's state. Its keys are stored format."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Annotated, Any, NotRequired
+
+from deepagents.middleware.async_subagents import AsyncTask
+from langchain.agents.middleware import AgentState
+from langchain.agents.middleware.types import OmitFromInput, PrivateStateAttr
+from langgraph.channels.delta import DeltaChannel
+
+from towpath.records.book import Entry
+from towpath.records.reports import Launch
+
+OUTCOME_CHARS = 200
+OPEN = frozenset({"pending", "running", "waiting"})
+STATUS = {
+    "queued": "pending",
+    "running": "running",
+    "parked": "running",
+    "asking": "waiting",
+    "succeeded": "success",
+    "failed": "error",
+    "cancelled": "cancelled",
+}
+
+
+class TrackedTask(AsyncTask):
+    """deepagents' record of a task, with what the model needs after a compaction."""
+
+    description: str
+    outcome: NotRequired[str]
+    result_file: NotRequired[str]
+    heard: NotRequired[str]
+    """Names the last outcome that the model was told, so that it is told once."""
+    awaiting: NotRequired[str]
+    """The id of mail about this task. What the reconciler recorded before reading it is out of date."""
+
+
+Tasks = dict[str, TrackedTask]
+
+
+def _merge(tasks: Tasks | None, updates: Sequence[Tasks]) -> Tasks:
+    merged = dict(tasks or {})
+    for update in updates:
+        merged.update(update)
+    return merged
+
+
+def _last(_old: Any, new: Any) -> Any:
+    return new
+
+
+class SupervisorState(AgentState[Any]):
+    """No key but `messages` can be written by a run's input."""
+
+    async_tasks: NotRequired[Annotated[Tasks, OmitFromInput, DeltaChannel(_merge, snapshot_frequency=1000)]]
+    job_result: NotRequired[Annotated[dict[str, Any] | None, OmitFromInput]]
+    job_error: NotRequired[Annotated[dict[str, Any] | None, OmitFromInput]]
+    job_seen: NotRequired[Annotated[int, PrivateStateAttr]]
+    """The job's revision up to which tasks and the user's notes have been read."""
+    job_waiting: NotRequired[Annotated[bool, PrivateStateAttr]]
+    """The model has nothing to answer, so the run goes straight to the gate."""
+    job_candidate: NotRequired[Annotated[dict[str, Any] | None, PrivateStateAttr, _last]]
+    job_checks: NotRequired[Annotated[list[dict[str, Any]], PrivateStateAttr]]
+    job_refusals: NotRequired[Annotated[int, PrivateStateAttr]]
+
+
+def tasks_of(state: Mapping[str, Any]) -> Tasks:
+    """The tasks in a state or in an update to one."""
+    return state.get("async_tasks") or {}
+
+
+def launched(launch: Launch) -> TrackedTask:
+    """A task that has just been asked for. Its run id is filled in once the reconciler has started it."""
+    now = _now()
+    return {
+        "task_id": launch.id,
+        "agent_name": launch.worker,
+        "thread_id": launch.id,
+        "run_id": "",
+        "status": "running",
+        "created_at": now,
+        "last_checked_at": now,
+        "last_updated_at": now,
+        "description": launch.description,
+    }
+
+
+def refreshed(task: TrackedTask, entry: Entry) -> TrackedTask:
+    """The task as its entry has it; the same object if that changes nothing."""
+    if (mail := task.get("awaiting")) and mail not in entry.heeded:
+        return task
+    fresh: TrackedTask = {**task, "status": STATUS[entry.phase], "run_id": entry.run_id or task["run_id"]}
+    fresh["outcome"] = " ".join(outcome_of(entry).split())[:OUTCOME_CHARS]
+    fresh["result_file"] = f"/{entry.result_file}" if entry.result_file else ""
+    if entry.phase == "asking" or not entry.open:
+        fresh["heard"] = f"{entry.turn}:{entry.phase}"
+    if fresh == task:
+        return task
+    now = _now()
+    return {**fresh, "last_checked_at": now, "last_updated_at": now}
+
+
+def asked(task: TrackedTask, status: str, mail_id: str) -> TrackedTask:
+    """The task after the supervisor has sent mail about it."""
+    return {**task, "status": status, "awaiting": mail_id, "outcome": "", "last_updated_at": _now()}
+
+
+def outcome_of(entry: Entry) -> str:
+    """A task's result, its error or its question, as far as the entry holds it."""
+    if entry.phase == "asking":
+        return "; ".join(str(question.value) for question in entry.questions)
+    return entry.error.message if entry.error else entry.result or ""
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,82 @@
+"""The deep agent that runs a job."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from deepagents import AsyncSubAgent
+from langchain.agents.middleware import AgentMiddleware
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import SystemMessage
+
+from towpath.records.catalog import KEYRING, Catalog, Credentials, Offer, public_url
+from towpath_graphs import prompts
+from towpath_graphs.assembly import Graph, assemble
+from towpath_graphs.checks.candidate import Verifier
+from towpath_graphs.checks.review import Review
+from towpath_graphs.checks.rubric import Grader
+from towpath_graphs.middleware.delivery import Delivery
+from towpath_graphs.middleware.gate import Gate
+from towpath_graphs.middleware.tasks import TaskTracking
+from towpath_graphs.models import resolve_model, window_of
+
+
+def create_supervisor(
+    model: str | BaseChatModel | None = None,
+    workers: Sequence[AsyncSubAgent] = (),
+    *,
+    verifiers: Sequence[Verifier] = (),
+    rubric: Sequence[str] = (),
+    grader_model: str | BaseChatModel | None = None,
+    max_refusals: int = 3,
+    context_tokens: int | None = None,
+    any_model: bool = False,
+    system_prompt: str | SystemMessage | None = None,
+    subagents: Sequence[Any] | None = None,
+    middleware: Sequence[AgentMiddleware[Any, Any]] = (),
+    **options: Any,
+) -> Graph:
+    """Build a supervisor. It starts tasks, parks while they run, and delivers a checked result.
+
+    Args:
+        model: A chat model, or `provider:model`. With None it runs planned jobs only.
+        workers: deepagents `AsyncSubAgent` specs. One with a `url` runs on that host.
+        verifiers: Each takes a `Candidate` and returns its problems. They may be async.
+        rubric: Criteria for every job, graded beside each job's own.
+        grader_model: Grades rubrics in place of `model`.
+        max_refusals: How many times a refused result goes back to the model before the job fails.
+        context_tokens: The model's window, in place of what its profile says.
+        any_model: Accept jobs that name their own model. Set it in a graph factory that uses `job_model`.
+        system_prompt: Put before Towpath's own instructions.
+        subagents: Inline subagents for the `task` tool.
+        middleware: As for `create_deep_agent`.
+        **options: Passed to `create_deep_agent`.
+    """
+    chat = resolve_model(model, context_tokens)
+    window = window_of(chat)
+    inline = [spec for spec in subagents or () if "graph_id" not in spec]
+    workers = [*workers, *(spec for spec in subagents or () if "graph_id" in spec)]
+    catalog = Catalog(workers=[_offer(worker) for worker in workers], any_model=any_model)
+    review = Review(verifiers, rubric, Grader(resolve_model(grader_model) if grader_model else chat))
+    # `after_agent` hooks run in reverse: the gate, then the user's, then the receipt.
+    stack = [TaskTracking(workers, window), Delivery(), *middleware, Gate(review, max_refusals, window)]
+    prompt = _with_instructions(system_prompt)
+    return assemble(chat, catalog, stack, system_prompt=prompt, subagents=[*inline, *workers], **options)
+
+
+def _offer(worker: AsyncSubAgent) -> Offer:
+    if missing := [key for key in ("name", "description", "graph_id") if not worker.get(key)]:
+        raise ValueError(f"The worker {worker.get('name', '')!r} has no {' and no '.join(missing)}.")
+    if "webhook" in worker:
+        raise ValueError(f"The worker {worker['name']!r} has a webhook, which is not sent. Give the job one instead.")
+    offer = Offer(name=worker["name"], description=worker["description"], graph_id=worker["graph_id"])
+    if url := worker.get("url"):
+        offer.url = public_url(url)
+        KEYRING[offer.name, offer.url] = Credentials(url=url, headers=worker.get("headers") or {})
+    return offer
+
+
+def _with_instructions(prompt: str | SystemMessage | None) -> str | SystemMessage:
+    if isinstance(prompt, SystemMessage):
+        own = f"\n\n{prompts.SUPERVISOR}"
+        return SystemMessage(content_blocks=[*prompt.content_blocks, {"type": "text", "text": own}])
+    return f"{prompt}\n\n{prompts.SUPERVISOR}" if prompt else prompts.SUPERVISOR

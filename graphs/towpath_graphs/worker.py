@@ -1,0 +1,32 @@
+"""A deep agent that takes a job's tasks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware
+from langchain_core.language_models import BaseChatModel
+
+from towpath.records.catalog import Catalog
+from towpath_graphs.assembly import Graph, assemble
+from towpath_graphs.middleware.answers import Answers
+from towpath_graphs.models import resolve_model
+
+
+def create_worker(
+    model: str | BaseChatModel | None = None,
+    tools: Sequence[Any] | None = None,
+    *,
+    context_tokens: int | None = None,
+    middleware: Sequence[AgentMiddleware[Any, Any]] = (),
+    **options: Any,
+) -> Graph:
+    """Build a worker. It reads `/inputs/`, writes in its task's folder, and its last message is its result.
+
+    Args:
+        model: A chat model, or `provider:model`.
+        tools: Added to the file tools.
+        context_tokens: The model's window, in place of what its profile says.
+        middleware: As for `create_deep_agent`.
+        **options: Passed to `create_deep_agent`.
+    """
+    return assemble(resolve_model(model, context_tokens), Catalog(), [Answers(), *middleware], tools=tools, **options)
