@@ -204,3 +204,9 @@ class Worker(BaseModel):
     host: str | None = None
     model: str | None = None
     tools: list[str] | None = None
+
+
+class WorkerList(BaseModel):
+    """The body of `GET /v1/workers`."""
+
+    items: list[Worker]

@@ -59,3 +59,9 @@ class FileInfo(BaseModel):
     size: int
     sha256: str
     problem: str | None = Field(None, description="Why the file cannot be read as text, if it cannot.")
+
+
+class FileList(BaseModel):
+    """The body of `GET /v1/jobs/{id}/files`."""
+
+    items: list[FileInfo]

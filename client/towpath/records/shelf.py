@@ -10,6 +10,8 @@ Value = dict[str, Any]
 ROOT = "towpath"
 LIVE: Namespace = (ROOT, "live")
 """One entry for each job that the reconciler still has to look after."""
+STRAYS: Namespace = (ROOT, "strays")
+"""One entry for each supervisor thread that was started through the protocol, and waits to be made a job."""
 
 
 class Shelf(Protocol):

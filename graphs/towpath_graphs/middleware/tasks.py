@@ -12,7 +12,7 @@ from langgraph.types import interrupt
 
 from towpath.records.book import Park
 from towpath.records.reports import ABANDON, Fault, Mail
-from towpath.records.shelf import LIVE
+from towpath.records.shelf import STRAYS
 from towpath.spec import PlannedTask
 from towpath_graphs.faults import JobFault
 from towpath_graphs.middleware.failures import record
@@ -26,13 +26,13 @@ from towpath_graphs.task_tools import derive_id, launch_of, send, task_tools
 def park(waiting: Park) -> None:
     """End the run here. A resume runs the hook again from its start, so it looks before it parks again."""
     if interrupt(waiting.model_dump()) == ABANDON:
-        raise JobFault(Fault(code="stopped", message="The supervisor that started this job has cancelled it."))
+        raise JobFault(Fault(code="stopped", message="This thread's job has been cancelled or has ended."))
 
 
 async def supervisor_seat() -> Seat:
     """The run's seat. A supervisor that was started through the protocol first asks to be made a job."""
     while (seat := await current_seat()) is None:
-        await StoreShelf(get_store()).put(LIVE, str(get_config()["configurable"]["thread_id"]), {"adopt": True})
+        await StoreShelf(get_store()).put(STRAYS, str(get_config()["configurable"]["thread_id"]), {"waiting": True})
         park(Park(seen=-1))
     return seat
 

@@ -1,0 +1,71 @@
+"""Makes a job of a supervisor thread that was started through the protocol: by the SDK, or as a remote worker."""
+
+import asyncio
+import io
+import time
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from langgraph_sdk.client import LangGraphClient
+from langgraph_sdk.errors import NotFoundError
+
+from towpath.records.book import Brief
+from towpath.records.files import Upload
+from towpath.records.reports import ABANDON
+from towpath.records.shelf import STRAYS, Space, owner_label
+from towpath.spec import JobSpec
+from towpath_api.books import Books
+from towpath_api.hosts import labels
+from towpath_api.hosts.cargo import files_in
+from towpath_api.hosts.catalogs import Catalogs
+from towpath_api.hosts.messages import messages_in, text_of
+from towpath_api.hosts.sight import interrupts_of
+from towpath_api.identity import LOCAL_OWNER
+from towpath_api.life.birth import new_book
+from towpath_api.life.task import park_in
+
+
+async def adopt(books: Books, thread_id: str) -> Space | None:
+    """Return the job that now has the thread. The graph asks just before it parks, so this waits for that."""
+    client = books.home.client
+    try:
+        while (thread := await client.threads.get(thread_id))["status"] == "busy":  # noqa: ASYNC110
+            await asyncio.sleep(0.1)
+        async with await books.turn(thread_id):
+            space = await _adopt(books, client, thread)
+    except NotFoundError:
+        space = None
+    await books.home.shelf.delete(STRAYS, [thread_id])
+    return space
+
+
+async def _adopt(books: Books, client: LangGraphClient, thread: Mapping[str, Any]) -> Space | None:
+    thread_id, metadata = thread["thread_id"], thread["metadata"] or {}
+    parks = {each["id"]: ABANDON for each in interrupts_of(thread) if (park := park_in(each)) and park.seen < 0}
+    if not parks:
+        return None
+    owner = metadata.get(labels.OWNER) or LOCAL_OWNER
+    space = Space(owner_label(owner), metadata.get(labels.JOB, thread_id))
+    run = (await client.runs.list(thread_id, limit=1))[0]
+    if known := await books.open(space):
+        if not known.head.open:  # a finished job is never reopened by a run
+            await client.runs.create(thread_id, run["assistant_id"], command={"resume": parks})
+        return space
+
+    graph_id = (await client.assistants.get(run["assistant_id"]))["graph_id"]
+    catalog = await Catalogs(books.home).of(graph_id)
+    messages = messages_in(thread["values"])
+    prompt = (text_of(messages[-1]).strip() if messages else "") or "(no prompt)"
+    brief = Brief(spec=JobSpec(prompt=prompt[:200_000]))
+    book = new_book(space, owner, brief, catalog and catalog.model, time.time(), graph_id=graph_id)
+    book.head.supervisor.orders, book.head.supervisor.run_id = [], run["run_id"]
+    await books.keep_live(space)
+    await books.files(space).erase()
+    await books.files(space).store_inputs(
+        Upload(path.removeprefix("inputs/"), partial(io.BytesIO, content))
+        for path, content in files_in(thread["values"] or {}).items()
+    )
+    await books.create(book)
+    await client.threads.update(thread_id, metadata=labels.labels_of(book.head, book.head.supervisor))
+    return space

@@ -1,0 +1,36 @@
+"""The job API and its pages, as the `http.app` of a langgraph.json."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.metadata import version
+
+from fastapi import FastAPI
+
+from towpath.settings import Settings
+from towpath_api.jobs import Jobs
+from towpath_api.routes.changing import changing_routes
+from towpath_api.routes.files import file_routes
+from towpath_api.routes.reading import reading_routes
+from towpath_api.routes.rendering import Renderer
+
+__all__ = ["app", "create_app"]
+
+
+def create_app(settings: Settings | None = None) -> FastAPI:
+    """Build the app. It connects to its host only once its lifespan begins."""
+    jobs = Jobs(settings or Settings())
+    renderer = Renderer(jobs)
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        async with jobs.running():
+            yield
+
+    built = FastAPI(title="Towpath", version=version("towpath"), lifespan=lifespan, docs_url=None, redoc_url=None)
+    built.include_router(reading_routes(jobs, renderer))
+    built.include_router(changing_routes(jobs, renderer))
+    built.include_router(file_routes(jobs))
+    return built
+
+
+app = create_app()

@@ -1,0 +1,36 @@
+"""Removes everything that a job owned. It can be cut short and run again."""
+
+from contextlib import suppress
+
+from langgraph_sdk.errors import NotFoundError
+
+from towpath.records.book import BRIEF, HEAD, JOB, MAIL, METERS, TASKS, VERDICT
+from towpath.records.shelf import LIVE, Space, owner_label
+from towpath_api.books import Books
+from towpath_api.concurrency import each
+from towpath_api.hosts import labels
+
+PAGE = 500
+
+
+async def erase(books: Books, space: Space) -> None:
+    """The live entry goes last, so a sweep finishes what a crash interrupts. Call it inside the job's turn."""
+    client, shelf = books.home.client, books.home.shelf
+
+    async def delete_thread(thread_id: str) -> None:
+        with suppress(NotFoundError):
+            await client.threads.delete(thread_id)
+
+    await shelf.delete(space.part(JOB), [HEAD, BRIEF, VERDICT])
+    books.forget(space)
+    while found := await client.threads.search(
+        metadata={labels.JOB: space.job}, limit=PAGE, select=["thread_id", "metadata"]
+    ):
+        owners = {owner_label(str((thread["metadata"] or {}).get(labels.OWNER))) for thread in found}
+        if owners != {space.owner}:
+            return  # the id is another owner's job
+        await each([thread["thread_id"] for thread in found], delete_thread)
+    await books.files(space).erase()
+    for part in (TASKS, MAIL, METERS, JOB):
+        await shelf.delete(space.part(part), list(await shelf.search(space.part(part))))
+    await shelf.delete(LIVE, [space.job])

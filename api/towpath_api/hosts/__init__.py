@@ -1,0 +1,1 @@
+"""Everything that the job layer asks of an Agent Protocol host, apart from its store."""

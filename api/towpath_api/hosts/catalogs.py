@@ -1,0 +1,39 @@
+"""Asks the host what its graphs say about themselves."""
+
+import httpx
+
+from towpath.records.catalog import FIELD, KEYWORD, Catalog
+from towpath.records.redaction import redact
+from towpath_api.hosts.home import Home
+from towpath_api.problems import Invalid
+
+SUPERVISOR = "supervisor"
+
+
+class Catalogs:
+    """A process's graphs do not change, so each is asked once."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._known: dict[str, Catalog | None] = {}
+
+    async def of(self, graph_id: str) -> Catalog | None:
+        """None for a graph that Towpath did not build. Raises `Invalid` if the project has no such graph."""
+        if graph_id not in self._known:
+            assistants = self._home.client.assistants
+            if not (found := await assistants.search(graph_id=graph_id, limit=1)):
+                raise Invalid(f"The project's langgraph.json has no graph named {graph_id!r}.")
+            try:
+                schema = (await assistants.get_schemas(found[0]["assistant_id"]))["input_schema"] or {}
+            except httpx.HTTPStatusError as error:
+                if error.response.status_code == 503:
+                    raise
+                raise Invalid(redact(f"The graph {graph_id!r} cannot be loaded: {error}")) from error
+            advert = schema.get("properties", {}).get(FIELD, {}).get(KEYWORD)
+            self._known[graph_id] = Catalog.model_validate(advert) if advert else None
+        return self._known[graph_id]
+
+    async def supervisor(self) -> Catalog:
+        if (catalog := await self.of(SUPERVISOR)) is None:
+            raise Invalid("The graph named supervisor must be made with towpath_graphs.create_supervisor.")
+        return catalog

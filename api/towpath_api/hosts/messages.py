@@ -1,0 +1,47 @@
+"""Reads LangChain messages as a host serves them."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from towpath.job import Message
+
+ROLES: dict[str, Literal["user", "assistant", "tool", "system"]] = {
+    "human": "user",
+    "user": "user",
+    "tool": "tool",
+    "system": "system",
+}
+
+
+def messages_in(values: Any) -> list[dict[str, Any]]:
+    """The messages of a thread's state. A plain graph may keep bare strings or pairs."""
+    messages = values.get("messages") if isinstance(values, Mapping) else None
+    return [_as_dict(message) for message in messages] if isinstance(messages, list) else []
+
+
+def text_of(message: Mapping[str, Any]) -> str:
+    """A message's text, without its reasoning and media."""
+    content = message.get("content") or ""
+    if not isinstance(content, list):
+        return str(content)
+    blocks = (block if isinstance(block, dict) else {"type": "text", "text": block} for block in content)
+    return "".join(str(block.get("text", "")) for block in blocks if block.get("type") == "text")
+
+
+def transcript_of(values: Any) -> list[Message]:
+    """A thread's messages as the API shows them."""
+    return [
+        Message(
+            role=ROLES.get(message.get("type") or message.get("role") or "", "assistant"),
+            text=text_of(message),
+            name=message.get("name"),
+            tool_calls=[{"name": call.get("name"), "args": call.get("args")} for call in message.get("tool_calls") or []],
+        )
+        for message in messages_in(values)
+    ]
+
+
+def _as_dict(message: Any) -> dict[str, Any]:
+    if isinstance(message, list) and len(message) == 2:
+        return {"role": str(message[0]), "content": message[1]}
+    return message if isinstance(message, dict) else {"content": message}

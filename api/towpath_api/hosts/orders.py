@@ -1,0 +1,131 @@
+"""Makes a thread do what its entry asks: stop, run, or both. Doing it twice has the effect of doing it once."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+from langgraph_sdk.client import LangGraphClient
+from langgraph_sdk.errors import ConflictError, NotFoundError
+from langgraph_sdk.schema import Run
+
+from towpath.records.book import Entry, Order
+from towpath.records.files import JobFiles
+from towpath.records.redaction import redact
+from towpath.records.reports import ABANDON, CONFIG_KEY, Fault, Pass
+from towpath_api.hosts import labels
+from towpath_api.hosts.cargo import inputs_for
+from towpath_api.hosts.sight import interrupts_of
+from towpath_api.life.book import Book
+from towpath_api.life.facts import Ack, Sighting
+from towpath_api.life.task import park_in
+from towpath_api.problems import Problem
+
+RECENT_RUNS = 20
+PASSING = frozenset({408, 409, 412, 425, 429})
+GO_ON = "The last attempt did not deliver a result, and the user has asked for another. Go on, and deliver one."
+
+
+def has_errand(entry: Entry) -> bool:
+    """Whether the entry asks anything of its host now."""
+    return entry.halt or (entry.phase == "running" and bool(entry.orders))
+
+
+@dataclass(frozen=True)
+class Errands:
+    """The errands of one job on one host."""
+
+    client: LangGraphClient
+    book: Book
+    files: JobFiles
+    idempotent_runs: bool = False
+
+    async def run(self, entry: Entry) -> Ack | Sighting:
+        """Return what was done, or the host's refusal. Trouble that may pass is raised."""
+        if entry.halt:
+            await self._halt(entry)
+        orders, run_id = entry.orders if entry.phase == "running" else [], None
+        try:
+            for order in orders:
+                run_id = (await self._ensure(entry, order))["run_id"]
+        except httpx.HTTPStatusError as error:
+            if error.response.is_server_error or error.response.status_code in PASSING:
+                raise
+            where = entry.url or "this host"
+            cause = f"{where} refused to run the graph {entry.graph_id!r} ({error.response.status_code}): {error}"
+            return _refused(entry, cause)
+        except Problem as problem:
+            if problem.status >= 500:
+                raise
+            return _refused(entry, problem.detail)
+        return Ack(entry.id, entry.turn, tuple(order.key for order in orders), run_id)
+
+    async def _halt(self, entry: Entry) -> None:
+        wanted = {order.key for order in entry.orders}  # a retry can follow a stop at once
+        with suppress(NotFoundError):
+            for run in await self.client.runs.list(entry.id, limit=RECENT_RUNS):
+                if run["status"] in ("pending", "running") and _key_of(run) not in wanted:
+                    with suppress(NotFoundError, ConflictError):  # it has just ended
+                        await self.client.runs.cancel(entry.id, run["run_id"])
+            if entry.url and not wanted:
+                # A supervisor on another host waits without a run, and has tasks of its own there.
+                thread = await self.client.threads.get(entry.id)
+                if parks := {each["id"]: ABANDON for each in interrupts_of(thread) if park_in(each)}:
+                    await self.client.runs.create(
+                        entry.id, entry.graph_id, command={"resume": parks}, multitask_strategy="reject"
+                    )
+
+    async def _ensure(self, entry: Entry, order: Order) -> Run:
+        if order.kind != "resume" and (entry.parent is not None or order.kind == "continue"):
+            await self._ensure_thread(entry)
+        if not self.idempotent_runs:
+            for run in await self.client.runs.list(entry.id, limit=RECENT_RUNS):
+                if order.kind == "start" or _key_of(run) == order.key:
+                    return run
+        head = self.book.head
+        given = Pass(**self.book.space._asdict(), ticket=head.ticket, order=order.key, model=head.chosen_model)
+        return await self.client.runs.create(
+            entry.id,
+            entry.graph_id,
+            config=None if entry.url else {"configurable": {CONFIG_KEY: given.model_dump()}},
+            metadata={labels.ORDER: order.key},
+            multitask_strategy=entry.update_strategy if order.kind == "message" and order.payload else "enqueue",
+            durability="sync",
+            headers={"Idempotency-Key": order.key},
+            **await self._arguments(entry, order),
+        )
+
+    async def _ensure_thread(self, entry: Entry) -> None:
+        wanted = labels.labels_of(self.book.head, entry)
+        thread = await self.client.threads.create(thread_id=entry.id, metadata=wanted, if_exists="do_nothing")
+        if not entry.url and (thread["metadata"] or {}).get(labels.JOB) != self.book.head.id:
+            raise Problem("A thread that is not part of this job has the task's id.")
+
+    async def _arguments(self, entry: Entry, order: Order) -> dict[str, Any]:
+        if order.kind == "resume":
+            return {"command": {"resume": order.payload}}
+        if order.kind == "message" and entry.run_id:
+            return {"input": {"messages": [_said(order.payload)] if order.payload else []}}
+        if order.kind != "start":
+            state = await self.client.threads.get_state(entry.id)
+            if order.kind == "continue" and state["next"]:
+                return {"input": None}
+            if state["values"] or len(entry.orders) > 1:
+                return {"input": {"messages": [_said(order.payload or GO_ON)]}}
+        opening = entry.description if entry.parent is not None else self.book.brief.opening
+        messages = [*(entry.history or [_said(opening)]), *([_said(order.payload)] if order.payload else [])]
+        cargo = await inputs_for(entry, self.files) if entry.url else {}
+        return {"input": {"messages": messages, **({"files": cargo} if cargo else {})}}
+
+
+def _said(text: str) -> dict[str, str]:
+    return {"role": "user", "content": text}
+
+
+def _key_of(run: Run) -> str | None:
+    return (run.get("metadata") or {}).get(labels.ORDER)
+
+
+def _refused(entry: Entry, cause: str) -> Sighting:
+    message = redact(f"It could not be started. {cause}")
+    return Sighting(entry.id, entry.turn, "refused", fault=Fault(code="launch_failed", message=message))

@@ -1,0 +1,135 @@
+"""Finds out how a thread stands, on any host and for any graph."""
+
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from langgraph_sdk.client import LangGraphClient
+from langgraph_sdk.errors import NotFoundError
+from pydantic import TypeAdapter, ValidationError
+
+from towpath.job import Usage
+from towpath.records.book import Entry
+from towpath.records.files import JobFiles
+from towpath.records.pricing import usage_of
+from towpath.records.redaction import redact
+from towpath.records.reports import ERROR_KEY, Fault
+from towpath.result import Passage
+from towpath_api.hosts.cargo import bring_back
+from towpath_api.hosts.messages import messages_in, text_of
+from towpath_api.life.facts import Outcome, Sighting
+
+RESULT_CHARS = 4_000
+RESULT_FILE = "task-result.md"
+NO_SLOT = "waiting for a free run slot"
+NO_RUNNER = "waiting, because no live runner serves the graph {!r}"
+BAD_KEY = re.compile(r"Authentication|PermissionDenied|refused the API key")
+BUSY = re.compile(r"RateLimit|Overloaded|rate limiting")
+PASSAGES = TypeAdapter(list[Passage])
+
+
+def interrupts_of(thread: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The open interrupts of a thread, or of its state."""
+    found = thread.get("interrupts") or []
+    listed = [each for group in found.values() for each in group] if isinstance(found, dict) else found
+    return list({each["id"]: each for each in listed if "id" in each}.values())
+
+
+def gone(entry: Entry) -> Sighting:
+    """The sighting of a thread that no longer exists."""
+    fault = Fault(code="thread_deleted", message="Its thread was deleted at the host.")
+    return Sighting(entry.id, entry.turn, "failed", fault=fault)
+
+
+@dataclass(frozen=True)
+class Lookout:
+    """Looks at the threads of one job on one host."""
+
+    client: LangGraphClient
+    files: JobFiles
+
+    async def look(self, entry: Entry) -> Sighting | None:
+        """Follow the thread's newest run, whoever started it. None means that it is between two states."""
+        try:
+            runs = await self.client.runs.list(entry.id, limit=5 if entry.url else 1)
+            run: Mapping[str, Any] = max(runs, key=lambda run: run["created_at"]) if runs else {"status": "interrupted"}
+            seen = Sighting(entry.id, entry.turn, "running", run.get("run_id"), run.get("attempts", 1))
+            if run["status"] == "running":
+                return seen
+            if run["status"] == "pending":
+                trouble = NO_RUNNER.format(entry.graph_id) if run.get("unserved") else NO_SLOT
+                return replace(seen, state="pending", trouble=trouble)
+            thread: dict[str, Any] = dict(await self.client.threads.get(entry.id))
+            if thread["status"] == "busy":
+                return None
+            if not thread.get("values") and entry.url:  # Aegra keeps both in the state alone
+                state = await self.client.threads.get_state(entry.id)
+                thread |= {"values": state["values"], "interrupts": thread.get("interrupts") or state.get("interrupts")}
+        except NotFoundError:
+            return gone(entry)
+        return await self._ended(entry, seen, run, thread)
+
+    async def _ended(self, entry: Entry, seen: Sighting, run: Mapping[str, Any], thread: dict[str, Any]) -> Sighting:
+        values = thread["values"] if isinstance(thread.get("values"), dict) else {}
+        seen = replace(seen, usage=_usage_in(values) if entry.parent is not None else None)
+        interrupts = interrupts_of(thread) if thread["status"] == "interrupted" else []
+        if interrupts and run["status"] in ("success", "interrupted"):
+            return replace(seen, state="paused", interrupts=interrupts)
+        if entry.parent is not None:
+            await bring_back(entry, values, self.files)
+        if run["status"] == "interrupted":
+            return replace(seen, state="cancelled")
+        if fault := _fault(run, thread, values):
+            return replace(seen, state="failed", fault=fault)
+        if entry.parent is None:
+            return replace(seen, state="done")
+        if not (text := _result_in(values)).strip():
+            return replace(seen, state="failed", fault=Fault(code="empty_result", message="Its result was empty."))
+        stored = await self.files.write(f"tasks/{entry.id}/{RESULT_FILE}", text)
+        outcome = Outcome(text[:RESULT_CHARS], len(text), stored.path, _passages_in(values))
+        return replace(seen, state="done", outcome=outcome)
+
+
+def _fault(run: Mapping[str, Any], thread: Mapping[str, Any], values: Mapping[str, Any]) -> Fault | None:
+    if run["status"] == "success":
+        if isinstance(error := values.get(ERROR_KEY), dict):
+            return Fault(code=str(error.get("code")), message=str(error.get("message")))
+        if thread["status"] == "interrupted":
+            return Fault(code="breakpoint", message="It stopped at a breakpoint. Use interrupt() to ask for input.")
+        return None
+    if run["status"] == "timeout":
+        return Fault(code="timeout", message="Its run timed out at the host.")
+    error = thread.get("error") or run.get("error") or run.get("error_message") or "The host gave no cause."
+    cause = f"{error.get('error')}: {error.get('message')}" if isinstance(error, dict) else str(error)
+    message = redact(cause.removeprefix("JobFault: "))
+    if "GraphRecursionError" in cause:
+        return Fault(code="step_limit", message=f"It reached its step limit. {message}")
+    if BAD_KEY.search(cause):
+        return Fault(code="model_error", message=message)
+    return Fault(code="graph_error", message=message, retry="free" if BUSY.search(cause) else "counted")
+
+
+def _result_in(values: Mapping[str, Any]) -> str:
+    structured = values.get("structured_response")
+    if structured is not None and not values.get("job_result"):
+        return json.dumps(structured, ensure_ascii=False)
+    messages = messages_in(values)
+    return text_of(messages[-1]) if messages else ""
+
+
+def _passages_in(values: Mapping[str, Any]) -> list[Passage] | None:
+    try:
+        return PASSAGES.validate_python(values["passages"])
+    except (KeyError, ValidationError):
+        return None
+
+
+def _usage_in(values: Mapping[str, Any]) -> Usage:
+    """All that can be known of a graph that has no meter: what its messages say, after the fact."""
+    total = Usage()
+    for message in messages_in(values):
+        if reported := message.get("usage_metadata"):
+            total += usage_of(reported, (message.get("response_metadata") or {}).get("model_name"))
+    return total

@@ -1,0 +1,83 @@
+"""A job's record in memory, and a draft of its next revision."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from towpath.records.book import Brief, Entry, Head
+from towpath.records.reports import Verdict
+from towpath.records.shelf import Space
+
+
+@dataclass(frozen=True)
+class Book:
+    """One revision of a job. Readers share it, so it is never changed. `tasks` is in the order of launch."""
+
+    space: Space
+    head: Head
+    brief: Brief
+    tasks: dict[str, Entry]
+    verdict: Verdict | None = None
+
+    @property
+    def entries(self) -> Iterator[Entry]:
+        yield self.head.supervisor
+        yield from self.tasks.values()
+
+    def find(self, thread_id: str) -> Entry | None:
+        return self.head.supervisor if thread_id == self.head.id else self.tasks.get(thread_id)
+
+    @property
+    def live(self) -> bool:
+        """Whether anything is left for the reconciler to do."""
+        head = self.head
+        return head.open or head.deleting or bool(head.announcements) or any(entry.halt for entry in self.entries)
+
+
+class Draft:
+    """The next revision. An entry is copied when it is first edited, so the cost follows the change."""
+
+    def __init__(self, base: Book, now: float) -> None:
+        self.base = base
+        self.now = now
+        self.revision = base.head.revision + 1
+        self.head = base.head.model_copy(deep=True)
+        self.tasks = dict(base.tasks)
+        self.book = replace(base, head=self.head, tasks=self.tasks)
+        self.next_look: float | None = None
+        self._edited: set[str] = set()
+
+    def edit(self, entry: Entry) -> Entry:
+        """The draft's own copy of an entry."""
+        if entry.parent is None:
+            return self.head.supervisor
+        if entry.id not in self._edited:
+            self._edited.add(entry.id)
+            self.tasks[entry.id] = self.tasks.get(entry.id, entry).model_copy(deep=True)
+        return self.tasks[entry.id]
+
+    def children(self, parent: Entry) -> list[Entry]:
+        return [task for task in self.tasks.values() if task.parent == parent.id]
+
+    def reached(self, moment: float) -> bool:
+        """Whether a moment has come. If it has not, the job is looked at again then."""
+        if moment > self.now and (self.next_look is None or moment < self.next_look):
+            self.next_look = moment
+        return moment <= self.now
+
+    @property
+    def seconds(self) -> float:
+        """The time counted against `max_seconds` so far."""
+        before = self.base.head
+        if self.head.round != before.round:
+            return 0  # a retry starts the clock again
+        return before.seconds + (self.now - before.updated_at if before.status in ("queued", "running") else 0)
+
+    def seal(self) -> tuple[Book, list[Entry]]:
+        """The new revision and the tasks that differ in it; the old one and none if nothing does."""
+        changed = [self.tasks[key] for key in self._edited if self.tasks[key] != self.base.tasks.get(key)]
+        if not changed and self.head == self.base.head:
+            return self.base, []
+        for task in changed:
+            task.stamp = self.revision
+        self.head.revision, self.head.seconds, self.head.updated_at = self.revision, self.seconds, self.now
+        return self.book, changed

@@ -1,0 +1,54 @@
+"""What the reconciler learns from hosts and from a job's graphs."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from towpath.job import Usage
+from towpath.records.reports import Fault, Mail, Meter, Verdict
+from towpath.result import Passage
+
+
+@dataclass(frozen=True)
+class Ack:
+    """A host has done what an entry asked of it at `turn`: stopped its runs, created runs for its orders, or both."""
+
+    thread_id: str
+    turn: int
+    sent: tuple[str, ...] = ()
+    run_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A finished task's result. `text` is its beginning, and `file` holds all `chars` of it."""
+
+    text: str
+    chars: int = 0
+    file: str | None = None
+    passages: list[Passage] | None = None
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """How a thread stood while its entry was at `turn`. `refused` means that its order cannot become a run."""
+
+    thread_id: str
+    turn: int
+    state: Literal["pending", "running", "paused", "done", "failed", "cancelled", "refused", "unreachable"]
+    run_id: str | None = None
+    run_attempts: int = 1
+    interrupts: list[dict[str, Any]] = field(default_factory=list)
+    outcome: Outcome | None = None
+    fault: Fault | None = None
+    trouble: str | None = None
+    usage: Usage | None = None
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Read in this order, so that whatever a run wrote before it ended is here with its ending."""
+
+    sightings: list[Sighting] = field(default_factory=list)
+    mail: list[Mail] = field(default_factory=list)
+    meters: dict[str, Meter] = field(default_factory=dict)
+    verdict: Verdict | None = None

@@ -1,0 +1,130 @@
+"""A job's life, top to bottom: given its record and the facts, what its next revision is.
+
+The job's status follows its supervisor's entry, so every way to end a job closes that entry, and closing an
+entry stops everything beneath it.
+"""
+
+import uuid
+
+from towpath.job import JobError, Progress, Status, Usage
+from towpath.records.book import Announcement, Entry
+from towpath.records.reports import Verdict, budget_fault
+from towpath_api.life import task
+from towpath_api.life.book import Draft
+from towpath_api.life.facts import Facts
+from towpath_api.life.mail import heed
+from towpath_api.life.moves import close, move, order, stop
+from towpath_api.life.sentence import sentence
+
+
+def advance(draft: Draft, facts: Facts, request_seconds: float) -> None:
+    """Take the next step. Running it again on the same facts changes nothing."""
+    for thread_id, meter in facts.meters.items():
+        if entry := draft.book.find(thread_id):
+            task.read_meter(draft, entry, meter)
+    supervisor_done = _observe(draft, facts)
+    for mail in sorted(facts.mail, key=lambda mail: mail.order):
+        heed(draft, mail)
+    _keep_budget(draft, facts)
+    if supervisor_done:
+        _finish(draft, facts.verdict)
+    for entry in [entry for entry in draft.book.entries if entry.halt or (entry.open and entry.phase != "queued")]:
+        task.keep_time(draft, draft.book.find(entry.id) or entry, request_seconds)
+    _keep_deadline(draft)
+    for entry in [entry for entry in draft.book.entries if entry.park]:
+        task.wake(draft, entry)
+    settle(draft)
+
+
+def settle(draft: Draft) -> None:
+    """Give out free slots and bring the head up to date. Every change to a job ends with this."""
+    _fill_slots(draft)
+    head = draft.head
+    head.counted |= {entry.id: entry.usage for entry in draft.book.entries if entry.phase == "running"}
+    head.progress = Progress(done=sum(not each.open for each in draft.tasks.values()), total=len(draft.tasks))
+    status = _status(draft)
+    if head.webhook and (status != head.status or _newly_asked(draft)) and status not in ("queued", "running"):
+        unique = uuid.uuid5(uuid.UUID(head.id), f"{head.ticket}:{draft.revision}")
+        head.announcements.append(Announcement(id=f"msg_{unique.hex}", status=status, at=draft.now))
+    head.status = status
+    head.finished_at = None if head.open else head.finished_at or draft.now
+    head.error = head.supervisor.error if status == "failed" else None
+    head.activity = sentence(draft.book)
+
+
+def _observe(draft: Draft, facts: Facts) -> bool:
+    supervisor_done = False
+    for seen in facts.sightings:
+        entry = draft.book.find(seen.thread_id)
+        if entry is None or not entry.open or entry.turn != seen.turn:
+            continue  # it has been given another order, or been stopped, since
+        if entry.orders and seen.state not in ("refused", "unreachable"):
+            continue
+        task.observe(draft, entry, seen, facts.meters.get(entry.id))
+        supervisor_done |= entry.parent is None and seen.state == "done"
+    return supervisor_done
+
+
+def _keep_budget(draft: Draft, facts: Facts) -> None:
+    head, used = draft.head, [entry.usage for entry in draft.book.entries]
+    costs = [usage.cost_usd for usage in used if usage.cost_usd is not None]
+    head.usage = Usage(
+        input_tokens=sum(usage.input_tokens for usage in used),
+        output_tokens=sum(usage.output_tokens for usage in used),
+        cost_usd=round(sum(costs), 10) if costs else None,
+    )
+    head.counted = {key: entry.usage for key in facts.meters if (entry := draft.book.find(key))}
+    refused = any(meter.fault and meter.fault.code == "budget_exceeded" for meter in facts.meters.values())
+    if fault := budget_fault(head.usage, head.limits, another_call=refused):
+        stop(draft, head.supervisor, "failed", JobError(code=fault.code, message=fault.message))
+
+
+def _finish(draft: Draft, verdict: Verdict | None) -> None:
+    """The supervisor's run has ended. That is success only with a receipt that knew of everything."""
+    supervisor = draft.head.supervisor
+    if not supervisor.open:
+        return
+    if verdict is None or verdict.receipt is None:
+        message = "The supervisor ended without a receipt. The graph named supervisor must come from create_supervisor."
+        close(draft, supervisor, "failed", JobError(code="no_result", message=message))
+        return
+    unheard = any(note.kind == "message" and note.revision > verdict.seen for note in draft.head.inbox)
+    if unheard or any(child.open for child in draft.children(supervisor)):
+        order(draft, supervisor, "message")
+    else:
+        close(draft, supervisor, "succeeded")
+
+
+def _keep_deadline(draft: Draft) -> None:
+    limit = draft.head.limits.max_seconds
+    if _status(draft) in ("queued", "running") and draft.reached(draft.now + limit - draft.seconds):
+        message = f"The job ran out of time: its limit max_seconds is {limit:g}."
+        stop(draft, draft.head.supervisor, "failed", JobError(code="deadline_exceeded", message=message))
+
+
+def _fill_slots(draft: Draft) -> None:
+    """A task holds a slot only while it runs, so a supervisor that waits never blocks the tasks it waits for."""
+    free = draft.head.limits.max_parallel - sum(each.phase == "running" for each in draft.tasks.values())
+    queued = [entry for entry in draft.book.entries if entry.phase == "queued"]
+    for entry in sorted(queued, key=_newcomer):
+        if (free > 0 or entry.parent is None) and draft.reached(entry.not_before):
+            move(draft, entry, "running")
+            free -= entry.parent is not None
+
+
+def _newcomer(entry: Entry) -> bool:
+    return entry.run_id is None
+
+
+def _newly_asked(draft: Draft) -> bool:
+    return any(entry.phase == "asking" and entry.news == draft.revision for entry in draft.book.entries)
+
+
+def _status(draft: Draft) -> Status:
+    supervisor = draft.head.supervisor
+    if supervisor.phase in ("succeeded", "failed", "cancelled"):
+        return supervisor.phase
+    if any(entry.phase == "asking" for entry in draft.book.entries):
+        return "needs_input"
+    begun = draft.tasks or supervisor.turn > 1 or (supervisor.run_id and not supervisor.pending)
+    return "running" if begun else "queued"

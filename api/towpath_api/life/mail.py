@@ -1,0 +1,38 @@
+"""What a supervisor's mail does to the job. Reading the same mail twice changes nothing."""
+
+from towpath.job import JobError
+from towpath.records.book import Entry
+from towpath.records.reports import Mail
+from towpath_api.life.book import Draft
+from towpath_api.life.moves import STOPPED, close, order, reopen, stop
+
+
+def heed(draft: Draft, mail: Mail) -> None:
+    """Apply one piece of mail."""
+    if (sender := draft.book.find(mail.sender)) is None:
+        return
+    if mail.kind == "launch":
+        _launch(draft, sender, mail)
+    elif (task := draft.tasks.get(mail.task)) and task.parent == sender.id and mail.id not in task.heeded:
+        task = draft.edit(task)
+        task.heeded.append(mail.id)
+        if mail.kind == "cancel":
+            stop(draft, task, "cancelled", JobError(code="cancelled", message="The supervisor cancelled it."))
+        elif sender.open:
+            order(draft, task if task.open else reopen(draft, task), "message", mail.text)
+
+
+def _launch(draft: Draft, sender: Entry, mail: Mail) -> None:
+    for launch in mail.launches:
+        if launch.id in draft.tasks:
+            continue
+        task = Entry(**launch.model_dump(), parent=sender.id, index=len(draft.tasks))
+        limit = draft.head.limits.max_tasks
+        if len(draft.tasks) >= limit:
+            message = f"The job asked for more than {limit} tasks, which is its limit max_tasks."
+            stop(draft, draft.head.supervisor, "failed", JobError(code="budget_exceeded", message=message))
+            return
+        draft.edit(sender).supervises = True
+        task = order(draft, task, "start")
+        if not (draft.book.find(sender.id) or sender).open:  # it was stopped while it was launching
+            close(draft, task, "cancelled", JobError(code=STOPPED, message="It was stopped before it began."))

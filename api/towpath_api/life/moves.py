@@ -1,0 +1,72 @@
+"""The few ways in which an entry's phase changes."""
+
+from typing import Any, Literal
+
+from towpath.job import JobError, Mark, Span
+from towpath.records.book import Entry, Order, Phase
+from towpath_api.life.book import Draft
+
+LONGEST_TIMELINE = 200
+STOPPED = "stopped"
+"""The error code of a task that was cancelled only because the job, or the task above it, ended."""
+
+
+def move(draft: Draft, entry: Entry, phase: Phase, note: str | None = None) -> Entry:
+    """Enter a phase, and count the time that the last one took."""
+    entry = draft.edit(entry)
+    if entry.phase == phase and entry.timeline:
+        return entry
+    if entry.phase in ("running", "parked") and not entry.pending:
+        entry.seconds += draft.now - entry.since
+    entry.phase, entry.since, entry.pending, entry.trouble = phase, draft.now, False, None
+    entry.park, entry.park_id, entry.questions, entry.answers = None, None, [], {}
+    mark(draft, entry, "waiting" if phase in ("parked", "asking") else phase, note)
+    return entry
+
+
+def mark(draft: Draft, entry: Entry, kind: Span | Mark, note: str | None = None) -> None:
+    """Add a point to an entry's timeline. A long one keeps its beginning and its end."""
+    timeline = draft.edit(entry).timeline
+    timeline.append((draft.now, kind, note and note[:200]))
+    if len(timeline) > LONGEST_TIMELINE:
+        del timeline[LONGEST_TIMELINE // 2]
+
+
+def order(
+    draft: Draft, entry: Entry, kind: Literal["start", "message", "resume", "continue"], payload: Any = None
+) -> Entry:
+    """Ask for another run on the thread. It is sent once the entry has a slot."""
+    entry = draft.edit(entry)
+    entry.turn += 1
+    entry.orders.append(Order(key=entry.order_key, kind=kind, payload=payload))
+    return entry if entry.phase == "running" else move(draft, entry, "queued")
+
+
+def close(
+    draft: Draft, entry: Entry, phase: Literal["succeeded", "failed", "cancelled"], error: JobError | None = None
+) -> Entry:
+    """Give an entry its final phase, tell its parent, and stop whatever is still open beneath it."""
+    entry = move(draft, entry, phase, error and error.message)
+    entry.error, entry.orders, entry.activity, entry.news = error, [], None, draft.revision
+    if entry.parent is None or entry.supervises:
+        for child in draft.children(entry):
+            why = "The job ended." if entry.parent is None else "The task that started it ended."
+            stop(draft, child, "cancelled", JobError(code=STOPPED, message=why))
+    return entry
+
+
+def stop(draft: Draft, entry: Entry, phase: Literal["failed", "cancelled"], error: JobError) -> None:
+    """Close an open entry whose run may still be going, or may be on its way to the host."""
+    if entry.open:
+        entry = draft.edit(entry)
+        entry.halt = entry.halt or entry.phase == "running"
+        entry.turn += 1
+        close(draft, entry, phase, error)
+
+
+def reopen(draft: Draft, entry: Entry) -> Entry:
+    """Make a closed entry ready for a new order, with its time and its retries whole again."""
+    entry = draft.edit(entry)
+    entry.error, entry.result, entry.result_file, entry.result_chars, entry.passages = None, None, None, 0, None
+    entry.seconds, entry.retries, entry.waits, entry.not_before = 0, 0, 0, 0
+    return entry

@@ -1,0 +1,216 @@
+"""Brings one job up to date: gather the facts, decide, store the decision, and only then act on it."""
+
+import asyncio
+import contextvars
+import logging
+import time
+from collections.abc import Callable, Coroutine, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from towpath.records.book import MAIL, METERS, Entry
+from towpath.records.reports import Mail, Meter
+from towpath.records.shelf import LIVE, Space
+from towpath_api.books import Books
+from towpath_api.concurrency import each
+from towpath_api.erasure import erase
+from towpath_api.hosts.orders import Errands, has_errand
+from towpath_api.hosts.sight import Lookout, gone
+from towpath_api.life.book import Book, Draft
+from towpath_api.life.facts import Ack, Facts, Sighting
+from towpath_api.life.job import advance
+from towpath_api.life.task import acknowledge
+
+log = logging.getLogger(__name__)
+
+AT_ONCE = 64
+SEARCH_WIDTH = 500
+FIRST_LOOK = 1.0
+"""A run younger than this is not asked about: most have ended by then, and the rest are taken to be running."""
+LOOK_AGAIN = 5.0
+AFTER_ERROR = 2.0
+
+
+@dataclass
+class Pending:
+    """What has come in for a job since its last pass."""
+
+    reports: list[Ack | Sighting] = field(default_factory=list)
+    stirred: set[str] = field(default_factory=set)
+    thorough: bool = False
+
+
+class Reconciler:
+    """Runs passes. A job has one at a time, and any number of pokes during it make one more."""
+
+    def __init__(self, books: Books, request_seconds: float) -> None:
+        self.followers: list[Callable[[Book], None]] = []
+        """Each is called with the job after every pass, to start slow work of its own outside the job's turn."""
+        self._books = books
+        self._request_seconds = request_seconds
+        self._pending: dict[Space, Pending] = {}
+        self._due: set[Space] = set()
+        self._passes: dict[Space, asyncio.Task[None]] = {}
+        self._timers: dict[Space, tuple[float, asyncio.TimerHandle]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._slots = asyncio.Semaphore(AT_ONCE)
+        self._closed = False
+
+    @property
+    def backlog(self) -> int:
+        return len(self._passes)
+
+    def stir(self, space: Space, thread_id: str, within: float) -> None:
+        """Ask for a pass because a thread's run has changed."""
+        self._pending.setdefault(space, Pending()).stirred.add(thread_id)
+        self.poke_in(space, within)
+
+    def poke(self, space: Space, *, thorough: bool = False) -> None:
+        """Ask for a pass now. A `thorough` one asks the host about every run."""
+        self._pending.setdefault(space, Pending()).thorough |= thorough
+        self._due.add(space)
+        if space not in self._passes and not self._closed:
+            self._passes[space] = self.spawn(self._work(space))
+
+    def poke_in(self, space: Space, seconds: float) -> None:
+        """Ask for a pass no later than that."""
+        if seconds <= 0:
+            self.poke(space)
+            return
+        at = time.monotonic() + seconds
+        if timer := self._timers.get(space):
+            if timer[0] <= at:
+                return
+            timer[1].cancel()
+        loop = asyncio.get_running_loop()
+        self._timers[space] = at, loop.call_later(seconds, self._ring, space, context=contextvars.Context())
+
+    def hand_in(self, space: Space, reports: Sequence[Ack | Sighting], within: float = 0) -> None:
+        """Keep what a host did or showed for the job's next pass. If it is lost, it is merely found out again."""
+        self._pending.setdefault(space, Pending()).reports += reports
+        self.poke_in(space, within)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        """Run something until shutdown, free of the caller's turn and request."""
+        task = asyncio.create_task(work, context=contextvars.Context())
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def close(self) -> None:
+        self._closed = True
+        for _, timer in self._timers.values():
+            timer.cancel()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def reconcile(self, space: Space) -> None:
+        """One pass. It is safe at any time, on any replica, and after a crash at any point of an earlier one."""
+        async with await self._books.turn(space.job):
+            pending = self._pending.pop(space, None) or Pending()
+            if (before := await self._books.open(space)) is None:  # an upload or a removal that was cut short
+                await erase(self._books, space)
+                return
+            draft = Draft(before, time.time())
+            for ack in pending.reports:
+                if isinstance(ack, Ack):
+                    acknowledge(draft, ack)
+            facts = await self._gather(draft.book, pending)
+            draft.now = time.time()
+            advance(draft, facts, self._request_seconds)
+            book = await self._books.commit(draft)
+            await self._act(book)
+            await self._tidy(book, facts)
+        for follow in self.followers:
+            follow(book)
+        self._plan_next(book, draft.next_look)
+
+    def _ring(self, space: Space) -> None:
+        del self._timers[space]
+        self.poke(space)
+
+    async def _work(self, space: Space) -> None:
+        try:
+            while space in self._due:
+                async with self._slots:
+                    self._due.discard(space)
+                    await self.reconcile(space)
+        except Exception as error:
+            log.warning("Job %s will be looked at again: %r", space.job, error, exc_info=log.isEnabledFor(logging.DEBUG))
+            self._pending.setdefault(space, Pending()).thorough = True
+            self.poke_in(space, AFTER_ERROR)
+        finally:
+            del self._passes[space]
+
+    async def _gather(self, book: Book, pending: Pending) -> Facts:
+        shelf, space = self._books.home.shelf, book.space
+        sightings = [seen for seen in pending.reports if isinstance(seen, Sighting)] + await self._look(book, pending)
+        mail, meters = await each([MAIL, METERS], lambda part: shelf.search(space.part(part)))
+        done = any(seen.thread_id == space.job and seen.state == "done" for seen in sightings)
+        return Facts(
+            sightings,
+            [Mail.model_validate(value) for value in mail.values()],
+            {key: Meter.model_validate(value) for key, value in meters.items()},
+            await self._books.verdict(space) if done else None,
+        )
+
+    async def _look(self, book: Book, pending: Pending) -> list[Sighting]:
+        """One search shows which of the job's threads on this host have changed. Only those are read."""
+        client = self._books.home.client
+        watched = [entry for entry in book.entries if _watched(entry)]
+        statuses = {}
+        for start in range(0, len(watched), SEARCH_WIDTH):
+            ids = [entry.id for entry in watched[start : start + SEARCH_WIDTH]]
+            found = await client.threads.search(ids=ids, limit=len(ids), select=["thread_id", "status"])
+            statuses |= {thread["thread_id"]: thread["status"] for thread in found}
+        now = time.time()
+        changed = [entry for entry in watched if entry.id in statuses and _worth_a_look(entry, statuses[entry.id], pending, now)]
+        seen = await each(changed, Lookout(client, self._books.files(book.space)).look)
+        return [gone(entry) for entry in watched if entry.id not in statuses] + list(filter(None, seen))
+
+    async def _act(self, book: Book) -> None:
+        home = self._books.home
+        errands = Errands(home.client, book, self._books.files(book.space), (await home.features()).idempotent_runs)
+        if done := await each([entry for entry in book.entries if not entry.url and has_errand(entry)], errands.run):
+            started = all(isinstance(report, Ack) and report.sent for report in done)
+            self.hand_in(book.space, done, 0.1 if started else 0)  # a start can share a write with what follows it
+
+    async def _tidy(self, book: Book, facts: Facts) -> None:
+        shelf, space = self._books.home.shelf, book.space
+        if book.head.deleting and not any(entry.halt for entry in book.entries):
+            await erase(self._books, space)
+            return
+        # Launches past max_tasks stay in the mail, for a retry with a higher limit.
+        read = [mail.id for mail in facts.mail if all(launch.id in book.tasks for launch in mail.launches)]
+        await shelf.delete(space.part(MAIL), read)
+        closed = [entry.id for key in facts.meters if (entry := book.find(key)) and not (entry.open or entry.halt)]
+        await shelf.delete(space.part(METERS), closed)
+        if not book.live:
+            await shelf.delete(LIVE, [space.job])
+
+    def _plan_next(self, book: Book, next_look: float | None) -> None:
+        now = time.time()
+        moments = [] if next_look is None else [next_look]
+        for entry in book.entries:
+            if _watched(entry) and entry.phase == "running" and not entry.run_attempts:
+                moments.append(now + LOOK_AGAIN if entry.pending else max(entry.since + FIRST_LOOK, now + 0.1))
+        if moments:
+            self.poke_in(book.space, max(min(moments) - now, 0))
+        elif not book.live and book.space not in self._pending and (timer := self._timers.pop(book.space, None)):
+            timer[1].cancel()
+
+
+def _watched(entry: Entry) -> bool:
+    return entry.phase in ("running", "parked", "asking") and not entry.url and not entry.orders
+
+
+def _worth_a_look(entry: Entry, status: str, pending: Pending, now: float) -> bool:
+    stirred = pending.thorough or entry.id in pending.stirred
+    if entry.phase != "running":
+        return stirred or status != "interrupted"
+    if status != "busy":
+        return True
+    if entry.pending:
+        return stirred or not pending.stirred  # in a pass that no run asked for, which is rare in a busy job
+    return now - entry.since >= FIRST_LOOK and (stirred or not entry.run_attempts)

@@ -1,0 +1,1 @@
+"""The job API. Routes parse, call and answer."""

@@ -1,0 +1,123 @@
+"""Tells the reconciler which jobs to look at: at once from the host's feed, and in any case by a sweep."""
+
+import asyncio
+import logging
+import time
+from typing import Any
+
+from towpath.records.book import HEAD, JOB, MAIL, METERS
+from towpath.records.shelf import LIVE, ROOT, STRAYS, Space, owner_label
+from towpath_api.adoption import adopt
+from towpath_api.books import Books
+from towpath_api.hosts import labels
+from towpath_api.hosts.turns import LEASE
+from towpath_api.reconciler import Reconciler
+
+log = logging.getLogger(__name__)
+
+SWEEP_SECONDS = 2.0
+"""Between sweeps while there is no feed."""
+STROLL_SECONDS = 60.0
+STROLL_PACE = 0.5
+"""While the feed works, a sweep is only a safety net. It waits this long after each job, whatever their number."""
+METER_DELAY = 0.4
+FEED_WAIT = 25
+BACKLOG = 16
+
+
+class Wakeups:
+    """Two loops, which run for as long as the API does."""
+
+    def __init__(self, books: Books, reconciler: Reconciler) -> None:
+        self._books = books
+        self._reconciler = reconciler
+        self._fed = False
+        self._alone = False
+        self._missed = asyncio.Event()
+        self._adopting: set[str] = set()
+
+    async def follow_feed(self) -> None:
+        cursor = None
+        while True:
+            try:
+                features = await self._books.home.features()
+                self._alone = features.single_process
+                if not (path := features.transitions):
+                    return
+                query = {"wait": FEED_WAIT, "namespace": ROOT} | ({"cursor": cursor} if cursor else {})
+                page = await self._books.home.client.http.get(path, params=query)
+            except Exception as error:
+                log.warning("The host's feed failed, so jobs are swept until it is back: %r", error)
+                self._fed, cursor = False, None
+                self._missed.set()
+                await asyncio.sleep(SWEEP_SECONDS)
+                continue
+            if page["gap"] or not cursor:
+                self._missed.set()
+            self._fed, cursor = True, page["cursor"]
+            for item in page["items"]:
+                self._hear(item)
+
+    async def sweep(self) -> None:
+        while True:
+            urgent = self._missed.is_set()
+            self._missed.clear()
+            began = time.monotonic()
+            try:
+                await self._sweep_once(urgent=urgent)
+            except Exception as error:
+                log.warning("A sweep of the live jobs failed, and will be repeated: %r", error)
+                await asyncio.sleep(SWEEP_SECONDS)
+                self._missed.set()
+            await self._rest((STROLL_SECONDS if self._fed else SWEEP_SECONDS) - (time.monotonic() - began))
+
+    async def _sweep_once(self, *, urgent: bool) -> None:
+        shelf = self._books.home.shelf
+        for thread_id in await shelf.search(STRAYS):
+            self._take_in(thread_id)
+        for space in [Space(entry["owner"], job_id) for job_id, entry in (await shelf.search(LIVE)).items()]:
+            self._reconciler.poke(space, thorough=urgent and self._fed)
+            if self._fed and not urgent and await self._rest(STROLL_PACE):
+                return
+            while self._reconciler.backlog > BACKLOG:
+                await asyncio.sleep(0.02)
+
+    async def _rest(self, seconds: float) -> bool:
+        """Wait, and return early with True if something may have been missed."""
+        try:
+            return await asyncio.wait_for(self._missed.wait(), max(seconds, 0.1))
+        except TimeoutError:
+            return False
+
+    def _take_in(self, thread_id: str) -> None:
+        if thread_id not in self._adopting:
+            self._adopting.add(thread_id)
+            self._reconciler.spawn(self._adopt(thread_id))
+
+    async def _adopt(self, thread_id: str) -> None:
+        try:
+            if space := await adopt(self._books, thread_id):
+                self._reconciler.poke(space, thorough=True)
+        except Exception as error:
+            log.warning("Thread %s will be made a job at the next sweep: %r", thread_id, error)
+        finally:
+            self._adopting.discard(thread_id)
+
+    def _hear(self, item: dict[str, Any]) -> None:
+        if item["kind"] != "store":
+            metadata = item.get("metadata") or {}
+            if labels.JOB in metadata and item["status"] != "pending":
+                space = Space(owner_label(str(metadata.get(labels.OWNER))), metadata[labels.JOB])
+                self._reconciler.stir(space, item["thread_id"], METER_DELAY if item["status"] == "running" else 0)
+            return
+        match item["namespace"]:
+            case [_, "jobs", owner, job, part] if part == MAIL:
+                self._reconciler.poke(Space(owner, job))
+            case [_, "jobs", owner, job, part] if part == METERS:
+                self._reconciler.poke_in(Space(owner, job), METER_DELAY)
+            case [_, "jobs", owner, job, part] if (part, item["key"]) == (JOB, HEAD):
+                self._books.announce(Space(owner, job))
+                if not self._alone:  # in case the replica that wrote it dies before it acts
+                    self._reconciler.poke_in(Space(owner, job), LEASE)
+            case namespace if tuple(namespace) == STRAYS:
+                self._take_in(item["key"])
