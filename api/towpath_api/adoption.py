@@ -9,9 +9,9 @@ from typing import Any
 
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import NotFoundError
+from towpath.records.files import Upload
 
 from towpath.records.book import Brief
-from towpath.records.files import Upload
 from towpath.records.reports import ABANDON
 from towpath.records.shelf import STRAYS, Space, owner_label
 from towpath.spec import JobSpec
@@ -58,7 +58,7 @@ async def _adopt(books: Books, client: LangGraphClient, thread: Mapping[str, Any
     messages = messages_in(thread["values"])
     prompt = (text_of(messages[-1]).strip() if messages else "") or "(no prompt)"
     brief = Brief(spec=JobSpec(prompt=prompt[:200_000]))
-    book = new_book(space, owner, brief, catalog and catalog.model, time.time(), graph_id=graph_id)
+    book = new_book(space, owner, brief, catalog.model if catalog else None, time.time(), graph_id=graph_id)
     book.head.supervisor.orders, book.head.supervisor.run_id = [], run["run_id"]
     await books.keep_live(space)
     await books.files(space).erase()

@@ -8,9 +8,9 @@ from dataclasses import replace
 from weakref import WeakValueDictionary
 
 from langgraph_sdk.errors import NotFoundError
+from towpath.records.files import JobFiles
 
 from towpath.records.book import BRIEF, FORMAT, HEAD, JOB, TASKS, VERDICT, Brief, Entry, Head
-from towpath.records.files import JobFiles
 from towpath.records.reports import Verdict
 from towpath.records.shelf import LIVE, Space
 from towpath_api.hosts import labels

@@ -112,7 +112,9 @@ class Couriers:
 
     async def _visit(self, book: Book, entry: Entry) -> Ack | Sighting | None:
         if (client := await self._remotes.client(book, entry)) is None:
-            fault = Fault(code="unknown_worker", message=f"The worker {entry.worker!r} at {entry.url} no longer exists.")
+            fault = Fault(
+                code="unknown_worker", message=f"The worker {entry.worker!r} at {entry.url} no longer exists."
+            )
             return Ack(entry.id, entry.turn) if entry.halt else Sighting(entry.id, entry.turn, "refused", fault=fault)
         files = self._books.files(book.space)
         try:

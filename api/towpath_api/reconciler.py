@@ -137,7 +137,9 @@ class Reconciler:
                     self._due.discard(space)
                     await self.reconcile(space)
         except Exception as error:
-            log.warning("Job %s will be looked at again: %r", space.job, error, exc_info=log.isEnabledFor(logging.DEBUG))
+            log.warning(
+                "Job %s will be looked at again: %r", space.job, error, exc_info=log.isEnabledFor(logging.DEBUG)
+            )
             self._pending.setdefault(space, Pending()).thorough = True
             self.poke_in(space, AFTER_ERROR)
         finally:
@@ -159,13 +161,17 @@ class Reconciler:
         """One search shows which of the job's threads on this host have changed. Only those are read."""
         client = self._books.home.client
         watched = [entry for entry in book.entries if _watched(entry)]
-        statuses = {}
+        statuses: dict[str, str] = {}
         for start in range(0, len(watched), SEARCH_WIDTH):
             ids = [entry.id for entry in watched[start : start + SEARCH_WIDTH]]
             found = await client.threads.search(ids=ids, limit=len(ids), select=["thread_id", "status"])
             statuses |= {thread["thread_id"]: thread["status"] for thread in found}
         now = time.time()
-        changed = [entry for entry in watched if entry.id in statuses and _worth_a_look(entry, statuses[entry.id], pending, now)]
+        changed = [
+            entry
+            for entry in watched
+            if entry.id in statuses and _worth_a_look(entry, statuses[entry.id], pending, now)
+        ]
         seen = await each(changed, Lookout(client, self._books.files(book.space)).look)
         return [gone(entry) for entry in watched if entry.id not in statuses] + list(filter(None, seen))
 

@@ -11,9 +11,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from towpath.records.files import Upload
+
 from towpath.paths import clean_path
 from towpath.records.book import Brief
-from towpath.records.files import Upload
 from towpath.records.receipts import canonical_sha256
 from towpath.records.shelf import Space, owner_label
 from towpath.result import FileInfo
@@ -139,14 +140,20 @@ def _opening(spec: JobSpec, inputs: list[FileInfo], earlier: Book | None) -> str
     parts = [spec.prompt]
     if earlier:
         text = _result_text(earlier)
-        ending = f"Its result, whole in /inputs/{PREVIOUS}/result.md:\n{text[:PREVIOUS_CHARS]}" if text else "It gave no result."
+        ending = (
+            f"Its result, whole in /inputs/{PREVIOUS}/result.md:\n{text[:PREVIOUS_CHARS]}"
+            if text
+            else "It gave no result."
+        )
         parts.append(f"This follows an earlier job, which asked: {earlier.head.prompt}\n{ending}")
     if inputs:
         listed = [f"/{info.path}" + (" (cannot be read)" if info.problem else "") for info in inputs[:LISTED_INPUTS]]
         more = f", and {len(inputs) - LISTED_INPUTS} more" if len(inputs) > LISTED_INPUTS else ""
         parts.append(f"Input files: {', '.join(listed)}{more}")
     if spec.tasks:
-        parts.append(f"The job's {len(spec.tasks)} planned task(s) have been started for you. Answer from their results.")
+        parts.append(
+            f"The job's {len(spec.tasks)} planned task(s) have been started for you. Answer from their results."
+        )
     if spec.output_schema is not None:
         parts.append(f"The `data` of submit_result must fit this JSON Schema: {json.dumps(spec.output_schema)}")
     if spec.rubric:

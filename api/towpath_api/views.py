@@ -21,7 +21,9 @@ def job_of(book: Book, request_seconds: float) -> Job:
         **_common(head),
         prompt=book.brief.spec.prompt,
         tasks=[task_of(entry, head) for entry in book.tasks.values()],
-        requests=[request for entry in book.entries if entry.questions for request in _requests(entry, request_seconds)],
+        requests=[
+            request for entry in book.entries if entry.questions for request in _requests(entry, request_seconds)
+        ],
         result=receipt.result if receipt else None,
         draft=refused.draft if refused else None,
         checks=receipt.checks if receipt else refused.checks if refused else [],
@@ -106,7 +108,9 @@ def _requests(entry: Entry, request_seconds: float) -> list[InputRequest]:
 def _timeline(entry: Entry) -> list[Event]:
     events = [Event(at=_moment(at), kind=kind, note=note) for at, kind, note in entry.timeline]
     for each in entry.compactions:
-        events.append(Event(at=each.at, kind="compaction", note=f"{each.tokens_before:,} to {each.tokens_after:,} tokens"))
+        events.append(
+            Event(at=each.at, kind="compaction", note=f"{each.tokens_before:,} to {each.tokens_after:,} tokens")
+        )
     return sorted(events, key=lambda event: event.at)
 
 

@@ -44,7 +44,7 @@ class Wakeups:
                 self._alone = features.single_process
                 if not (path := features.transitions):
                     return
-                query = {"wait": FEED_WAIT, "namespace": ROOT} | ({"cursor": cursor} if cursor else {})
+                query = {"wait": str(FEED_WAIT), "namespace": ROOT} | ({"cursor": cursor} if cursor else {})
                 page = await self._books.home.client.http.get(path, params=query)
             except Exception as error:
                 log.warning("The host's feed failed, so jobs are swept until it is back: %r", error)
@@ -79,7 +79,7 @@ class Wakeups:
             self._reconciler.poke(space, thorough=urgent and self._fed)
             if self._fed and not urgent and await self._rest(STROLL_PACE):
                 return
-            while self._reconciler.backlog > BACKLOG:
+            while self._reconciler.backlog > BACKLOG:  # noqa: ASYNC110
                 await asyncio.sleep(0.02)
 
     async def _rest(self, seconds: float) -> bool:

@@ -12,9 +12,9 @@ from langchain_core.tools import StructuredTool
 from langgraph.types import Command
 from pydantic import BaseModel, Field
 from pydantic_core import to_jsonable_python
+from towpath.records.files import JobFiles
 
 from towpath.records.book import Entry
-from towpath.records.files import JobFiles
 from towpath.result import Citation, Result
 from towpath_graphs.checks.candidate import texts_of
 from towpath_graphs.passages import render_passages
@@ -81,7 +81,9 @@ async def from_plan(entries: list[Entry], files: JobFiles, schema: dict[str, Any
         parts.append(render_passages(best))
         citations = [Citation(path=each.path, line=each.line, quote=each.quote) for each in best]
     written = [entry for entry in entries if entry.passages is None]
-    long = [entry.result_file for entry in written if entry.result_file and entry.result_chars > len(entry.result or "")]
+    long = [
+        entry.result_file for entry in written if entry.result_file and entry.result_chars > len(entry.result or "")
+    ]
     whole = await texts_of(files, long)
     texts = [whole.get(entry.result_file or "", entry.result or "") for entry in written]
     for entry, text in zip(written, texts, strict=True):

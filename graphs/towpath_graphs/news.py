@@ -80,7 +80,12 @@ def _notice(outcomes: list[Entry], window: int) -> str:
     shown = outcomes[: max(1, room // (2 * FRAME_CHARS))]
     each = room // len(shown) - FRAME_CHARS
     blocks = [
-        prompts.outcome(entry, STATUS[entry.phase], outcome_of(entry)[:each], cut=entry.result_chars > min(each, len(entry.result or "")))
+        prompts.outcome(
+            entry,
+            STATUS[entry.phase],
+            outcome_of(entry)[:each],
+            cut=entry.result_chars > min(each, len(entry.result or "")),
+        )
         for entry in shown
     ]
     return prompts.notice(blocks, left_out=len(outcomes) - len(shown))

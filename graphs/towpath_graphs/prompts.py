@@ -64,4 +64,6 @@ def notice(outcomes: list[str], left_out: int) -> str:
 def refusal(problems: list[str], tries_left: int) -> str:
     """Tells the model why its result was not delivered."""
     listed = "\n".join(f"- {problem}" for problem in problems)
-    return f"Your result was refused:\n{listed}\n\nMend this and submit the whole result again. Tries left: {tries_left}."
+    return (
+        f"Your result was refused:\n{listed}\n\nMend this and submit the whole result again. Tries left: {tries_left}."
+    )

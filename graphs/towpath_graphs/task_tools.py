@@ -66,7 +66,9 @@ def task_tools(workers: Sequence[AsyncSubAgent]) -> list[BaseTool]:
         launch = launch_of(worker, mail.id, description)
         if worker.get("mode") == "fork":
             history = await first_messages(worker, runtime, description)
-            launch.history = [{key: value for key, value in each.items() if key != "usage_metadata"} for each in history]
+            launch.history = [
+                {key: value for key, value in each.items() if key != "usage_metadata"} for each in history
+            ]
         mail.launches = [launch]
         await send(seat, mail)
         return _reply(runtime, f"Launched async subagent. task_id: {launch.id}", {launch.id: launched(launch)})
@@ -105,7 +107,9 @@ async def update_async_task(task_id: str, message: str, runtime: ToolRuntime) ->
     seat = await _seat()
     mail = _mail(seat, runtime, kind="update", task=task["task_id"], text=message)
     await send(seat, mail)
-    return _reply(runtime, f"Updated async subagent. task_id: {mail.task}", {mail.task: asked(task, "running", mail.id)})
+    return _reply(
+        runtime, f"Updated async subagent. task_id: {mail.task}", {mail.task: asked(task, "running", mail.id)}
+    )
 
 
 async def cancel_async_task(task_id: str, runtime: ToolRuntime) -> Reply:
@@ -117,7 +121,9 @@ async def cancel_async_task(task_id: str, runtime: ToolRuntime) -> Reply:
     seat = await _seat()
     mail = _mail(seat, runtime, kind="cancel", task=task["task_id"])
     await send(seat, mail)
-    return _reply(runtime, f"Cancelled async subagent task: {mail.task}", {mail.task: asked(task, "cancelled", mail.id)})
+    return _reply(
+        runtime, f"Cancelled async subagent task: {mail.task}", {mail.task: asked(task, "cancelled", mail.id)}
+    )
 
 
 async def list_async_tasks(runtime: ToolRuntime, status_filter: str | None = None) -> Reply:

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
+from towpath.records.files import JobFiles
+
 from towpath.paths import clean_path
 from towpath.records.book import Entry
-from towpath.records.files import JobFiles
 from towpath_api.problems import TooLarge
 
 log = logging.getLogger(__name__)
@@ -41,7 +42,9 @@ def files_in(values: Mapping[str, Any]) -> dict[str, bytes]:
             text = "\n".join(content) if isinstance(content, list) else content
             packed = isinstance(data, dict) and data.get("encoding") == "base64"
             if isinstance(text, str):
-                found[clean_path(path.lstrip("/"))] = base64.b64decode(text) if packed else text.encode(errors="replace")
+                found[clean_path(path.lstrip("/"))] = (
+                    base64.b64decode(text) if packed else text.encode(errors="replace")
+                )
         except (ValueError, TypeError) as error:
             log.warning("A file in a task's state was left out: %s", error)
     return found

@@ -35,7 +35,9 @@ def transcript_of(values: Any) -> list[Message]:
             role=ROLES.get(message.get("type") or message.get("role") or "", "assistant"),
             text=text_of(message),
             name=message.get("name"),
-            tool_calls=[{"name": call.get("name"), "args": call.get("args")} for call in message.get("tool_calls") or []],
+            tool_calls=[
+                {"name": call.get("name"), "args": call.get("args")} for call in message.get("tool_calls") or []
+            ],
         )
         for message in messages_in(values)
     ]

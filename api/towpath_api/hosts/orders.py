@@ -8,9 +8,9 @@ import httpx
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import ConflictError, NotFoundError
 from langgraph_sdk.schema import Run
+from towpath.records.files import JobFiles
 
 from towpath.records.book import Entry, Order
-from towpath.records.files import JobFiles
 from towpath.records.redaction import redact
 from towpath.records.reports import ABANDON, CONFIG_KEY, Fault, Pass
 from towpath_api.hosts import labels

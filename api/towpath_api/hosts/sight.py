@@ -9,10 +9,10 @@ from typing import Any
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import NotFoundError
 from pydantic import TypeAdapter, ValidationError
+from towpath.records.files import JobFiles
 
 from towpath.job import Usage
 from towpath.records.book import Entry
-from towpath.records.files import JobFiles
 from towpath.records.pricing import usage_of
 from towpath.records.redaction import redact
 from towpath.records.reports import ERROR_KEY, Fault

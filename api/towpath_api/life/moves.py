@@ -46,7 +46,7 @@ def close(
     draft: Draft, entry: Entry, phase: Literal["succeeded", "failed", "cancelled"], error: JobError | None = None
 ) -> Entry:
     """Give an entry its final phase, tell its parent, and stop whatever is still open beneath it."""
-    entry = move(draft, entry, phase, error and error.message)
+    entry = move(draft, entry, phase, error.message if error else None)
     entry.error, entry.orders, entry.activity, entry.news = error, [], None, draft.revision
     if entry.parent is None or entry.supervises:
         for child in draft.children(entry):

@@ -8,8 +8,8 @@ from typing import Any, BinaryIO
 from fastapi import Request
 from pydantic import ValidationError
 from starlette.datastructures import UploadFile
-
 from towpath.records.files import Upload
+
 from towpath.spec import JobSpec
 from towpath_api.problems import Invalid
 from towpath_api.routes.errors import invalid

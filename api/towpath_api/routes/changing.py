@@ -15,7 +15,9 @@ from towpath_api.routes.rendering import Renderer, base_url
 
 
 class Retry(Strict):
-    limits: Limits | None = Field(None, description="Only the limits that are given change.", examples=[{"max_tokens": 2_000_000}])
+    limits: Limits | None = Field(
+        None, description="Only the limits that are given change.", examples=[{"max_tokens": 2_000_000}]
+    )
 
 
 class Steer(Strict):
@@ -54,7 +56,9 @@ def changing_routes(jobs: Jobs, renderer: Renderer) -> APIRouter:
         return renderer.response(await jobs.cancel(owner, job_id, task_id), request)
 
     @router.post("/{job_id}/tasks/{task_id}/retry", response_model=Job)
-    async def retry_task(request: Request, owner: Owner, job_id: str, task_id: str, body: Retry | None = None) -> Response:
+    async def retry_task(
+        request: Request, owner: Owner, job_id: str, task_id: str, body: Retry | None = None
+    ) -> Response:
         """Go on with a failed or cancelled task from its last checkpoint."""
         return renderer.response(await jobs.retry(owner, job_id, task_id, body.limits if body else None), request)
 

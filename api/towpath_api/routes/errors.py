@@ -27,7 +27,10 @@ class ProblemDocument(BaseModel):
 
 
 PROBLEMS: dict[int | str, dict[str, Any]] = {
-    code: {"description": "A problem document", "content": {MEDIA_TYPE: {"schema": ProblemDocument.model_json_schema()}}}
+    code: {
+        "description": "A problem document",
+        "content": {MEDIA_TYPE: {"schema": ProblemDocument.model_json_schema()}},
+    }
     for code in ("4XX", 503)
 }
 
@@ -43,7 +46,9 @@ def invalid(errors: Sequence[Any]) -> Invalid:
     lines = []
     for error in errors[:SHOWN_ERRORS]:
         place = ".".join(str(part)[:100] for part in error["loc"] if part not in ("body", "query", "header"))
-        reason = "is not a known key" if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")
+        reason = (
+            "is not a known key" if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")
+        )
         lines.append(f"{place}: {reason}" if place else reason)
     return Invalid("; ".join(lines))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from towpath.records.files import JobFiles
+
 from towpath.result import Citation, Result
 
 

@@ -58,7 +58,9 @@ class Grader:
         named = by_name.keys() >= set(criteria) and len(by_name) == len(verdicts)
         names = [verdict["name"] if named or n >= len(criteria) else criteria[n] for n, verdict in enumerate(verdicts)]
         return [
-            Check(name=f"rubric: {name}", passed=verdict["passed"], problems=[] if verdict["passed"] else [verdict["gap"]])
+            Check(
+                name=f"rubric: {name}", passed=verdict["passed"], problems=[] if verdict["passed"] else [verdict["gap"]]
+            )
             for name, verdict in zip(names, verdicts, strict=True)
         ]
 

@@ -1,6 +1,6 @@
 """Puts a graph's catalog into its input schema."""
 
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, cast
 
 from langchain.agents.middleware import AgentMiddleware
 from langchain.agents.middleware.types import OmitFromOutput
@@ -13,9 +13,8 @@ class Advert(AgentMiddleware[Any, Any]):
     """Has no hooks. The catalog is read when a schema is asked for, so it can be completed after the build."""
 
     def __init__(self, catalog: Catalog) -> None:
-        self.catalog = catalog
         fields = {FIELD: NotRequired[Annotated[None, OmitFromOutput, _Annotation(catalog)]]}
-        self.state_schema = TypedDict("AdvertState", fields)  # type: ignore[operator]
+        self.state_schema = cast(Any, TypedDict)("AdvertState", fields)
 
 
 class _Annotation:

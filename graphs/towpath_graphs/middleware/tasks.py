@@ -70,7 +70,9 @@ class TaskTracking(AgentMiddleware[SupervisorState, Any]):
         mail = Mail(id=derive_id(seat.entry.id, "plan"), sender=seat.entry.id, order=(0, 0), kind="launch")
         for index, task in enumerate(plan):
             if (worker := self._workers.get(task.worker)) is None:
-                raise await record(Fault(code="unknown_worker", message=f"The worker {task.worker!r} no longer exists."))
+                raise await record(
+                    Fault(code="unknown_worker", message=f"The worker {task.worker!r} no longer exists.")
+                )
             launch = launch_of(worker, derive_id(seat.entry.id, "plan", index), task.description)
             launch.inputs = task.inputs
             mail.launches.append(launch)
