@@ -1,0 +1,100 @@
+"""A plain graph that does what its description says, one line a step, and keeps a journal of the steps it began.
+
+log NAME        note NAME in the journal
+wait NAME       the same, then block until the test opens NAME
+flaky NAME N    the same, and raise the first N times
+ask TEXT        interrupt with TEXT; the answer joins the result
+twice           ask two questions from one node
+fail TEXT       raise
+loop            never end
+copy PATH       write the file PATH of the state, in capitals, to /copy.txt
+big N           answer with N characters
+spend N         say that it used N tokens
+progress N      report N of 10
+say TEXT        add TEXT to the result
+"""
+
+import asyncio
+import operator
+import os
+from pathlib import Path
+from typing import Annotated
+
+from langchain_core.messages import AIMessage
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.types import interrupt
+
+from towpath_graphs import report_progress
+
+
+class State(MessagesState):
+    files: dict
+    step: int
+    said: Annotated[list, operator.add]
+    tokens: int
+
+
+def note(name):
+    """Add a line to a journal, and return how many it has."""
+    path = Path(os.environ["JOURNAL"], name)
+    with path.open("a") as journal:
+        journal.write("begun\n")
+    return len(path.read_text().splitlines())
+
+
+async def wait_for(name):
+    while not await asyncio.to_thread(Path(os.environ["JOURNAL"], f"{name}.open").exists):
+        await asyncio.sleep(0.03)
+
+
+def lines(state):
+    return [line for message in state["messages"] if message.type == "human" for line in message.text.splitlines()]
+
+
+async def act(state):
+    step = state.get("step", 0)
+    verb, _, rest = lines(state)[step].partition(" ")
+    update = {"step": step + (verb != "loop")}
+    times = await asyncio.to_thread(note, rest.split()[0]) if verb in ("log", "wait", "flaky") else 0
+    match verb:
+        case "wait":
+            await wait_for(rest)
+        case "flaky" if times <= int(rest.split()[1]):
+            raise ValueError(f"flaked {times}")
+        case "fail":
+            raise ValueError(rest)
+        case "progress":
+            report_progress(int(rest), 10, "counting")
+    return update | effects(verb, rest, state)
+
+
+def effects(verb, rest, state):
+    match verb:
+        case "ask":
+            return {"said": [f"answer: {interrupt(rest)}"]}
+        case "twice":
+            return {"said": [f"{interrupt('first?')} then {interrupt('second?')}"]}
+        case "copy":
+            return {"files": {**state["files"], "/copy.txt": {"content": state["files"][rest]["content"].upper()}}}
+        case "big":
+            return {"said": ["x" * (int(rest) - 4) + " end"]}
+        case "spend":
+            return {"tokens": int(rest)}
+        case "say":
+            return {"said": [rest]}
+    return {}
+
+
+def finish(state):
+    used = state.get("tokens", 0)
+    usage = {"input_tokens": used, "output_tokens": 0, "total_tokens": used}
+    return {"messages": [AIMessage("\n".join(state["said"]) if state["said"] else "done", usage_metadata=usage)]}
+
+
+def onward(state):
+    return "act" if state.get("step", 0) < len(lines(state)) else "finish"
+
+
+builder = StateGraph(State).add_node(act).add_node(finish)
+builder.add_conditional_edges(START, onward).add_conditional_edges("act", onward)
+puppet = builder.compile().with_config(recursion_limit=40)
