@@ -1,0 +1,149 @@
+"""Turns the files and folders that a user names into a job's inputs."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from towpath.paths import clean_path
+
+NAMED = 3
+HIDDEN, IGNORED = "hidden", "ignored by .gitignore"
+OUTSIDE, FOLDER_LINK, SPECIAL = "symlinks that leave the folder", "symlinks to folders", "not regular files"
+
+Rules = tuple[tuple[Path, GitIgnoreSpec], ...]
+"""Ignore rules with the folder that they are relative to, the weakest first."""
+
+
+@dataclass(frozen=True)
+class Gathered:
+    """`files` maps paths in the job to local files. Each of the `notes` is a line on what was left out."""
+
+    files: dict[str, Path] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def gather(paths: Iterable[str | os.PathLike[str]]) -> Gathered:
+    """Find the files that the paths stand for, or raise `ValueError` with the reason. No contents are read."""
+    files: dict[str, Path] = {}
+    left_out: dict[str, list[str]] = {}
+    for given in paths:
+        try:
+            for name, local in _expand(os.fspath(given), left_out):
+                local.open("rb").close()
+                _add(files, clean_path(name), local)
+        except OSError as error:
+            raise ValueError(f"cannot read the input {str(error.filename or given)!r}: {error.strerror}") from None
+    return Gathered(dict(sorted(files.items())), _notes(left_out, files))
+
+
+def _expand(given: str, left_out: dict[str, list[str]]) -> list[tuple[str, Path]]:
+    path = Path(os.path.expanduser(given))  # noqa: PTH111 (Path.expanduser raises for a file named "~draft")
+    if not given or not path.exists():
+        raise ValueError(f"the input {given!r} does not exist")
+    spelled = Path(os.path.normpath(path))
+    if spelled.anchor or spelled.parts[:1] == ("..",):
+        spelled = Path(Path(os.path.normpath(path.absolute())).name)
+    if path.is_file():
+        return [(spelled.as_posix(), path)]
+    if not path.is_dir():
+        raise ValueError(f"the input {given!r} is neither a regular file nor a folder")
+    root = path.resolve()
+    found: list[tuple[str, Path]] = []
+    skipped: dict[str, list[str]] = {}
+    for local, reason in _walk(root, root, _inherited_rules(root)):
+        name = (spelled / local.relative_to(root)).as_posix()
+        if reason:
+            skipped.setdefault(reason, []).append(name)
+            left_out.setdefault(reason, []).append(name)
+        else:
+            found.append((name, local))
+    if not found:
+        raise ValueError(" ".join([f"the folder {given!r} has no files to take.", *_notes(skipped, {})]))
+    return found
+
+
+def _add(files: dict[str, Path], name: str, local: Path) -> None:
+    first = files.setdefault(name, local)
+    if first is not local and not first.samefile(local):
+        raise ValueError(
+            f"{str(first)!r} and {str(local)!r} would both be {name!r} in the job; name a folder above them instead"
+        )
+
+
+def _walk(folder: Path, root: Path, rules: Rules) -> Iterator[tuple[Path, str | None]]:
+    """Each file, and each thing that is left out with the reason."""
+    rules += _read_rules(folder, ".gitignore")
+    for path in sorted(folder.iterdir()):
+        if reason := _reason(path, root, rules):
+            yield path, reason
+        elif path.is_dir():
+            yield from _walk(path, root, rules)
+        else:
+            yield path, None
+
+
+def _reason(path: Path, root: Path, rules: Rules) -> str | None:
+    if path.name.startswith("."):
+        return HIDDEN
+    if _ignored(path, rules):
+        return IGNORED
+    if path.is_symlink() and path.exists():
+        target = path.resolve()
+        if not target.is_relative_to(root):
+            return OUTSIDE
+        if target.is_dir():
+            return FOLDER_LINK
+        if any(part.startswith(".") for part in target.relative_to(root).parts):
+            return HIDDEN
+    return None if path.is_file() or path.is_dir() else SPECIAL
+
+
+def _ignored(path: Path, rules: Rules) -> bool:
+    slash = "/" if rules and path.is_dir() and not path.is_symlink() else ""
+    for base, spec in reversed(rules):
+        if (verdict := spec.check_file(path.relative_to(base).as_posix() + slash).include) is not None:
+            return verdict
+    return False
+
+
+def _inherited_rules(folder: Path) -> Rules:
+    """The rules from the repository's root down to a folder. None hold in a folder that is named though ignored."""
+    line = [folder, *folder.parents]
+    top = next((index for index, above in enumerate(line) if (above / ".git").exists()), None)
+    if top is None:
+        return ()
+    rules = _read_rules(line[top], ".git/info/exclude")
+    for index in range(top, 0, -1):
+        rules += _read_rules(line[index], ".gitignore")
+        if _ignored(line[index - 1], rules):
+            rules = ()
+    return rules
+
+
+def _read_rules(folder: Path, name: str) -> Rules:
+    if not (folder / name).is_file():
+        return ()
+    lines = (folder / name).read_text(encoding="utf-8-sig", errors="surrogateescape").split("\n")
+    return ((folder, GitIgnoreSpec.from_lines(filter(_is_pattern, lines))),)
+
+
+def _is_pattern(line: str) -> bool:
+    """git passes over a malformed line, where pathspec raises."""
+    try:
+        GitIgnoreSpec.from_lines([line])
+    except ValueError:
+        return False
+    return True
+
+
+def _notes(left_out: dict[str, list[str]], taken: dict[str, Path]) -> list[str]:
+    notes = []
+    for reason, skipped in left_out.items():
+        if names := [name for name in dict.fromkeys(skipped) if name not in taken]:
+            shown = ", ".join(name if name.isprintable() else repr(name) for name in names[:NAMED])
+            more = f" and {len(names) - NAMED:,} more" if len(names) > NAMED else ""
+            notes.append(f"Left out ({reason}): {shown}{more}.")
+    return notes

@@ -1,0 +1,78 @@
+"""From a file's bytes to the text that agents read and cite."""
+
+import io
+import os
+from importlib import import_module
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from charset_normalizer import from_bytes
+
+MAX_TEXT_BYTES = 64 * 2**20
+"""A larger file is kept, but not read as text."""
+
+INSTALL = "pip install 'towpath[documents]'"
+CONVERTERS = {
+    ".pdf": "PdfConverter",
+    ".docx": "DocxConverter",
+    ".xlsx": "XlsxConverter",
+    ".html": "HtmlConverter",
+    ".htm": "HtmlConverter",
+}
+PAGES = (".html", ".htm")
+
+# What editors save today. Each rare encoding left in is one more wrong guess for a short file.
+ENCODINGS = [
+    *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
+    *(f"cp{page}" for page in (1250, 1251, 1252, 1253, 1254, 1255, 1256, 1257, 874, 932, 949, 950)),
+    *("gb18030", "euc_jp"),
+]
+
+
+class Extract(NamedTuple):
+    """A file's text, or the reason that it has none."""
+
+    text: str | None
+    problem: str | None = None
+
+
+def with_plain_newlines(text: str) -> str:
+    """Line ends as an editor counts them, so that a line number is a count of line feeds."""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def extract(path: str, content: bytes) -> Extract:
+    """Read a file as text. This can take seconds, so keep it off the event loop."""
+    suffix = PurePosixPath(path).suffix.lower()
+    if not content:
+        return Extract("")
+    if len(content) > MAX_TEXT_BYTES:
+        return Extract(None, f"It is larger than {MAX_TEXT_BYTES // 2**20} MiB, the most that is read as text.")
+    if suffix in CONVERTERS and suffix not in PAGES:
+        return _convert(suffix, content)
+    match = from_bytes(content, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
+    if match is None:
+        return Extract(None, "It is not text, nor a PDF, DOCX, XLSX or HTML document.")
+    text = with_plain_newlines(str(match))
+    # A page that an agent wrote stays source, so that the agent can edit it.
+    return _convert(suffix, text.encode()) if suffix in PAGES and path.startswith("inputs/") else Extract(text)
+
+
+def _convert(suffix: str, content: bytes) -> Extract:
+    kind = suffix[1:].upper()
+    # markitdown imports onnxruntime, which we never run and which otherwise reports to its maker.
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    try:
+        library = import_module("markitdown")
+    except ImportError:
+        return Extract(None, f"Reading {kind} files needs an extra on the server: {INSTALL}")
+    try:
+        converter = getattr(library.converters, CONVERTERS[suffix])()
+        text = converter.convert(io.BytesIO(content), library.StreamInfo(extension=suffix)).markdown
+    except library.MissingDependencyException:
+        return Extract(None, f"Reading {kind} files needs an extra on the server: {INSTALL}")
+    except Exception as error:  # Each parser has errors of its own for a damaged file.
+        return Extract(None, f"It cannot be read as {kind}; it may be damaged or encrypted ({type(error).__name__}).")
+    if not text.strip() and suffix == ".pdf":
+        return Extract(None, "It holds no text. A scan needs OCR first.")
+    return Extract(with_plain_newlines(text))

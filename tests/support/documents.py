@@ -1,0 +1,41 @@
+"""Small documents in real formats."""
+
+import io
+import zipfile
+
+import openpyxl
+
+
+def pdf(text):
+    drawing = f"BT /F1 12 Tf 72 720 Td ({text}) Tj ET"
+    objects = [
+        "<< /Type /Catalog /Pages 2 0 R >>",
+        "<< /Type /Pages /Kids [3 0 R] /Count 1 >>",
+        "<< /Type /Page /Parent 2 0 R /MediaBox [0 0 612 792] /Contents 4 0 R /Resources <</Font<</F1 5 0 R>>>> >>",
+        f"<< /Length {len(drawing)} >>\nstream\n{drawing}\nendstream",
+        "<< /Type /Font /Subtype /Type1 /BaseFont /Helvetica >>",
+    ]
+    body, table = "%PDF-1.4\n", "xref\n0 6\n0000000000 65535 f \n"
+    for number, content in enumerate(objects, 1):
+        table += f"{len(body):010} 00000 n \n"
+        body += f"{number} 0 obj\n{content}\nendobj\n"
+    return f"{body}{table}trailer\n<< /Size 6 /Root 1 0 R >>\nstartxref\n{len(body)}\n%%EOF\n".encode()
+
+
+def docx(text):
+    namespace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+    saved = io.BytesIO()
+    with zipfile.ZipFile(saved, "w") as archive:
+        paragraph = f"<w:p><w:r><w:t>{text}</w:t></w:r></w:p>"
+        archive.writestr(
+            "word/document.xml", f'<w:document xmlns:w="{namespace}"><w:body>{paragraph}</w:body></w:document>'
+        )
+    return saved.getvalue()
+
+
+def xlsx(text):
+    book, saved = openpyxl.Workbook(), io.BytesIO()
+    book.active.append(["Clause"])
+    book.active.append([text])
+    book.save(saved)
+    return saved.getvalue()
