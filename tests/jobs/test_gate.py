@@ -1,0 +1,143 @@
+"""A result counts only once it is checked."""
+
+import hashlib
+import json
+
+import pytest
+
+from tests.support.jobs import platform
+from tests.support.model import refuse, say, start, use
+
+INPUTS = {"docs/terms.md": "# Terms\n\nThe lease renews\n  each year.\nRent is due monthly.\n", "numbers.txt": "1 2 4"}
+TRUE = {"path": "/inputs/docs/terms.md", "line": 3, "quote": "lease renews each year"}
+COUNTED = {"type": "object", "properties": {"total": {"type": "integer"}}, "required": ["total"]}
+
+
+@pytest.fixture(scope="module")
+def verified(model):
+    with platform(model, supervisor="verified") as jobs:
+        yield jobs
+
+
+def sha256(value):
+    text = value if isinstance(value, str) else json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def is_grader(call):
+    return "You are a grader" in call.text
+
+
+def grade(call, *verdicts):
+    criteria = [{"name": name, "passed": not gap, **({"gap": gap} if gap else {})} for name, gap in verdicts]
+    result = "needs_revision" if any(gap for _, gap in verdicts) else "satisfied"
+    graded = {"result": result, "explanation": "Graded.", "criteria": criteria}
+    return say(json.dumps(graded)) if "response_format" in call.body else use("GraderResponse", **graded)
+
+
+def test_the_receipt_binds_the_result_and_outputs_to_the_inputs(jobs, model):
+    supervisor = model.script(
+        use("write_file", file_path="/outputs/report.md", content="The report."),
+        use("submit_result", text="It renews.", files=["/outputs/report.md"], citations=[TRUE], data={"total": 7}),
+    )
+    job = jobs.submit(supervisor.marker, inputs=INPUTS, output_schema=COUNTED)
+    result, receipt = jobs.finished(job)["result"], jobs.get(job, "/receipt")
+    assert (result["verdict"], result["files"], result["data"]) == ("passed", ["outputs/report.md"], {"total": 7})
+    assert result["citations"] == [{**TRUE, "path": "docs/terms.md"}]
+    assert [check["name"] for check in receipt["checks"]] == ["files exist", "citations", "output schema"]
+    hashes = {
+        "result_sha256": sha256(result),
+        "inputs": {f"inputs/{path}": sha256(text) for path, text in INPUTS.items()},
+        "outputs": {"outputs/report.md": sha256("The report.")},
+    }
+    assert {key: receipt[key] for key in hashes} == hashes
+    assert receipt["digest"] == sha256(hashes)
+
+
+@pytest.mark.parametrize(
+    ("claim", "reason"),
+    [
+        ({"citations": [{**TRUE, "quote": "never renews"}]}, "is not there"),
+        ({"citations": [{**TRUE, "quote": "Rent is due"}]}, "it is on line 5"),
+        ({"citations": [{**TRUE, "line": 99}]}, "is not there"),
+        ({"citations": [{**TRUE, "quote": " "}]}, "quote is empty"),
+        ({"citations": [{**TRUE, "path": "other.md"}]}, "no readable input"),
+        ({"citations": [{"path": "docs/terms.md"}]}, "well formed"),
+        ({"files": ["/outputs/imagined.md"]}, "does not exist"),
+        ({"data": {"total": "seven"}}, "is not of type"),
+        ({"data": {"total": 8}}, "differs from numbers.txt"),
+        ({"text": "A forbidden thing."}, "forbidden word"),
+        ({"text": "Now crash the verifier."}, "could not finish"),
+    ],
+)
+def test_a_false_claim_never_succeeds(verified, model, claim, reason):
+    supervisor = model.script(use("submit_result", **{"text": "Trust me.", "data": {"total": 7}, **claim}))
+    done = verified.finished(verified.submit(supervisor.marker, inputs=INPUTS, output_schema=COUNTED), "failed")
+    assert done["error"]["code"] == "verification_failed"
+    assert reason in done["error"]["message"]
+    assert reason in supervisor.calls[1].text
+    assert len(supervisor.calls) == 4
+    assert done["result"] is None
+    assert done["draft"] is not None
+
+
+def test_plain_text_meets_the_gate_too_and_a_retry_gets_new_tries(verified, model):
+    supervisor = model.script(*[say("Still forbidden.")] * 5, say("Mended."))
+    job = verified.submit(supervisor.marker)
+    assert verified.finished(job, "failed")["draft"]["text"] == "Still forbidden."
+    verified.post(job, "/retry")
+    done = verified.finished(job)
+    assert (done["result"]["text"], done["result"]["verdict"], done["draft"]) == ("Mended.", "passed", None)
+
+
+def test_nothing_is_delivered_while_a_task_is_open_and_waiting_costs_no_try(ours, model):
+    gates = [ours.step() for _ in range(5)]
+    supervisor = model.script(
+        start("puppet", *(f"wait {gate}" for gate in gates)),
+        lambda call: use("submit_result", text=f"Heard {call.text.count('<task id=')}."),
+    )
+    job = ours.submit(supervisor.marker)
+    for heard, gate in enumerate(gates):
+        assert ours.until(job, lambda _, heard=heard: len(supervisor.calls) == heard + 2)["result"] is None
+        gate.open()
+    result = ours.finished(job)["result"]
+    assert (result["text"], result["verdict"]) == ("Heard 5.", "unchecked")
+
+
+def test_the_grader_sees_the_whole_candidate_and_its_gaps_go_back(jobs, model):
+    def reply(call):
+        if is_grader(call):
+            return grade(call, ("Is long", None), ("Has a moral", None if "THE MORAL" in call.text else "No moral."))
+        return say("word " * 3000 + ("THE MORAL" if "No moral." in call.text else ""))
+
+    script = model.script(reply)
+    done = jobs.finished(jobs.submit(script.marker, rubric=["Is long", "Has a moral"]))
+    assert [(check["name"], check["passed"]) for check in done["checks"]] == [
+        ("rubric: Is long", True),
+        ("rubric: Has a moral", True),
+    ]
+    assert list(map(is_grader, script.calls)) == [False, True, False, True]
+    assert done["usage"]["input_tokens"] == 40
+
+
+@pytest.mark.parametrize(
+    "grader", [lambda call: refuse(400, "No grading today."), lambda call: grade(call, ("A", None))]
+)
+def test_a_grader_that_fails_or_skips_a_criterion_passes_nothing(ours, model, grader):
+    script = model.script(lambda call: grader(call) if is_grader(call) else say("An answer."))
+    done = ours.finished(ours.submit(script.marker, rubric=["A", "B"]), "failed")
+    assert done["error"]["code"] == "verification_failed"
+    assert "could not decide" in done["error"]["message"]
+
+
+def test_structured_output_waits_for_tasks_and_becomes_the_data(model):
+    def tally(call):
+        count = call.text.count("<task id=")
+        return say(json.dumps({"count": count})) if "response_format" in call.body else use("Tally", count=count)
+
+    with platform(model, supervisor="structured") as jobs:
+        gate = jobs.step()
+        job = jobs.submit(model.script(start("puppet", f"wait {gate}"), tally).marker)
+        jobs.parked(job)
+        gate.open()
+        assert jobs.finished(job)["result"]["data"] == {"count": 1}

@@ -1,0 +1,58 @@
+"""A job outlives its server."""
+
+import pytest
+
+from tests.jobs.test_main_job import until_told
+from tests.support.jobs import eventually, platform
+from tests.support.model import say, start
+
+
+@pytest.fixture(scope="module")
+def mortal(model):
+    with platform(model) as jobs:
+        yield jobs
+
+
+def test_jobs_at_every_stage_go_on_after_kill_9_with_each_task_once(mortal, model):
+    before, gate, fresh = mortal.step(), mortal.step(), mortal.step()
+    tasks = [f"log {before}\nwait {gate}\nsay {n}" for n in range(3)]
+    supervisor = model.script(start("puppet", *tasks), until_told(3, lambda call: say("Done.")))
+    midway, asking = mortal.submit(supervisor.marker), mortal.plan("ask Which year?")
+    gate.begun(3)
+    mortal.parked(midway)
+    [request] = mortal.asking(asking)
+    mortal.post(midway, "/messages", text="Stored first.")
+    just_accepted = mortal.plan(f"wait {gate}\nlog {fresh}")
+
+    mortal.host.restart()
+    gate.open()
+
+    assert mortal.asking(asking) == [request]
+    mortal.answer(asking, request, 1999)
+    assert mortal.finished(asking)["result"]["text"] == "answer: 1999"
+    mortal.finished(just_accepted)
+    done = mortal.finished(midway)
+    assert (before.times, fresh.times) == (3, 1)
+    assert [len(mortal.runs(task)) for task in done["tasks"]] == [1, 1, 1]
+    assert len(mortal.children(midway)) == 3
+    assert supervisor.calls[-1].text.count("Stored first.") == 1
+    assert all("recovery" in [event["kind"] for event in task["timeline"]] for task in done["tasks"])
+
+
+def test_one_run_slot_is_enough_and_a_huge_job_does_not_starve_a_small_one(model):
+    with platform(model, concurrency=1, env={"TOWPATH_REQUEST_SECONDS": "1"}) as jobs:
+        supervisor = model.script(start("puppet", "say a", "say b", "say c"), until_told(3, lambda call: say("Done.")))
+        jobs.finished(jobs.submit(supervisor.marker))
+
+        first, last = jobs.step(), jobs.step()
+        huge = jobs.plan(f"wait {first}", *["say filler"] * 100, f"wait {last}", limits={"max_parallel": 500})
+        first.begun()
+        eventually(lambda: len(jobs.children(huge)) == 102)
+        small = jobs.plan("say small")
+        jobs.until(small, lambda now: "run slot" in now["activity"])
+        first.open()
+        jobs.finished(small)
+        last.open()
+        jobs.finished(huge)
+
+        assert "no answer" in jobs.finished(jobs.plan("ask Anyone?"), "failed")["error"]["message"]
