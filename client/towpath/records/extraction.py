@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from charset_normalizer import from_bytes
+from charset_normalizer import CharsetMatch, from_bytes
 
 MAX_TEXT_BYTES = 64 * 2**20
 """A larger file is kept, but not read as text."""
@@ -23,7 +23,7 @@ PAGES = (".html", ".htm")
 
 # What editors save today. Each rare encoding left in is one more wrong guess for a short file.
 ENCODINGS = [
-    *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32"),
+    *("ascii", "utf_8", "utf_16", "utf_16_le", "utf_32"),
     *(f"cp{page}" for page in (1250, 1251, 1252, 1253, 1254, 1255, 1256, 1257, 874, 932, 949, 950)),
     *("gb18030", "euc_jp"),
 ]
@@ -50,12 +50,20 @@ def extract(path: str, content: bytes) -> Extract:
         return Extract(None, f"It is larger than {MAX_TEXT_BYTES // 2**20} MiB, the most that is read as text.")
     if suffix in CONVERTERS and suffix not in PAGES:
         return _convert(suffix, content)
-    match = from_bytes(content, cp_isolation=ENCODINGS, preemptive_behaviour=False).best()
+    # One sample, since the default of several short ones sometimes rejects valid UTF-8.
+    matches = from_bytes(content, steps=1, chunk_size=4096, cp_isolation=ENCODINGS, preemptive_behaviour=False)
+    match = min(matches, key=_doubt, default=None)
     if match is None:
         return Extract(None, "It is not text, nor a PDF, DOCX, XLSX or HTML document.")
     text = with_plain_newlines(str(match))
     # A page that an agent wrote stays source, so that the agent can edit it.
     return _convert(suffix, text.encode()) if suffix in PAGES and path.startswith("inputs/") else Extract(text)
+
+
+def _doubt(match: CharsetMatch) -> tuple[bool, float, float, bool]:
+    """Bytes are almost never valid UTF-8 by chance. Of code pages that fit equally, the Western one is commonest."""
+    names = match.could_be_from_charset
+    return "utf_8" not in names, round(match.chaos, 2), -match.coherence - match.multi_byte_usage, "cp1252" not in names
 
 
 def _convert(suffix: str, content: bytes) -> Extract:

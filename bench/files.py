@@ -1,0 +1,58 @@
+"""Time and memory of a job's files at two sizes. Run: python -m bench.files"""
+
+import asyncio
+import io
+import random
+import sys
+import time
+import tracemalloc
+from functools import partial
+
+from tests.support.seats import StoredJob
+from towpath.records.book import Entry
+from towpath.records.files import Upload
+from towpath.records.reports import Meter
+from towpath_graphs.finder import create_finder
+from towpath_graphs.seat import Seat
+from towpath_graphs.seat_backend import SeatBackend
+
+FILE_BYTES = 40_000
+CHANCE = random.Random(1)
+WORDS = ["".join(CHANCE.choices("abcdefghijklmnop", k=7)) for _ in range(20_000)]
+PARAGRAPHS = [" ".join(CHANCE.choices(WORDS, k=50))[:398] + "\n\n" for _ in range(2000)]
+
+
+def content(number):
+    return io.BytesIO("".join(random.Random(number).choices(PARAGRAPHS, k=FILE_BYTES // 400)).encode())
+
+
+async def timed(name, work):
+    start = time.perf_counter()
+    await work
+    print(f"  {name}: {time.perf_counter() - start:.2f} s", flush=True)
+
+
+async def measure(count):
+    print(f"{count} files, {count * FILE_BYTES // 10**6} MB")
+    job = await StoredJob().open({})
+    uploads = [Upload(f"{number % 50}/{number}.md", partial(content, number)) for number in range(count)]
+    tracemalloc.start()
+    await timed("upload (with memory tracing)", job.files.store_inputs(uploads))
+    held, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    print(f"  upload's peak beyond what the store holds: {(peak - held) / 10**6:.1f} MB")
+    head = await job.shelf.get(job.space.part("job"), "head")
+    backend = SeatBackend(Seat(job.shelf, job.space, Entry.model_validate(head["supervisor"]), "", Meter()))
+    await timed("ls", backend.als("/inputs"))
+    await timed("glob", backend.aglob("**/7*.md"))
+    await timed("grep", backend.agrep("not in any file"))
+    finder = create_finder().copy({"store": job.store})
+    configs = [await job.task(f"t{n}", [upload.path for upload in uploads[n::8]]) for n in range(8)]
+    question = {"messages": [("user", " ".join(WORDS[:4]))]}
+    await timed("finder, 8 tasks", asyncio.gather(*(finder.ainvoke(question, config) for config in configs)))
+    await timed("erase", job.files.erase())
+
+
+if __name__ == "__main__":
+    for size in sys.argv[1:] or (500, 5000):
+        asyncio.run(measure(int(size)))
