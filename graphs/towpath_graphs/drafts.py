@@ -12,15 +12,13 @@ from langchain_core.tools import StructuredTool
 from langgraph.types import Command
 from pydantic import BaseModel, Field
 from pydantic_core import to_jsonable_python
-from towpath.records.files import JobFiles
 
 from towpath.records.book import Entry
+from towpath.records.files import JobFiles
 from towpath.result import Citation, Result
 from towpath_graphs.checks.candidate import texts_of
-from towpath_graphs.passages import render_passages
+from towpath_graphs.passages import best_passages, render_passages
 from towpath_graphs.state import OPEN, tasks_of
-
-BEST_PASSAGES = 10
 
 
 class Submission(BaseModel):
@@ -76,8 +74,7 @@ async def from_plan(entries: list[Entry], files: JobFiles, schema: dict[str, Any
     """The results of a plan's tasks in its order, with scored passages merged and the best first."""
     parts, citations = [], []
     if ranked := [entry for entry in entries if entry.passages is not None]:
-        found = {(each.path, each.line, each.quote): each for entry in ranked for each in entry.passages or []}
-        best = sorted(found.values(), key=lambda each: (-each.score, each.path, each.line))[:BEST_PASSAGES]
+        best = best_passages(passage for entry in ranked for passage in entry.passages or [])
         parts.append(render_passages(best))
         citations = [Citation(path=each.path, line=each.line, quote=each.quote) for each in best]
     written = [entry for entry in entries if entry.passages is None]

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import TypeVar
 
 from towpath.records.book import Brief, Entry, Head
 from towpath.records.reports import Verdict
 from towpath.records.shelf import Space
+
+Record = TypeVar("Record", Head, Entry)
 
 
 @dataclass(frozen=True)
@@ -40,7 +43,9 @@ class Draft:
         self.base = base
         self.now = now
         self.revision = base.head.revision + 1
-        self.head = base.head.model_copy(deep=True)
+        self.head = _editable(base.head)
+        self.head.supervisor = _editable(base.head.supervisor)
+        self.head.announcements = [each.model_copy() for each in base.head.announcements]
         self.tasks = dict(base.tasks)
         self.book = replace(base, head=self.head, tasks=self.tasks)
         self.next_look: float | None = None
@@ -52,7 +57,7 @@ class Draft:
             return self.head.supervisor
         if entry.id not in self._edited:
             self._edited.add(entry.id)
-            self.tasks[entry.id] = self.tasks.get(entry.id, entry).model_copy(deep=True)
+            self.tasks[entry.id] = _editable(self.tasks.get(entry.id, entry))
         return self.tasks[entry.id]
 
     def children(self, parent: Entry) -> list[Entry]:
@@ -81,3 +86,10 @@ class Draft:
             task.stamp = self.revision
         self.head.revision, self.head.seconds, self.head.updated_at = self.revision, self.seconds, self.now
         return self.book, changed
+
+
+def _editable(record: Record) -> Record:
+    """A copy with lists and dicts of its own. What is in them is shared, so it is replaced and never changed."""
+    return record.model_copy(
+        update={key: value.copy() for key, value in vars(record).items() if isinstance(value, list | dict)}
+    )

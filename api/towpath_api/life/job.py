@@ -1,7 +1,7 @@
 """A job's life, top to bottom: given its record and the facts, what its next revision is.
 
-The job's status follows its supervisor's entry, so every way to end a job closes that entry, and closing an
-entry stops everything beneath it.
+The job's status follows its supervisor's entry, so every way to end a job closes that entry. Whatever is
+open beneath a closed entry is stopped.
 """
 
 import uuid
@@ -37,7 +37,8 @@ def advance(draft: Draft, facts: Facts, request_seconds: float) -> None:
 
 
 def settle(draft: Draft) -> None:
-    """Give out free slots and bring the head up to date. Every change to a job ends with this."""
+    """Stop what has lost its parent, give out free slots and bring the head up to date. Every change ends here."""
+    _stop_orphans(draft)
     _fill_slots(draft)
     head = draft.head
     head.counted |= {entry.id: entry.usage for entry in draft.book.entries if entry.phase == "running"}
@@ -100,6 +101,14 @@ def _keep_deadline(draft: Draft) -> None:
     if _status(draft) in ("queued", "running") and draft.reached(draft.now + limit - draft.seconds):
         message = f"The job ran out of time: its limit max_seconds is {limit:g}."
         stop(draft, draft.head.supervisor, "failed", JobError(code="deadline_exceeded", message=message))
+
+
+def _stop_orphans(draft: Draft) -> None:
+    """A task is launched after its parent, so one walk in that order reaches every descendant."""
+    for each in [each for each in draft.tasks.values() if each.open]:
+        if (parent := draft.book.find(each.parent or "")) and not parent.open:
+            why = "The task that started it ended." if draft.head.supervisor.open else "The job ended."
+            stop(draft, each, "cancelled", JobError(code="stopped", message=why))
 
 
 def _fill_slots(draft: Draft) -> None:

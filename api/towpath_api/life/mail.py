@@ -4,7 +4,7 @@ from towpath.job import JobError
 from towpath.records.book import Entry
 from towpath.records.reports import Mail
 from towpath_api.life.book import Draft
-from towpath_api.life.moves import STOPPED, close, order, reopen, stop
+from towpath_api.life.moves import order, reopen, stop
 
 
 def heed(draft: Draft, mail: Mail) -> None:
@@ -18,7 +18,7 @@ def heed(draft: Draft, mail: Mail) -> None:
         task.heeded.append(mail.id)
         if mail.kind == "cancel":
             stop(draft, task, "cancelled", JobError(code="cancelled", message="The supervisor cancelled it."))
-        elif sender.open:
+        else:
             order(draft, task if task.open else reopen(draft, task), "message", mail.text)
 
 
@@ -32,7 +32,4 @@ def _launch(draft: Draft, sender: Entry, mail: Mail) -> None:
             message = f"The job asked for more than {limit} tasks, which is its limit max_tasks."
             stop(draft, draft.head.supervisor, "failed", JobError(code="budget_exceeded", message=message))
             return
-        draft.edit(sender).supervises = True
-        task = order(draft, task, "start")
-        if not (draft.book.find(sender.id) or sender).open:  # it was stopped while it was launching
-            close(draft, task, "cancelled", JobError(code=STOPPED, message="It was stopped before it began."))
+        order(draft, task, "start")

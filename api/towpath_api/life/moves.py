@@ -7,8 +7,6 @@ from towpath.records.book import Entry, Order, Phase
 from towpath_api.life.book import Draft
 
 LONGEST_TIMELINE = 200
-STOPPED = "stopped"
-"""The error code of a task that was cancelled only because the job, or the task above it, ended."""
 
 
 def move(draft: Draft, entry: Entry, phase: Phase, note: str | None = None) -> Entry:
@@ -45,13 +43,9 @@ def order(
 def close(
     draft: Draft, entry: Entry, phase: Literal["succeeded", "failed", "cancelled"], error: JobError | None = None
 ) -> Entry:
-    """Give an entry its final phase, tell its parent, and stop whatever is still open beneath it."""
+    """Give an entry its final phase, and tell its parent."""
     entry = move(draft, entry, phase, error.message if error else None)
     entry.error, entry.orders, entry.activity, entry.news = error, [], None, draft.revision
-    if entry.parent is None or entry.supervises:
-        for child in draft.children(entry):
-            why = "The job ended." if entry.parent is None else "The task that started it ended."
-            stop(draft, child, "cancelled", JobError(code=STOPPED, message=why))
     return entry
 
 

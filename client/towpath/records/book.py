@@ -71,7 +71,6 @@ class Entry(BaseModel):
     update_strategy: Literal["interrupt", "enqueue"] = "interrupt"
 
     phase: Phase = "queued"
-    supervises: bool = Field(False, description="It has started tasks of its own.")
     turn: int = Field(0, description="How many orders it has been given.")
     orders: list[Order] = Field(default_factory=list, description="Those not yet known to be runs.")
     halt: bool = Field(False, description="Its runs must be cancelled at the host.")

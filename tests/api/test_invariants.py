@@ -1,0 +1,87 @@
+"""The invariants hold whatever the order of events and wherever the reconciler crashes."""
+
+from collections import Counter
+
+from tests.api.simulation import World
+from towpath_api.life import control
+
+SEEDS = range(400)
+
+
+def check(world, before):
+    head, tasks = world.book.head, world.book.tasks
+    if not before.open and head.round == before.round:
+        assert head.status == before.status, "a final status changes only by a retry"
+    assert head.revision >= before.revision
+    assert all(count <= 1 for count in world.told.values()), "an outcome is told once"
+    for runs in world.runs.values():
+        assert sum(run.kind == "start" for run in runs) <= 1, "one launch, one task"
+        assert sum(run.state == "running" for run in runs) <= 1, "a thread has one run at a time"
+    if head.status == "succeeded":
+        assert world.verdict.receipt
+        assert not any(task.open for task in tasks.values()), "done means delivered"
+        assert all(note.revision <= world.verdict.seen for note in head.inbox), "every message was read"
+
+
+def stir(world):
+    rng = world.random
+    event = rng.choices(["reconcile", "crash", "run", "user", "time"], [5, 1.5, 6, 1.5, 2])[0]
+    if event == "reconcile":
+        world.reconcile()
+    elif event == "crash":
+        world.reconcile(crash=rng.choice(["storing", "acting"]))
+    elif event == "run" and (going := world.going()):
+        world.step(*rng.choice(going))
+    elif event == "user":
+        world.meddle()
+    else:
+        world.now += rng.choice([0.1, 1, 5])
+
+
+def calm(world):
+    """Take only the steps that something has asked for. If none is left while the job is live, it hangs."""
+    if world.poked:
+        world.reconcile()
+    elif not world.book.live:
+        return False
+    elif going := world.going():
+        world.step(*going[0], kind=True)
+    elif requests := world.open_requests():
+        world.control(control.answer, requests[0], "Yes.")
+    else:
+        assert world.next_look, "the job waits for nothing"
+        assert world.next_look - world.now < 100, "the job waits for something that has already happened"
+        world.now, world.poked = world.next_look, True
+    return True
+
+
+def live_through(seed):
+    world = World(seed)
+    for _ in range(world.random.randint(10, 150)):
+        before = world.book.head
+        stir(world)
+        check(world, before)
+    for _ in range(1000):
+        before = world.book.head
+        if not calm(world):
+            break
+        check(world, before)
+    assert not world.book.live, "the job never comes to rest"
+    assert not world.going(), "nothing outlives its job"
+    assert not any(task.open for task in world.book.tasks.values())
+    if world.book.head.status == "succeeded":
+        assert all(map(world.minds[world.id].heard.get, world.minds[world.id].launched)), "every outcome arrives"
+    head = world.book.head
+    return head.error.code if head.error else head.status
+
+
+def test_the_invariants_hold_under_random_events_and_crashes():
+    endings = Counter()
+    for seed in SEEDS:
+        try:
+            endings[live_through(seed)] += 1
+        except AssertionError as error:
+            error.add_note(f"seed {seed}")
+            raise
+    assert endings.keys() >= {"succeeded", "cancelled", "budget_exceeded", "deadline_exceeded"}
+    assert endings["succeeded"] > len(SEEDS) / 3
