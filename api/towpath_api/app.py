@@ -12,6 +12,8 @@ from towpath_api.routes.changing import changing_routes
 from towpath_api.routes.files import file_routes
 from towpath_api.routes.reading import reading_routes
 from towpath_api.routes.rendering import Renderer
+from towpath_api.routes.schedules import schedule_routes
+from towpath_api.schedules import Schedules
 
 __all__ = ["app", "create_app"]
 
@@ -20,16 +22,19 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     """Build the app. It connects to its host only once its lifespan begins."""
     jobs = Jobs(settings or Settings())
     renderer = Renderer(jobs)
+    schedules = Schedules(jobs)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         async with jobs.running():
+            schedules.start()
             yield
 
     built = FastAPI(title="Towpath", version=version("towpath"), lifespan=lifespan, docs_url=None, redoc_url=None)
     built.include_router(reading_routes(jobs, renderer))
     built.include_router(changing_routes(jobs, renderer))
     built.include_router(file_routes(jobs))
+    built.include_router(schedule_routes(schedules))
     return built
 
 

@@ -26,7 +26,7 @@ from towpath_api.life.job import settle
 from towpath_api.listing import JobQuery, search_jobs
 from towpath_api.problems import Invalid, Missing
 from towpath_api.reconciler import Reconciler
-from towpath_api.submission import Submission, accept
+from towpath_api.submission import Submission, accept, rehearse
 from towpath_api.views import job_of, task_of
 from towpath_api.wakeups import Wakeups
 
@@ -135,15 +135,16 @@ class Jobs:
         base_url: str = "",
     ) -> Book:
         """`Upload.open` may be called more than once, and must start from the beginning each time."""
-        try:
-            earlier = await self.book(owner, spec.after) if spec.after else None
-        except Missing as error:
-            raise Invalid(f"`after` names no job. {error.detail}") from error
+        earlier = await self._earlier(owner, spec)
         submission = Submission(owner, spec, uploads, idempotency_key, base_url, earlier)
         space = submission.space
         book = await accept(self.books, self.catalogs, submission, space)
         self.reconciler.poke(space)
         return book
+
+    async def rehearse(self, owner: str, spec: JobSpec) -> None:
+        """Refuse what `submit` would refuse, and store nothing."""
+        await rehearse(self.books, self.catalogs, Submission(owner, spec, earlier=await self._earlier(owner, spec)))
 
     async def cancel(self, owner: str, job_id: str, task_id: str | None = None) -> Book:
         if task_id is None:
@@ -171,6 +172,12 @@ class Jobs:
         space = (await self._change(owner, job_id, control.delete)).space
         await self.reconciler.reconcile(space)  # stops its runs
         await self.reconciler.reconcile(space)  # sees that they have stopped, and erases it
+
+    async def _earlier(self, owner: str, spec: JobSpec) -> Book | None:
+        try:
+            return await self.book(owner, spec.after) if spec.after else None
+        except Missing as error:
+            raise Invalid(f"`after` names no job. {error.detail}") from error
 
     async def _change(self, owner: str, job_id: str, change: Callable[[Draft], None]) -> Book:
         space = _space(owner, job_id)

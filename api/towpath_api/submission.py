@@ -90,6 +90,13 @@ async def accept(books: Books, catalogs: Catalogs, submission: Submission, space
         return book
 
 
+async def rehearse(books: Books, catalogs: Catalogs, submission: Submission) -> None:
+    """Raise what `accept` would raise about the spec."""
+    own = {upload.path for upload in _uploads(submission)}
+    inherited = await _inherited(books, submission.earlier, own)
+    await admit(submission.spec, sorted([*own, *inherited.values()]), catalogs)
+
+
 def _uploads(submission: Submission) -> list[Upload]:
     try:
         inline = [Upload(path, partial(io.BytesIO, text.encode())) for path, text in submission.spec.inputs.items()]

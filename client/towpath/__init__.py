@@ -21,6 +21,7 @@ from towpath.job import (
     Worker,
 )
 from towpath.result import Check, Citation, FileInfo, Receipt, Result
+from towpath.schedule import Schedule, ScheduleList, ScheduleRun, ScheduleSpec
 from towpath.spec import JobSpec, Limits, PlannedTask
 
 __all__ = [
@@ -42,6 +43,10 @@ __all__ = [
     "Progress",
     "Receipt",
     "Result",
+    "Schedule",
+    "ScheduleList",
+    "ScheduleRun",
+    "ScheduleSpec",
     "SentMessage",
     "Status",
     "Task",

@@ -33,6 +33,9 @@ class Settings(BaseSettings):
     webhook_secret: SecretStr | None = None
     webhook_allow_hosts: str = ""
 
+    # Schedules
+    max_schedules: int = Field(1_000, gt=0)
+
     # Time
     request_seconds: float = Field(7 * 86_400, gt=0)
     retention_days: float | None = Field(None, gt=0)

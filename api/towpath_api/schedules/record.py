@@ -1,0 +1,61 @@
+"""A schedule as it is stored. Only the holder of its turn writes it."""
+
+from datetime import UTC, datetime
+
+from pydantic import BaseModel
+
+from towpath.records.shelf import ROOT, Namespace, Value, owner_label
+from towpath.schedule import Schedule, ScheduleRun, ScheduleSpec
+from towpath.spec import JobSpec
+from towpath_api.problems import Conflict
+
+FORMAT = 1
+EVERYONES: Namespace = (ROOT, "schedules")
+NEVER = 9_999_999_999
+
+
+def namespace_of(owner: str) -> Namespace:
+    return (*EVERYONES, owner_label(owner))
+
+
+def moment(seconds: float) -> datetime:
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+class Record(BaseModel):
+    """`latest_job` is the newest job that it started, which the rule for overlap is about."""
+
+    format: int = FORMAT
+    id: str
+    owner: str
+    spec: ScheduleSpec
+    description: str
+    base_url: str
+    created_at: float
+    next_at: float
+    last_run: ScheduleRun | None = None
+    latest_job: str | None = None
+
+    @classmethod
+    def load(cls, stored: Value) -> "Record":
+        if stored["format"] > FORMAT:
+            raise Conflict("This schedule was stored by a newer release of Towpath. Upgrade to open it.")
+        return cls.model_validate(stored)
+
+    def dump(self) -> Value:
+        return self.model_dump(mode="json", exclude_unset=True) | {"format": self.format}
+
+    @property
+    def job(self) -> JobSpec:
+        """What each firing submits."""
+        return self.spec.job.model_copy(update={"metadata": self.spec.job.metadata | {"schedule_id": self.id}})
+
+    def view(self) -> Schedule:
+        return Schedule(
+            **dict(self.spec),
+            id=self.id,
+            description=self.description,
+            created_at=moment(self.created_at),
+            next_run_at=None if self.next_at == NEVER else moment(self.next_at),
+            last_run=self.last_run,
+        )
