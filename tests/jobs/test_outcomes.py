@@ -101,7 +101,7 @@ def test_the_supervisor_updates_and_cancels_tasks(jobs, model):
     def redirect(call):
         if "<task id=" not in call.text:
             return say("Waiting.")
-        if "again" in call.text:
+        if "Updated async" in call.text:
             return say("Done.") if call.text.count("<task id=") == 2 else say("Waiting.")
         quick, slow = (task["id"] for task in jobs.get(job)["tasks"])
         return use("update_async_task", task_id=quick, message="say again") + use("cancel_async_task", task_id=slow)

@@ -84,10 +84,10 @@ class Platform:
     def until(self, job, holds, seconds=60):
         def probe():
             now = self.get(job)
-            assert holds(now) or now["status"] not in FINAL, f"It ended first: {json.dumps(now, indent=1)}"
+            assert holds(now) or now["status"] not in FINAL, f"It ended first: {json.dumps(now)}"
             return now if holds(now) else None
 
-        return eventually(probe, seconds, lambda: json.dumps(self.get(job), indent=1) + self.host.log[-3000:])
+        return eventually(probe, seconds, lambda: json.dumps(self.get(job)) + self.host.log[-3000:])
 
     def finished(self, job, status="succeeded"):
         return self.until(job, lambda now: now["status"] == status)
