@@ -1,0 +1,38 @@
+PYTHON ?= python3
+BIN := .venv/bin
+QUESTION ?= What happens to a job when the server is killed?
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+
+.PHONY: demo install test lint constraints
+
+demo: .venv/.product
+	@$(BIN)/towpath run "$(QUESTION)" -i docs
+
+install: .venv/.product
+
+test: .venv/.tools
+	$(BIN)/pytest -q -n 2 --dist loadfile $(TESTS)
+
+lint: .venv/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Needs uv. Run it after a change to the dependencies in pyproject.toml.
+constraints:
+	uv pip compile --quiet --universal --all-extras --python-version 3.11 --no-header --no-annotate \
+		--output-file constraints.txt pyproject.toml
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/.product: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Towpath into .venv ..." >&2
+	@$(INSTALL) .
+	@touch $@
+
+.venv/.tools: pyproject.toml constraints.txt | $(BIN)/pip
+	@echo "Installing Towpath and its test tools into .venv ..." >&2
+	@$(INSTALL) '.[dev]'
+	@touch $@ .venv/.product

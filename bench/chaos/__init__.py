@@ -1,0 +1,1 @@
+"""Takes many jobs through many faults, and counts what was lost, hung, doubled or repeated."""

@@ -1,0 +1,23 @@
+"""python -m bench.chaos [--jobs 500] [--faults 50] [--seed 0]"""
+
+import argparse
+import sys
+
+from bench.chaos.embedded import embedded
+from bench.chaos.run import run
+
+TARGETS = {"embedded": embedded}
+
+parser = argparse.ArgumentParser(prog="python -m bench.chaos")
+parser.add_argument("target", nargs="?", choices=TARGETS, default="embedded")
+parser.add_argument("--jobs", type=int, default=500)
+parser.add_argument("--faults", type=int, default=50)
+parser.add_argument("--seed", type=int, default=0)
+options = parser.parse_args()
+
+report = run(TARGETS[options.target], jobs=options.jobs, faults=options.faults, seed=options.seed)
+print(f"{report.jobs} jobs through {dict(report.faults)} in {report.seconds:.0f} s")
+print(f"steps in flight at a fault, which ran again: {report.steps_cut_short}")
+for kind in dict.fromkeys(["lost", "hung", "failed", "duplicate tasks", "checkpointed steps repeated", *report.broken]):
+    print(f"{kind}: {report.broken[kind]}")
+sys.exit(bool(report.broken))
