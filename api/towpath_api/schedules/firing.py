@@ -67,9 +67,8 @@ class Timekeeper:
             if (now := time.time()) >= record.next_at:
                 record.last_run = await self._run(record, now)
                 record.latest_job = record.last_run.job_id or record.latest_job
-                record.next_at = (
-                    await asyncio.to_thread(next_time, record.spec.cron, record.spec.timezone, now) or NEVER
-                )
+                following = await asyncio.to_thread(next_time, record.spec.cron, record.spec.timezone, now)
+                record.next_at = following or NEVER
                 await shelf.put(namespace, schedule_id, record.dump())
             return record.next_at
 
