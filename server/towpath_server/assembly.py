@@ -1,0 +1,94 @@
+"""Putting a server together from a project, and taking it apart in the opposite order."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import AsyncIterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from langgraph.store.base import ensure_embeddings
+
+from towpath_server import private
+from towpath_server.backend import open_backend
+from towpath_server.core import Core
+from towpath_server.errors import StartupError, Unavailable
+from towpath_server.graphs import Graphs
+from towpath_server.guard import Guard
+from towpath_server.live.signals import Signals
+from towpath_server.live.streams import mark_ending
+from towpath_server.loading import load_object
+from towpath_server.project import Project
+from towpath_server.routes import routes_of
+from towpath_server.runs.lifecycle import Lifecycle
+from towpath_server.runs.runner import Runner
+from towpath_server.settings import ServerSettings
+from towpath_server.storage import assistants
+from towpath_server.storage.serde import Serde
+from towpath_server.timers import Timers
+from towpath_server.web.gateway import Gateway
+from towpath_server.web.lifespan import lifespan
+from towpath_server.web.loopback import Loopback
+from towpath_server.web.protocol import Protocol
+from towpath_server.webhooks import WebhookGuard
+
+if TYPE_CHECKING:
+    from towpath_server.storage.semantic import SemanticIndex
+
+logger = logging.getLogger(__name__)
+
+
+@contextlib.asynccontextmanager
+async def assemble(settings: ServerSettings, project: Project) -> AsyncIterator[tuple[Core, Gateway]]:
+    """Storage, then loopback, then the project's app, and only then runs."""
+    if unsupported := list(project.unsupported()):
+        logger.warning("%s: not supported, and ignored: %s", project.path.name, ", ".join(unsupported))
+    signals, loopback = Signals(), Loopback()
+    private.enforce_strict_msgpack()
+    private.route_loopback(loopback)
+    async with contextlib.AsyncExitStack() as stack:
+        backend = await stack.enter_async_context(open_backend(settings, signals))
+        # Off the loop, so that a module may call `asyncio.run` as it is imported.
+        guard, graphs, index = await asyncio.to_thread(lambda: (Guard(project), Graphs(project), _index(project)))
+        custom = project.http.app and await asyncio.to_thread(load_object, project, project.http.app, "http.app")
+        core = Core(
+            settings=settings,
+            project=project,
+            graphs=graphs,
+            guard=guard,
+            db=backend.db,
+            signals=signals,
+            streams=backend.streams,
+            lifecycle=Lifecycle(backend.dispatcher, settings.max_crashes, settings.stream_retention_seconds),
+            serde=Serde(project.checkpointer.serde.allowed_msgpack_modules),
+            index=index,
+            webhooks=WebhookGuard(settings.webhook_allow_hosts),
+            single_process=backend.single_process,
+        )
+        signals.on_commit += [core.metrics.count, partial(mark_ending, core.streams)]
+        gateway = Gateway(core, Protocol(core, routes_of(project, custom or None)), custom or None)
+        loopback.bind(gateway.inside)
+        try:
+            descriptions = {name: entry.description for name, entry in project.graphs.items()}
+            await core.db.write(assistants.register, descriptions, time.time())
+            if custom:
+                await stack.enter_async_context(lifespan(custom, gateway.state))
+            if settings.runner:
+                await stack.enter_async_context(backend.running(core, Runner(core)))
+        except Unavailable as error:
+            raise StartupError(str(error)) from error
+        stack.callback(asyncio.create_task(Timers(core).run()).cancel)
+        yield core, gateway
+
+
+def _index(project: Project) -> "SemanticIndex | None":
+    if (index := project.store.index) is None:
+        return None
+    from towpath_server.storage.semantic import SemanticIndex
+
+    embed = load_object(project, index.embed, "store.index.embed") if ".py:" in index.embed else index.embed
+    try:
+        return SemanticIndex(ensure_embeddings(embed), index.fields or ["$"])
+    except Exception as error:
+        raise StartupError(f"Cannot load store.index.embed: {error}") from error

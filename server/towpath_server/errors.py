@@ -1,0 +1,63 @@
+"""What can go wrong, in the server's own words."""
+
+from pydantic import ValidationError
+
+
+class StartupError(Exception):
+    """The server cannot start. The message is one line that names the cause."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(" ".join(message.split()))
+
+
+class Refusal(Exception):
+    """A request that is not carried out. The message is for the caller."""
+
+
+class Unauthenticated(Refusal):
+    """Nobody is signed in."""
+
+
+class Forbidden(Refusal):
+    """The caller may not do this."""
+
+
+class NotFound(Refusal):
+    """No such thing, as far as the caller may know."""
+
+    def __init__(self, kind: str, name: str) -> None:
+        super().__init__(f"{kind} with ID {name} not found")
+
+
+class Conflict(Refusal):
+    """The present state does not allow it."""
+
+
+class Invalid(Refusal):
+    """The request is malformed, or asks for something that is not supported."""
+
+
+class TooLarge(Refusal):
+    """The request is past a size limit."""
+
+
+class TooMany(Refusal):
+    """Too much is open at once."""
+
+
+class Unavailable(Refusal):
+    """The database cannot do it now. The same request may work later."""
+
+
+class Superseded(Exception):
+    """An attempt tried to write after its run was cancelled, deleted or given to another runner."""
+
+
+def explain(error: ValidationError) -> str:
+    """One line that names each field at fault and never repeats its value."""
+    problems = [
+        f"{'.'.join(map(str, problem['loc'])) or 'body'}: "
+        + ("not supported" if problem["type"] == "extra_forbidden" else problem["msg"].removeprefix("Value error, "))
+        for problem in error.errors()[:5]
+    ]
+    return "; ".join(problems)

@@ -1,0 +1,104 @@
+"""The project's `langgraph_sdk.Auth`: who a request is from, and what they may reach."""
+
+import inspect
+import logging
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from langgraph_sdk import Auth
+from starlette.requests import Request
+
+from towpath_server import private
+from towpath_server.callers import NOBODY, Caller, User
+from towpath_server.encoding import Json
+from towpath_server.errors import Forbidden, StartupError, Unauthenticated
+from towpath_server.loading import load_object
+from towpath_server.project import Project
+from towpath_server.storage.matching import Filter
+
+logger = logging.getLogger(__name__)
+
+_OFFERED: dict[str, Callable[[Request], Any]] = {
+    "request": lambda request: request,
+    "scope": lambda request: request.scope,
+    "path": lambda request: request.scope["path"],
+    "method": lambda request: request.scope.get("method", "GET"),
+    "path_params": lambda request: request.path_params,
+    "query_params": lambda request: dict(request.query_params),
+    "headers": lambda request: dict(request.scope["headers"]),
+    "authorization": lambda request: request.headers.get("authorization"),
+}
+_ACTIONS = {
+    "threads": ("create", "read", "update", "delete", "search", "create_run"),
+    "assistants": ("create", "read", "update", "delete", "search"),
+    "crons": ("create", "read", "update", "delete", "search"),
+    "store": ("put", "get", "search", "delete", "list_namespaces"),
+}
+
+
+class Guard:
+    """With no auth in the project, everyone may do everything."""
+
+    def __init__(self, project: Project) -> None:
+        self._authenticate: private.Handler | None = None
+        self._handlers: dict[tuple[str, str], private.Handler | None] = {}
+        if project.auth is None:
+            return
+        auth = load_object(project, project.auth.path, "the auth object")
+        if not isinstance(auth, Auth) or (authenticate := private.authenticator(auth)) is None:
+            raise StartupError(f"{project.auth.path} must be a langgraph_sdk.Auth with an @auth.authenticate function.")
+        parameters = inspect.signature(authenticate).parameters
+        if unknown := [n for n, p in parameters.items() if n not in _OFFERED and p.default is p.empty]:
+            raise StartupError(f"@auth.authenticate asks for '{unknown[0]}'. It can have: {', '.join(_OFFERED)}.")
+        self._authenticate = authenticate
+        self._wants = [name for name in parameters if name in _OFFERED]
+        self._handlers = {(r, a): private.handler_for(auth, r, a) for r, actions in _ACTIONS.items() for a in actions}
+        if unguarded := [".".join(key) for key, handler in self._handlers.items() if handler is None]:
+            logger.warning("No @auth.on handler covers these, so any signed-in user may: %s", ", ".join(unguarded))
+
+    async def identify(self, request: Request) -> Caller:
+        """The caller of a request from outside."""
+        if self._authenticate is None:
+            return NOBODY
+        try:
+            found = self._authenticate(**{name: _OFFERED[name](request) for name in self._wants})
+            user = _as_user(await found if inspect.isawaitable(found) else found)
+        except AssertionError as error:
+            raise Unauthenticated(str(error) or "Unauthorized") from error
+        if user is None or not user.is_authenticated:
+            raise Unauthenticated("Unauthorized")
+        return Caller(user)
+
+    def admit(self, caller: Caller) -> None:
+        """Refuse a caller who has no identity, if the project has auth."""
+        if self._authenticate is not None and caller.user is None and not caller.trusted:
+            raise Unauthenticated("This loopback call acts for no one: its run has no user, and its thread no `owner`.")
+
+    async def allow(self, caller: Caller, resource: str, action: str, value: Json) -> Filter:
+        """Ask the handler, which may change `value`. Returns its filter, or raises."""
+        if self._authenticate is None or caller.trusted:
+            return None
+        self.admit(caller)
+        if (handler := self._handlers[resource, action]) is None:
+            return None
+        user: Any = caller.user
+        context = Auth.types.AuthContext(user.permissions, user, resource, action)  # type: ignore[arg-type]
+        try:
+            verdict = await handler(ctx=context, value=value)
+        except AssertionError as error:
+            raise Forbidden(str(error) or "Forbidden") from error
+        if verdict is None or verdict is True:
+            return None
+        if not isinstance(verdict, dict):
+            raise Forbidden("Forbidden")
+        return verdict
+
+
+def _as_user(found: Any) -> User | None:
+    if isinstance(found, str):
+        found = {"identity": found}
+    elif not isinstance(found, Mapping):
+        known = ("identity", "permissions", "display_name", "is_authenticated")
+        public = {name: value for name, value in getattr(found, "__dict__", {}).items() if not name.startswith("_")}
+        found = public | {name: getattr(found, name) for name in known if hasattr(found, name)}
+    return User(found) if isinstance(found.get("identity"), str) and found["identity"] else None

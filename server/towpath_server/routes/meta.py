@@ -1,0 +1,97 @@
+"""Health, versions, metrics, documentation and the feed of transitions."""
+
+import time
+from collections.abc import AsyncGenerator
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+from fastapi.openapi.docs import get_swagger_ui_html
+from prometheus_client import CONTENT_TYPE_LATEST
+from pydantic import Field
+
+from towpath_server.encoding import Json, dumps
+from towpath_server.errors import Forbidden
+from towpath_server.shapes import Shape, Text
+from towpath_server.storage import runs
+from towpath_server.web import openapi
+from towpath_server.web.calls import Call, Reply, Route, Routes
+from towpath_server.web.protocol import OPEN_STREAMS
+
+routes = Routes("meta")
+_version = cache(version)
+
+
+class Poll(Shape):
+    cursor: Text | None = None
+    wait: float = Field(default=0, ge=0, le=3600)
+    namespace: Text | None = None
+
+
+@routes.add("GET", "/ok", public=True)
+async def ok(call: Call) -> Json:
+    """Whether the process is alive."""
+    return {"ok": True}
+
+
+@routes.add("GET", "/ready", public=True)
+async def ready(call: Call) -> Json:
+    """Whether the database takes a transaction."""
+    await call.core.db.write(lambda tx: tx.run("UPDATE migrations SET version = 1 WHERE version = 1"))
+    return {"ok": True}
+
+
+@routes.add("GET", "/info", public=True)
+async def info(call: Call) -> Json:
+    """Versions, and what this server offers beyond the protocol."""
+    return {
+        "version": _version("towpath"),
+        "langgraph_py_version": _version("langgraph"),
+        "flags": {"assistants": True, "crons": True, "langsmith": False, "strict_resume": True},
+        "host": {"kind": "self-hosted", "name": "towpath"},
+        "extensions": {
+            "transitions": "/transitions",
+            "single_process": call.core.single_process,
+            "idempotent_runs": True,
+        },
+    }
+
+
+@routes.add("GET", "/metrics", public=True)
+async def metrics(call: Call) -> Reply:
+    """Prometheus metrics of runs and the queue."""
+    readings = await call.core.db.read(runs.backlog, time.time()) | {"streams": call.scope[OPEN_STREAMS]}
+    return Reply(call.core.metrics.render(readings), media_type=CONTENT_TYPE_LATEST)
+
+
+@routes.add("GET", "/transitions")
+async def transitions(call: Call, query: Poll) -> Reply:
+    """Long-poll for changes. Only the project's own app may, through its loopback client."""
+    if not call.caller.trusted:
+        raise Forbidden("Only the project's own app may read transitions.")
+
+    async def page() -> AsyncGenerator[bytes, None]:
+        yield dumps(await call.core.signals.transitions.poll(query.cursor, query.wait, query.namespace))
+
+    return Reply(page())
+
+
+def documentation(described: list[Route], custom: Any) -> Routes:
+    """The routes that describe the others."""
+    pages = Routes("meta")
+    document = cache(lambda: dumps(openapi.document(described, custom)))
+
+    @pages.add("GET", "/openapi.json", public=True)
+    async def schema(call: Call) -> Reply:
+        """This document."""
+        return Reply(document())
+
+    @pages.add("GET", "/docs", public=True)
+    async def docs(call: Call) -> Reply:
+        """This document as a page."""
+        page = get_swagger_ui_html(openapi_url="openapi.json", title="Towpath API", swagger_favicon_url="data:,")
+        return Reply(bytes(page.body), media_type="text/html; charset=utf-8")
+
+    if custom is None:
+        pages.add("GET", "/", public=True)(ok)
+    return pages

@@ -1,0 +1,17 @@
+"""Pages of search results."""
+
+from collections.abc import Sequence
+
+from towpath_server.encoding import Json
+from towpath_server.shapes import Page
+from towpath_server.web.calls import Reply, json_reply
+
+
+def sorted_page(found: list[Json], page: Page, sort_by: str, order: str, select: Sequence[str] | None) -> Reply:
+    """Sort a short list in full and cut one page from it."""
+    found.sort(key=lambda each: (each[sort_by] is None, each[sort_by] or ""), reverse=order == "desc")
+    end = page.offset + page.limit
+    shown = [{name: each[name] for name in select} if select else each for each in found[page.offset : end]]
+    return json_reply(
+        shown, {"x-pagination-total": str(len(found))} | ({"x-pagination-next": str(end)} if end < len(found) else {})
+    )

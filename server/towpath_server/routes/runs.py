@@ -1,0 +1,214 @@
+"""Runs: create, read, wait for, cancel and delete. A route with no thread in its path finds the run by its id."""
+
+import contextlib
+import time
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from functools import partial
+from typing import Annotated, Literal, Self
+from uuid import UUID
+
+from pydantic import Field, model_validator
+
+from towpath_server.core import Core
+from towpath_server.db import Row, Tx
+from towpath_server.encoding import Json
+from towpath_server.errors import Conflict, NotFound, Unavailable
+from towpath_server.live.changes import LIVE_STATUSES
+from towpath_server.live.waiting import rung
+from towpath_server.routes.submitting import prepare, submit
+from towpath_server.runs.request import RunOptions
+from towpath_server.shapes import Id, OneOrMany, Page, Shape
+from towpath_server.storage import runs, threads
+from towpath_server.web.calls import Call, Reply, Routes, json_reply, no_content
+
+routes = Routes("runs")
+
+Status = Literal["pending", "running", "error", "success", "timeout", "interrupted"]
+RunField = Literal[
+    "run_id",
+    "thread_id",
+    "assistant_id",
+    "created_at",
+    "updated_at",
+    "status",
+    "metadata",
+    "kwargs",
+    "multitask_strategy",
+    "cancel_reason",
+    "attempts",
+]
+
+
+class BatchedRun(RunOptions):
+    thread_id: Id | None = None
+
+
+class RunListing(Page):
+    status: Status | None = None
+    select: Annotated[list[RunField], OneOrMany] = Field(default_factory=list)
+
+
+class Action(Shape):
+    action: Literal["interrupt", "rollback"] = "interrupt"
+
+
+class Cancelling(Action):
+    wait: bool = False
+
+
+class Joining(Shape):
+    cancel_on_disconnect: bool = False
+
+
+class Targets(Shape):
+    thread_id: Id | None = None
+    run_ids: list[Id] | None = None
+    status: Literal["pending", "running", "all"] | None = None
+
+    @model_validator(mode="after")
+    def _some(self) -> Self:
+        if not (self.status or self.run_ids):
+            raise ValueError("give run_ids or a status")
+        return self
+
+
+def address(run: Row | Json, action: str = "") -> dict[str, str]:
+    """The headers that name a run, and say where a dropped client picks it up again."""
+    path = f"/threads/{run['thread_id']}/runs/{run['run_id']}"
+    return {"content-location": path} | ({"location": f"{path}/{action}"} if action else {})
+
+
+async def find(call: Call, action: str = "read", /, **more: object) -> Row:
+    """The run in the path, if the caller may do this to its thread."""
+    run_id, thread_id = call.path["run_id"], call.path.get("thread_id")
+    if thread_id is None:
+        known = await call.core.db.peek(runs.brief, run_id)
+        thread_id = known["thread_id"] if known else run_id
+    allowed = await call.allow("threads", action, {"thread_id": UUID(thread_id), "run_id": UUID(run_id), **more})
+    return await call.core.db.peek(runs.require, thread_id, run_id, allowed)
+
+
+def canceller(core: Core, run_id: str) -> Callable[[], Awaitable[bool]]:
+    """What to do when a client that asked for it disconnects."""
+    return lambda: core.db.write(core.lifecycle.cancel, run_id, "interrupt", time.time())
+
+
+async def result(
+    core: Core, run: Row | Json, read: Callable[[Tx], bytes | None] | None = None
+) -> AsyncGenerator[bytes, None]:
+    """The run's output once it has ended, after blank lines that keep the connection alive."""
+    read = read or partial(runs.output, thread_id=run["thread_id"], run_id=run["run_id"])
+    with core.signals.watch(run["run_id"]) as bell:
+        while True:
+            with contextlib.suppress(Unavailable):
+                if (output := await core.db.peek(read)) is not None:
+                    yield output
+                    return
+            if not await rung(bell, core.settings.heartbeat_seconds):
+                yield b"\n"
+
+
+@routes.add("POST", "/threads/{thread_id}/runs")
+async def create(call: Call, body: RunOptions) -> Reply:
+    """Start a run in the background. It is stored before this answers."""
+    run = await submit(call, body, call.path["thread_id"])
+    return json_reply(run, address(run))
+
+
+@routes.add("POST", "/threads/{thread_id}/runs/wait", holds=True)
+async def wait(call: Call, body: RunOptions) -> Reply:
+    """Start a run and answer with its output."""
+    run = await submit(call, body, call.path["thread_id"])
+    on_disconnect = canceller(call.core, run["run_id"]) if body.on_disconnect == "cancel" else None
+    return Reply(result(call.core, run), headers=address(run, "join"), on_disconnect=on_disconnect)
+
+
+@routes.add("POST", "/runs/batch")
+async def create_batch(call: Call, body: list[BatchedRun]) -> list[Json]:
+    """Start several runs: all of them, or none."""
+    prepared = [await prepare(call, each, each.thread_id) for each in body]
+
+    def submit_all(tx: Tx, now: float) -> list[Json]:
+        for thread_id in sorted({each.thread_id for each in body if each.thread_id}):
+            threads.find(tx, thread_id, lock=True)
+        return [call.core.lifecycle.submit(tx, new, now) for new in prepared]
+
+    return await call.core.db.write(submit_all, time.time())
+
+
+@routes.add("GET", "/threads/{thread_id}/runs")
+async def list_runs(call: Call, query: RunListing) -> list[Json]:
+    """A thread's runs, newest first."""
+    allowed = await call.allow_thread("search", metadata={})
+    read = call.core.db.peek if query.limit + query.offset <= 20 and not query.status else call.core.db.read
+    rows = await read(runs.list_on, call.path["thread_id"], allowed, query.status, query.limit, query.offset)
+    return [runs.view(row, query.select or runs.FIELDS) for row in rows]
+
+
+@routes.add("GET", "/threads/{thread_id}/runs/{run_id}")
+async def get(call: Call) -> Json:
+    """Get a run."""
+    return runs.view(await find(call))
+
+
+@routes.add("GET", "/threads/{thread_id}/runs/{run_id}/join", holds=True)
+async def join(call: Call, query: Joining) -> Reply:
+    """Wait for a run to end, and answer with its thread's state."""
+    run = await find(call)
+    if query.cancel_on_disconnect:
+        await find(call, "update", action="interrupt", metadata={})
+    on_disconnect = canceller(call.core, run["run_id"]) if query.cancel_on_disconnect else None
+    return Reply(result(call.core, run), headers=address(run, "join"), on_disconnect=on_disconnect)
+
+
+@routes.add("POST", "/runs/{run_id}/cancel")
+@routes.add("POST", "/threads/{thread_id}/runs/{run_id}/cancel")
+async def cancel(call: Call, query: Cancelling) -> Reply:
+    """Cancel a run that has not ended."""
+    core, run = call.core, await find(call, "update", action=query.action, metadata={})
+    if not await core.db.write(core.lifecycle.cancel, run["run_id"], query.action, time.time()):
+        raise NotFound("Unfinished run", run["run_id"])
+
+    def ended(tx: Tx) -> bytes | None:
+        return None if (now := runs.brief(tx, run["run_id"])) and now["status"] in LIVE_STATUSES else b"{}"
+
+    return Reply(result(core, run, ended), headers=address(run, "join")) if query.wait else no_content()
+
+
+@routes.add("POST", "/runs/cancel")
+async def cancel_many(call: Call, body: Targets, query: Action) -> Reply:
+    """Cancel runs by id or by status. Runs that the caller cannot see are left alone."""
+    core, ids = call.core, set(body.run_ids or ())
+    value: Json = {"thread_id": body.thread_id and UUID(body.thread_id), "action": query.action, "metadata": {}}
+    await call.allow("threads", "update", value)
+    chosen = [
+        run
+        for run in await (core.db.peek(runs.live_on, body.thread_id) if body.thread_id else core.db.read(runs.all_live))
+        if (not ids or run["run_id"] in ids) and body.status in (None, "all", run["status"])
+    ]
+    cancelled = 0
+    # Waiting runs go first, or one of them would start in the place of a cancelled one.
+    for run in sorted(chosen, key=lambda run: (run["started_at"] is not None, -run["due_at"])):
+        allowed = await call.allow("threads", "update", value | {"thread_id": UUID(run["thread_id"])})
+        with contextlib.suppress(NotFound):
+            await core.db.peek(threads.require, run["thread_id"], allowed)
+            cancelled += await core.db.write(core.lifecycle.cancel, run["run_id"], query.action, time.time())
+    if ids and not cancelled:
+        raise NotFound("Unfinished run", min(ids))
+    return no_content()
+
+
+@routes.add("DELETE", "/runs/{run_id}")
+@routes.add("DELETE", "/threads/{thread_id}/runs/{run_id}")
+async def delete(call: Call) -> Reply:
+    """Delete a run that is not executing. The state that it made stays."""
+    run_id = (await find(call, "delete"))["run_id"]
+
+    def remove(tx: Tx, now: float) -> None:
+        call.core.lifecycle.cancel(tx, run_id, "interrupt", now)
+        if (run := runs.brief(tx, run_id)) and run["status"] in LIVE_STATUSES:
+            raise Conflict(f"Run {run_id} is running. Cancel it first.")
+        tx.run("DELETE FROM runs WHERE run_id = ?", run_id)
+
+    await call.core.db.write(remove, time.time())
+    return no_content()

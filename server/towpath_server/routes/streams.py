@@ -1,0 +1,174 @@
+"""Server-sent events of a run or of a whole thread."""
+
+import contextlib
+import time
+from collections.abc import AsyncGenerator, Collection, Iterable
+from typing import Annotated, Literal
+
+from orjson import loads
+from pydantic import Field
+
+from towpath_server.core import Core
+from towpath_server.db import Row
+from towpath_server.encoding import Json
+from towpath_server.errors import Invalid, Unavailable
+from towpath_server.live.changes import LIVE_STATUSES
+from towpath_server.live.streams import RUN_DONE, START, Event, gap
+from towpath_server.routes.runs import Joining, address, canceller, find
+from towpath_server.routes.submitting import submit
+from towpath_server.runs.request import RunOptions, StreamMode
+from towpath_server.shapes import OneOrMany, Shape
+from towpath_server.storage import runs, threads
+from towpath_server.web.calls import EVENTS, Call, Reply, Routes
+
+routes = Routes("runs")
+HEARTBEAT = b": heartbeat\n\n"
+_ALWAYS = ("metadata", "error", "gap")
+_LAST_WORDS = 0.25
+"""How long to wait for the events of a run that has ended, which another process may still be passing on."""
+
+
+class StreamJoining(Joining):
+    stream_mode: Annotated[list[StreamMode], OneOrMany] = Field(default_factory=list)
+
+
+class ThreadFollowing(Shape):
+    stream_mode: Annotated[list[Literal["run_modes", "lifecycle", "state_update"]], OneOrMany] = Field(
+        default_factory=list
+    )
+
+
+@routes.add("POST", "/threads/{thread_id}/runs/stream", holds=True)
+async def stream(call: Call, body: RunOptions) -> Reply:
+    """Start a run and stream it."""
+    return await start_streaming(call, body, call.path["thread_id"])
+
+
+async def start_streaming(call: Call, options: RunOptions, thread_id: str | None) -> Reply:
+    """Submit a run with its events kept, and follow it from its first."""
+    options.stream_resumable = True
+    run = await submit(call, options, thread_id)
+    on_disconnect = canceller(call.core, run["run_id"]) if options.on_disconnect == "cancel" else None
+    return Reply(_run_events(call.core, run, START, ()), 200, address(run, "stream"), EVENTS, on_disconnect)
+
+
+@routes.add("GET", "/runs/{run_id}/stream", holds=True)
+@routes.add("GET", "/threads/{thread_id}/runs/{run_id}/stream", holds=True)
+async def join(call: Call, query: StreamJoining) -> Reply:
+    """Follow a run: after `Last-Event-ID`, or else from its oldest kept event."""
+    run = await find(call)
+    if query.cancel_on_disconnect:
+        await find(call, "update", action="interrupt", metadata={})
+    kwargs, after = loads(run["kwargs"]), _cursor(call)
+    if missing := sorted(set(query.stream_mode) - set(kwargs["stream_mode"])):
+        raise Invalid(f"stream_mode: the run was not created with {', '.join(missing)}")
+    unrecorded = not kwargs["resumable"] and run["started_at"] is not None
+    events = _run_events(
+        call.core,
+        run,
+        after or START,
+        query.stream_mode,
+        lost=after == START and unrecorded,
+        closing_state=unrecorded and run["status"] not in LIVE_STATUSES,
+    )
+    on_disconnect = canceller(call.core, run["run_id"]) if query.cancel_on_disconnect else None
+    return Reply(events, 200, address(run, "stream"), EVENTS, on_disconnect)
+
+
+@routes.add("GET", "/threads/{thread_id}/stream", holds=True)
+async def follow_thread(call: Call, query: ThreadFollowing) -> Reply:
+    """Follow every run of a thread until the client leaves or the thread is deleted."""
+    core, thread_id, modes = call.core, call.path["thread_id"], query.stream_mode or ["run_modes"]
+    await core.db.peek(threads.require, thread_id, await call.allow_thread("read"))
+
+    def wanted(event: Event) -> bool:
+        if event.name in ("metadata", RUN_DONE):
+            return "lifecycle" in modes or "run_modes" in modes
+        return event.name == "gap" or ("state_update" if event.name == "state_update" else "run_modes") in modes
+
+    async def events() -> AsyncGenerator[bytes, None]:
+        async with core.streams.follow(thread_id, _cursor(call)) as reader:
+            yield HEARTBEAT
+            while True:
+                batch = await reader.take(core.settings.heartbeat_seconds)
+                with contextlib.suppress(Unavailable):
+                    if not batch and not await core.db.peek(threads.find, thread_id):
+                        return
+                yield _frames(filter(wanted, batch)) or HEARTBEAT
+
+    location = f"/threads/{thread_id}/stream?stream_mode={','.join(modes)}"
+    return Reply(events(), headers={"location": location}, media_type=EVENTS)
+
+
+@routes.add("POST", "/threads/{thread_id}/commands")
+@routes.add("POST", "/threads/{thread_id}/stream/events")
+async def deprecated(call: Call) -> None:
+    """The deprecated dialect of `threads.stream()`, which is refused."""
+    await call.allow_thread("read")
+    raise Invalid("threads.stream() is not supported. Use runs.stream(), runs.join_stream() or threads.join_stream().")
+
+
+def _cursor(call: Call) -> str | None:
+    given = call.header("last-event-id") or None
+    return START if given in ("-", "-1", "0", "0-0") else given
+
+
+def _frames(events: Iterable[Event]) -> bytes:
+    def frame(event: Event) -> bytes:
+        name = "metadata" if event.name == RUN_DONE else event.name.replace("\n", " ").replace("\r", " ")
+        identity = b"id: %s\n" % event.id.encode() if event.id else b""
+        return b"event: %s\ndata: %s\n%s\n" % (name.encode(), event.data, identity)
+
+    return b"".join(map(frame, events))
+
+
+def _in_modes(name: str, modes: Collection[str]) -> bool:
+    kind = name.partition("|")[0]
+    return not modes or kind in _ALWAYS or ("messages-tuple" if kind == "messages" else kind.partition("/")[0]) in modes
+
+
+async def _run_events(
+    core: Core, run: Row | Json, after: str, modes: Collection[str], *, lost: bool = False, closing_state: bool = False
+) -> AsyncGenerator[bytes, None]:
+    """The log says when the run is done. The database is asked at the start and in silences, in case it cannot."""
+    thread_id, run_id = run["thread_id"], run["run_id"]
+    heartbeat, ended, error, heard = core.settings.heartbeat_seconds, False, None, False
+    ask_at = 0.0
+    async with core.streams.follow(thread_id, after, run_id) as reader:
+        if lost:
+            yield _frames([gap("expired")])
+        while True:
+            if not ended and time.monotonic() >= ask_at:
+                if ask_at:
+                    yield HEARTBEAT
+                ended, error = await _ending(core, run_id)
+                ask_at = time.monotonic() + heartbeat
+            patience = (0 if core.single_process else _LAST_WORDS) if ended else max(ask_at - time.monotonic(), 0.001)
+            batch = await reader.take(patience)
+            if own := [event for event in batch if event.run_id == run_id or not event.id]:
+                heard, ask_at = heard or bool(own[-1].id), time.monotonic() + heartbeat
+                yield _frames(event for event in own if event.name != RUN_DONE and _in_modes(event.name, modes))
+                if own[-1].name == RUN_DONE:
+                    return
+            if ended and not batch:
+                break
+    if not heard and after == START:
+        yield await _summary(core, thread_id, error, lost=not (lost or closing_state), with_state=closing_state)
+    elif error:
+        yield _frames([Event("", run_id, "error", error)])
+
+
+async def _ending(core: Core, run_id: str) -> tuple[bool, bytes | None]:
+    try:
+        run = await core.db.peek(runs.brief, run_id)
+    except Unavailable:
+        return False, None
+    return (True, None) if run is None else (run["status"] not in LIVE_STATUSES, run["error"])
+
+
+async def _summary(core: Core, thread_id: str, error: bytes | None, *, lost: bool, with_state: bool) -> bytes:
+    """What stands in for the events of a run that has ended and has none kept."""
+    events = [gap("expired")] if lost else []
+    if with_state and (values := await core.db.peek(threads.values_of, thread_id)):
+        events.append(Event("", "", "values", values))
+    return _frames([*events, Event("", "", "error", error)] if error else events)

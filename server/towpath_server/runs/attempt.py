@@ -1,0 +1,170 @@
+"""One attempt at a run: open its graph, stream it, and read the state that it leaves."""
+
+import dataclasses
+import logging
+from functools import partial
+from typing import Any, cast
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.channels import BinaryOperatorAggregate, DeltaChannel, LastValue
+from langgraph.errors import UnknownInterruptError
+from langgraph.runtime import Runtime
+from langsmith import tracing_context
+from orjson import loads
+
+from towpath_server import private
+from towpath_server.callers import acting, owner_of
+from towpath_server.core import Core
+from towpath_server.db import Row
+from towpath_server.encoding import Json, describe, dumps
+from towpath_server.errors import Superseded
+from towpath_server.graphs import Graph
+from towpath_server.runs.lifecycle import Outcome
+from towpath_server.runs.relay import Relay
+from towpath_server.runs.resuming import Trace, at_breakpoint, graph_input, take_stock
+from towpath_server.states import settled
+from towpath_server.storage import rewriting
+from towpath_server.storage.access import Access
+from towpath_server.storage.threads import Settled
+
+logger = logging.getLogger(__name__)
+_STORED_AS_SEEN = (LastValue, BinaryOperatorAggregate, DeltaChannel)
+
+
+class Attempt:
+    """Everything that it writes, through the saver or the store, passes the fence of its token."""
+
+    def __init__(self, core: Core, run: Row, thread: Row, token: str) -> None:
+        self._core, self._run = core, run
+        self._kwargs: Json = loads(run["kwargs"])
+        self._owner = owner_of(run["owner"], thread["metadata"])
+        self._relay = Relay(core.streams, run["thread_id"], run["run_id"], token, self._kwargs)
+        fence = partial(core.lifecycle.fence, run_id=run["run_id"], token=token)
+        self._tidying = Access(core.db, core.loop, partial(fence, even_if_cancelled=True), run["run_id"])
+        # With "sync" every finished step is stored already, so nothing need land after a cancel.
+        strict = Access(core.db, core.loop, partial(fence, even_if_cancelled=False), run["run_id"])
+        self._access = strict if self._kwargs["durability"] == "sync" else self._tidying
+        self._store = core.store(self._access)
+        self._graph: Graph | None = None
+
+    async def run(self, *, again: bool) -> Outcome:
+        """Run the graph to its end, a pause or an error. `again` says that an earlier attempt began."""
+        acting.set(self._owner)
+        run = self._run
+        self._relay.send("metadata", {"run_id": run["run_id"], "attempt": run["attempts"]})
+        try:
+            trace = Trace()
+            if again:
+                trace = await self._access.write(take_stock, run["thread_id"], run["run_id"], self._core.serde)
+            runtime = private.ExecutionRuntime(
+                access_context="threads.create_run",
+                user=self._user,
+                store=self._store,
+                context=self._kwargs.get("context"),
+            )
+            async with self._core.graphs.open(run["graph_id"], self._config(), runtime) as graph:
+                self._graph = graph
+                if trace.checkpointed and await at_breakpoint(graph, self._wired(), self._kwargs):
+                    return Outcome("success", state=await self.state())
+                await self._stream(graph, trace)
+                return Outcome(
+                    "success", state=self._seen_state(graph) or settled(await graph.aget_state(self._wired()))
+                )
+        except Superseded as error:
+            return Outcome("error", describe(error))  # `finish` records the cancel instead, or nothing.
+        except Exception as error:
+            logger.warning("Run %s failed", run["run_id"], exc_info=error)
+            return Outcome("error", describe(error), await self.state(), isinstance(error, UnknownInterruptError))
+
+    async def cancelled(self, action: str) -> Outcome:
+        """The outcome of a cancel, after undoing the run's steps if it is a rollback."""
+        if action == "rollback":
+            await self._tidying.write(rewriting.roll_back, self._run["thread_id"], self._run["run_id"])
+        return Outcome(action, state=await self.state())
+
+    async def state(self) -> Settled | None:
+        """The thread's state as stored, or None if the graph cannot tell."""
+        acting.set(self._owner)
+        try:
+            if self._graph is not None:
+                return settled(await self._graph.aget_state(self._wired()))
+            runtime = private.ReadRuntime(access_context="threads.read", user=self._user, store=self._store)
+            async with self._core.graphs.open(self._run["graph_id"], self._config(), runtime) as graph:
+                return settled(await graph.aget_state(self._wired()))
+        except Exception as error:
+            logger.warning("Cannot read the state of thread %s: %r", self._run["thread_id"], error)
+            return None
+
+    @property
+    def _user(self) -> Any:
+        return self._owner.user if self._run["owner"] else None
+
+    def _config(self) -> RunnableConfig:
+        run, asked, user = self._run, self._kwargs["config"], self._user
+        names = {name: run[name] for name in ("thread_id", "run_id", "graph_id", "assistant_id")}
+        identity = {
+            "langgraph_auth_user": user,
+            "langgraph_auth_user_id": user.identity if user else "",
+            "langgraph_auth_permissions": loads(run["owner"])["permissions"] if user else [],
+        }
+        configurable = {"user_id": identity["langgraph_auth_user_id"]} | asked["configurable"]
+        configurable |= self._kwargs.get("headers", {}) | names | identity
+        metadata = asked.get("metadata", {}) | loads(run["metadata"]) | names | {"run_attempt": run["attempts"]}
+        return cast(RunnableConfig, asked | {"configurable": configurable, "metadata": metadata})
+
+    def _wired(self) -> RunnableConfig:
+        config = self._config()
+        config["configurable"][private.CHECKPOINTER_KEY] = self._core.saver(self._access)
+        config["configurable"][private.RUNTIME_KEY] = Runtime(store=self._store)
+        return config
+
+    async def _stream(self, graph: Graph, trace: Trace) -> None:
+        kwargs, relay, config = self._kwargs, self._relay, self._wired()
+        if not trace.checkpointed:
+            config["configurable"] |= kwargs.get("checkpoint") or {}
+        if kwargs.get("strict_resume"):
+            config["configurable"][private.STRICT_RESUME_KEY] = True
+        options = {name: kwargs.get(name) for name in ("interrupt_before", "interrupt_after", "durability")}
+        options |= relay.graph_options | {"context": _context(graph, kwargs)}
+        given = graph_input(kwargs, trace)
+        if project := kwargs.get("langsmith_project"):
+            with tracing_context(project_name=project):
+                await _pump(graph, given, config, options, relay)
+        else:
+            await _pump(graph, given, config, options, relay)
+
+    def _seen_state(self, graph: Graph) -> Settled | None:
+        """After a plain ending, the last values that streamed by are the state, and it need not be read back."""
+        values = self._relay.values
+        if self._relay.paused or not isinstance(values, dict) or isinstance(graph.stream_channels_asis, str):
+            return None
+        if not all(isinstance(graph.channels.get(name), _STORED_AS_SEEN) for name in values):
+            return None
+        return Settled("idle", dumps(values), {})
+
+
+async def _pump(graph: Graph, given: Any, config: RunnableConfig, options: Json, relay: Relay) -> None:
+    if "events" not in relay.modes:
+        async for chunk in graph.astream(given, config, **options):
+            relay.take(cast(tuple[Any, ...], chunk))
+        return
+    async for event in graph.astream_events(given, config, version="v2", **options):
+        if event["event"] == "on_chain_stream" and not event["parent_ids"]:
+            relay.take(event["data"]["chunk"])
+        if "langsmith:hidden" not in event.get("tags", ()):
+            relay.send("events", event)
+
+
+def _context(graph: Graph, kwargs: Json) -> Json | None:
+    """The run's context; failing that, the part of `configurable` that the graph's context schema names."""
+    schema: Any = graph.context_schema
+    if schema is None:
+        return kwargs.get("context")
+    given: Json = kwargs.get("context") or kwargs["config"]["configurable"]
+    if dataclasses.is_dataclass(schema):
+        known = {field.name for field in dataclasses.fields(schema)}
+    elif kwargs.get("context"):
+        return given
+    else:
+        known = set(getattr(schema, "model_fields", None) or getattr(schema, "__annotations__", ()))
+    return {name: value for name, value in given.items() if name in known} or None

@@ -1,0 +1,27 @@
+"""The seam between stored runs and the processes that execute them."""
+
+from typing import NamedTuple, Protocol
+
+from towpath_server.db import Tx
+
+
+class Ticket(NamedTuple):
+    """A run that is at the head of its thread's queue."""
+
+    run_id: str
+    graph_id: str
+    lane: str
+    """Runs in one lane share one claim to slots: the children of a parent thread, or else a thread by itself."""
+    due_at: float
+    probation: float
+    """Above 0 for a run suspected of killing its process: start no other suspect beside it for this many seconds."""
+
+
+class Dispatcher(Protocol):
+    """Gets each offered run to `Runner.execute`, with a token that is never used twice."""
+
+    def offer(self, tx: Tx, ticket: Ticket) -> None:
+        """Called inside the transaction that made the run its thread's head.
+
+        A run may be offered more than once, and an offer may go stale. `lifecycle.claim` sorts that out.
+        """

@@ -1,0 +1,292 @@
+"""A run's life, one transaction for each step.
+
+    submit ─> pending ── claim ─> running ── finish ─> success | error | timeout | interrupted
+                 ▲  └─ cancel        │ └─ cancel asks the runner to finish early
+                 └── hand_back ──────┤    (shutdown; free)
+                 └── recover ────────┘    (crash; counted)
+
+Each step locks the thread's row first. A thread runs one run at a time, and only its head is offered for dispatch.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from orjson import loads
+
+from towpath_server.db import Row, Tx
+from towpath_server.encoding import Json, dumps, raw, stamp
+from towpath_server.errors import Conflict, Superseded
+from towpath_server.live.changes import Change
+from towpath_server.runs.dispatch import Dispatcher, Ticket
+from towpath_server.storage import rewriting, runs, threads
+from towpath_server.storage.matching import Filter
+from towpath_server.storage.threads import Settled, Ttl
+
+CANCELLED = {"error": "UserInterrupt", "message": "The run was cancelled."}
+REPLACED = "replaced"
+REQUESTED = "requested"
+
+
+@dataclass(frozen=True)
+class NewRun:
+    """A run as it is asked for. `kwargs` is what the runner needs to execute it."""
+
+    run_id: str
+    thread_id: str
+    assistant: Json
+    metadata: Json
+    kwargs: Json
+    strategy: str = "enqueue"
+    delay: float = 0
+    owner: Json | None = None
+    allowed: Filter = None
+    new_thread: Json | None = None
+    """Metadata for the thread, if it is to be created when absent."""
+    ttl: Ttl | None = None
+    idempotency_key: str | None = None
+
+
+class Claim(NamedTuple):
+    """A run in a runner's hands. `again` says that an earlier attempt began it."""
+
+    run: Row
+    thread: Row
+    again: bool
+
+
+class Outcome(NamedTuple):
+    """How an attempt ended. With no `state`, the thread shows the state that it showed before."""
+
+    status: str
+    """A final status, or the action of the cancel that ended it."""
+    error: Json | None = None
+    state: Settled | None = None
+    harmless: bool = False
+    """The error is the run's alone, and does not mark the thread."""
+
+
+@dataclass(frozen=True)
+class Lifecycle:
+    """The transitions. Each takes a transaction and the time."""
+
+    dispatcher: Dispatcher
+    max_crashes: int
+    result_seconds: float
+    """How long a stateless run's result stays readable."""
+
+    def submit(self, tx: Tx, new: NewRun, now: float) -> Json:
+        """Store a run on its thread, as its multitask strategy says."""
+        if new.new_thread is not None:
+            threads.insert(tx, new.thread_id, new.new_thread, new.ttl, now)
+        thread = threads.require(tx, new.thread_id, new.allowed, lock=True)
+        replay = "SELECT * FROM runs WHERE thread_id = ? AND idempotency_key = ?"
+        if new.idempotency_key and (first := tx.one(replay, new.thread_id, new.idempotency_key)):
+            return runs.view(first)
+        others = runs.live_on(tx, new.thread_id) if thread["status"] == "busy" else []
+        if others and new.strategy == "reject":
+            raise Conflict("Thread is already running a task. Wait for it, or choose another multitask strategy.")
+        if new.strategy in ("interrupt", "rollback"):
+            for other in others:
+                self._cancel(tx, thread, other, new.strategy, REPLACED, now)
+        run, metadata = _insert(tx, thread, new, now)
+        tx.emit(Change("run", new.thread_id, new.run_id, "pending", metadata))
+        if not others or runs.live_on(tx, new.thread_id)[0]["run_id"] == new.run_id:
+            self._offer(tx, run)
+        return runs.view(run)
+
+    def claim(self, tx: Tx, run_id: str, token: str, now: float) -> Claim | None:
+        """Give the run to the attempt `token`, if it is its thread's head and waiting."""
+        thread = _lock_thread_of(tx, run_id)
+        head = next(iter(runs.live_on(tx, thread["thread_id"])), None) if thread else None
+        if thread is None or head is None or head["run_id"] != run_id:
+            return None
+        if head["status"] == "running" and head["token"] != token:
+            return None
+        (run,) = tx.all(
+            "UPDATE runs SET status = 'running', token = ?, started_at = ?, updated_at = ? "
+            "WHERE run_id = ? RETURNING *",
+            *(token, now, stamp(now), run_id),
+        )
+        tx.emit(Change("run", thread["thread_id"], run_id, "running", thread["metadata"]))
+        return Claim(run, thread, again=head["started_at"] is not None)
+
+    def fence(self, tx: Tx, run_id: str, token: str, *, even_if_cancelled: bool) -> None:
+        """Refuse the write that follows, unless `token` still holds the run."""
+        run = tx.one(f"SELECT token, cancel_action FROM runs WHERE run_id = ? {tx.for_share}", run_id)
+        if run is None or run["token"] != token or (run["cancel_action"] and not even_if_cancelled):
+            raise Superseded(f"Run {run_id} was cancelled or has moved on.")
+
+    def finish(self, tx: Tx, run_id: str, token: str, outcome: Outcome, now: float) -> str | None:
+        """End the run. If it has been cancelled and `outcome` does not reflect that, return the action instead."""
+        thread, run = _lock_thread_of(tx, run_id), runs.brief(tx, run_id)
+        if thread is None or run is None or run["token"] != token:
+            return None
+        if run["cancel_action"] and outcome.status != run["cancel_action"]:
+            return str(run["cancel_action"])
+        self._end(tx, thread, run, outcome, now)
+        return None
+
+    def cancel(self, tx: Tx, run_id: str, action: str, now: float) -> bool:
+        """`interrupt` keeps the run's finished steps; `rollback` removes them and the run. False if it had ended."""
+        thread = _lock_thread_of(tx, run_id)
+        live = runs.live_on(tx, thread["thread_id"]) if thread else []
+        run = next((each for each in live if each["run_id"] == run_id), None)
+        if thread is None or run is None:
+            return False
+        if self._cancel(tx, thread, run, action, REQUESTED, now) and run is live[0] and live[1:]:
+            self._offer(tx, live[1])
+        return True
+
+    def hand_back(self, tx: Tx, run_id: str, token: str, now: float) -> None:
+        """Give up a run in good order. It goes on from its last checkpoint, and is not charged an attempt."""
+        thread, run = _lock_thread_of(tx, run_id), runs.brief(tx, run_id)
+        if thread and run and run["token"] == token:
+            self._requeue(tx, thread, run_id, now, recovered=False)
+
+    def recover(self, tx: Tx, lost: Sequence[tuple[str, str]], now: float) -> None:
+        """Take back the (run id, token) attempts that died with one process.
+
+        A crash cannot tell whose fault it was, so each run with no new checkpoint gets a strike. Runs with several
+        are suspects and start one at a time. Only a suspect that crashed with no other beside it is failed.
+        """
+        locked = [(_lock_thread_of(tx, run_id), runs.brief(tx, run_id), token) for run_id, token in sorted(lost)]
+        held = [(thread, run) for thread, run, token in locked if thread and run and run["token"] == token]
+        suspects = sum(1 for _, run in held if self._probation(run))
+        for thread, run in sorted(held, key=lambda pair: -pair[1]["started_at"]):
+            newest = "SELECT max(checkpoint_id) AS id FROM checkpoints WHERE thread_id = ? AND run_id = ?"
+            progress = tx.all(newest, run["thread_id"], run["run_id"])[0]["id"]
+            strikes = run["strikes"] + 1 if progress == run["progress"] else 1
+            if strikes >= self.max_crashes and suspects <= 1 and not run["cancel_action"]:
+                message = f"The server's process died {strikes} times in a row during the same step of this run."
+                self._end(tx, thread, run, Outcome("error", {"error": "RunCrashed", "message": message}), now)
+                continue
+            sql = "UPDATE runs SET attempts = attempts + 1, strikes = ?, progress = ? WHERE run_id = ?"
+            tx.run(sql, strikes, progress, run["run_id"])
+            self._requeue(tx, thread, run["run_id"], now, recovered=True)
+
+    def restart(self, tx: Tx, now: float) -> None:
+        """For the only process there is: recover what was running, and offer every thread's head again."""
+        live = runs.all_live(tx)
+        lost = [run for run in live if run["status"] == "running"]
+        self.recover(tx, [(run["run_id"], run["token"]) for run in lost], now)
+        offered = {run["thread_id"] for run in lost}
+        for run in sorted(live, key=lambda run: (run["started_at"] is None, run["due_at"], run["run_id"])):
+            if run["thread_id"] not in offered:
+                offered.add(run["thread_id"])
+                self._offer(tx, run)
+
+    def delete_thread(self, tx: Tx, thread: Row) -> None:
+        """Remove a locked thread with all that it owns. A run that is going loses its token, and stops."""
+        for run in runs.live_on(tx, thread["thread_id"]):
+            tx.emit(Change("run", thread["thread_id"], run["run_id"], "interrupted", thread["metadata"]))
+        for table in ("runs", "crons"):
+            tx.run(f"DELETE FROM {table} WHERE thread_id = ?", thread["thread_id"])
+        rewriting.erase(tx, thread["thread_id"])
+        threads.erase(tx, thread)
+
+    def _cancel(self, tx: Tx, thread: Row, run: Row, action: str, reason: str, now: float) -> bool:
+        """Say whether the run ended here. One that has begun needs a runner, to read the state that it leaves."""
+        sql = "UPDATE runs SET cancel_action = ?, cancel_reason = ? WHERE run_id = ?"
+        tx.run(sql, "rollback" if run["cancel_action"] == "rollback" else action, reason, run["run_id"])
+        if run["started_at"] is not None:
+            tx.emit(Change("stop", run["thread_id"], run["run_id"]))
+            return False
+        stored = self._close(tx, thread, run["run_id"], Outcome(action), now)
+        if not runs.live_on(tx, run["thread_id"]):
+            tx.run(
+                "UPDATE threads SET status = rest_status, updated_at = ? WHERE thread_id = ?",
+                stamp(now),
+                run["thread_id"],
+            )
+        self._follow_up(tx, thread, stored, now)
+        return True
+
+    def _end(self, tx: Tx, thread: Row, run: Row, outcome: Outcome, now: float) -> None:
+        stored = self._close(tx, thread, run["run_id"], outcome, now)
+        state = outcome.state or Settled(thread["rest_status"], None, loads(thread["interrupts"]))
+        error = CANCELLED if outcome.status == "interrupt" else None
+        if outcome.error and not outcome.harmless:
+            state, error = state._replace(status="error"), outcome.error
+        elif outcome.status == "rollback" and thread["rest_status"] == "error":
+            state, error = state._replace(status="error"), loads(thread["error"])
+        waiting = runs.live_on(tx, run["thread_id"])
+        threads.settle(tx, thread, state, error, busy=bool(waiting), now=now)
+        if waiting:
+            self._offer(tx, waiting[0])
+        self._follow_up(tx, thread, stored, now)
+
+    def _close(self, tx: Tx, thread: Row, run_id: str, outcome: Outcome, now: float) -> Row:
+        status = "interrupted" if outcome.status in ("interrupt", "rollback") else outcome.status
+        (run,) = tx.all(
+            "UPDATE runs SET status = ?, token = NULL, error = ?, updated_at = ? WHERE run_id = ? RETURNING *",
+            *(status, outcome.error and dumps(outcome.error), stamp(now), run_id),
+        )
+        if outcome.status == "rollback":
+            tx.run("DELETE FROM runs WHERE run_id = ?", run_id)
+        tx.emit(Change("run", thread["thread_id"], run_id, status, thread["metadata"], outcome.error))
+        return run
+
+    def _follow_up(self, tx: Tx, thread: Row, run: Row, now: float) -> None:
+        """Queue the run's webhook, and put away a stateless run's thread."""
+        kwargs, thread_id = loads(run["kwargs"]), run["thread_id"]
+        if kwargs.get("webhook"):
+            times = {"run_started_at": run["started_at"] and stamp(run["started_at"]), "run_ended_at": stamp(now)}
+            result = {"values": raw(threads.values_of(tx, thread_id)), "error": raw(run["error"])}
+            body = dumps(runs.view(run) | times | result)
+            tx.run("INSERT INTO webhooks VALUES (?, ?, ?, 0, ?)", run["run_id"], kwargs["webhook"], now, body)
+            tx.emit(Change("timer", at=now))
+        if kwargs.get("temporary") and not runs.live_on(tx, thread_id):
+            rewriting.erase(tx, thread_id)
+            threads.hide(tx, thread, now + self.result_seconds)
+
+    def _requeue(self, tx: Tx, thread: Row, run_id: str, now: float, *, recovered: bool) -> None:
+        sql = (
+            f"UPDATE runs SET status = 'pending', token = NULL, updated_at = ? WHERE run_id = ? RETURNING {runs.BRIEF}"
+        )
+        (run,) = tx.all(sql, stamp(now), run_id)
+        tx.emit(Change("run", run["thread_id"], run_id, "pending", thread["metadata"], recovered=recovered))
+        self._offer(tx, run)
+
+    def _offer(self, tx: Tx, run: Row) -> None:
+        if run["status"] == "pending":
+            self.dispatcher.offer(
+                tx, Ticket(run["run_id"], run["graph_id"], run["lane"], run["due_at"], self._probation(run))
+            )
+
+    def _probation(self, run: Row) -> float:
+        beyond = run["strikes"] - max(self.max_crashes - 2, 1)
+        return 0 if beyond < 0 else min(0.25 * 4.0 ** min(beyond, 10), 600)
+
+
+def _lock_thread_of(tx: Tx, run_id: str) -> Row | None:
+    sql = f"SELECT * FROM threads WHERE thread_id = (SELECT thread_id FROM runs WHERE run_id = ?) {tx.for_update}"
+    return tx.one(sql, run_id)
+
+
+def _insert(tx: Tx, thread: Row, new: NewRun, now: float) -> tuple[Row, bytes]:
+    """Add the run and mark its thread busy. A thread remembers the `configurable` of its runs for the next ones."""
+    assistant, asked, at = new.assistant, new.kwargs["config"], stamp(now)
+    names = {"graph_id": assistant["graph_id"], "assistant_id": assistant["assistant_id"]}
+    of_thread = loads(thread["metadata"])
+    remembered = loads(thread["config"]).get("configurable", {}) | asked.get("configurable", {})
+    context = assistant["context"] | (new.kwargs.get("context") or {})
+    configurable = assistant["config"].get("configurable", {}) | assistant["context"] | remembered
+    config = assistant["config"] | asked | {"configurable": configurable | (new.kwargs.get("context") or {})}
+    metadata = thread["metadata"] if names.items() <= of_thread.items() else threads.merge_metadata(tx, thread, names)
+    tx.run(
+        "UPDATE threads SET status = 'busy', metadata = ?, config = ?, updated_at = ? WHERE thread_id = ?",
+        *(metadata, dumps({"configurable": remembered}), at, new.thread_id),
+    )
+    parent = of_thread.get("parent_thread_id")
+    (run,) = tx.all(
+        "INSERT INTO runs (run_id, thread_id, assistant_id, graph_id, status, created_at, updated_at, due_at, lane, "
+        "multitask_strategy, idempotency_key, owner, metadata, kwargs) "
+        "VALUES (?, ?, ?, ?, 'pending', ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING *",
+        *(new.run_id, new.thread_id, names["assistant_id"], names["graph_id"], at, at, now + new.delay),
+        parent if isinstance(parent, str) and parent.isprintable() else new.thread_id,
+        *(new.strategy, new.idempotency_key, new.owner and dumps(new.owner)),
+        dumps(assistant["metadata"] | of_thread | new.metadata | names),
+        dumps(new.kwargs | {"config": config, "context": context or None}),
+    )
+    return run, metadata

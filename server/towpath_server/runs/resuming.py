@@ -1,0 +1,80 @@
+"""What to feed a graph: a run's input the first time, and after a restart only what it has not yet consumed."""
+
+from typing import Any, NamedTuple
+
+from langchain_core.runnables import RunnableConfig
+from langgraph.types import Command, Send
+
+from towpath_server.db import Tx
+from towpath_server.encoding import Json
+from towpath_server.graphs import Graph
+from towpath_server.private import INTERRUPT, NULL_TASK, RESUME, is_interrupt_id
+from towpath_server.storage import rewriting
+from towpath_server.storage.serde import Serde
+
+
+class Trace(NamedTuple):
+    """What earlier attempts at a run left behind."""
+
+    checkpointed: bool = False
+    """The top graph has a checkpoint of this run, so the whole input is in the state."""
+    answered: frozenset[str] | None = None
+    """The interrupts of the tasks that took an answer from this run, if any task did."""
+
+
+def take_stock(tx: Tx, thread_id: str, run_id: str, serde: Serde) -> Trace:
+    """Read the trace. A command that no checkpoint holds yet is taken back, to be applied afresh."""
+    if tx.one("SELECT 1 FROM checkpoints WHERE thread_id = ? AND ns = '' AND run_id = ? LIMIT 1", thread_id, run_id):
+        return Trace(checkpointed=True)
+    rewriting.undo_writes(tx, thread_id, run_id, NULL_TASK)
+    rows = tx.all(
+        "SELECT asked.* FROM checkpoint_writes took JOIN checkpoint_writes asked "
+        "USING (thread_id, ns, checkpoint_id, task_id) "
+        "WHERE took.thread_id = ? AND took.run_id = ? AND took.channel = ? AND asked.channel = ?",
+        *(thread_id, run_id, RESUME, INTERRUPT),
+    )
+    if not rows:
+        return Trace()
+    before = [(r["prior_kind"], r["prior_body"]) if r["run_id"] == run_id else (r["kind"], r["body"]) for r in rows]
+    return Trace(answered=frozenset(asked.id for typed in before if typed[0] for asked in serde.loads_typed(typed)))
+
+
+def graph_input(kwargs: Json, trace: Trace) -> Any:
+    """The input or the command, less what `trace` shows to be consumed. None goes on from the last checkpoint."""
+    if trace.checkpointed:
+        return None
+    if not (command := kwargs.get("command")):
+        return kwargs.get("input")
+    resume, update, goto = command.get("resume"), command.get("update"), command.get("goto") or []
+    if trace.answered is not None:
+        by_id = isinstance(resume, dict) and all(map(is_interrupt_id, resume))
+        resume = ({k: v for k, v in resume.items() if k not in trace.answered} or None) if by_id else None
+        if resume is None and not update and not goto:
+            return None
+    targets = goto if isinstance(goto, list) else [goto]
+    return Command(
+        resume=resume,
+        update=[tuple(pair) for pair in update] if isinstance(update, list) else update,
+        goto=[Send(each["node"], each.get("input")) if isinstance(each, dict) else each for each in targets],
+    )
+
+
+async def at_breakpoint(graph: Graph, config: RunnableConfig, kwargs: Json) -> bool:
+    """Whether an earlier attempt had already stopped at a breakpoint, which going on would step over."""
+    before = kwargs.get("interrupt_before") or graph.interrupt_before_nodes
+    after = kwargs.get("interrupt_after") or graph.interrupt_after_nodes
+    if not (before or after):
+        return False
+    state = await graph.aget_state(config)
+    if (state.metadata or {}).get("source") != "loop":
+        return False
+    if _named(state.next, before):
+        return True
+    if not (after and state.parent_config):
+        return False
+    parent: RunnableConfig = {"configurable": config["configurable"] | state.parent_config["configurable"]}
+    return _named(tuple(task.name for task in (await graph.aget_state(parent)).tasks), after)
+
+
+def _named(nodes: tuple[str, ...], breakpoints: Any) -> bool:
+    return any(node != "__start__" if breakpoints == "*" else node in breakpoints for node in nodes)

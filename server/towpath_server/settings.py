@@ -1,0 +1,49 @@
+"""How one server process is set up."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from platformdirs import user_data_path
+from pydantic import BeforeValidator, Field
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+MEGABYTE = 1024 * 1024
+LogLevel = Literal["debug", "info", "warning", "error", "critical"]
+
+
+class ServerSettings(BaseSettings):
+    """Each field is also `TOWPATH_<NAME>`, in the environment or in `.env`. An argument wins."""
+
+    model_config = SettingsConfigDict(
+        env_prefix="TOWPATH_", env_file=".env", env_file_encoding="utf-8-sig", env_ignore_empty=True, extra="ignore"
+    )
+
+    config: Path = Path("langgraph.json")
+    host: str = "127.0.0.1"
+    port: int = Field(default=8123, ge=0, le=65535)
+    """0 takes any free port."""
+    data_dir: Path = Field(default_factory=lambda: user_data_path("towpath"))
+    concurrency: int = Field(default=200, ge=1)
+    runner: bool = True
+    """Whether this process executes runs."""
+    reload: bool = False
+    log_level: Annotated[LogLevel, BeforeValidator(str.lower)] = "info"
+    database_url: str | None = Field(default=None, repr=False)
+    redis_url: str | None = Field(default=None, repr=False)
+    local_only: bool = False
+    """Refuse a foreign `Host` or `Origin` header on every route."""
+    fsync: bool = False
+    """Flush each commit to the disk, so that it survives a power cut as well as a killed process."""
+
+    max_body_bytes: int = Field(default=32 * MEGABYTE, ge=1)
+    max_json_depth: int = Field(default=100, ge=1, le=200)
+    max_streams: int = Field(default=10_000, ge=1)
+    max_crashes: int = Field(default=5, ge=1)
+    """A run fails once this many crashes in a row came with no new checkpoint, the last one its own doing."""
+    run_timeout_seconds: float | None = Field(default=None, gt=0)
+    heartbeat_seconds: float = Field(default=5, gt=0)
+    stream_retention_seconds: float = Field(default=120, gt=0)
+    stream_buffer_bytes: int = Field(default=32 * MEGABYTE, ge=1)
+    """Events kept for one thread. All threads together keep eight times as much."""
+    webhook_allow_hosts: str = ""
+    """Comma-separated hosts that may get webhooks though private or plain HTTP."""

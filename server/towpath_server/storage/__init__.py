@@ -1,0 +1,1 @@
+"""The tables, as plain functions over a transaction, and LangGraph's saver and store on top of them."""

@@ -1,0 +1,46 @@
+"""The database as a graph reaches it: behind a fence, and from any thread."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from dataclasses import dataclass
+from typing import Any
+
+from towpath_server.db import Database, T, Tx, patiently
+
+
+@dataclass(frozen=True)
+class Access:
+    """`fence` runs first in each write's transaction, and raises to refuse it.
+
+    With a `run_id`, calls wait out a database outage, so that a step that has been done is not lost.
+    """
+
+    db: Database
+    loop: asyncio.AbstractEventLoop
+    fence: Callable[[Tx], None] | None = None
+    run_id: str | None = None
+
+    async def write(self, work: Callable[..., T], *args: Any) -> T:
+        def fenced(tx: Tx) -> T:
+            if self.fence:
+                self.fence(tx)
+            return work(tx, *args)
+
+        return await (patiently(self.db.write, fenced) if self.run_id else self.db.write(fenced))
+
+    async def read(self, work: Callable[..., T], *args: Any) -> T:
+        return await (patiently(self.db.read, work, *args) if self.run_id else self.db.read(work, *args))
+
+    async def peek(self, work: Callable[..., T], *args: Any) -> T:
+        return await (patiently(self.db.peek, work, *args) if self.run_id else self.db.peek(work, *args))
+
+    def blocking(self, call: Coroutine[Any, Any, T]) -> T:
+        """Serve a sync node, which runs on a thread of its own."""
+        try:
+            on_the_loop = asyncio.get_running_loop() is self.loop
+        except RuntimeError:
+            on_the_loop = False
+        if on_the_loop:
+            call.close()
+            raise asyncio.InvalidStateError("In async code, use the async method: `await store.aget(...)` and so on.")
+        return asyncio.run_coroutine_threadsafe(call, self.loop).result()

@@ -1,0 +1,117 @@
+"""Reading run rows. `runs.lifecycle` is the only place that changes them."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+from orjson import loads
+
+from towpath_server.db import Row, Tx
+from towpath_server.encoding import Json, dumps, raw
+from towpath_server.errors import NotFound
+from towpath_server.live.changes import LIVE_STATUSES
+from towpath_server.storage import threads
+from towpath_server.storage.matching import Filter, contains, permits
+
+LIVE = "status IN ('pending', 'running')"
+"""Spelled as in the partial index, so that the planner uses it."""
+BRIEF = (
+    "run_id, thread_id, graph_id, status, due_at, lane, token, started_at, attempts, strikes, progress, "
+    "cancel_action, error"
+)
+"""The columns that the state machine needs, without the run's input."""
+FIELDS = (
+    "run_id",
+    "thread_id",
+    "assistant_id",
+    "created_at",
+    "updated_at",
+    "status",
+    "metadata",
+    "kwargs",
+    "multitask_strategy",
+    "cancel_reason",
+    "attempts",
+)
+
+
+def view(row: Row, fields: Sequence[str] = FIELDS) -> Json:
+    """The run as clients see it."""
+    return {name: raw(row[name]) if name in ("metadata", "kwargs") else row[name] for name in fields}
+
+
+def brief(tx: Tx, run_id: str) -> Row | None:
+    """The `BRIEF` columns, whoever asks."""
+    return tx.one(f"SELECT {BRIEF} FROM runs WHERE run_id = ?", run_id)
+
+
+def require(tx: Tx, thread_id: str | None, run_id: str, allowed: Filter) -> Row:
+    """The run, or `NotFound` if it is not on that thread or the filter hides its thread."""
+    row = tx.one("SELECT * FROM runs WHERE run_id = ?", run_id)
+    if row is None or thread_id not in (None, row["thread_id"]):
+        raise NotFound("Run", run_id)
+    if allowed:
+        thread = threads.find(tx, row["thread_id"])
+        if thread is None or not permits(allowed, loads(thread["metadata"])):
+            raise NotFound("Run", run_id)
+    return row
+
+
+def live_on(tx: Tx, thread_id: str) -> list[Row]:
+    """A thread's unfinished runs, head first: one that has begun, then the others as they fall due."""
+    rows = tx.all(f"SELECT {BRIEF} FROM runs WHERE thread_id = ? AND {LIVE}", thread_id)
+    return sorted(rows, key=lambda run: (run["started_at"] is None, run["due_at"], run["run_id"]))
+
+
+def all_live(tx: Tx) -> Sequence[Row]:
+    """Every unfinished run."""
+    return tx.all(f"SELECT {BRIEF} FROM runs WHERE {LIVE}")
+
+
+def list_on(tx: Tx, thread_id: str, allowed: Filter, status: str | None, limit: int, offset: int) -> Sequence[Row]:
+    """A thread's runs, newest first."""
+    threads.require(tx, thread_id, allowed)
+    return tx.all(
+        "SELECT * FROM runs WHERE thread_id = ? AND status = coalesce(?, status) "
+        "ORDER BY created_at DESC LIMIT ? OFFSET ?",
+        *(thread_id, status, limit, offset),
+    )
+
+
+def search(tx: Tx, equal: dict[str, str], metadata: Json, allowed: Filter, limit: int, offset: int) -> list[Row]:
+    """Runs of any thread, newest first. The keys of `equal` are column names, never a caller's text."""
+    rows = tx.scan(
+        "SELECT r.*, t.metadata AS thread_metadata FROM runs r JOIN threads t ON t.thread_id = r.thread_id "
+        f"{''.join(f'AND r.{column} = ? ' for column in equal)} ORDER BY r.run_id DESC",
+        *equal.values(),
+    )
+    found = (
+        r for r in rows if permits(allowed, loads(r["thread_metadata"])) and contains(loads(r["metadata"]), metadata)
+    )
+    return list(islice(found, offset, offset + limit))
+
+
+def output(tx: Tx, thread_id: str, run_id: str) -> bytes | None:
+    """What joining the run gives, as JSON; None while it has not ended."""
+    run = brief(tx, run_id)
+    if run and run["status"] in LIVE_STATUSES:
+        return None
+    if run and run["error"]:
+        return dumps({"__error__": raw(run["error"])})
+    if (thread := threads.find(tx, thread_id)) is None:
+        return dumps({"__error__": {"error": "NotFound", "message": "The run's thread was deleted."}})
+    values = threads.values_of(tx, thread_id) or b"{}"
+    if not (asked := [each for task in loads(thread["interrupts"]).values() for each in task]):
+        return values
+    state = loads(values)
+    return dumps((state if isinstance(state, dict) else {}) | {"__interrupt__": asked})
+
+
+def backlog(tx: Tx, now: float) -> Json:
+    """How many runs are going, how many are due and waiting, and for how long the oldest has been."""
+    rows = tx.all(
+        f"SELECT status, count(*) AS n, min(due_at) AS oldest FROM runs WHERE {LIVE} AND due_at <= ? GROUP BY status",
+        now,
+    )
+    counts = {row["status"]: row["n"] for row in rows}
+    age = max((now - row["oldest"] for row in rows if row["status"] == "pending"), default=0)
+    return {"running": counts.get("running", 0), "pending": counts.get("pending", 0), "age": age}

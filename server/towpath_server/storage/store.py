@@ -1,0 +1,112 @@
+"""LangGraph's store on the server's database."""
+
+import asyncio
+import time
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING, Any
+
+from langgraph.store.base import (
+    BaseStore,
+    GetOp,
+    Item,
+    ListNamespacesOp,
+    Op,
+    PutOp,
+    Result,
+    SearchItem,
+    SearchOp,
+    TTLConfig,
+    validate_op_namespace,
+)
+from orjson import loads
+
+from towpath_server.db import Row, Tx
+from towpath_server.encoding import Json, dumps
+from towpath_server.errors import Invalid
+from towpath_server.storage import items
+from towpath_server.storage.access import Access
+
+if TYPE_CHECKING:
+    from towpath_server.storage.semantic import SemanticIndex
+
+_FEW = 16
+
+
+class Store(BaseStore):
+    """Operations take effect in order. Puts that stand together in a batch are one transaction."""
+
+    supports_ttl = True
+
+    def __init__(self, access: Access, ttl: TTLConfig, index: "SemanticIndex | None") -> None:
+        self.ttl_config = ttl
+        self._access = access
+        self._index = index
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        return self._access.blocking(self.abatch(ops))
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        results: list[Result] = []
+        for kind, alike in groupby(ops, type):
+            group: list[Any] = list(alike)
+            for op in group:
+                validate_op_namespace(op)
+            if kind is PutOp:
+                await self._put(group)
+                results += [None] * len(group)
+            elif kind is GetOp:
+                results += [None if row is None else Item(**_fields(row)) for row in await self.rows(group)]
+            elif kind is SearchOp:
+                for op in group:
+                    results.append([SearchItem(**_fields(row), score=score) for row, score in await self.matches(op)])
+            else:
+                results += [await self._namespaces(op) for op in group]
+        return results
+
+    async def rows(self, ops: Sequence[GetOp]) -> list[Row | None]:
+        """Items as stored, for a caller that has no need to parse them."""
+        now = time.time()
+        read = self._access.peek if len(ops) <= _FEW else self._access.read
+        found: list[Row | None] = await read(lambda tx: [items.get(tx, op, now) for op in ops])
+        await self._refresh([row for op, row in zip(ops, found, strict=True) if row and op.refresh_ttl])
+        return found
+
+    async def matches(self, op: SearchOp) -> list[tuple[Row, float | None]]:
+        """A search's items as stored, with their scores. With no index, a query has no effect."""
+        now = time.time()
+        if op.query and (index := self._index):
+            query = await index.embed_query(op.query)
+            best = await self._access.read(
+                lambda tx: index.rank(items.with_vectors(tx, op, now), query, op.offset + op.limit)
+            )
+            found = best[op.offset :]
+        else:
+            found = [(row, None) for row in await self._access.read(items.search, op, now)]
+        if op.refresh_ttl:
+            await self._refresh([row for row, _ in found])
+        return found
+
+    async def _namespaces(self, op: ListNamespacesOp) -> list[items.Namespace]:
+        return await self._access.read(items.namespaces, op, time.time())
+
+    async def _put(self, ops: Sequence[PutOp]) -> None:
+        if any("\0" in op.key or not op.namespace for op in ops):
+            raise Invalid("An item needs a namespace, and a key with no NUL in it.")
+        bodies = [None if op.value is None else dumps(op.value) for op in ops]
+        vectors = await asyncio.gather(*map(self._index.embed_item, ops)) if self._index else [None] * len(ops)
+
+        def put_all(tx: Tx, now: float) -> None:
+            for op, body, embedded in zip(ops, bodies, vectors, strict=True):
+                items.put(tx, op, body, embedded, now)
+
+        await self._access.write(put_all, time.time())
+
+    async def _refresh(self, rows: Sequence[Row]) -> None:
+        if mortal := [row for row in rows if row["ttl_minutes"] is not None]:
+            await self._access.write(items.refresh, mortal, time.time())
+
+
+def _fields(row: Row) -> Json:
+    times = {"created_at": row["created_at"], "updated_at": row["updated_at"]}
+    return {"namespace": items.namespace_of(row), "key": row["name"], "value": loads(row["body"]), **times}

@@ -1,0 +1,1 @@
+"""HTTP plumbing: routing, limits, the custom app and the loopback client."""

@@ -1,0 +1,108 @@
+"""The front door: checks that hold for every request, then the protocol routes or the project's own app."""
+
+import asyncio
+import ipaddress
+from typing import Any
+from urllib.parse import urlsplit
+
+from starlette.authentication import AuthCredentials
+from starlette.datastructures import Headers
+from starlette.middleware.cors import CORSMiddleware
+from starlette.requests import Request
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from towpath_server.callers import NOBODY, TRUSTED, acting
+from towpath_server.core import Core
+from towpath_server.errors import Forbidden
+from towpath_server.web.calls import json_reply
+from towpath_server.web.protocol import CALLER, MATCH, Protocol, refusal
+
+_DEPRECATED = "threads.stream() is not supported. Use runs.stream(), runs.join_stream() or threads.join_stream()."
+
+
+class Gateway:
+    """The ASGI app that the server listens with. `inside` is the same, for the loopback client."""
+
+    def __init__(self, core: Core, protocol: Protocol, custom: Any | None) -> None:
+        self._core = core
+        self._protocol = protocol
+        self._custom = custom
+        self.state: dict[str, Any] = {}
+        """What the custom app's lifespan yields."""
+        self._wrapped: ASGIApp = protocol
+        for middleware, args, kwargs in reversed(getattr(custom, "user_middleware", ())):
+            self._wrapped = middleware(self._wrapped, *args, **kwargs)
+        self._outside: ASGIApp = self.inside
+        if cors := core.project.http.cors:
+            self._outside = CORSMiddleware(
+                self.inside, **{name: getattr(cors, name) for name in type(cors).model_fields}
+            )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        acting.set(NOBODY)
+        try:
+            if self._core.settings.local_only and (header := self._foreign_header(scope)):
+                await self._refuse(
+                    Forbidden(f"This server is local: it refuses a foreign {header} header."), scope, receive, send
+                )
+            else:
+                await self._outside(scope, receive, send)
+        except asyncio.CancelledError:
+            if not self._core.closing:
+                raise
+
+    async def inside(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Route a request. The custom app's middleware also sees protocol requests from outside."""
+        scope["state"] = self.state.copy()
+        scope["app"] = self._custom
+        if scope["type"] == "http" and (match := self._protocol.match(scope["method"], scope["path"])):
+            scope[MATCH] = match
+            await (self._protocol if CALLER in scope else self._wrapped)(scope, receive, send)
+        elif scope["type"] == "websocket" and (self._custom is None or scope["path"].startswith("/threads/")):
+            await self._refuse(Forbidden(_DEPRECATED), scope, receive, send)
+        elif self._custom is not None:
+            await self._to_custom_app(self._custom, scope, receive, send)
+        elif methods := self._protocol.methods(scope["path"]):
+            await self._protocol.send(
+                json_reply({"detail": "Method Not Allowed"}, {"allow": ", ".join(methods)}, 405), receive, send
+            )
+        else:
+            await self._protocol.send(json_reply({"detail": "Not Found"}, {}, 404), receive, send)
+
+    async def _to_custom_app(self, app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._core.project.http.enable_custom_route_auth:
+            try:
+                caller = scope.get(CALLER) or await self._core.guard.identify(Request({**scope, "type": "http"}))
+                self._core.guard.admit(caller)
+            except Exception as error:
+                await self._refuse(error, scope, receive, send)
+                return
+            if caller.user:
+                scope["user"], scope["auth"] = caller.user, AuthCredentials(caller.user.permissions)
+        acting.set(TRUSTED)
+        await app(scope, receive, send)
+
+    async def _refuse(self, error: Exception, scope: Scope, receive: Receive, send: Send) -> None:
+        async def as_denial(message: Any) -> None:
+            await send(message | {"type": f"websocket.{message['type']}"})
+
+        await self._protocol.send(refusal(error), receive, send if scope["type"] == "http" else as_denial)
+
+    def _foreign_header(self, scope: Scope) -> str | None:
+        """A page elsewhere can make a browser call a local port, directly or by rebinding its own name."""
+        headers = Headers(scope=scope)
+        host, origin = headers.get("host", ""), headers.get("origin")
+        if not _is_local(host):
+            return "Host"
+        cors = self._core.project.http.cors
+        if origin is None or origin in (f"http://{host}", f"https://{host}") or (cors and origin in cors.allow_origins):
+            return None
+        return "Origin"
+
+
+def _is_local(host: str) -> bool:
+    try:
+        name = urlsplit(f"//{host}").hostname or ""
+        return "@" not in host and (name == "localhost" or ipaddress.ip_address(name).is_loopback)
+    except ValueError:
+        return False
