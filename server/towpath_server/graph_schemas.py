@@ -43,5 +43,4 @@ def _of_channels(graph: Any, names: Iterable[str], title: str) -> Json:
             kind = graph.channels[name].UpdateType
             known = _first(lambda: TypeAdapter(kind).json_schema()) is not None  # noqa: B023
             fields[f"field_{number}"] = (kind if known else Any, Field(None, alias=name))
-    schema: Json = create_model(title.replace("_", ""), **fields).model_json_schema()
-    return schema
+    return dict(create_model(title.replace("_", ""), **fields).model_json_schema())

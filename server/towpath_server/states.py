@@ -76,6 +76,10 @@ async def open_graph(
     try:
         async with core.graphs.open(graph_id, config, runtime) as graph:
             yield graph
+    except Refusal:
+        raise
+    except Exception as error:
+        raise Invalid(f"The graph '{graph_id}' raised {type(error).__name__}: {error}") from error
     finally:
         acting.reset(token)
 
@@ -97,12 +101,7 @@ async def open_thread(
     config: RunnableConfig = {"configurable": configurable}
     saver = core.saver(Access(core.db, core.loop, lambda tx: _require_quiet(tx, thread_id)))
     async with open_graph(core, graph_id, config, caller, "threads.update" if to_write else "threads.read") as graph:
-        try:
-            yield Opened(graph, {"configurable": config["configurable"] | {private.CHECKPOINTER_KEY: saver}})
-        except Refusal:
-            raise
-        except Exception as error:
-            raise Invalid(f"The graph refused it: {type(error).__name__}: {error}") from error
+        yield Opened(graph, {"configurable": config["configurable"] | {private.CHECKPOINTER_KEY: saver}})
 
 
 async def update(

@@ -3,17 +3,17 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Callable
-from typing import Annotated, Any, Literal
+from collections.abc import AsyncIterator
+from typing import Annotated, Literal
 from uuid import UUID
 
-from pydantic import Field, TypeAdapter, create_model
+from pydantic import Field
 
 from towpath_server.db import Tx
 from towpath_server.encoding import Json, new_id
 from towpath_server.errors import NotFound
-from towpath_server.graphs import Graph
 from towpath_server.graph_schemas import describe_graph
+from towpath_server.graphs import Graph
 from towpath_server.routes.paging import sorted_page
 from towpath_server.shapes import Config, Id, IfExists, Page, Settings, Shape, SortOrder, Text, canonical_id
 from towpath_server.states import open_graph
