@@ -7,9 +7,9 @@ from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import httpx
-from towpath.records.files import JobFiles, Upload
 
 from towpath.job import Job, JobList, TaskDetail, Worker
+from towpath.records.files import JobFiles, Upload
 from towpath.records.shelf import Space, owner_label
 from towpath.result import Receipt
 from towpath.settings import Settings

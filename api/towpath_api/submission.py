@@ -11,12 +11,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from towpath.records.files import Upload
-
 from towpath.paths import clean_path
 from towpath.records.book import Brief
+from towpath.records.files import Upload
 from towpath.records.receipts import canonical_sha256
-from towpath.records.shelf import Space, owner_label
+from towpath.records.shelf import LIVE, Space, owner_label
 from towpath.result import FileInfo
 from towpath.spec import JobSpec
 from towpath_api.admission import admit
@@ -67,7 +66,7 @@ async def accept(books: Books, catalogs: Catalogs, submission: Submission, space
         paths = sorted([*(upload.path for upload in uploads), *inherited.values()])
         spec, model = await admit(submission.spec, paths, catalogs)
 
-        if submission.idempotency_key:
+        if submission.idempotency_key and await books.home.shelf.get(LIVE, space.job):
             await erase(books, space)  # what a try that was cut short left behind
         await books.keep_live(space)
         files = books.files(space)

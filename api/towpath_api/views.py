@@ -58,7 +58,7 @@ def task_of(entry: Entry, head: Head) -> Task:
         host=entry.url,
         progress=entry.progress,
         usage=entry.usage,
-        last_seen_at=_moment(entry.seen_at) if entry.seen_at else None,
+        last_seen_at=_moment(max(entry.seen_at or 0, entry.since)) if entry.run_id else None,
         timeline=_timeline(entry),
         compactions=entry.compactions,
     )

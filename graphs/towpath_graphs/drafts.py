@@ -62,11 +62,9 @@ async def from_model(state: Mapping[str, Any], files: JobFiles, schema: dict[str
         result.text = json.dumps(result.data, ensure_ascii=False, indent=2)
     result.files = list(dict.fromkeys(_spelled(path) for path in result.files))
     if result.citations:
-        inputs = {info.path for info in await files.listing("inputs")}
+        inputs = {info.path.removeprefix("inputs/") for info in await files.listing("inputs")}
         for citation in result.citations:
-            path = _spelled(citation.path)
-            as_submitted = not citation.path.startswith("/") and f"inputs/{path}" in inputs
-            citation.path = path if as_submitted else path.removeprefix("inputs/")
+            citation.path = _as_submitted(citation.path, inputs)
     return result
 
 
@@ -99,6 +97,16 @@ def _parsed(value: Any, otherwise: Any) -> Any:
         with suppress(ValueError):
             return json.loads(value.strip().removeprefix("```json").strip("`"))
     return otherwise
+
+
+def _as_submitted(cited: str, inputs: set[str]) -> str:
+    """A model may cite a file by its place under /inputs/, and a PDF by the name of its text."""
+    path = _spelled(cited)
+    inside = path.removeprefix("inputs/")
+    guesses = [inside, path] if cited.startswith("/") else [path, inside]
+    if inside.lower().endswith(".pdf.txt"):
+        guesses.append(inside.removesuffix(".txt"))
+    return next((guess for guess in guesses if guess in inputs), inside)
 
 
 def _spelled(path: str) -> str:

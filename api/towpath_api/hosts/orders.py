@@ -2,15 +2,15 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import httpx
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import ConflictError, NotFoundError
 from langgraph_sdk.schema import Run
-from towpath.records.files import JobFiles
 
 from towpath.records.book import Entry, Order
+from towpath.records.files import JobFiles
 from towpath.records.redaction import redact
 from towpath.records.reports import ABANDON, CONFIG_KEY, Fault, Pass
 from towpath_api.hosts import labels
@@ -49,11 +49,12 @@ class Errands:
             for order in orders:
                 run_id = (await self._ensure(entry, order))["run_id"]
         except httpx.HTTPStatusError as error:
-            if error.response.is_server_error or error.response.status_code in PASSING:
+            status = error.response.status_code
+            if status in PASSING or status > 500 or (status == 500 and entry.url):
                 raise
             where = entry.url or "this host"
-            cause = f"{where} refused to run the graph {entry.graph_id!r} ({error.response.status_code}): {error}"
-            return _refused(entry, cause)
+            cause = f"{where} refused to run the graph {entry.graph_id!r} ({status}): {error}"
+            return _refused(entry, cause, "counted" if status == 500 else "never")
         except Problem as problem:
             if problem.status >= 500:
                 raise
@@ -126,6 +127,6 @@ def _key_of(run: Run) -> str | None:
     return (run.get("metadata") or {}).get(labels.ORDER)
 
 
-def _refused(entry: Entry, cause: str) -> Sighting:
+def _refused(entry: Entry, cause: str, retry: Literal["never", "counted"] = "never") -> Sighting:
     message = redact(f"It could not be started. {cause}")
-    return Sighting(entry.id, entry.turn, "refused", fault=Fault(code="launch_failed", message=message))
+    return Sighting(entry.id, entry.turn, "refused", fault=Fault(code="launch_failed", message=message, retry=retry))

@@ -29,12 +29,12 @@ def acknowledge(draft: Draft, ack: Ack) -> None:
     if any(each.key in ack.sent for each in entry.orders):
         entry = draft.edit(entry)
         entry.orders = [each for each in entry.orders if each.key not in ack.sent]
-        entry.run_id, entry.run_attempts, entry.trouble, entry.seen_at = ack.run_id, 0, None, draft.now
+        entry.run_id, entry.run_attempts, entry.trouble = ack.run_id, 0, None
 
 
 def read_meter(draft: Draft, entry: Entry, meter: Meter) -> None:
     """Take in what a thread has reported about itself."""
-    if meter.at <= (entry.seen_at or 0) and meter.usage.tokens <= entry.usage.tokens:
+    if meter.at == entry.seen_at:
         return
     entry = draft.edit(entry)
     if meter.usage.tokens > entry.usage.tokens:
@@ -166,5 +166,7 @@ def _fail(draft: Draft, entry: Entry, fault: Fault) -> None:
         close(draft, entry, "failed", JobError(code=fault.code, message=fault.message))
         return
     mark(draft, entry, "retry", fault.message)
-    entry = order(draft, move(draft, entry, "queued"), "continue")
+    entry = move(draft, entry, "queued")
+    if not entry.orders:  # else the host refused its order, which stands
+        order(draft, entry, "continue")
     entry.not_before, entry.trouble = draft.now + delay, f"waiting to retry: {fault.message[:200]}"
