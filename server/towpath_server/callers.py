@@ -64,8 +64,8 @@ class Caller(NamedTuple):
 NOBODY = Caller()
 TRUSTED = Caller(trusted=True)
 
-acting: ContextVar[Caller] = ContextVar("towpath_acting", default=NOBODY)
-"""As whom a loopback client calls. Code that has lost its context is nobody, never trusted."""
+acting: ContextVar[Caller] = ContextVar("towpath_acting")
+"""As whom a loopback client calls. Each run sets it. Where it is unset, `web.loopback` decides."""
 
 
 def owner_of(stored_user: bytes | None, thread_metadata: bytes) -> Caller:

@@ -11,7 +11,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from towpath_server.callers import NOBODY, TRUSTED, acting
+from towpath_server.callers import TRUSTED, acting
 from towpath_server.core import Core
 from towpath_server.errors import Forbidden
 from towpath_server.web.calls import json_reply
@@ -39,7 +39,6 @@ class Gateway:
             )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        acting.set(NOBODY)
         try:
             if self._core.settings.local_only and (header := self._foreign_header(scope)):
                 await self._refuse(

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 import httpx
 from starlette.types import ASGIApp, Message
 
-from towpath_server.callers import Caller, acting
+from towpath_server.callers import NOBODY, TRUSTED, Caller, acting
 from towpath_server.web.protocol import CALLER
 
 logger = logging.getLogger(__name__)
@@ -68,14 +68,14 @@ class Loopback(httpx.AsyncBaseTransport):
         app, loop = self._bound
         body = await request.aread()
         if asyncio.get_running_loop() is loop:
-            return await self._call(app, request, body, acting.get())
+            return await self._call(app, request, body, acting.get(TRUSTED))
 
         async def whole(caller: Caller) -> httpx.Response:
             response = await self._call(app, request, body, caller)
             return httpx.Response(response.status_code, headers=response.headers, content=await response.aread())
 
-        # A sync node that runs a loop of its own.
-        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(whole(acting.get()), loop))
+        # A thread with a loop of its own. If it has lost its context it may be a run's, so it is not trusted.
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(whole(acting.get(NOBODY)), loop))
 
     async def _call(self, app: ASGIApp, request: httpx.Request, body: bytes, caller: Caller) -> httpx.Response:
         url, exchange = request.url, _Exchange(body)
