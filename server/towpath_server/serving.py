@@ -1,12 +1,12 @@
 """Starting a server: the checks that can fail fast come before the heavy imports."""
 
-import logging
 import os
 import socket
 from collections.abc import Callable
 
 from towpath_server.errors import StartupError
 from towpath_server.loading import prepare_process
+from towpath_server.logs import configure_logging
 from towpath_server.project import load_project
 from towpath_server.settings import ServerSettings
 
@@ -16,9 +16,7 @@ def serve(settings: ServerSettings, on_ready: Callable[[str], None] | None = Non
 
     Raises `StartupError`. If a sync node is still blocking after shutdown, the process exits rather than wait for it.
     """
-    logging.basicConfig(level=settings.log_level.upper(), format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    for name in ("httpx", "httpx2", "watchfiles"):  # Their lines hold whole URLs, which may hold secrets.
-        logging.getLogger(name).setLevel(logging.WARNING)
+    configure_logging(settings)
     project = load_project(settings.config)
     if settings.reload:
         from towpath_server.reloading import serve_and_reload

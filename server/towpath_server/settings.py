@@ -28,6 +28,7 @@ class ServerSettings(BaseSettings):
     """Whether this process executes runs."""
     reload: bool = False
     log_level: Annotated[LogLevel, BeforeValidator(str.lower)] = "info"
+    log_format: Literal["text", "json"] = "text"
     database_url: str | None = Field(default=None, repr=False)
     redis_url: str | None = Field(default=None, repr=False)
     local_only: bool = False

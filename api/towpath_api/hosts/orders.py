@@ -89,7 +89,7 @@ class Errands:
             entry.id,
             entry.graph_id,
             config=None if entry.url else {"configurable": {CONFIG_KEY: given.model_dump()}},
-            metadata={labels.ORDER: order.key},
+            metadata={labels.ORDER: order.key} | ({} if entry.url else {"log_fields": {"job_id": self.book.head.id}}),
             multitask_strategy=entry.update_strategy if order.kind == "message" and order.payload else "enqueue",
             durability="sync",
             headers={"Idempotency-Key": order.key},

@@ -19,6 +19,7 @@ from towpath_server.db import Row
 from towpath_server.encoding import Json, describe, dumps
 from towpath_server.errors import Superseded
 from towpath_server.graphs import Graph
+from towpath_server.logs import log_as
 from towpath_server.runs.lifecycle import Outcome
 from towpath_server.runs.relay import Relay
 from towpath_server.runs.resuming import Trace, at_breakpoint, graph_input, take_stock
@@ -51,6 +52,7 @@ class Attempt:
         """Run the graph to its end, a pause or an error. `again` says that an earlier attempt began."""
         acting.set(self._owner)
         run = self._run
+        log_as(run)
         self._relay.send("metadata", {"run_id": run["run_id"], "attempt": run["attempts"]})
         try:
             trace = Trace()
