@@ -10,10 +10,14 @@ from towpath.settings import Settings
 from towpath_api.jobs import Jobs
 from towpath_api.routes.changing import changing_routes
 from towpath_api.routes.files import file_routes
+from towpath_api.routes.mcp import mcp_routes
+from towpath_api.routes.metrics import metric_routes
+from towpath_api.routes.openapi import DescribedApp
 from towpath_api.routes.reading import reading_routes
 from towpath_api.routes.rendering import Renderer
 from towpath_api.routes.schedules import schedule_routes
 from towpath_api.schedules import Schedules
+from towpath_api.telemetry.tracing import tracing
 
 __all__ = ["app", "create_app"]
 
@@ -26,15 +30,17 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with jobs.running():
+        async with tracing(jobs.books, jobs.settings.otlp_endpoint), jobs.running():
             schedules.start()
             yield
 
-    built = FastAPI(title="Towpath", version=version("towpath"), lifespan=lifespan, docs_url=None, redoc_url=None)
+    built = DescribedApp(title="Towpath", version=version("towpath"), lifespan=lifespan, docs_url=None, redoc_url=None)
     built.include_router(reading_routes(jobs, renderer))
     built.include_router(changing_routes(jobs, renderer))
     built.include_router(file_routes(jobs))
     built.include_router(schedule_routes(schedules))
+    built.include_router(mcp_routes(jobs))
+    built.include_router(metric_routes(jobs.metrics))
     return built
 
 

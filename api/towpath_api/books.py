@@ -1,16 +1,18 @@
 """Reads and writes jobs' records, and tells readers when one changes. What it keeps in memory is disposable."""
 
 import asyncio
+import logging
 import time
 from collections import OrderedDict
+from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import replace
 from weakref import WeakValueDictionary
 
 from langgraph_sdk.errors import NotFoundError
-from towpath.records.files import JobFiles
 
 from towpath.records.book import BRIEF, FORMAT, HEAD, JOB, TASKS, VERDICT, Brief, Entry, Head
+from towpath.records.files import JobFiles
 from towpath.records.reports import Verdict
 from towpath.records.shelf import LIVE, Space
 from towpath_api.hosts import labels
@@ -18,6 +20,8 @@ from towpath_api.hosts.home import Home
 from towpath_api.hosts.turns import Turns
 from towpath_api.life.book import Book, Draft
 from towpath_api.problems import Conflict
+
+log = logging.getLogger(__name__)
 
 CACHED = 256
 POLL_SECONDS = 1.0
@@ -28,6 +32,8 @@ class Books:
 
     def __init__(self, home: Home) -> None:
         self.home = home
+        self.observers: list[Callable[[Book, Book, Sequence[Entry]], None]] = []
+        """Each is told of every change that this replica stores: the job before, the job after, the changed tasks."""
         self._turns = Turns()
         self._cache: OrderedDict[Space, Book] = OrderedDict()
         self._changes: WeakValueDictionary[Space, asyncio.Event] = WeakValueDictionary()
@@ -84,6 +90,11 @@ class Books:
             raise
         self._remember(book)
         self.announce(space)
+        for observe in self.observers:
+            try:
+                observe(before, book, changed)
+            except Exception:
+                log.exception("A change to job %s was stored, but not reported", space.job)
         return book
 
     async def keep_live(self, space: Space) -> None:

@@ -27,8 +27,11 @@ from towpath_api.listing import JobQuery, search_jobs
 from towpath_api.problems import Invalid, Missing
 from towpath_api.reconciler import Reconciler
 from towpath_api.submission import Submission, accept, rehearse
+from towpath_api.telemetry.journal import log_changes
+from towpath_api.telemetry.metrics import Metrics
 from towpath_api.views import job_of, task_of
 from towpath_api.wakeups import Wakeups
+from towpath_api.webhooks import Herald, Sender
 
 UUID_LENGTH = 36
 TRANSCRIPT_SECONDS = 5
@@ -46,6 +49,11 @@ class Jobs:
         self.reconciler = Reconciler(self.books, settings.request_seconds)
         self._remotes = Remotes(self.catalogs)
         self.reconciler.followers.append(Couriers(self.books, self.reconciler, self._remotes).follow)
+        self._webhooks = Sender(settings)
+        self.reconciler.followers.append(Herald(self.books, self.reconciler, self._webhooks, settings).follow)
+        self.metrics = Metrics(self.books, settings.metrics_owners)
+        self.reconciler.followers.append(self.metrics.follow)
+        self.books.observers += [self.metrics.observe, log_changes]
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
@@ -135,6 +143,7 @@ class Jobs:
         base_url: str = "",
     ) -> Book:
         """`Upload.open` may be called more than once, and must start from the beginning each time."""
+        await self._webhooks.check(spec.webhook)
         earlier = await self._earlier(owner, spec)
         submission = Submission(owner, spec, uploads, idempotency_key, base_url, earlier)
         space = submission.space
@@ -144,6 +153,7 @@ class Jobs:
 
     async def rehearse(self, owner: str, spec: JobSpec) -> None:
         """Refuse what `submit` would refuse, and store nothing."""
+        await self._webhooks.check(spec.webhook)
         await rehearse(self.books, self.catalogs, Submission(owner, spec, earlier=await self._earlier(owner, spec)))
 
     async def cancel(self, owner: str, job_id: str, task_id: str | None = None) -> Book:

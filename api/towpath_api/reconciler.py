@@ -138,7 +138,11 @@ class Reconciler:
                     await self.reconcile(space)
         except Exception as error:
             log.warning(
-                "Job %s will be looked at again: %r", space.job, error, exc_info=log.isEnabledFor(logging.DEBUG)
+                "Job %s will be looked at again: %r",
+                space.job,
+                error,
+                exc_info=log.isEnabledFor(logging.DEBUG),
+                extra={"job_id": space.job},
             )
             self._pending.setdefault(space, Pending()).thorough = True
             self.poke_in(space, AFTER_ERROR)

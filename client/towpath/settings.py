@@ -1,7 +1,12 @@
 """Settings of the job layer, from the environment or `.env`."""
 
-from pydantic import Field, SecretStr
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, NonNegativeFloat, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+_COMMAS = BeforeValidator(lambda given: given.split(",") if isinstance(given, str) else given)
+Pauses = Annotated[tuple[NonNegativeFloat, ...], NoDecode, _COMMAS]
 
 
 class Settings(BaseSettings):
@@ -32,6 +37,12 @@ class Settings(BaseSettings):
     # Webhooks
     webhook_secret: SecretStr | None = None
     webhook_allow_hosts: str = ""
+    webhook_timeout_seconds: float = Field(15, gt=0)
+    webhook_retry_seconds: Pauses = (1, 5, 30, 120, 600, 1_800, 7_200, 18_000, 36_000, 86_400)
+
+    # Metrics and traces
+    metrics_owners: str = ""
+    otlp_endpoint: str | None = None
 
     # Schedules
     max_schedules: int = Field(1_000, gt=0)

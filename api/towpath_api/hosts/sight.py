@@ -4,15 +4,16 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import NotFoundError
 from pydantic import TypeAdapter, ValidationError
-from towpath.records.files import JobFiles
 
 from towpath.job import Usage
 from towpath.records.book import Entry
+from towpath.records.files import JobFiles
 from towpath.records.pricing import usage_of
 from towpath.records.redaction import redact
 from towpath.records.reports import ERROR_KEY, Fault
@@ -74,6 +75,8 @@ class Lookout:
     async def _ended(self, entry: Entry, seen: Sighting, run: Mapping[str, Any], thread: dict[str, Any]) -> Sighting:
         values = thread["values"] if isinstance(thread.get("values"), dict) else {}
         seen = replace(seen, usage=_usage_in(values) if entry.parent is not None else None)
+        if not entry.url and "updated_at" in run:
+            seen = replace(seen, ended_at=datetime.fromisoformat(run["updated_at"]).timestamp())
         interrupts = interrupts_of(thread) if thread["status"] == "interrupted" else []
         if interrupts and run["status"] in ("success", "interrupted"):
             return replace(seen, state="paused", interrupts=interrupts)

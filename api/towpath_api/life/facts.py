@@ -42,6 +42,7 @@ class Sighting:
     fault: Fault | None = None
     trouble: str | None = None
     usage: Usage | None = None
+    ended_at: float | None = None
 
 
 @dataclass(frozen=True)

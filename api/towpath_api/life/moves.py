@@ -62,5 +62,6 @@ def reopen(draft: Draft, entry: Entry) -> Entry:
     """Make a closed entry ready for a new order, with its time and its retries whole again."""
     entry = draft.edit(entry)
     entry.error, entry.result, entry.result_file, entry.result_chars, entry.passages = None, None, None, 0, None
+    entry.ended_at = None
     entry.seconds, entry.retries, entry.waits, entry.not_before = 0, 0, 0, 0
     return entry

@@ -62,6 +62,8 @@ def observe(draft: Draft, entry: Entry, seen: Sighting, meter: Meter | None) -> 
         _fail(draft, entry, recorded or seen.fault)
     elif seen.outcome and entry.parent is not None:
         _succeed(draft, entry, seen.outcome)
+    if not entry.open:
+        entry.ended_at = seen.ended_at
 
 
 def keep_time(draft: Draft, entry: Entry, request_seconds: float) -> None:

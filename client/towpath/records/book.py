@@ -82,6 +82,7 @@ class Entry(BaseModel):
     waits: int = Field(0, description="Rate limits and overloads since its last model call that worked.")
     seconds: float = Field(0, description="Time counted against its limit before `since`.")
     since: float = Field(0, description="When the phase began.")
+    ended_at: float | None = Field(None, description="When its last run ended, by this host's account.")
     park: Park | None = None
     park_id: str | None = None
     questions: list[Question] = Field(default_factory=list)

@@ -1,0 +1,1 @@
+"""The MCP endpoint. It keeps no session, so any replica answers any request."""

@@ -1,0 +1,185 @@
+"""The tools that an assistant is given, whichever revision of MCP it speaks."""
+
+import json
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+from mcp.types import CallToolResult, TextContent, Tool, ToolAnnotations
+from pydantic import Field, JsonValue, ValidationError
+
+from towpath.job import Job, JobSummary, Status
+from towpath.paths import clean_path
+from towpath.spec import JobSpec, Strict, Text
+from towpath_api.jobs import Jobs
+from towpath_api.life.book import Book
+from towpath_api.listing import JobQuery
+from towpath_api.problems import Invalid, Missing, Problem
+from towpath_api.routes.errors import invalid
+
+Json = dict[str, Any]
+
+INSTRUCTIONS = (
+    "Towpath runs agent jobs that take minutes or days. Start one with submit_job, give the user its url, and "
+    "follow it with get_job. When its status is needs_input, put its requests to the user and pass on the answers."
+)
+SHOWN_TASKS = 30
+PAGE_CHARS = 40_000
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who is calling, and at which address."""
+
+    jobs: Jobs
+    owner: str
+    base_url: str
+
+    def view(self, book: Book) -> Job:
+        return self.jobs.view(book).model_copy(update={"url": f"{self.base_url}/jobs/{book.head.id}"})
+
+
+def digest(job: Job) -> Json:
+    """A job in few enough words for a model's context. Tasks that went wrong come first."""
+    shown = job.model_dump(mode="json", include={*JobSummary.model_fields, "requests", "result", "warnings"})
+    tasks = sorted(job.tasks, key=lambda task: task.error is None)[:SHOWN_TASKS]
+    fields = {"id", "worker", "status", "activity", "error", "result_file"}
+    listed = [task.model_dump(include=fields) | {"description": task.description[:200]} for task in tasks]
+    return shown | {"prompt": job.prompt[:1_000], "tasks": listed}
+
+
+class SubmitJob(JobSpec):
+    """Start a background job. It is stored before this returns, and goes on without you. Only `prompt` is needed."""
+
+    idempotency_key: str | None = Field(None, max_length=255, description="Sent again, it gives the first job.")
+
+    async def run(self, caller: Caller) -> Json:
+        spec = JobSpec.model_validate(self.model_dump(exclude_unset=True, exclude={"idempotency_key"}))
+        key = self.idempotency_key
+        book = await caller.jobs.submit(caller.owner, spec, idempotency_key=key, base_url=caller.base_url)
+        return digest(caller.view(book))
+
+
+class GetJob(Strict):
+    """How a job stands: its status, its open requests and, once it has succeeded, its result."""
+
+    job_id: str
+    wait_seconds: float = Field(0, ge=0, le=50, description="Hold the answer until the job ends or needs input.")
+
+    async def run(self, caller: Caller) -> Json:
+        book, deadline = await caller.jobs.book(caller.owner, self.job_id), time.monotonic() + self.wait_seconds
+        while book.head.status in ("queued", "running") and (left := deadline - time.monotonic()) > 0:
+            book = await caller.jobs.next_after(caller.owner, self.job_id, book.head.revision, left)
+        return digest(caller.view(book))
+
+
+class ListJobs(Strict):
+    """The user's jobs, newest first."""
+
+    status: Status | None = None
+    query: str = Field("", max_length=500, description="Words of the prompt, or the start of an id.")
+    limit: int = Field(20, ge=1, le=200)
+    cursor: str | None = Field(None, description="The `next` of the page before.")
+
+    async def run(self, caller: Caller) -> Json:
+        found = await caller.jobs.search(caller.owner, JobQuery(self.status, self.query, {}, self.limit, self.cursor))
+        for item in found.items:
+            item.url = f"{caller.base_url}/jobs/{item.id}"
+        return found.model_dump(mode="json")
+
+
+class AnswerRequest(Strict):
+    """Pass on the user's answer to one of a job's open requests."""
+
+    job_id: str
+    request_id: str
+    value: JsonValue = Field(description='An approval takes {"decisions": [{"type": "approve"}]}, one per action.')
+
+    async def run(self, caller: Caller) -> Json:
+        return digest(caller.view(await caller.jobs.answer(caller.owner, self.job_id, self.request_id, self.value)))
+
+
+class SteerJob(Strict):
+    """Send a live job's supervisor a further instruction."""
+
+    job_id: str
+    text: Text = Field(max_length=20_000)
+
+    async def run(self, caller: Caller) -> Json:
+        return digest(caller.view(await caller.jobs.send(caller.owner, self.job_id, self.text)))
+
+
+class CancelJob(Strict):
+    """Stop a job and every task in it."""
+
+    job_id: str
+
+    async def run(self, caller: Caller) -> Json:
+        return digest(caller.view(await caller.jobs.cancel(caller.owner, self.job_id)))
+
+
+class ReadJobFile(Strict):
+    """The text of a file that a job names, such as `outputs/report.md`. A long one comes in parts."""
+
+    job_id: str
+    path: str
+    offset: int = Field(0, ge=0, description="The `next_offset` of the part before.")
+
+    async def run(self, caller: Caller) -> Json:
+        files = await caller.jobs.files(caller.owner, self.job_id)
+        try:
+            path = clean_path(self.path)
+        except ValueError as error:
+            raise Invalid(f"No file can have that name: {error}.") from error
+        if (text := await files.text(path)) is None:
+            raise Missing(f"The job has no text file {path!r}.")
+        end = self.offset + PAGE_CHARS
+        return {"text": text[self.offset : end], "next_offset": end if end < len(text) else None}
+
+
+class ListWorkers(Strict):
+    """The workers that a job's `tasks` and `each` may name."""
+
+    async def run(self, caller: Caller) -> Json:
+        return {"items": [worker.model_dump(mode="json") for worker in await caller.jobs.workers()]}
+
+
+READS = ToolAnnotations(readOnlyHint=True)
+ADDS = ToolAnnotations(destructiveHint=False)
+TOOLS: dict[str, tuple[Any, ToolAnnotations]] = {
+    "submit_job": (SubmitJob, ADDS),
+    "get_job": (GetJob, READS),
+    "list_jobs": (ListJobs, READS),
+    "answer_request": (AnswerRequest, ToolAnnotations(destructiveHint=True)),  # it may approve anything
+    "steer_job": (SteerJob, ADDS),
+    "cancel_job": (CancelJob, ToolAnnotations(destructiveHint=True, idempotentHint=True)),
+    "read_job_file": (ReadJobFile, READS),
+    "list_workers": (ListWorkers, READS),
+}
+LISTED = [
+    Tool(name=name, description=model.__doc__, inputSchema=model.model_json_schema(), annotations=hints)
+    for name, (model, hints) in TOOLS.items()
+]
+
+
+async def call_tool(caller: Caller, name: str, arguments: Json) -> CallToolResult:
+    """A refusal is a result, so that the model can read it and try again."""
+    try:
+        if name not in TOOLS:
+            raise Missing(f"There is no tool named {name[:100]!r}.")
+        run: Callable[[Caller], Awaitable[Json]] = TOOLS[name][0].model_validate(arguments).run
+        return result_of(await run(caller))
+    except ValidationError as error:
+        text = invalid(error.errors()).detail
+    except Problem as problem:
+        text = problem.detail
+    except httpx.HTTPError:
+        text = "The host cannot serve jobs just now. Try again."
+    return CallToolResult(content=[TextContent(type="text", text=text)], isError=True)
+
+
+def result_of(value: Json, *, failed: bool = False) -> CallToolResult:
+    text = TextContent(type="text", text=json.dumps(value, ensure_ascii=False))
+    return CallToolResult(content=[text], structuredContent=value, isError=failed)

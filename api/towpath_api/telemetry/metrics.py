@@ -1,0 +1,146 @@
+"""Prometheus metrics of jobs."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from towpath.job import FINAL, Status
+from towpath.records.book import Entry
+from towpath.records.shelf import Space
+from towpath_api.books import Books
+from towpath_api.concurrency import each
+from towpath_api.hosts import labels
+from towpath_api.life.book import Book
+
+STATUSES: tuple[str, ...] = get_args(Status)
+WAKE_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+MOST_WATCHED = 200_000
+
+
+class Tally:
+    """What this process has seen happen since it started."""
+
+    def __init__(self) -> None:
+        self.registry = into = CollectorRegistry()
+        self._jobs = Counter("towpath_jobs_finished", "Jobs that have ended.", ["status"], registry=into)
+        self._tokens = Counter("towpath_tokens", "Tokens of model calls.", ["kind"], registry=into)
+        self._cost = Counter("towpath_cost_usd", "Cost of model calls that have a known price.", registry=into)
+        self._marks = {
+            "recovery": Counter("towpath_recoveries", "Runs that went on after their process was lost.", registry=into),
+            "retry": Counter("towpath_retries", "Retries of tasks and supervisors.", registry=into),
+        }
+        self._webhooks = Counter("towpath_webhook_attempts", "Tries at webhooks.", ["outcome"], registry=into)
+        self._wakes = Histogram(
+            "towpath_wake_delay_seconds",
+            "From the end of a task's run to the order that wakes its waiting supervisor.",
+            buckets=WAKE_BUCKETS,
+            registry=into,
+        )
+        known = {self._jobs: sorted(FINAL), self._tokens: ["input", "output"], self._webhooks: ["accepted", "failed"]}
+        for counter, values in known.items():
+            for value in values:
+                counter.labels(value)  # a series that starts at zero lets `rate` see its first step
+
+    def count(self, before: Book, after: Book, changed: Sequence[Entry]) -> None:
+        old, new = before.head, after.head
+        if old.open and not new.open:
+            self._jobs.labels(new.status).inc()
+        if new.usage != old.usage:
+            self._tokens.labels("input").inc(max(new.usage.input_tokens - old.usage.input_tokens, 0))
+            self._tokens.labels("output").inc(max(new.usage.output_tokens - old.usage.output_tokens, 0))
+            self._cost.inc(max((new.usage.cost_usd or 0) - (old.usage.cost_usd or 0), 0))
+        if new.webhook_attempts[-1:] != old.webhook_attempts[-1:]:
+            self._webhooks.labels("failed" if new.webhook_attempts[-1].error else "accepted").inc()
+        for entry in (new.supervisor, *changed):
+            for at, kind, _ in reversed(entry.timeline):
+                if at != new.updated_at:
+                    break
+                if kind in self._marks:
+                    self._marks[kind].inc()
+            if (delay := _wake_delay(before.find(entry.id), entry, after)) is not None:
+                self._wakes.observe(delay)
+
+
+def _wake_delay(was: Entry | None, entry: Entry, book: Book) -> float | None:
+    """One that waits for all of its tasks is late only from the last of them."""
+    if was is None or was.park is None or entry.park or not entry.open:
+        return None
+    heard = [task for task in book.tasks.values() if task.parent == entry.id and task.news > was.park.seen]
+    if not (ends := [min(task.ended_at or task.since, task.since) for task in heard if not task.open]):
+        return None
+    return book.head.updated_at - (max(ends) if was.park.until == "settled" else min(ends))
+
+
+@dataclass
+class Snapshot(Collector):
+    families: Iterable[Metric]
+
+    def collect(self) -> Iterable[Metric]:
+        return self.families
+
+
+class Metrics:
+    """An owner is shown the numbers of their own jobs. An owner in `overseers` is shown everyone's."""
+
+    def __init__(self, books: Books, overseers: str) -> None:
+        self._books = books
+        self._overseers = {name.strip() for name in overseers.split(",")} - {""}
+        self._everyones = Tally()
+        self._tallies: defaultdict[str, Tally] = defaultdict(Tally)
+        self._backed_up: dict[Space, str] = {}
+
+    def observe(self, before: Book, after: Book, changed: Sequence[Entry]) -> None:
+        """Count a change that this replica has stored."""
+        self._tallies[after.head.owner].count(before, after, changed)
+        if self._overseers:
+            self._everyones.count(before, after, changed)
+
+    def follow(self, book: Book) -> None:
+        """Note which jobs have tasks waiting, so that a scrape reads only those."""
+        if next(_queued_since(book), None) is None:
+            self._backed_up.pop(book.space, None)
+            return
+        self._backed_up[book.space] = book.head.owner
+        if len(self._backed_up) > MOST_WATCHED:  # never scraped, and other replicas saw those jobs end
+            del self._backed_up[next(iter(self._backed_up))]
+
+    async def exposition(self, owner: str) -> bytes:
+        whose = None if owner in self._overseers else owner
+        waits = [time.time() - since for since in await self._queue(whose)]
+        gauges = [
+            await self._jobs_by_status(whose),
+            GaugeMetricFamily("towpath_tasks_queued", "Tasks that wait to run.", len(waits)),
+            GaugeMetricFamily("towpath_queue_age_seconds", "The longest of those waits.", max(waits, default=0)),
+        ]
+        tally = self._everyones if whose is None else self._tallies[whose]
+        return generate_latest(Snapshot([*gauges, *tally.registry.collect()]))
+
+    async def _jobs_by_status(self, owner: str | None) -> Metric:
+        threads, wanted = self._books.home.client.threads, {labels.KIND: "job"}
+        if owner is not None:
+            wanted[labels.OWNER] = owner
+        counts = await each(STATUSES, lambda status: threads.count(metadata=wanted | {labels.STATUS: status}))
+        family = GaugeMetricFamily("towpath_jobs", "Stored jobs.", labels=["status"])
+        for status, count in zip(STATUSES, counts, strict=True):
+            family.add_metric([status], count)
+        return family
+
+    async def _queue(self, owner: str | None) -> list[float]:
+        async def read(space: Space) -> list[float]:
+            book = await self._books.read(space)
+            if not (found := list(_queued_since(book)) if book else []):
+                self._backed_up.pop(space, None)
+            return found
+
+        spaces = [space for space, whose in self._backed_up.items() if owner in (None, whose)]
+        return [since for found in await each(spaces, read) for since in found]
+
+
+def _queued_since(book: Book) -> Iterator[float]:
+    return (task.since for task in book.tasks.values() if task.pending or task.phase == "queued")
