@@ -2,16 +2,16 @@
 
 import json
 import logging
-from collections.abc import Mapping
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
+from towpath_server.db import Row
 from towpath_server.settings import ServerSettings
 
 MOST_FIELDS = 8
 _BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
-_run: ContextVar[Mapping[str, Any]] = ContextVar("towpath_logged_run")
+_run: ContextVar[Row] = ContextVar("towpath_logged_run")
 
 
 def configure_logging(settings: ServerSettings) -> None:
@@ -25,7 +25,7 @@ def configure_logging(settings: ServerSettings) -> None:
         logging.getLogger(name).setLevel(logging.WARNING)
 
 
-def log_as(run: Mapping[str, Any]) -> None:
+def log_as(run: Row) -> None:
     """Name a run, by its stored row, in all that the current task and its children log."""
     _run.set(run)
 

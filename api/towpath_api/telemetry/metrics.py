@@ -116,7 +116,7 @@ class Metrics:
         gauges = [
             await self._jobs_by_status(whose),
             GaugeMetricFamily("towpath_tasks_queued", "Tasks that wait to run.", len(waits)),
-            GaugeMetricFamily("towpath_queue_age_seconds", "The longest of those waits.", max(waits, default=0)),
+            GaugeMetricFamily("towpath_task_wait_seconds", "The longest of those waits.", max(waits, default=0)),
         ]
         tally = self._everyones if whose is None else self._tallies[whose]
         return generate_latest(Snapshot([*gauges, *tally.registry.collect()]))
