@@ -1,5 +1,20 @@
 """Towpath's job vocabulary and Python client."""
 
+from towpath.client import AsyncClient, AsyncJobHandle, Client, JobHandle
+from towpath.errors import (
+    ApiError,
+    Conflict,
+    Forbidden,
+    Invalid,
+    NotFound,
+    RateLimited,
+    TooLarge,
+    TowpathError,
+    Unauthorized,
+    Unavailable,
+    Unreachable,
+    WaitTimeout,
+)
 from towpath.job import (
     Compaction,
     Event,
@@ -25,22 +40,32 @@ from towpath.schedule import Schedule, ScheduleList, ScheduleRun, ScheduleSpec
 from towpath.spec import JobSpec, Limits, PlannedTask
 
 __all__ = [
+    "ApiError",
+    "AsyncClient",
+    "AsyncJobHandle",
     "Check",
     "Citation",
+    "Client",
     "Compaction",
+    "Conflict",
     "Event",
     "FileInfo",
+    "Forbidden",
     "InputRequest",
+    "Invalid",
     "Job",
     "JobError",
+    "JobHandle",
     "JobList",
     "JobSpec",
     "JobSummary",
     "Limits",
     "Message",
+    "NotFound",
     "PlanItem",
     "PlannedTask",
     "Progress",
+    "RateLimited",
     "Receipt",
     "Result",
     "Schedule",
@@ -52,7 +77,13 @@ __all__ = [
     "Task",
     "TaskDetail",
     "TaskProgress",
+    "TooLarge",
+    "TowpathError",
+    "Unauthorized",
+    "Unavailable",
+    "Unreachable",
     "Usage",
+    "WaitTimeout",
     "WebhookAttempt",
     "Worker",
 ]
