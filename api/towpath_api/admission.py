@@ -21,7 +21,9 @@ async def admit(spec: JobSpec, paths: Sequence[str], catalogs: Catalogs) -> tupl
     """Return the spec as it will run, without its file contents, and its model. `paths` names every input."""
     catalog = await catalogs.supervisor()
     if spec.model and not catalog.any_model:
-        raise Invalid("This project sets its own models, so a job cannot choose one. Leave `model` out.")
+        if catalog.model not in (spec.model, spec.model.partition(":")[2]):
+            raise Invalid("This project sets its own models, so a job cannot choose another. Leave `model` out.")
+        spec = spec.model_copy(update={"model": None})
     model = spec.model or catalog.model
     plan = _plan(spec, paths, catalog, model)
     spec = spec.model_copy(update={"inputs": {}, "tasks": plan, "each": None})

@@ -2,8 +2,9 @@
 
 from towpath_graphs.checks.candidate import Candidate
 from towpath_graphs.finder import create_finder
+from towpath_graphs.inputs import read_inputs
 from towpath_graphs.progress import report_progress
 from towpath_graphs.supervisor import create_supervisor
 from towpath_graphs.worker import create_worker
 
-__all__ = ["Candidate", "create_finder", "create_supervisor", "create_worker", "report_progress"]
+__all__ = ["Candidate", "create_finder", "create_supervisor", "create_worker", "read_inputs", "report_progress"]

@@ -29,7 +29,7 @@ TASK = {"worker": "puppet", "description": "say hi"}
         ({"prompt": "Go.", "limits": {"max_tokens": 0}}, "limits.max_tokens"),
         ({"prompt": "Go.", "output_schema": {"type": "thing"}}, "not a valid JSON Schema"),
         ({"prompt": "Go.", "after": "nothing"}, "`after` names no job"),
-        ({"prompt": "Go.", "model": "openai:gpt-4o"}, "sets its own models"),
+        ({"prompt": "Go.", "model": "openai:another"}, "sets its own models"),
     ],
 )
 def test_bad_input_gets_a_problem_document_that_names_the_cause(ours, body, cause):

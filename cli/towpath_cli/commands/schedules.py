@@ -1,0 +1,93 @@
+"""`schedule add`, `list`, `show` and `remove`."""
+
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from towpath_cli.commands import JOBS
+from towpath_cli.options import AsJson, JobOptions, LimitOptions, Prompt, Where, grouped
+
+ScheduleId = Annotated[str, typer.Argument(metavar="SCHEDULE", help="Its id, or a unique start of it.")]
+
+
+class Overlap(StrEnum):
+    """`towpath.schedule.Overlap`, as choices that complete."""
+
+    SKIP = "skip"
+    ALLOW = "allow"
+    REPLACE = "replace"
+
+
+def register(app: typer.Typer) -> None:
+    """Add the commands."""
+    group = typer.Typer(no_args_is_help=True, help="Submit a job again and again, on a cron expression.")
+    group.command("list")(grouped(schedules))
+    for command in (add, show, remove):
+        group.command()(grouped(command))
+    app.add_typer(group, name="schedule", rich_help_panel=JOBS)
+
+
+def add(
+    cron: Annotated[str, typer.Argument(help='When, such as "0 9 * * MON-FRI" or @daily.')],
+    prompt: Prompt,
+    options: JobOptions,
+    limits: LimitOptions,
+    where: Where,
+    timezone: Annotated[str, typer.Option(metavar="ZONE", help="Such as Europe/Paris.")] = "UTC",
+    overlap: Annotated[Overlap, typer.Option(help="What to do while the last job is unfinished.")] = Overlap.SKIP,
+    as_json: AsJson = False,
+) -> None:
+    """Add a schedule and print its id. It keeps the text that its input files have now."""
+    from towpath_cli.display.reports import moment
+    from towpath_cli.display.terminal import emit, emit_json, say
+    from towpath_cli.drafting import draft
+    from towpath_cli.hosting.connection import Connection
+
+    ready = draft(prompt, options, limits)
+    with Connection(where) as connection:
+        job = ready.arguments(connection.client)
+        made = connection.client.create_schedule(cron, timezone=timezone, overlap=overlap.value, **job)
+        emit_json(made) if as_json else emit(made.id)
+        say(f"{made.description} ({made.timezone}). Next: {moment(made.next_run_at)}.", "")
+        if connection.embedded:
+            say(f"A schedule runs only while a server does. Start `{connection.command('serve')}`.", "yellow")
+
+
+def schedules(where: Where, as_json: AsJson = False) -> None:
+    """List the schedules."""
+    from towpath_cli.display.reports import print_schedules
+    from towpath_cli.display.terminal import emit_json, say
+    from towpath_cli.hosting.connection import Connection
+
+    with Connection(where) as connection:
+        found = connection.client.schedules()
+        if as_json:
+            emit_json({"items": found})
+        elif found:
+            print_schedules(found)
+        else:
+            say('No schedules yet. Try: towpath schedule add @daily "your task"')
+
+
+def show(schedule_id: ScheduleId, where: Where, as_json: AsJson = False) -> None:
+    """Show one schedule, and how its last run went."""
+    from towpath_cli.display.reports import print_schedule
+    from towpath_cli.display.terminal import emit_json
+    from towpath_cli.hosting.connection import Connection
+    from towpath_cli.naming import find_schedule
+
+    with Connection(where) as connection:
+        (emit_json if as_json else print_schedule)(find_schedule(connection.client, schedule_id))
+
+
+def remove(schedule_id: ScheduleId, where: Where) -> None:
+    """Stop a schedule. The jobs that it has started stay."""
+    from towpath_cli.display.terminal import say
+    from towpath_cli.hosting.connection import Connection
+    from towpath_cli.naming import find_schedule
+
+    with Connection(where) as connection:
+        found = find_schedule(connection.client, schedule_id)
+        connection.client.delete_schedule(found.id)
+        say(f"Removed the schedule {found.id}.", "")

@@ -1,0 +1,1 @@
+"""The checks of `towpath doctor`. None of them starts a server or changes a job."""

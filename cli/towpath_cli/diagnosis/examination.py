@@ -1,0 +1,53 @@
+"""Runs the checks in order, the quick ones first."""
+
+import asyncio
+from collections.abc import Iterator
+
+from towpath import Client, TowpathError
+from towpath.settings import Settings
+from towpath_cli.diagnosis.finding import Finding
+from towpath_cli.diagnosis.storage import check_storage
+from towpath_cli.hosting.setup import PACKAGED_CONFIG, server_settings
+from towpath_cli.options import Where
+from towpath_server import ServerSettings, StartupError, load_project, running_server
+from towpath_server.loading import prepare_process
+
+
+def examine(where: Where, *, offline: bool) -> Iterator[Finding]:
+    """What commands in this folder would meet."""
+    settings = server_settings(config=where.config, data_dir=where.data_dir)
+    yield _check_server(where.url or (None if where.data_dir else Settings().url) or running_server(settings.data_dir))
+    yield from check_storage(settings)
+    try:
+        yield from _check_project(settings, offline=offline)
+    except StartupError as error:
+        yield Finding("problem", "config", str(error))
+
+
+def _check_server(url: str | None) -> Finding:
+    if url is None:
+        return Finding("ok", "server", "None is running. Commands start their own.")
+    try:
+        with Client(url, timeout=10, retries=0) as client:
+            workers = ", ".join(worker.name for worker in client.workers())
+    except TowpathError as error:
+        return Finding("problem", "server", str(error))
+    return Finding("ok", "server", f"{url} answers. Its workers: {workers or 'none'}.")
+
+
+def _check_project(settings: ServerSettings, *, offline: bool) -> Iterator[Finding]:
+    project = load_project(settings.config)
+    prepare_process(project)
+    from towpath_cli.diagnosis.graphs import check_models, check_workers, read_catalogs
+
+    catalogs = asyncio.run(read_catalogs(project))
+    name = "The packaged project" if project.path == PACKAGED_CONFIG else project.path
+    yield Finding("ok", "config", f"{name} loads, with the graphs {', '.join(project.graphs)}.")
+    for key in project.unsupported():
+        yield Finding("note", "config", f"The key {key} has no effect on this server.")
+    if not project.http.app:
+        yield Finding("problem", "config", 'There is no job API. Add "http": {"app": "towpath_api.app:app"}.')
+    if not catalogs.get("supervisor"):
+        yield Finding("problem", "config", "Jobs need a graph named supervisor, made with create_supervisor.")
+    yield from check_models(catalogs, offline=offline)
+    yield from check_workers(catalogs, offline=offline)

@@ -1,0 +1,1 @@
+"""What commands print. Results go to stdout and all else to stderr."""

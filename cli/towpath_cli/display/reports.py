@@ -1,0 +1,105 @@
+"""Jobs, tasks and results, printed once."""
+
+import sys
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+from towpath import Job, JobSummary, Schedule, TaskDetail
+from towpath_cli.display.terminal import console, emit, emit_json, emit_table, one_line
+from towpath_cli.display.tree import job_tree
+from towpath_cli.display.wording import asked, call_text, duration, short, spend, status_text
+
+PIPE_WIDTH = 240
+
+
+def print_status(job: Job, *, page: bool, everything: bool) -> None:
+    """The tree, then what the job was asked and what it needs."""
+    out = console(stderr=False)
+    width = out.width if out.is_terminal else PIPE_WIDTH
+    for line in job_tree(job, datetime.now(UTC), width=width, height=None if everything else 30):
+        out.print(line)
+    facts = [("Id", job.id), ("Prompt", one_line(job.prompt, 400)), ("Model", job.model or "none")]
+    facts += [("Page", job.url)] if page else []
+    facts += [("Meta", f"{key}={value}") for key, value in job.metadata.items()]
+    facts += [("Warning", warning) for warning in job.warnings]
+    facts += [("Check", f"{check.name}: {'; '.join(check.problems) or 'passed'}") for check in job.checks]
+    facts += [("File", path) for path in (job.result.files if job.result else [])]
+    facts += [("Error", f"{job.error.code}: {job.error.message}")] if job.error else []
+    facts += [("Request", f"{short(request.id)} {asked(request)}") for request in job.requests]
+    emit("\n" + _labelled(facts))
+
+
+def print_task(task: TaskDetail) -> None:
+    """One task with its transcript."""
+    emit(" · ".join(filter(None, [f"{task.id} {task.status}", task.worker, spend(task.usage), task.error])))
+    for message in task.transcript:
+        lines = [message.text, *(f"calls {call_text(call)}" for call in message.tool_calls)]
+        emit(f"\n[{message.name or message.role}]\n" + "\n".join(filter(None, lines)))
+    if not task.transcript:
+        emit(f"\n{task.description}\n\n{task.result or ''}")
+
+
+def print_jobs(jobs: Iterable[JobSummary]) -> None:
+    """One line for each."""
+    now = datetime.now(UTC)
+    rows = (
+        (
+            short(job.id),
+            status_text(job.status),
+            f"{job.progress.done}/{job.progress.total}",
+            duration((now - job.created_at).total_seconds()),
+            spend(job.usage) or "-",
+            job.prompt,
+        )
+        for job in jobs
+    )
+    emit_table(("ID", "STATUS", "TASKS", "AGE", "SPENT", "PROMPT"), rows)
+
+
+def print_result(job: Job, *, data_first: bool = False) -> None:
+    """The text or, where there is none or `data_first` is set, the data as JSON."""
+    assert job.result is not None
+    if sys.stdout.isatty() and sys.stderr.isatty():
+        print()
+    if job.result.data is not None and (data_first or not job.result.text.strip()):
+        emit_json(job.result.data)
+    else:
+        emit(job.result.text)
+
+
+def print_schedules(schedules: Iterable[Schedule]) -> None:
+    """One line for each."""
+    rows = (
+        (short(each.id), each.cron, each.timezone, moment(each.next_run_at), _last_run(each, 40), each.job.prompt)
+        for each in schedules
+    )
+    emit_table(("ID", "CRON", "ZONE", "NEXT", "LAST", "PROMPT"), rows)
+
+
+def print_schedule(schedule: Schedule) -> None:
+    """One schedule in full."""
+    facts = [
+        ("Id", schedule.id),
+        ("When", f"{schedule.description} ({schedule.cron}, {schedule.timezone})"),
+        ("Overlap", schedule.overlap),
+        ("Prompt", schedule.job.prompt),
+        *(("Input", path) for path in schedule.job.inputs),
+        ("Next", moment(schedule.next_run_at)),
+        ("Last", _last_run(schedule, 600)),
+        ("Jobs", f"towpath list --meta schedule_id={schedule.id}"),
+    ]
+    emit(_labelled(facts))
+
+
+def moment(at: datetime | None) -> str:
+    """In this machine's time zone."""
+    return f"{at.astimezone():%Y-%m-%d %H:%M %Z}" if at else "never"
+
+
+def _last_run(schedule: Schedule, width: int) -> str:
+    run = schedule.last_run
+    return one_line(f"{run.outcome}: {run.error or short(run.job_id or '')}", width) if run else "-"
+
+
+def _labelled(facts: Iterable[tuple[str, str]]) -> str:
+    return "\n".join(f"{label:<8}" + text.replace("\n", "\n" + " " * 8) for label, text in facts)

@@ -1,0 +1,60 @@
+"""A job as a tree of its tasks."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+
+from rich.text import Text
+
+from towpath import Job, Status, Task
+from towpath_cli.display.terminal import one_line
+from towpath_cli.display.wording import LOOKS, doing, duration, short, spend, status_text, subject
+
+URGENCY: tuple[Status, ...] = ("needs_input", "failed", "running", "queued", "cancelled", "succeeded")
+
+
+def job_tree(job: Job, now: datetime, *, width: int, height: int | None = None) -> list[Text]:
+    """The lines of the tree. Where they exceed `height`, the tasks that matter most stay and the rest are counted."""
+    shown = _chosen(job.tasks, len(job.tasks) if height is None else max(height - 3, 1))
+    children: dict[str | None, list[Task]] = defaultdict(list)
+    for task in job.tasks:
+        if task.id in shown:
+            children[task.parent_id if task.parent_id in shown else None].append(task)
+    hidden = Counter(task.status for task in job.tasks if task.id not in shown)
+    lines = [_headline(job, now), Text(one_line(job.activity, width))]
+    lines += _branches(children, None, "", width, more=bool(hidden))
+    if hidden:
+        counts = ", ".join(f"{hidden[status]} {status}" for status in URGENCY if status in hidden)
+        lines.append(Text(f"└─ {hidden.total()} more: {counts}", "dim"))
+    for line in lines:
+        line.truncate(width, overflow="ellipsis")
+    return lines
+
+
+def _headline(job: Job, now: datetime) -> Text:
+    facts = [duration(((job.finished_at or now) - job.created_at).total_seconds()), spend(job.usage)]
+    if job.progress.total:
+        facts.insert(0, f"{job.progress.done}/{job.progress.total} tasks")
+    details = " · ".join(filter(None, facts))
+    return Text.assemble(LOOKS[job.status], " ", (short(job.id), "bold"), " ", status_text(job.status), " · ", details)
+
+
+def _chosen(tasks: list[Task], room: int) -> set[str]:
+    return {task.id for task in sorted(tasks, key=lambda task: URGENCY.index(task.status))[:room]}
+
+
+def _branches(
+    children: dict[str | None, list[Task]], parent: str | None, indent: str, width: int, *, more: bool = False
+) -> Iterator[Text]:
+    for task in children[parent]:
+        last = task is children[parent][-1] and not more
+        note = one_line(doing(task))
+        yield Text.assemble(
+            (indent + ("└─ " if last else "├─ "), "dim"),
+            LOOKS[task.status],
+            (f" {short(task.id)} ", "dim"),
+            (one_line(task.worker, 24), "bold"),
+            f" {one_line(subject(task), max(width // 3, 20) if note else width)}",
+            (f"  {note}" if note else "", "red" if task.status == "failed" else "cyan"),
+        )
+        yield from _branches(children, task.id, indent + ("   " if last else "│  "), width)

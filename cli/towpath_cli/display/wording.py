@@ -1,0 +1,85 @@
+"""A job's facts in a few words."""
+
+import json
+from typing import Any
+
+from rich.text import Text
+
+from towpath import InputRequest, Task, Usage
+
+SHORT_ID = 8
+LOOKS = {
+    "queued": ("○", "dim"),
+    "running": ("●", "cyan"),
+    "needs_input": ("?", "bold yellow"),
+    "succeeded": ("✓", "green"),
+    "failed": ("✗", "red"),
+    "cancelled": ("-", "magenta"),
+}
+"""Each status's sign and style."""
+
+
+def short(whole_id: str) -> str:
+    return whole_id[:SHORT_ID]
+
+
+def status_text(status: str) -> Text:
+    return Text(status, LOOKS[status][1])
+
+
+def duration(seconds: float) -> str:
+    """The two largest units, such as `3h 05m`."""
+    minutes, rest = divmod(max(int(seconds), 0), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days:
+        return f"{days}d {hours}h"
+    if hours:
+        return f"{hours}h {minutes:02}m"
+    return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+
+
+def spend(usage: Usage) -> str:
+    """Tokens and cost. Empty while there are none."""
+    cost = "" if usage.cost_usd is None else f", ${usage.cost_usd:,.{2 if usage.cost_usd >= 0.1 else 4}f}"
+    return f"{usage.tokens:,} tokens{cost}" if usage.tokens else ""
+
+
+def subject(task: Task) -> str:
+    """What sets a task apart. Planned tasks often share a description, and differ in their files."""
+    if not task.inputs:
+        return task.description
+    return task.inputs[0] + (f" and {len(task.inputs) - 1} more" if len(task.inputs) > 1 else "")
+
+
+def doing(task: Task) -> str:
+    """What a task is at, or why it failed."""
+    parts = [f"attempt {task.attempts}"] if task.attempts > 1 else []
+    if task.status == "failed":
+        parts.append(task.error or "")
+    elif task.status in ("queued", "running"):
+        if progress := task.progress:
+            total = "" if progress.total is None else f"/{progress.total:g}"
+            parts.append(f"{progress.done:g}{total} {progress.message or ''}".strip())
+        parts.append(task.activity or "")
+    return ", ".join(filter(None, parts))
+
+
+def actions(request: InputRequest) -> list[dict[str, Any]]:
+    """The tool calls that an approval is about."""
+    return list(request.value["action_requests"]) if request.kind == "approval" else []
+
+
+def call_text(action: dict[str, Any]) -> str:
+    return f"{action.get('name')} {json.dumps(action.get('args', {}), ensure_ascii=False)}"
+
+
+def asked(request: InputRequest) -> str:
+    """A request in full."""
+    if request.kind == "approval":
+        return "\n".join(f"Approve {call_text(action)}" for action in actions(request))
+    value = request.value
+    if isinstance(value, dict) and list(value) == ["question"]:
+        value = value["question"]
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return f"{text}\nThe answer must fit {json.dumps(request.response_schema)}" if request.response_schema else text

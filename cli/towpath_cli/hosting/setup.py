@@ -1,0 +1,40 @@
+"""Settles a server's settings from flags, the environment and `.env`."""
+
+from pathlib import Path
+from typing import Any
+
+from dotenv import load_dotenv
+
+from towpath.settings import Settings
+from towpath_cli.failure import Misuse
+from towpath_server import Project, ServerSettings
+
+PACKAGED_CONFIG = Path(__file__).resolve().parents[1] / "packaged" / "langgraph.json"
+TOWPATH_AUTH = "towpath_api.auth:"
+
+
+def load_environment() -> None:
+    """Put `./.env` into the environment, where the providers' libraries look for their keys. What is set wins."""
+    try:
+        load_dotenv(".env", encoding="utf-8-sig")
+    except ValueError as error:
+        raise Misuse("Cannot read .env: save it as UTF-8.") from error
+
+
+def server_settings(**flags: Any) -> ServerSettings:
+    """A flag that is None was not given. With no config named, it is `./langgraph.json`, else the packaged one."""
+    load_environment()
+    settings = ServerSettings(**{name: value for name, value in flags.items() if value is not None})
+    named = "config" in settings.model_fields_set
+    config = settings.config if named or settings.config.exists() else PACKAGED_CONFIG
+    paths = {"config": config.expanduser().resolve(), "data_dir": settings.data_dir.expanduser().resolve()}
+    return settings.model_copy(update=paths)
+
+
+def asks_for_keys(project: Project) -> bool:
+    """Whether callers must say who they are: by one of TOWPATH_API_KEYS, or to the project's own auth."""
+    if project.auth is None:
+        return False
+    if not project.auth.path.startswith(TOWPATH_AUTH):
+        return True
+    return bool(Settings().api_keys or project.environment().get("TOWPATH_API_KEYS"))

@@ -1,0 +1,47 @@
+"""A standing server: one that stays until it is told to stop."""
+
+import contextlib
+import gc
+import ipaddress
+
+from towpath_cli.display.terminal import say
+from towpath_cli.failure import Misuse
+from towpath_cli.hosting.guests import Guests
+from towpath_cli.hosting.setup import PACKAGED_CONFIG, asks_for_keys
+from towpath_server import ServerSettings, load_project, serve
+
+
+def stand(settings: ServerSettings, *, allow_unauthenticated: bool) -> None:
+    """Serve until a signal comes. A server that anyone may use stays on this machine, unless allowed otherwise."""
+    project = load_project(settings.config)
+    if not asks_for_keys(project) and not allow_unauthenticated:
+        if not _is_loopback(settings.host):
+            raise Misuse(
+                f"With no keys, anyone who can reach {settings.host or 'this machine'} could run jobs and read them. "
+                "Set TOWPATH_API_KEYS, or add --allow-unauthenticated."
+            )
+        settings = settings.model_copy(update={"local_only": True})
+
+    with contextlib.ExitStack() as starting:
+
+        def announce(url: str) -> None:
+            starting.close()
+            say(f"Serving on {url}", "bold")
+            if "supervisor" in project.graphs and project.http.app:
+                say(f"Jobs:    {url}/jobs")
+            say(f"Project: {'the packaged one' if project.path == PACKAGED_CONFIG else project.path}")
+            say(f"Store:   {'Postgres' if settings.database_url else settings.data_dir}")
+
+        if not settings.database_url and not settings.reload:
+            # A command that comes during the start waits at the door, and so starts no server of its own.
+            starting.enter_context(Guests(settings.data_dir).door)
+        gc.disable()  # Imports make no garbage, and looking for some slows the start.
+        starting.callback(gc.enable)
+        serve(settings, on_ready=announce)
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"

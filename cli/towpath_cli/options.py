@@ -1,0 +1,97 @@
+"""Options that several commands share. Each group is a dataclass, which `grouped` spreads into a command's own."""
+
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+JOB, LIMITS, WHERE = "Job", "Limits", "Where"
+
+Prompt = Annotated[str, Argument(help="What to do. A dash reads it from stdin.", show_default=False)]
+JobId = Annotated[str, Argument(metavar="JOB", help="The job's id, or a unique start of it.", show_default=False)]
+TaskId = Annotated[str | None, Option("--task", metavar="TASK", help="One task: its id, or a unique start of it.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Config = Annotated[
+    Path | None,
+    Option(help="The project. By default ./langgraph.json, else the packaged one.", rich_help_panel=WHERE),
+]
+DataDir = Annotated[
+    Path | None,
+    Option(help="Where jobs are stored. By default TOWPATH_DATA_DIR, else your data folder.", rich_help_panel=WHERE),
+]
+
+
+def _option(panel: str, metavar: str, text: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
+
+
+@dataclasses.dataclass(frozen=True)
+class Where:
+    """Which server a command talks to."""
+
+    url: Annotated[str | None, _option(WHERE, "URL", "A server to use. By default TOWPATH_URL.", "--url")] = None
+    data_dir: DataDir = None
+    config: Config = None
+
+
+@dataclasses.dataclass(frozen=True)
+class LimitOptions:
+    """The fields of `Limits`."""
+
+    max_tokens: Annotated[int | None, _option(LIMITS, "N", "Tokens of all model calls together.")] = None
+    max_cost_usd: Annotated[float | None, _option(LIMITS, "USD", "Cost of all model calls together.")] = None
+    max_seconds: Annotated[float | None, _option(LIMITS, "S", "Wall time, not counting waits for you.")] = None
+    max_tasks: Annotated[int | None, _option(LIMITS, "N", "Tasks in all.")] = None
+    max_parallel: Annotated[int | None, _option(LIMITS, "N", "Tasks that run at once.")] = None
+    task_seconds: Annotated[float | None, _option(LIMITS, "S", "Time for one task.")] = None
+    task_retries: Annotated[int | None, _option(LIMITS, "N", "Automatic retries of a failed task.")] = None
+
+    def given(self) -> dict[str, float]:
+        """The limits that were set."""
+        return {name: value for name, value in vars(self).items() if value is not None}
+
+
+Metadata = Annotated[list[str] | None, _option(JOB, "K=V", "A label to find jobs by. Repeatable.", "--meta")]
+
+
+@dataclasses.dataclass(frozen=True)
+class JobOptions:
+    """What a job is given besides its prompt and limits."""
+
+    inputs: Annotated[
+        list[Path] | None, _option(JOB, "PATH", "A file or folder to work on. Repeatable.", "--input", "-i")
+    ] = None
+    model: Annotated[str | None, _option(JOB, "PROVIDER:NAME", "A model in place of TOWPATH_MODEL.", "--model")] = None
+    each: Annotated[str | None, _option(JOB, "WORKER", "Give this worker one task for each input file.")] = None
+    synthesize: Annotated[
+        bool, Option(help="With --each: have the model merge the tasks' results.", rich_help_panel=JOB)
+    ] = True
+    rubric: Annotated[list[str] | None, _option(JOB, "TEXT", "What the result must meet. Repeatable.")] = None
+    schema: Annotated[Path | None, _option(JOB, "FILE", "A JSON Schema that the result's data must fit.")] = None
+    webhook: Annotated[str | None, _option(JOB, "URL", "Called when the job ends or needs input.")] = None
+    meta: Metadata = None
+    after: Annotated[str | None, _option(JOB, "JOB", "Start from a finished job's inputs and result.")] = None
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Show Typer each dataclass parameter as its fields, and hand the command the dataclass."""
+    own = inspect.signature(command).parameters.values()
+    groups: dict[str, Any] = {each.name: each.annotation for each in own if dataclasses.is_dataclass(each.annotation)}
+    spread = [each for each in own if each.name not in groups]
+    for group in groups.values():
+        spread += inspect.signature(group).parameters.values()
+
+    @functools.wraps(command)
+    def call(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(**{field.name: values.pop(field.name) for field in dataclasses.fields(group)})
+        command(**values)
+
+    parameters = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in spread]
+    call.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    call.__annotations__ = {each.name: each.annotation for each in parameters}
+    return call
