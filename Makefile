@@ -3,6 +3,9 @@ BIN := .venv/bin
 QUESTION ?= What happens to a job when the server is killed?
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
+# The tests start many servers, each of which would compile the sources again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo install test lint constraints
 
 demo: .venv/.product
