@@ -2,8 +2,10 @@
 
 import asyncio
 from functools import lru_cache
+from pathlib import Path
 
 from deepagents import AsyncSubAgent
+from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableConfig
 
 from towpath.records.reports import CONFIG_KEY
@@ -11,6 +13,8 @@ from towpath.settings import Settings
 from towpath_graphs import prompts
 from towpath_graphs.assembly import Graph
 from towpath_graphs.finder import create_finder
+from towpath_graphs.models import resolve_model, window_of
+from towpath_graphs.options import LEAN_WINDOW
 from towpath_graphs.supervisor import create_supervisor
 from towpath_graphs.worker import create_worker
 
@@ -48,19 +52,35 @@ async def supervisor(config: RunnableConfig) -> Graph:
 
 
 async def researcher(config: RunnableConfig) -> Graph:
-    return await asyncio.to_thread(_worker, job_model(config), prompts.RESEARCHER)
+    return await asyncio.to_thread(_researcher, job_model(config))
 
 
 async def writer(config: RunnableConfig) -> Graph:
-    return await asyncio.to_thread(_worker, job_model(config), prompts.WRITER)
+    return await asyncio.to_thread(_writer, job_model(config))
 
 
 @lru_cache(maxsize=16)
 def _supervisor(chosen: str | None) -> Graph:
-    return create_supervisor(chosen or Settings().model, WORKERS, any_model=True)
+    return create_supervisor(chosen or Settings().model, WORKERS, any_model=True, lean="auto")
 
 
-@lru_cache(maxsize=32)
-def _worker(chosen: str | None, prompt: str) -> Graph:
+@lru_cache(maxsize=16)
+def _researcher(chosen: str | None) -> Graph:
+    model = _worker_model(chosen)
+    lean = window_of(model) <= LEAN_WINDOW
+    prompt = prompts.LEAN_RESEARCHER if lean else prompts.RESEARCHER
+    return create_worker(model, system_prompt=prompt, lean=lean, read_only=lean, mcp=_mcp_file())
+
+
+@lru_cache(maxsize=16)
+def _writer(chosen: str | None) -> Graph:
+    return create_worker(_worker_model(chosen), system_prompt=prompts.WRITER, lean="auto", mcp=_mcp_file())
+
+
+def _worker_model(chosen: str | None) -> BaseChatModel:
     settings = Settings()
-    return create_worker(chosen or settings.worker_model or settings.model, system_prompt=prompt)
+    return resolve_model(chosen or settings.worker_model or settings.model)
+
+
+def _mcp_file() -> Path | None:
+    return path if (path := Path("mcp.json")).is_file() else None

@@ -55,6 +55,12 @@ def window_of(model: BaseChatModel) -> int:
     return (model.profile or {}).get("max_input_tokens") or ASSUMED_WINDOW
 
 
+def reply_tokens(model: BaseChatModel) -> int:
+    """What a reply may take of the window. A model that leaves the limit to its provider is given none."""
+    limits = (getattr(model, name, None) for name in ("max_tokens", "max_completion_tokens", "max_output_tokens"))
+    return max((limit for limit in limits if isinstance(limit, int)), default=0)
+
+
 def name_of(model: BaseChatModel) -> str | None:
     """The model's name as its provider spells it, or None when there is no model."""
     if isinstance(model, AbsentModel):

@@ -8,6 +8,7 @@ from langchain_core.messages import AnyMessage, HumanMessage
 
 from towpath.records.book import TASKS, Entry, Note
 from towpath_graphs import prompts
+from towpath_graphs.history import SOURCE
 from towpath_graphs.seat import Seat
 from towpath_graphs.state import OPEN, STATUS, Tasks, outcome_of, refreshed, tasks_of
 
@@ -27,6 +28,8 @@ class News:
     changed: Tasks
     outcomes: list[Entry]
     notes: list[Note]
+    compact: int = 0
+    """The revision of a request for a compaction that has not been taken up."""
 
     @property
     def any_open(self) -> bool:
@@ -40,9 +43,12 @@ class News:
         """The state update that takes the news in. Anything that the model is told voids its last candidate."""
         messages: list[AnyMessage] = []
         if self.outcomes and tell_outcomes:
-            messages.append(HumanMessage(_notice(self.outcomes, window), id=f"outcomes-{self.seen}"))
+            notice = _notice(self.outcomes, window)
+            messages.append(HumanMessage(notice, id=f"outcomes-{self.seen}", additional_kwargs={SOURCE: "outcomes"}))
         messages += [HumanMessage(note.text, id=f"note-{note.revision}") for note in self.said]
         update: dict[str, Any] = {"job_seen": self.seen}
+        if self.compact:
+            update |= {"job_compacted": self.compact, "compaction_asked": "user"}
         if self.changed:
             update["async_tasks"] = self.changed
         if messages:
@@ -63,7 +69,9 @@ async def read_news(seat: Seat, state: Mapping[str, Any]) -> News:
                 changed[entry.id] = fresh
                 if fresh.get("heard") != task.get("heard"):
                     outcomes.append(entry)
-    return News(head.revision, tracked | changed, changed, outcomes, notes)
+    asked = max((note.revision for note in head.inbox if note.kind == "compact"), default=0)
+    compact = asked if seat.is_supervisor and asked > state.get("job_compacted", 0) else 0
+    return News(head.revision, tracked | changed, changed, outcomes, notes, compact)
 
 
 async def read_entries(seat: Seat, since: int = 0) -> list[Entry]:

@@ -47,7 +47,8 @@ def _merge(tasks: Tasks | None, updates: Sequence[Tasks]) -> Tasks:
     return merged
 
 
-def _last(_old: Any, new: Any) -> Any:
+def last(_old: Any, new: Any) -> Any:
+    """Lets several tool calls of one turn write a key."""
     return new
 
 
@@ -59,9 +60,11 @@ class SupervisorState(AgentState[Any]):
     job_error: NotRequired[Annotated[dict[str, Any] | None, OmitFromInput]]
     job_seen: NotRequired[Annotated[int, PrivateStateAttr]]
     """The job's revision up to which tasks and the user's notes have been read."""
+    job_compacted: NotRequired[Annotated[int, PrivateStateAttr]]
+    """The revision of the user's last request for a compaction that has been taken up."""
     job_waiting: NotRequired[Annotated[bool, PrivateStateAttr]]
     """The model has nothing to answer, so the run goes straight to the gate."""
-    job_candidate: NotRequired[Annotated[dict[str, Any] | None, PrivateStateAttr, _last]]
+    job_candidate: NotRequired[Annotated[dict[str, Any] | None, PrivateStateAttr, last]]
     job_checks: NotRequired[Annotated[list[dict[str, Any]], PrivateStateAttr]]
     job_refusals: NotRequired[Annotated[int, PrivateStateAttr]]
 

@@ -17,6 +17,8 @@ from towpath_graphs.checks.rubric import Grader
 from towpath_graphs.middleware.delivery import Delivery
 from towpath_graphs.middleware.gate import Gate
 from towpath_graphs.middleware.tasks import TaskTracking
+from towpath_graphs.kit import Kit
+from towpath_graphs.options import Options
 from towpath_graphs.models import resolve_model, window_of
 
 
@@ -31,6 +33,7 @@ def create_supervisor(
     context_tokens: int | None = None,
     any_model: bool = False,
     system_prompt: str | SystemMessage | None = None,
+    tools: Sequence[Any] | None = None,
     subagents: Sequence[Any] | None = None,
     middleware: Sequence[AgentMiddleware[Any, Any]] = (),
     **options: Any,
@@ -47,9 +50,10 @@ def create_supervisor(
         context_tokens: The model's window, in place of what its profile says.
         any_model: Accept jobs that name their own model. Set it in a graph factory that uses `job_model`.
         system_prompt: Put before Towpath's own instructions.
+        tools: Added to the file and task tools.
         subagents: Inline subagents for the `task` tool.
         middleware: As for `create_deep_agent`.
-        **options: Passed to `create_deep_agent`.
+        **options: Those of `towpath_graphs.options.Options`. The rest are passed to `create_deep_agent`.
     """
     chat = resolve_model(model, context_tokens)
     window = window_of(chat)
@@ -57,10 +61,17 @@ def create_supervisor(
     workers = [*workers, *(spec for spec in subagents or () if "graph_id" in spec)]
     catalog = Catalog(workers=[_offer(worker) for worker in workers], any_model=any_model)
     review = Review(verifiers, rubric, Grader(resolve_model(grader_model) if grader_model else chat))
+    if (own := Options.take(options)).read_only:
+        raise ValueError("read_only is for workers. Limit a supervisor with permissions.")
+    kit = Kit(chat, own, tools, middleware, supervises=True, delegates=bool(inline))
+    tracking, delivery = TaskTracking(workers, window), Delivery()
+    gate = Gate(review, max_refusals, window, kit.compaction)
     # `after_agent` hooks run in reverse: the gate, then the user's, then the receipt.
-    stack = [TaskTracking(workers, window), Delivery(), *middleware, Gate(review, max_refusals, window)]
-    prompt = _with_instructions(system_prompt)
-    return assemble(chat, catalog, stack, system_prompt=prompt, subagents=[*inline, *workers], **options)
+    stack = [tracking, delivery, *kit.theirs, gate]
+    prompt = _with_instructions(system_prompt, prompts.LEAN_SUPERVISOR if kit.lean else prompts.SUPERVISOR)
+    return assemble(
+        kit, catalog, stack, [*inline, *workers], [tracking, delivery, gate], system_prompt=prompt, **options
+    )
 
 
 def _offer(worker: AsyncSubAgent) -> Offer:
@@ -75,8 +86,7 @@ def _offer(worker: AsyncSubAgent) -> Offer:
     return offer
 
 
-def _with_instructions(prompt: str | SystemMessage | None) -> str | SystemMessage:
+def _with_instructions(prompt: str | SystemMessage | None, own: str) -> str | SystemMessage:
     if isinstance(prompt, SystemMessage):
-        own = f"\n\n{prompts.SUPERVISOR}"
-        return SystemMessage(content_blocks=[*prompt.content_blocks, {"type": "text", "text": own}])
-    return f"{prompt}\n\n{prompts.SUPERVISOR}" if prompt else prompts.SUPERVISOR
+        return SystemMessage(content_blocks=[*prompt.content_blocks, {"type": "text", "text": f"\n\n{own}"}])
+    return f"{prompt}\n\n{own}" if prompt else own

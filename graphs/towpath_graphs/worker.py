@@ -10,6 +10,8 @@ from towpath.records.catalog import Catalog
 from towpath_graphs.assembly import Graph, assemble
 from towpath_graphs.middleware.answers import Answers
 from towpath_graphs.models import resolve_model
+from towpath_graphs.kit import Kit
+from towpath_graphs.options import Options
 
 
 def create_worker(
@@ -17,6 +19,7 @@ def create_worker(
     tools: Sequence[Any] | None = None,
     *,
     context_tokens: int | None = None,
+    subagents: Sequence[Any] | None = None,
     middleware: Sequence[AgentMiddleware[Any, Any]] = (),
     **options: Any,
 ) -> Graph:
@@ -26,7 +29,12 @@ def create_worker(
         model: A chat model, or `provider:model`.
         tools: Added to the file tools.
         context_tokens: The model's window, in place of what its profile says.
+        subagents: Inline subagents for the `task` tool.
         middleware: As for `create_deep_agent`.
-        **options: Passed to `create_deep_agent`.
+        **options: Those of `towpath_graphs.options.Options`. The rest are passed to `create_deep_agent`.
     """
-    return assemble(resolve_model(model, context_tokens), Catalog(), [Answers(), *middleware], tools=tools, **options)
+    own, inline = Options.take(options), list(subagents or ())
+    if own.read_only and inline:
+        raise ValueError("A read-only worker cannot have subagents, since they could write for it.")
+    kit = Kit(resolve_model(model, context_tokens), own, tools, middleware, supervises=False, delegates=bool(inline))
+    return assemble(kit, Catalog(), [Answers(), *kit.theirs], inline, **options)

@@ -14,6 +14,8 @@ from towpath.result import Check
 from towpath.spec import JobSpec
 from towpath_graphs import drafts, prompts
 from towpath_graphs.checks.review import NOT_EMPTY, Review
+from towpath_graphs.history import SOURCE
+from towpath_graphs.middleware.compaction import Compaction
 from towpath_graphs.middleware.tasks import park, supervisor_seat
 from towpath_graphs.news import News, read_entries, read_news
 from towpath_graphs.seat import Seat
@@ -27,17 +29,21 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
 
     state_schema = SupervisorState
 
-    def __init__(self, review: Review, max_refusals: int, window: int) -> None:
+    def __init__(self, review: Review, max_refusals: int, window: int, compaction: Compaction) -> None:
         self.tools = [drafts.submit_result]
         self._review = review
         self._max_refusals = max_refusals
         self._window = window
+        self._compaction = compaction
 
     @hook_config(can_jump_to=["model"])
     async def aafter_agent(self, state: SupervisorState, runtime: Runtime[Any]) -> dict[str, Any]:
         seat = await supervisor_seat()
         spec = await seat.spec() or JobSpec(prompt=seat.entry.description)
         news = await _wait(seat, state, planned=bool(spec.tasks))
+        if news.compact:  # the rest of the news is left for the next pass, which `job_waiting` brings straight here
+            compacted = await self._compaction.compact_parked(state)
+            return compacted | {"job_compacted": news.compact, "jump_to": "model", "job_waiting": True}
         update = news.update(self._window, tell_outcomes=spec.synthesize or bool(news.said))
         if "messages" in update:
             return update | TO_MODEL
@@ -66,7 +72,7 @@ async def _wait(seat: Seat, state: SupervisorState, *, planned: bool) -> News:
     """Park until there is something to do. A plan is heard as a whole, and the model's own tasks as they end."""
     while True:
         news = await read_news(seat, state)
-        if news.said or not news.any_open or (news.outcomes and not planned):
+        if news.said or news.compact or not news.any_open or (news.outcomes and not planned):
             return news
         park(Park(seen=news.seen, until="settled" if planned else "news"))
 
@@ -94,7 +100,8 @@ def _refuse(checks: list[Check], refusals: int, tries_left: int) -> dict[str, An
     problems = [f"{check.name}: {problem}" for check in checks for problem in check.problems]
     update = {"job_refusals": refusals, "job_candidate": None}
     if tries_left > 0:
-        return update | TO_MODEL | {"messages": [HumanMessage(prompts.refusal(problems[:30], tries_left))]}
+        refusal = HumanMessage(prompts.refusal(problems[:30], tries_left), additional_kwargs={SOURCE: "refusal"})
+        return update | TO_MODEL | {"messages": [refusal]}
     if checks[0].name == NOT_EMPTY:
         error = JobError(code="model_error", message="The model kept giving an empty reply.")
     else:

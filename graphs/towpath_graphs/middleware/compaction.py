@@ -1,0 +1,178 @@
+"""Takes the place of deepagents' summarisation, and keeps each request inside the window."""
+
+import logging
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, NotRequired, cast
+
+from deepagents.middleware.summarization import (
+    SUMMARIZATION_EVENT_KEY,
+    CompactConversationSchema,
+    SummarizationMiddleware,
+    SummarizationState,
+)
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
+from langchain.agents.middleware.context_editing import ContextEdit
+from langchain.agents.middleware.types import ExtendedModelResponse, PrivateStateAttr, TracePolicy, omit_payload
+from langchain.tools import ToolRuntime
+from langchain_core.exceptions import ContextOverflowError
+from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
+from langchain_core.tools import StructuredTool
+from langgraph.types import Command
+
+from towpath.records.redaction import redact
+from towpath_graphs import prompts
+from towpath_graphs.compactor import Compactor, Event, Trigger, record
+from towpath_graphs.faults import JobFault
+from towpath_graphs.middleware.wire import ledger_of
+from towpath_graphs.models import reply_tokens, window_of
+from towpath_graphs.state import last
+from towpath_graphs.tokens import message_tokens, text_tokens, tool_tokens
+from towpath_graphs.upstream import is_overflow
+
+logger = logging.getLogger(__name__)
+
+Briefing = Callable[[ModelRequest[Any]], Awaitable[ModelRequest[Any]]]
+"""Adds to a request before it is measured. Middleware further in would add what compaction cannot count."""
+
+MOST_SCALE = 3
+SAFE_SHARE = 0.95
+
+
+class CompactionState(SummarizationState):
+    compaction_asked: NotRequired[Annotated[Trigger | None, PrivateStateAttr, last]]
+    context_gauge: NotRequired[Annotated[list[float], PrivateStateAttr]]
+    """Of the last request: the tokens beside its messages, and the provider's count over the estimate."""
+
+
+async def _ask(runtime: ToolRuntime) -> Command[Any]:
+    reply = ToolMessage(prompts.COMPACTING, tool_call_id=runtime.tool_call_id, name=compact_conversation.name)
+    return Command(update={"messages": [reply], "compaction_asked": "model"})
+
+
+compact_conversation = StructuredTool.from_function(
+    name="compact_conversation",
+    description=prompts.COMPACT,
+    coroutine=_ask,
+    args_schema=CompactConversationSchema,
+    infer_schema=False,
+)
+
+
+@dataclass
+class _Sizes:
+    """A request's surroundings. `window` and `overhead` are in estimated tokens."""
+
+    window: int
+    overhead: int
+    scale: float
+
+    def of(self, view: list[AnyMessage]) -> int:
+        return round((self.overhead + message_tokens(view)) * self.scale)
+
+
+class Compaction(AgentMiddleware[Any, Any]):
+    """Compacts when the request is large, when the model or the user has asked, or when the provider refuses it."""
+
+    state_schema = CompactionState
+    trace_policy = TracePolicy(process_inputs=omit_payload)
+
+    def __init__(
+        self, compactor: Compactor, window: int, briefings: Sequence[Briefing] = (), edits: Sequence[ContextEdit] = ()
+    ) -> None:
+        self.tools = [compact_conversation]
+        self._compactor = compactor
+        self._window = window
+        self._briefings = briefings
+        self._edits = edits
+
+    @property
+    def name(self) -> str:
+        return SummarizationMiddleware.serialized_name
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
+    ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
+        for brief in self._briefings:
+            request = await brief(request)
+        state = cast(Mapping[str, Any], request.state)
+        sizes, event = _sizes(request), state.get(SUMMARIZATION_EVENT_KEY)
+        view = self._view(request.messages, event)
+        size, limit = sizes.of(view), int(sizes.window * SAFE_SHARE)
+        if state.get("compaction_asked") or size > limit or self._compactor.summariser.is_due(view, size):
+            trigger = state.get("compaction_asked") or "automatic"
+            event = await self._compact(request.messages, event, sizes, trigger, needed=size > limit)
+            view = self._view(request.messages, event)
+            if (size := sizes.overhead + message_tokens(view)) > sizes.window:
+                raise ContextOverflowError(prompts.too_large(size, sizes.overhead, sizes.window))
+        try:
+            response = await handler(request.override(messages=view))
+        except Exception as error:
+            if not is_overflow(error):
+                raise
+            sizes.scale = min(MOST_SCALE, 1.25 * sizes.scale * max(1, sizes.window / sizes.of(view)))
+            shorter = await self._compact(request.messages, event, sizes, "automatic", needed=True, refused=True)
+            if shorter is event:
+                raise
+            event, view = shorter, self._view(request.messages, shorter)
+            response = await handler(request.override(messages=view))
+        now = {
+            SUMMARIZATION_EVENT_KEY: event,
+            "compaction_asked": None,
+            "context_gauge": [sizes.overhead, _scale(response, sizes.overhead + message_tokens(view))],
+        }
+        update = {key: value for key, value in now.items() if value != state.get(key)}
+        return ExtendedModelResponse(response, Command(update=update)) if update else response
+
+    async def compact_parked(self, state: Mapping[str, Any]) -> dict[str, Any]:
+        """The state update for a compaction that the user asked for while the model had nothing to answer."""
+        overhead, scale = state.get("context_gauge") or (0, 1)
+        sizes = _Sizes(self._window, int(overhead), scale)
+        event = await self._compact(state["messages"], state.get(SUMMARIZATION_EVENT_KEY), sizes, "user", needed=False)
+        return {SUMMARIZATION_EVENT_KEY: event}
+
+    def _view(self, messages: Sequence[AnyMessage], event: Event | None) -> list[AnyMessage]:
+        view = self._compactor.view(messages, event)
+        for edit in self._edits:
+            edit.apply(view, count_tokens=message_tokens)
+        return view
+
+    async def _compact(
+        self,
+        messages: Sequence[AnyMessage],
+        event: Event | None,
+        sizes: _Sizes,
+        trigger: Trigger,
+        *,
+        needed: bool,
+        refused: bool = False,
+    ) -> Event | None:
+        """The event to go on with. One that fails ends the run only if the request cannot be sent without it."""
+        before, window = sizes.of(self._view(messages, event)), int(sizes.window / sizes.scale)
+        asked = refused or trigger != "automatic"
+        try:
+            new = await self._compactor.compact(messages, event, window=window, overhead=sizes.overhead, asked=asked)
+        except Exception as error:
+            if needed:
+                raise
+            if not isinstance(error, JobFault):  # the budget's refusal is repeated by the next call
+                logger.warning("A compaction failed, so the history stays as it is: %s", redact(str(error)))
+            return event
+        if new is None:
+            return event
+        await record(new, trigger, before, sizes.of(self._view(messages, new)))
+        return new
+
+
+def _sizes(request: ModelRequest[Any]) -> _Sizes:
+    window = window_of(request.model)
+    overhead = tool_tokens(request.tools) + text_tokens(ledger_of(request))
+    overhead += message_tokens([request.system_message]) if request.system_message else 0
+    _, scale = cast(Mapping[str, Any], request.state).get("context_gauge") or (0, 1)
+    return _Sizes(max(window - reply_tokens(request.model), window // 2), overhead, scale)
+
+
+def _scale(response: ModelResponse[Any], estimate: int) -> float:
+    reply = response.result[0] if response.result else None
+    counted = reply.usage_metadata["input_tokens"] if isinstance(reply, AIMessage) and reply.usage_metadata else 0
+    return round(min(MOST_SCALE, max(1, counted / max(estimate, 1))), 2)
