@@ -6,10 +6,12 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
+from towpath.records.library import MEMORY, SKILLS
 from towpath.settings import Settings
 from towpath_api.jobs import Jobs
 from towpath_api.routes.changing import changing_routes
 from towpath_api.routes.files import file_routes
+from towpath_api.routes.library import library_routes
 from towpath_api.routes.mcp import mcp_routes
 from towpath_api.routes.metrics import metric_routes
 from towpath_api.routes.openapi import DescribedApp
@@ -38,6 +40,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     built.include_router(reading_routes(jobs, renderer))
     built.include_router(changing_routes(jobs, renderer))
     built.include_router(file_routes(jobs))
+    built.include_router(library_routes(jobs, MEMORY))
+    built.include_router(library_routes(jobs, SKILLS))
     built.include_router(schedule_routes(schedules))
     built.include_router(mcp_routes(jobs))
     built.include_router(metric_routes(jobs.metrics))

@@ -47,7 +47,7 @@ def assemble(
     return graph.with_config({"callbacks": [Metering()]})
 
 
-def _subagent(spec: dict[str, Any], kit: Kit, own_only: Sequence[Middleware]) -> dict[str, Any]:
+def _subagent(spec: dict[str, Any], kit: Kit, own_only: Sequence[Middleware]) -> Any:
     if "graph_id" in spec or "runnable" in spec:
         return spec
     model = resolve_model(spec["model"]) if spec.get("model") else kit.model

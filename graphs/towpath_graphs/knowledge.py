@@ -56,7 +56,9 @@ class Knowledge:
         self.routes: dict[str, p.BackendProtocol] = {}
         if self._memory is not None:
             self.routes[MEMORY_FOLDER] = LibraryBackend(MEMORY)
-        if (sources := _listed("skills", ["skills"] if skills is True and Path("skills").is_dir() else skills)) is not None:
+        if (
+            sources := _listed("skills", ["skills"] if skills is True and Path("skills").is_dir() else skills)
+        ) is not None:
             self._skills = [self._source(source) for source in sources]
             self.routes[OWNER_SKILLS] = ReadOnly(LibraryBackend(SKILLS))
 
@@ -74,7 +76,7 @@ class Knowledge:
     async def brief(self, backend: p.BackendProtocol, request: ModelRequest[Any]) -> ModelRequest[Any]:
         """The request with the memory, and the skills' names and descriptions."""
         seat = await current_seat()
-        key = seat and (seat.entry.id, seat.order)
+        key = (seat.entry.id, seat.order) if seat else None
         if key is None or (text := self._sections.get(key)) is None:
             if not (seat or self._memory or self._skills):
                 return request
@@ -85,7 +87,9 @@ class Knowledge:
                 self._sections[key] = text
                 if len(self._sections) > REMEMBERED:
                     self._sections.popitem(last=False)
-        return request.override(system_message=append_to_system_message(request.system_message, text)) if text else request
+        return (
+            request.override(system_message=append_to_system_message(request.system_message, text)) if text else request
+        )
 
     async def _memory_section(self, backend: p.BackendProtocol, request: ModelRequest[Any]) -> str:
         if self._memory is None:
@@ -115,7 +119,9 @@ def _listed(option: str, value: bool | Sequence[Any] | None) -> list[Any] | None
     return None if value in (False, None) else [] if value is True else list(cast(Sequence[Any], value))
 
 
-async def _load(stock: MemoryMiddleware[Any, Any] | SkillsMiddleware[Any, Any], request: ModelRequest[Any]) -> dict[str, Any]:
+async def _load(
+    stock: MemoryMiddleware[Any, Any] | SkillsMiddleware[Any, Any], request: ModelRequest[Any]
+) -> dict[str, Any]:
     return dict(await stock.abefore_agent(cast(Any, {}), request.runtime, get_config()) or {})
 
 

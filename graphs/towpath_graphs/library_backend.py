@@ -16,7 +16,7 @@ MOST_MATCHES = 1000
 async def owner_library(kind: Kind) -> Library | None:
     """None outside a job, as on a remote host."""
     seat = await current_seat()
-    return seat and Library(seat.shelf, seat.space.owner, kind)
+    return Library(seat.shelf, seat.space.owner, kind) if seat else None
 
 
 class LibraryBackend(p.BackendProtocol):
@@ -86,4 +86,6 @@ class LibraryBackend(p.BackendProtocol):
         library, folder = await owner_library(self._kind), (path or "").rstrip("/") + "/"
         texts = {f"/{each.path}": each.text for each in (await library.documents() if library else [])}
         matches = compile_grep_include_glob(pattern) if pattern else bool
-        return {at: text for at, text in texts.items() if f"{at}/".startswith(folder) and matches(at[len(folder) :] or at)}
+        return {
+            at: text for at, text in texts.items() if f"{at}/".startswith(folder) and matches(at[len(folder) :] or at)
+        }

@@ -47,7 +47,9 @@ class Options:
 
     def __post_init__(self) -> None:
         if not 0 < self.compact_keep < self.compact_at <= 1:
-            raise ValueError("compact_keep and compact_at are shares of the window: 0 < compact_keep < compact_at <= 1.")
+            raise ValueError(
+                "compact_keep and compact_at are shares of the window: 0 < compact_keep < compact_at <= 1."
+            )
         if self.lean not in (True, False, "auto"):
             raise ValueError(f'lean is True, False or "auto", and not {self.lean!r}.')
 

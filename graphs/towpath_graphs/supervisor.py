@@ -14,12 +14,12 @@ from towpath_graphs.assembly import Graph, assemble
 from towpath_graphs.checks.candidate import Verifier
 from towpath_graphs.checks.review import Review
 from towpath_graphs.checks.rubric import Grader
+from towpath_graphs.kit import Kit
 from towpath_graphs.middleware.delivery import Delivery
 from towpath_graphs.middleware.gate import Gate
 from towpath_graphs.middleware.tasks import TaskTracking
-from towpath_graphs.kit import Kit
-from towpath_graphs.options import Options
 from towpath_graphs.models import resolve_model, window_of
+from towpath_graphs.options import Options
 
 
 def create_supervisor(

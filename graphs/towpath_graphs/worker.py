@@ -8,9 +8,9 @@ from langchain_core.language_models import BaseChatModel
 
 from towpath.records.catalog import Catalog
 from towpath_graphs.assembly import Graph, assemble
+from towpath_graphs.kit import Kit
 from towpath_graphs.middleware.answers import Answers
 from towpath_graphs.models import resolve_model
-from towpath_graphs.kit import Kit
 from towpath_graphs.options import Options
 
 

@@ -7,17 +7,15 @@ from typing import Annotated, Any, NotRequired, cast
 
 from deepagents.middleware.summarization import (
     SUMMARIZATION_EVENT_KEY,
-    CompactConversationSchema,
     SummarizationMiddleware,
     SummarizationState,
 )
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
 from langchain.agents.middleware.context_editing import ContextEdit
 from langchain.agents.middleware.types import ExtendedModelResponse, PrivateStateAttr, TracePolicy, omit_payload
-from langchain.tools import ToolRuntime
 from langchain_core.exceptions import ContextOverflowError
 from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
-from langchain_core.tools import StructuredTool
+from langchain_core.tools import InjectedToolCallId, tool
 from langgraph.types import Command
 
 from towpath.records.redaction import redact
@@ -45,18 +43,11 @@ class CompactionState(SummarizationState):
     """Of the last request: the tokens beside its messages, and the provider's count over the estimate."""
 
 
-async def _ask(runtime: ToolRuntime) -> Command[Any]:
-    reply = ToolMessage(prompts.COMPACTING, tool_call_id=runtime.tool_call_id, name=compact_conversation.name)
+@tool(description=prompts.COMPACT)
+async def compact_conversation(tool_call_id: Annotated[str, InjectedToolCallId]) -> Command[Any]:
+    """The stock tool summarises at once, and only above a size. This one leaves it to the next request."""
+    reply = ToolMessage(prompts.COMPACTING, tool_call_id=tool_call_id, name="compact_conversation")
     return Command(update={"messages": [reply], "compaction_asked": "model"})
-
-
-compact_conversation = StructuredTool.from_function(
-    name="compact_conversation",
-    description=prompts.COMPACT,
-    coroutine=_ask,
-    args_schema=CompactConversationSchema,
-    infer_schema=False,
-)
 
 
 @dataclass
@@ -100,7 +91,7 @@ class Compaction(AgentMiddleware[Any, Any]):
         view = self._view(request.messages, event)
         size, limit = sizes.of(view), int(sizes.window * SAFE_SHARE)
         if state.get("compaction_asked") or size > limit or self._compactor.summariser.is_due(view, size):
-            trigger = state.get("compaction_asked") or "automatic"
+            trigger: Trigger = state.get("compaction_asked") or "automatic"
             event = await self._compact(request.messages, event, sizes, trigger, needed=size > limit)
             view = self._view(request.messages, event)
             if (size := sizes.overhead + message_tokens(view)) > sizes.window:

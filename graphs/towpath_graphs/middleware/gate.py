@@ -5,10 +5,10 @@ from typing import Any
 from langchain.agents.middleware import AgentMiddleware, hook_config
 from langchain_core.messages import HumanMessage, ToolMessage
 from langgraph.runtime import Runtime
-from towpath.records.files import JobFiles
 
 from towpath.job import JobError
 from towpath.records.book import JOB, VERDICT, Entry, Park
+from towpath.records.files import JobFiles
 from towpath.records.reports import Verdict
 from towpath.result import Check
 from towpath.spec import JobSpec

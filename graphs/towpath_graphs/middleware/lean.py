@@ -5,8 +5,8 @@ from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ToolCallRequest
 from langchain_core.messages import ToolMessage
-from langgraph.types import Command
 from langchain_core.tools import BaseTool
+from langgraph.types import Command
 
 from towpath_graphs.prompts import LEAN_TOOLS
 from towpath_graphs.tokens import schema_of
@@ -35,7 +35,9 @@ class Lean(AgentMiddleware[Any, Any]):
             properties = {name: {"type": kind} for name, kind in ARGUMENTS[tool.name].items()}
             required = schema_of(tool)["function"]["parameters"].get("required", [])
             schema = {"type": "object", "properties": properties, "required": required}
-            self._short[tool.name] = tool.model_copy(update={"description": LEAN_TOOLS[tool.name], "args_schema": schema})
+            self._short[tool.name] = tool.model_copy(
+                update={"description": LEAN_TOOLS[tool.name], "args_schema": schema}
+            )
         return self._short[tool.name]
 
     async def awrap_tool_call(

@@ -33,7 +33,9 @@ def read_servers(path: Path) -> dict[str, dict[str, Any]]:
         servers = config.get("mcpServers", config.get("servers")) if isinstance(config, dict) else None
         if not isinstance(servers, dict):
             raise ValueError('it has no "mcpServers" object')
-        enabled = {name: each for name, each in servers.items() if not (isinstance(each, dict) and each.get("disabled"))}
+        enabled = {
+            name: each for name, each in servers.items() if not (isinstance(each, dict) and each.get("disabled"))
+        }
         return {name: _connection(name, _expanded(each), path.resolve().parent) for name, each in enabled.items()}
     except (OSError, ValueError) as error:
         raise ValueError(f"{path} cannot be used: {error}") from error

@@ -42,7 +42,7 @@ async def brief_ledger(compactor: Compactor, request: ModelRequest[Any]) -> Mode
     return request.override(state=cast(Any, {**state, LEDGER_KEY: ledger.text}))
 
 
-class Wire(UnsupportedContentMiddleware[Any, Any, Any]):
+class Wire(UnsupportedContentMiddleware[Any, Any]):
     """Takes the innermost place in the stack, so no other middleware mistakes the ledger for the user's words."""
 
     @property

@@ -1,0 +1,56 @@
+"""Runs an agent in this process, in a stored job, against the scripted model's endpoint."""
+
+import json
+
+from langchain_openai import ChatOpenAI
+from langgraph.checkpoint.memory import InMemorySaver
+
+from tests.support.seats import StoredJob
+from towpath.records.book import BRIEF, JOB, METERS, Brief
+from towpath.records.reports import Meter
+from towpath.spec import JobSpec
+
+
+def chat(model, window=128_000, name="scripted"):
+    profile = {"max_input_tokens": window}
+    return ChatOpenAI(model=name, base_url=model.url, api_key="none", profile=profile, max_retries=0)
+
+
+def size(call):
+    """A request's tokens, at four characters each of its texts, tool calls and tool definitions."""
+    calls = [message.get("tool_calls", "") for message in call.messages]
+    return len(call.text + json.dumps(calls) + json.dumps(call.body.get("tools", ""))) // 4
+
+
+def is_summary(call):
+    return call.text.startswith("Summarise this part")
+
+
+class Run:
+    """`await Run(graph).start(prompt)` runs it as a task, or with `task=None` as the job's supervisor."""
+
+    def __init__(self, graph, store=None):
+        self.job = StoredJob(store)
+        self.graph = graph.copy({"checkpointer": InMemorySaver(), "store": self.job.store})
+
+    async def open(self, inputs=None, task="t1"):
+        await self.job.open(inputs or {})
+        brief = Brief(spec=JobSpec(prompt="A job."))
+        await self.job.shelf.put(self.job.space.part(JOB), BRIEF, brief.model_dump(mode="json"))
+        self.thread = task or self.job.id
+        self.config = await self.job.task(task) if task else self.job.config(self.job.id)
+        return self
+
+    async def start(self, *messages, inputs=None, task="t1"):
+        await self.open(inputs, task)
+        return await self.send({"messages": list(messages)})
+
+    async def send(self, given):
+        self.state = await self.graph.ainvoke(given, self.config)
+        return self
+
+    async def meter(self):
+        return Meter.model_validate(await self.job.shelf.get(self.job.space.part(METERS), self.thread))
+
+    async def paths(self):
+        return [info.path for info in await self.job.files.listing()]
