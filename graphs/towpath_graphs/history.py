@@ -77,8 +77,9 @@ def previewed(message: AnyMessage, preview: int, path: str) -> AnyMessage:
 
 
 def last_turn(view: Sequence[AnyMessage]) -> int:
-    """Where the model's newest message is."""
-    return max((at for at, message in enumerate(view) if isinstance(message, AIMessage)), default=0)
+    """Where the turn that is under way begins: at the model's newest message, unless nothing follows that."""
+    at = max((at for at, message in enumerate(view) if isinstance(message, AIMessage)), default=0)
+    return len(view) if at == len(view) - 1 else at
 
 
 def _within(text: str, tokens: int, path: str) -> str:

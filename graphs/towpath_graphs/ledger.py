@@ -39,7 +39,8 @@ def render_ledger(tasks: Tasks, window: int, allowance: int, plan: Sequence[Mapp
     more = f"{{}} more are not shown. {LEDGER_FILE} lists every task; grep it or read it."
     room -= text_tokens("\n".join([*top, more]))
 
-    ranked = sorted(list(tasks.values())[::-1], key=_urgency)[: room // 10]
+    newest_first = reversed(tasks.values())
+    ranked = sorted(newest_first, key=_urgency)[: room // 10]
     lines = _fitting([_line(task, *WIDE) for task in ranked], room)
     if len(lines) < min(len(tasks), AT_LEAST):
         lines = _fitting([_line(task, *NARROW) for task in ranked], room)

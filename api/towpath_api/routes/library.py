@@ -39,7 +39,9 @@ BODY: dict[str, Any] = {
 
 def library_routes(jobs: Jobs, kind: Kind) -> APIRouter:
     """The same four routes serve memory and skills."""
-    router = APIRouter(prefix=f"/v1/{kind.name}", tags=[kind.name.title()], route_class=ProblemRoute, responses=PROBLEMS)
+    router = APIRouter(
+        prefix=f"/v1/{kind.name}", tags=[kind.name.title()], route_class=ProblemRoute, responses=PROBLEMS
+    )
 
     def library(owner: str) -> Library:
         return Library(jobs.home.shelf, owner_label(owner), kind)
