@@ -8,6 +8,7 @@ from fastapi import FastAPI
 
 from towpath.records.library import MEMORY, SKILLS
 from towpath.settings import Settings
+from towpath_api.access.door import Door
 from towpath_api.jobs import Jobs
 from towpath_api.routes.changing import changing_routes
 from towpath_api.routes.files import file_routes
@@ -18,6 +19,7 @@ from towpath_api.routes.openapi import DescribedApp
 from towpath_api.routes.reading import reading_routes
 from towpath_api.routes.rendering import Renderer
 from towpath_api.routes.schedules import schedule_routes
+from towpath_api.routes.sharing import sharing_routes
 from towpath_api.schedules import Schedules
 from towpath_api.telemetry.tracing import tracing
 
@@ -29,6 +31,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     jobs = Jobs(settings or Settings())
     renderer = Renderer(jobs)
     schedules = Schedules(jobs)
+    door = Door(jobs.settings)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -37,6 +40,8 @@ def create_app(settings: Settings | None = None) -> FastAPI:
             yield
 
     built = DescribedApp(title="Towpath", version=version("towpath"), lifespan=lifespan, docs_url=None, redoc_url=None)
+    built.state.towpath_door = door
+    built.include_router(sharing_routes(jobs))
     built.include_router(reading_routes(jobs, renderer))
     built.include_router(changing_routes(jobs, renderer))
     built.include_router(file_routes(jobs))

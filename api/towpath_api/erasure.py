@@ -11,6 +11,7 @@ from towpath_api.concurrency import each
 from towpath_api.hosts import labels
 
 PAGE = 500
+SHARES = "shares"
 
 
 async def erase(books: Books, space: Space) -> None:
@@ -31,6 +32,6 @@ async def erase(books: Books, space: Space) -> None:
             return  # the id is another owner's job
         await each([thread["thread_id"] for thread in found], delete_thread)
     await books.files(space).erase()
-    for part in (TASKS, MAIL, METERS, JOB):
+    for part in (TASKS, MAIL, METERS, SHARES, JOB):
         await shelf.delete(space.part(part), list(await shelf.search(space.part(part))))
     await shelf.delete(LIVE, [space.job])

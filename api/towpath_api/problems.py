@@ -14,6 +14,17 @@ class Problem(Exception):
         self.headers = headers
 
 
+class Unauthenticated(Problem):
+    status = 401
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(detail, {"WWW-Authenticate": "Bearer"})
+
+
+class Forbidden(Problem):
+    status = 403
+
+
 class Missing(Problem):
     status = 404
 
@@ -28,6 +39,13 @@ class TooLarge(Problem):
 
 class Invalid(Problem):
     status = 422
+
+
+class TooMany(Problem):
+    status = 429
+
+    def __init__(self, detail: str, seconds: int = 5) -> None:
+        super().__init__(detail, {"Retry-After": str(seconds)})
 
 
 class Unavailable(Problem):

@@ -33,6 +33,20 @@ class Settings(BaseSettings):
 
     # Access
     api_keys: SecretStr | None = None
+    session_days: float = Field(30, gt=0, le=400)
+    max_share_days: float = Field(90, gt=0, le=36_500)
+
+    # Limits
+    max_request_bytes: int = Field(32 * 2**20, gt=0)
+    max_upload_bytes: int = Field(2**30, gt=0)
+    max_file_bytes: int = Field(256 * 2**20, gt=0)
+    max_files: int = Field(20_000, gt=0)
+    max_job_json_depth: int = Field(64, gt=0, le=80)
+    max_schema_bytes: int = Field(256 * 2**10, gt=0)
+    max_metadata_bytes: int = Field(64 * 2**10, gt=0)
+    max_live_jobs: int = Field(100_000, gt=0)
+    max_requests_per_second: float = Field(5_000, gt=0)
+    max_owner_streams: int = Field(5_000, gt=0)
 
     # Webhooks
     webhook_secret: SecretStr | None = None

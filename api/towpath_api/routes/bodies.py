@@ -1,21 +1,22 @@
 """Reads a submitted job from JSON or from a multipart form."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
-from typing import Any, BinaryIO
+from typing import Any
 
 from fastapi import Request
 from pydantic import ValidationError
-from starlette.datastructures import UploadFile
-from towpath.records.files import Upload
 
+from towpath.records.files import Upload
+from towpath.settings import Settings
 from towpath.spec import JobSpec
+from towpath_api.access.door import door_of
+from towpath_api.access.intake import expect_files
+from towpath_api.access.limits import parse_json
+from towpath_api.access.multipart import Form, FormReader
 from towpath_api.problems import Invalid
 from towpath_api.routes.errors import invalid
-
-MOST_FILES = 10_000
-LARGEST_SPEC = 32 * 2**20
 
 SUBMISSION_BODY: dict[str, Any] = {
     "requestBody": {
@@ -38,35 +39,40 @@ SUBMISSION_BODY: dict[str, Any] = {
 
 
 @asynccontextmanager
+async def posted_form(request: Request) -> AsyncIterator[Form]:
+    """A form that may carry files, which can be read until the block ends."""
+    if not _is_multipart(request):
+        yield Form({name: value for name, value in (await request.form()).items() if isinstance(value, str)})
+        return
+    expect_files(request)
+    reader = FormReader(door_of(request).settings)
+    try:
+        yield await reader.read(request.headers["content-type"], request.stream())
+    finally:
+        await asyncio.to_thread(reader.close)
+
+
+@asynccontextmanager
 async def submitted(request: Request) -> AsyncIterator[tuple[JobSpec, list[Upload]]]:
     """The spec and the uploaded files, which can be read until the block ends."""
-    if not request.headers.get("content-type", "").startswith("multipart/"):
-        yield parse_spec(await request.body()), []
+    settings = door_of(request).settings
+    if not _is_multipart(request):
+        yield parse_spec(await request.body(), settings), []
         return
-    async with request.form(max_files=MOST_FILES, max_part_size=LARGEST_SPEC) as form:
-        if unknown := set(form) - {"spec", "files"}:
+    async with posted_form(request) as form:
+        if unknown := set(form.fields) - {"spec"}:
             raise Invalid(f"The form has a part named {min(unknown)[:100]!r}. It takes only `spec` and `files`.")
-        if (spec := form.get("spec")) is None:
+        if "spec" not in form.fields:
             raise Invalid("The form has no `spec` part, which holds the job as JSON.")
-        yield parse_spec(spec if isinstance(spec, str) else await spec.read()), uploads_of(form.getlist("files"))
+        yield parse_spec(form.fields["spec"], settings), form.uploads
 
 
-def parse_spec(text: str | bytes) -> JobSpec:
+def parse_spec(text: str | bytes, settings: Settings) -> JobSpec:
     try:
-        return JobSpec.model_validate_json(text.removeprefix(b"\xef\xbb\xbf") if isinstance(text, bytes) else text)
+        return JobSpec.model_validate(parse_json(text, settings))
     except ValidationError as error:
         raise invalid(error.errors()) from error
 
 
-def uploads_of(parts: list[UploadFile | str]) -> list[Upload]:
-    uploads = []
-    for part in parts:
-        if isinstance(part, str):
-            raise Invalid("Each `files` part needs a filename, which is its path in the job.")
-        uploads.append(Upload(part.filename or "", partial(_rewound, part.file)))
-    return uploads
-
-
-def _rewound(file: BinaryIO) -> BinaryIO:
-    file.seek(0)
-    return file
+def _is_multipart(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith("multipart/")

@@ -13,6 +13,8 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
 from towpath.records.redaction import redact
+from towpath_api.access.browser import harden
+from towpath_api.access.guard import guard
 from towpath_api.problems import Invalid, Problem, Unavailable
 
 MEDIA_TYPE = "application/problem+json"
@@ -60,12 +62,15 @@ class ProblemRoute(APIRoute):
         return problem_response(status, detail, headers)
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
+        guarded = guard(self, super().get_route_handler())
+
+        async def handle_hardened(request: Request) -> Response:
+            return harden(await handle_problems(request))
 
         async def handle_problems(request: Request) -> Response:
             problem: Problem
             try:
-                return await handle(request)
+                return await guarded(request)
             except Problem as error:
                 problem = error
             except RequestValidationError as error:
@@ -76,4 +81,4 @@ class ProblemRoute(APIRoute):
                 problem = Unavailable(redact(f"The host cannot serve jobs just now: {error}"))
             return self.refuse(request, problem.status, problem.detail, problem.headers)
 
-        return handle_problems
+        return handle_hardened

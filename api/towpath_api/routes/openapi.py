@@ -75,6 +75,8 @@ EXAMPLES: dict[str, list[Any]] = {
         }
     ],
     "Retry": [{"limits": {"max_tokens": 2_000_000}}],
+    "Sharing": [{"seconds": 3600}],
+    "ShareLink": [{"url": "https://towpath.example.com/shared/3q2-7w...", "expires_at": "2026-03-02T10:00:00Z"}],
     "Steer": [{"text": "Leave out contracts from before 2020."}],
     "Answer": [{"value": "Use the 2024 figures."}, {"value": {"decisions": [{"type": "approve"}]}}],
     "ScheduleSpec": [_WEEKLY],

@@ -9,6 +9,7 @@ from sse_starlette import EventSourceResponse, ServerSentEvent
 
 from towpath.job import Job, JobList, Status, TaskDetail, WorkerList
 from towpath.result import Receipt
+from towpath_api.access.guard import holding_open
 from towpath_api.identity import Owner
 from towpath_api.jobs import Jobs
 from towpath_api.life.book import Book
@@ -34,7 +35,8 @@ def reading_routes(jobs: Jobs, renderer: Renderer) -> APIRouter:
         known = [tag.strip().removeprefix("W/") for tag in request.headers.get("if-none-match", "").split(",") if tag]
         deadline = time.monotonic() + min(wait, LONGEST_WAIT)
         while (left := deadline - time.monotonic()) > 0 and _nothing_to_say(book, known):
-            book = await jobs.next_after(owner, job_id, book.head.revision, left)
+            with holding_open(request):
+                book = await jobs.next_after(owner, job_id, book.head.revision, left)
         if etag(book) in known:
             return Response(status_code=304, headers={"ETag": etag(book)})
         return renderer.response(book, request)
