@@ -15,7 +15,7 @@ KEY = "remote-secret-4f9a1c"
 @pytest.fixture(scope="module")
 def second(model, official):
     env = {"TOWPATH_API_KEYS": f"caller:{KEY}", "JOURNAL": official.journal}
-    with platform(model, env=env, headers={"x-api-key": KEY}) as jobs:
+    with platform(model, env=env, headers={"Authorization": f"Bearer {KEY}"}) as jobs:
         yield jobs
 
 
