@@ -64,17 +64,23 @@ class Errands:
     async def _halt(self, entry: Entry) -> None:
         wanted = {order.key for order in entry.orders}  # a retry can follow a stop at once
         with suppress(NotFoundError):
-            for run in await self.client.runs.list(entry.id, limit=RECENT_RUNS):
-                if run["status"] in ("pending", "running") and _key_of(run) not in wanted:
-                    with suppress(NotFoundError, ConflictError):  # it has just ended
-                        await self.client.runs.cancel(entry.id, run["run_id"])
+            runs = await self.client.runs.list(entry.id, limit=RECENT_RUNS)
+            going = [run for run in runs if run["status"] in ("pending", "running") and _key_of(run) not in wanted]
+            for run in going:
+                with suppress(NotFoundError, ConflictError):  # it has just ended
+                    await self.client.runs.cancel(entry.id, run["run_id"])
             if entry.url and not wanted:
-                # A supervisor on another host waits without a run, and has tasks of its own there.
-                thread = await self.client.threads.get(entry.id)
-                if parks := {each["id"]: ABANDON for each in interrupts_of(thread) if park_in(each)}:
-                    await self.client.runs.create(
-                        entry.id, entry.graph_id, command={"resume": parks}, multitask_strategy="reject"
-                    )
+                await self._abandon(entry)
+
+    async def _abandon(self, entry: Entry) -> None:
+        """A supervisor on another host waits without a run, and has tasks of its own there."""
+        thread = await self.client.threads.get(entry.id)
+        if thread["status"] == "busy":
+            raise httpx.HTTPError("The thread has not stopped yet.")
+        if parks := {each["id"]: ABANDON for each in interrupts_of(thread) if park_in(each)}:
+            await self.client.runs.create(
+                entry.id, entry.graph_id, command={"resume": parks}, multitask_strategy="reject"
+            )
 
     async def _ensure(self, entry: Entry, order: Order) -> Run:
         if order.kind != "resume" and (entry.parent is not None or order.kind == "continue"):

@@ -16,7 +16,7 @@ from towpath.records.book import Entry
 from towpath.records.files import JobFiles
 from towpath.records.pricing import usage_of
 from towpath.records.redaction import redact
-from towpath.records.reports import ERROR_KEY, Fault
+from towpath.records.reports import ABANDONED, ERROR_KEY, Fault
 from towpath.result import Passage
 from towpath_api.hosts.cargo import bring_back
 from towpath_api.hosts.messages import messages_in, text_of
@@ -82,9 +82,10 @@ class Lookout:
             return replace(seen, state="paused", interrupts=interrupts)
         if entry.parent is not None:
             await bring_back(entry, values, self.files)
-        if run["status"] == "interrupted":
+        fault = _fault(run, thread, values)
+        if run["status"] == "interrupted" or (fault and ABANDONED in fault.message):
             return replace(seen, state="cancelled")
-        if fault := _fault(run, thread, values):
+        if fault:
             return replace(seen, state="failed", fault=fault)
         if entry.parent is None:
             return replace(seen, state="done")

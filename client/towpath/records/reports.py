@@ -15,6 +15,8 @@ ERROR_KEY = "job_error"
 """The state key in which a supervisor that ends without a result leaves its `JobError`."""
 ABANDON = "abandon"
 """The resume value that tells a parked supervisor on another host to give up."""
+ABANDONED = "The job of this thread has been cancelled or has ended."
+"""The error with which it does."""
 
 
 class Pass(BaseModel):

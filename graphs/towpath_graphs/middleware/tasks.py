@@ -11,7 +11,7 @@ from langgraph.runtime import Runtime
 from langgraph.types import interrupt
 
 from towpath.records.book import Park
-from towpath.records.reports import ABANDON, Fault, Mail
+from towpath.records.reports import ABANDON, ABANDONED, Fault, Mail
 from towpath.records.shelf import STRAYS
 from towpath.spec import PlannedTask
 from towpath_graphs.faults import JobFault
@@ -26,7 +26,7 @@ from towpath_graphs.task_tools import derive_id, launch_of, send, task_tools
 def park(waiting: Park) -> None:
     """End the run here. A resume runs the hook again from its start, so it looks before it parks again."""
     if interrupt(waiting.model_dump()) == ABANDON:
-        raise JobFault(Fault(code="stopped", message="This thread's job has been cancelled or has ended."))
+        raise JobFault(Fault(code="stopped", message=ABANDONED))
 
 
 async def supervisor_seat() -> Seat:
