@@ -10,6 +10,7 @@ from towpath.records.library import MEMORY, SKILLS
 from towpath.settings import Settings
 from towpath_api.access.door import Door
 from towpath_api.jobs import Jobs
+from towpath_api.pages import page_routes
 from towpath_api.routes.changing import changing_routes
 from towpath_api.routes.files import file_routes
 from towpath_api.routes.library import library_routes
@@ -50,6 +51,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     built.include_router(schedule_routes(schedules))
     built.include_router(mcp_routes(jobs))
     built.include_router(metric_routes(jobs.metrics))
+    built.include_router(page_routes(jobs, schedules))
     return built
 
 

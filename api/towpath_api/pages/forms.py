@@ -1,0 +1,110 @@
+"""Turns what a form sent into what `Jobs` takes."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from fastapi import Request
+from pydantic import BaseModel, ValidationError
+
+from towpath.job import InputRequest
+from towpath.spec import JobSpec, Limits
+from towpath_api.problems import Invalid
+from towpath_api.routes.errors import invalid
+
+Fields = Mapping[str, str]
+Model = TypeVar("Model", bound=BaseModel)
+DECISIONS = ("approve", "edit", "reject", "respond")
+PROSE = ("prompt", "rubric", "output_schema", "metadata", "text", "value", "args", "message")
+"""The fields that take effort to fill in, which a refusal repeats."""
+
+
+def fields_in(request: Request, form: Mapping[str, Any]) -> Fields:
+    """A form's text fields. Browsers send each line break as CRLF."""
+    fields = {name: value.replace("\r\n", "\n") for name, value in form.items() if isinstance(value, str)}
+    request.state.typed = [text for name, text in fields.items() if name.partition("-")[0] in PROSE and text.strip()]
+    return fields
+
+
+def checked(model: type[Model], values: Mapping[str, Any]) -> Model:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        raise invalid(error.errors()) from error
+
+
+def limits_of(fields: Fields) -> Limits:
+    """Only the limits that were filled in are set."""
+    return checked(Limits, {name: text for name in Limits.model_fields if (text := fields.get(name, "").strip())})
+
+
+def spec_of(fields: Fields, **more: Any) -> JobSpec:
+    values: dict[str, Any] = {"prompt": fields.get("prompt", ""), "limits": limits_of(fields), **more}
+    values |= {name: text for name in ("each", "after", "model", "webhook") if (text := fields.get(name, "").strip())}
+    values["rubric"] = _lines(fields.get("rubric", ""))
+    if schema := fields.get("output_schema", "").strip():
+        values["output_schema"] = _json(schema, "The output schema")
+    values["metadata"] = dict(map(_pair, _lines(fields.get("metadata", ""))))
+    return checked(JobSpec, values)
+
+
+def answer_of(request: InputRequest, fields: Fields) -> Any:
+    """An approval's decisions; for a question, the text, or JSON where its schema wants something else."""
+    if request.kind == "approval":
+        actions = request.value["action_requests"]
+        return {"decisions": [_decision(action, number, fields) for number, action in enumerate(actions)]}
+    if "json" in fields:
+        return _json(fields["json"], "The answer")
+    if not (text := fields.get("value", "")).strip():
+        raise Invalid("The answer is empty.")
+    return text if takes_text(request.response_schema) else _json(text, "The answer")
+
+
+def allowed_for(action: Mapping[str, Any], approval: Mapping[str, Any]) -> list[str]:
+    """The decisions that an approval allows for one of its actions."""
+    configs = {config.get("action_name"): config for config in approval["review_configs"]}
+    allowed = configs.get(action.get("name"), {}).get("allowed_decisions")
+    return [kind for kind in DECISIONS if isinstance(allowed, list) and kind in allowed]
+
+
+def takes_text(schema: Mapping[str, Any] | None) -> bool:
+    return not schema or schema.get("type") == "string"
+
+
+def choices_of(schema: Mapping[str, Any] | None) -> list[tuple[str, str]]:
+    """The label and the JSON of each possible answer, where a schema allows only a few."""
+    if schema and isinstance(values := schema.get("enum"), list):
+        return [(value if isinstance(value, str) else json.dumps(value), json.dumps(value)) for value in values]
+    return [("Yes", "true"), ("No", "false")] if schema and schema.get("type") == "boolean" else []
+
+
+def _decision(action: Mapping[str, Any], number: int, fields: Fields) -> dict[str, Any]:
+    kind, message = fields.get(f"decision-{number}"), fields.get(f"message-{number}", "").strip()
+    if kind is None:
+        raise Invalid(f"Choose what to do with {action.get('name')}.")
+    if kind == "edit":
+        arguments = _json(fields.get(f"args-{number}", ""), "The edited text")
+        return {"type": kind, "edited_action": {"name": action.get("name"), "args": arguments}}
+    return {"type": kind, "message": message} if message and kind != "approve" else {"type": kind}
+
+
+def _json(text: str, label: str) -> Any:
+    try:
+        return json.loads(text, parse_constant=_no_constant)
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"{label} is not valid JSON: {error}.") from error
+
+
+def _no_constant(name: str) -> None:
+    raise ValueError(f"{name} is not a JSON number")
+
+
+def _lines(text: str) -> list[str]:
+    return [line.strip() for line in text.splitlines() if line.strip()]
+
+
+def _pair(line: str) -> tuple[str, str]:
+    key, equals, value = line.partition("=")
+    if not equals or not key.strip():
+        raise Invalid(f"Each line of metadata is KEY=VALUE, and {line[:100]!r} is not.")
+    return key.strip(), value.strip()

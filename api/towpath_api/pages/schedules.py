@@ -1,0 +1,45 @@
+"""The page that lists, creates and deletes schedules."""
+
+import asyncio
+from uuid import uuid4
+from zoneinfo import available_timezones
+
+from fastapi import APIRouter, Request, Response
+
+from towpath.schedule import ScheduleSpec
+from towpath_api.identity import Owner
+from towpath_api.jobs import Jobs
+from towpath_api.pages.controls import Posted
+from towpath_api.pages.forms import checked, spec_of
+from towpath_api.pages.site import page_router, render, see
+from towpath_api.routes.rendering import base_url
+from towpath_api.schedules import Schedules
+
+
+def schedule_pages(jobs: Jobs, schedules: Schedules) -> APIRouter:
+    router = page_router("/schedules")
+    zones: list[str] = []
+
+    @router.get("")
+    async def schedule_list(request: Request, owner: Owner) -> Response:
+        return render(request, "schedules.html", schedules=(await schedules.search(owner)).items)
+
+    @router.get("/new")
+    async def schedule_form(request: Request, owner: Owner) -> Response:
+        zones[:] = zones or sorted(await asyncio.to_thread(available_timezones))
+        catalog = await jobs.catalogs.supervisor()
+        return render(request, "schedule-new.html", catalog=catalog, zones=zones, key=uuid4().hex)
+
+    @router.post("")
+    async def create(request: Request, owner: Owner, fields: Posted) -> Response:
+        timing = {name: text for name in ("cron", "timezone", "overlap") if (text := fields.get(name, "").strip())}
+        spec = checked(ScheduleSpec, {**timing, "job": spec_of(fields)})
+        await schedules.create(owner, spec, idempotency_key=fields.get("key") or None, base_url=base_url(request))
+        return see(request, "/schedules")
+
+    @router.post("/{schedule_id}/delete")
+    async def delete(request: Request, owner: Owner, schedule_id: str) -> Response:
+        await schedules.delete(owner, schedule_id)
+        return see(request, "/schedules")
+
+    return router

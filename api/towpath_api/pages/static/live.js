@@ -1,0 +1,115 @@
+// Keeps a page up to date. The stream says only that the job has changed; the page then fetches itself again.
+// Polling covers for a stream that is down, or that a proxy holds back.
+
+import { setClock, tick } from "./clock.js";
+import { morph, morphChildren } from "./morph.js";
+
+const FALLBACK_SECONDS = 3;
+const main = document.querySelector("main");
+const notice = document.querySelector("#offline");
+let stream, heard, busy, again, timer;
+let asked = 0;
+let shown = 0;
+
+export const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+
+export function show(page, order = ++asked) {
+  if (order < shown) return; // a later answer has overtaken this one
+  shown = order;
+  const fresh = page.querySelector("main");
+  setClock(fresh.dataset.now);
+  tick(fresh);
+  morph(main, fresh);
+  document.title = page.title;
+  morph(document.querySelector("link[rel=icon]"), page.querySelector("link[rel=icon]"));
+  main.querySelectorAll("details[open] > [data-part]").forEach((part) => fill(part));
+  plan();
+}
+
+async function get(url) {
+  const response = await fetch(url, { headers: { Accept: "text/html" }, signal: AbortSignal.timeout(20_000) });
+  if (response.status >= 500 || response.status === 429) throw new Error(response.statusText);
+  return response;
+}
+
+// Loads an opened task into its row. One that has ended is loaded again only when its row changes.
+export async function fill(part, force = false) {
+  const state = `${part.parentElement.querySelector(".status").className} ${main.querySelector("#status").textContent}`;
+  if (part.loading || (!force && part.state === state && part.ended)) return;
+  part.loading = true;
+  try {
+    const response = await get(part.dataset.part);
+    const fresh = parse(await response.text()).querySelector("#part");
+    if (!fresh) return;
+    tick(fresh);
+    part.classList.add("stack");
+    morphChildren(part, fresh);
+    Object.assign(part, { state, ended: fresh.dataset.live === "False" });
+  } catch {
+    // The row keeps what it has, and the next refresh tries again.
+  } finally {
+    part.loading = false;
+  }
+}
+
+export async function refresh() {
+  if (busy) return void (again = true);
+  busy = true;
+  const [order, began, address] = [++asked, performance.now(), location.href];
+  try {
+    const response = await get(address);
+    if (!response.ok || response.redirected) return location.reload(); // deleted, expired or signed out
+    const page = parse(await response.text());
+    notice.textContent = "";
+    if (address === location.href) show(page, order);
+  } catch {
+    notice.textContent = "Cannot reach the server. Reconnecting…";
+  }
+  plan();
+  // A page that is slow to render is asked for less often.
+  await new Promise((done) => setTimeout(done, Math.min(Math.max(250, 3 * (performance.now() - began)), 3000)));
+  busy = false;
+  if (again) {
+    again = false;
+    refresh();
+  }
+}
+
+function plan() {
+  clearTimeout(timer);
+  const { events, every } = main.dataset;
+  if (!events && !every) return;
+  // A browser allows few connections to one host, so a hidden tab gives up its stream and only keeps its title true.
+  if (document.hidden || stream?.readyState === EventSource.CLOSED) drop();
+  if (events && !stream && !document.hidden) listen(events);
+  const seconds = document.hidden ? 30 : Number(every) || (heard && !notice.textContent ? 0 : FALLBACK_SECONDS);
+  if (seconds) timer = setTimeout(refresh, seconds * 1000);
+}
+
+function listen(url) {
+  stream = new EventSource(url);
+  stream.onmessage = (event) => {
+    heard = true;
+    if (event.data !== main.dataset.revision || notice.textContent) refresh();
+    else plan();
+  };
+  stream.onerror = () => {
+    if (heard) refresh();
+    heard = false;
+  };
+}
+
+function drop() {
+  stream?.close();
+  stream = heard = undefined;
+}
+
+export function start() {
+  setClock(main.dataset.now);
+  tick();
+  setInterval(() => document.hidden || tick(), 1000);
+  if (!main.dataset.events && !main.dataset.every) return;
+  document.addEventListener("visibilitychange", () => (document.hidden ? plan() : refresh()));
+  addEventListener("pagehide", drop);
+  plan();
+}

@@ -1,0 +1,54 @@
+"""A browser tab that notes every console error."""
+
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+PHONE = {"width": 375, "height": 720}
+
+
+class Tab:
+    def __init__(self, context):
+        self.page = context.new_page()
+        self.errors = []
+        self.tolerated = []
+        self.page.on("console", lambda message: message.type == "error" and self._note(message.text))
+        self.page.on("pageerror", lambda error: self._note(str(error)))
+
+    def _note(self, text):
+        if not any(words in text for words in self.tolerated):
+            self.errors.append(text)
+
+    def tolerate(self, *words):
+        """Chromium itself logs each request that fails, which some tests bring about."""
+        self.tolerated += words
+
+    def open(self, job, rest=""):
+        self.page.goto(f"/jobs/{job['id']}{rest}")
+        return self.page
+
+    def click(self, name, within=None):
+        (within or self.page).get_by_role("button", name=name, exact=True).click()
+
+    def menu(self, name):
+        self.page.locator(".menu > summary", has_text=name).first.click()
+
+    def shows(self, status):
+        expect(self.page.locator("#status")).to_have_text(status)
+
+    def task(self, text):
+        """The row of a task, opened."""
+        row = self.page.locator("details.task", has=self.page.locator("summary b", has_text=text))
+        row.locator("> summary").click()
+        return row
+
+    def accessible(self):
+        """No axe finding in light or dark, and nothing wider than a phone."""
+        size = self.page.viewport_size
+        for scheme, viewport in (("light", size), ("dark", PHONE)):
+            self.page.emulate_media(color_scheme=scheme)
+            self.page.set_viewport_size(viewport)
+            found = Axe().run(self.page).response["violations"]
+            assert [(each["id"], [node["html"] for node in each["nodes"][:3]]) for each in found] == []
+            assert self.page.evaluate("document.documentElement.scrollWidth") <= viewport["width"]
+        self.page.emulate_media(color_scheme="light")
+        self.page.set_viewport_size(size)
