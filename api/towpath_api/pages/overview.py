@@ -12,7 +12,7 @@ from towpath_api.jobs import Jobs
 from towpath_api.listing import JobQuery
 from towpath_api.pages.forms import fields_in, spec_of
 from towpath_api.pages.site import page_router, render, see
-from towpath_api.routes.bodies import MOST_FILES, uploads_of
+from towpath_api.routes.bodies import posted_form
 from towpath_api.routes.rendering import base_url
 
 PAGE = 30
@@ -54,12 +54,10 @@ def overview_routes(jobs: Jobs) -> APIRouter:
 
     @router.post("/jobs")
     async def submit(request: Request, owner: Owner) -> Response:
-        async with request.form(max_files=MOST_FILES) as form:
-            fields = fields_in(request, form)
-            # A file field that was left empty still sends a part, with no name.
-            uploads = uploads_of([part for part in form.getlist("files") if getattr(part, "filename", part)])
-            key = fields.get("key") or None
-            book = await jobs.submit(owner, spec_of(fields), uploads, idempotency_key=key, base_url=base_url(request))
+        async with posted_form(request) as form:
+            fields = fields_in(request, form.fields)
+            spec, key = spec_of(fields), fields.get("key") or None
+            book = await jobs.submit(owner, spec, form.uploads, idempotency_key=key, base_url=base_url(request))
         return see(request, f"/jobs/{book.head.id}")
 
     return router

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from http import HTTPStatus
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
@@ -13,6 +13,7 @@ from jinja2 import DictLoader, Environment, StrictUndefined
 
 from towpath.job import FINAL
 from towpath.spec import Limits
+from towpath_api.identity import signed_in_as
 from towpath_api.pages import forms, prose, spend, wording
 from towpath_api.problems import Missing
 from towpath_api.routes.errors import ProblemRoute
@@ -49,6 +50,7 @@ _templates.filters.update(
     gist=wording.gist,
     headline=wording.headline,
     highlight=prose.highlight,
+    lifetime=wording.lifetime,
     markdown=prose.markdown,
     money=wording.money,
     outcome=wording.outcome,
@@ -72,6 +74,7 @@ def render(request: Request, template: str, status: int = 200, /, **context: Any
     common = {
         "root": root,
         "assets": f"{root}/assets/{EDITION}",
+        "user": signed_in_as(request),
         "now": datetime.now(UTC),
         "shared": request.url.path.startswith(f"{root}/shared/"),
     }
@@ -84,10 +87,21 @@ def see(request: Request, path: str) -> Response:
     return RedirectResponse(f"{root_of(request)}{path}", HTTPStatus.SEE_OTHER)
 
 
+def _ask_to_sign_in(request: Request) -> Response:
+    here = f"{quote(request.url.path.removeprefix(root_of(request)))}?{request.url.query}".removesuffix("?")
+    lost = "You are signed out, so nothing was changed. Sign in, then try again."
+    onward, detail = (here, None) if request.method == "GET" else ("/jobs", lost)
+    return render(request, "sign-in.html", HTTPStatus.UNAUTHORIZED, onward=onward, detail=detail)
+
+
 class PageRoute(ProblemRoute):
     """Answers a refusal with a page. It repeats what the user had typed, so that nothing is lost."""
 
     def refuse(self, request: Request, status: int, detail: str, headers: Any) -> Response:
+        if status == HTTPStatus.UNAUTHORIZED:
+            response = _ask_to_sign_in(request)
+            response.headers.update(headers or {})
+            return response
         context = {"title": HTTPStatus(status).phrase, "detail": detail, "typed": getattr(request.state, "typed", [])}
         job_id = request.path_params.get("job_id") if status != HTTPStatus.NOT_FOUND else None
         response = render(request, "problem.html", status, job_id=job_id, **context)

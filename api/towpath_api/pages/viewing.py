@@ -28,11 +28,14 @@ MESSAGES = 100
 STREAM_SECONDS = 300
 """A stream ends after this long. The browser then opens another, and its access is checked again."""
 PAUSE = 0.1
+LIFETIMES = (3_600, 86_400, 7 * 86_400, 30 * 86_400)
+"""What the share form offers."""
 
 
 def view_routes(jobs: Jobs, way: Way) -> APIRouter:
     router = page_router(way.prefix)
     admitted: Any = Depends(way.admit)
+    lifetimes = sorted({min(seconds, jobs.settings.max_share_days * 86_400) for seconds in LIFETIMES})
 
     @router.get("")
     async def job_page(
@@ -56,6 +59,7 @@ def view_routes(jobs: Jobs, way: Way) -> APIRouter:
             links=_links(visit, inputs),
             inputs=inputs,
             outputs=outputs,
+            lifetimes=lifetimes,
             passages=_only_passages(book),
             receipt=book.verdict.receipt if book.verdict and job.result else None,
         )

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 from fastapi import Request
 
+from towpath_api.access.sharing import open_link
 from towpath_api.identity import Owner
+from towpath_api.jobs import Jobs
 from towpath_api.pages.site import root_of
 
 
@@ -32,3 +34,13 @@ async def _as_owner(request: Request, owner: Owner, job_id: str) -> Visit:
 
 
 AS_OWNER = Way("/jobs/{job_id}", _as_owner)
+
+
+def by_link(jobs: Jobs) -> Way:
+    """The way in for whoever holds a share link."""
+
+    async def admit(request: Request, token: str) -> Visit:
+        link = await open_link(jobs, request, token)
+        return Visit(link.owner, link.job_id, f"{root_of(request)}/shared/{token}", controls=False)
+
+    return Way("/shared/{token}", admit)

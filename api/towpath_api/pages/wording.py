@@ -32,6 +32,12 @@ def duration(seconds: float) -> str:
     return " ".join(parts[:2]).strip()
 
 
+def lifetime(seconds: float) -> str:
+    """Such as `7 days`."""
+    whole = ((length, unit) for length, unit in ((86_400, "day"), (3_600, "hour")) if seconds % length == 0)
+    return next((count(int(seconds // length), unit) for length, unit in whole), duration(seconds))
+
+
 def relative(moment: datetime, now: datetime) -> str:
     """Such as `3h ago` or `in 2d`."""
     seconds = (now - moment).total_seconds()

@@ -34,7 +34,7 @@ async function get(url) {
 
 // Loads an opened task into its row. One that has ended is loaded again only when its row changes.
 export async function fill(part, force = false) {
-  const state = `${part.parentElement.querySelector(".status").className} ${main.querySelector("#status").textContent}`;
+  const state = `${part.parentElement.querySelector(".status").className} ${main.querySelector("#status")?.textContent}`;
   if (part.loading || (!force && part.state === state && part.ended)) return;
   part.loading = true;
   try {
@@ -58,10 +58,11 @@ export async function refresh() {
   const [order, began, address] = [++asked, performance.now(), location.href];
   try {
     const response = await get(address);
-    if (!response.ok || response.redirected) return location.reload(); // deleted, expired or signed out
     const page = parse(await response.text());
-    notice.textContent = "";
-    if (address === location.href) show(page, order);
+    // A reader who is signed out keeps the page, and whatever they have typed in it.
+    notice.textContent = response.status === 401 ? "You are signed out. Reload, or sign in from another tab." : "";
+    const fresh = response.ok || (response.status === 404 && !document.querySelector("form[aria-busy]"));
+    if (fresh && address === location.href) show(page, order);
   } catch {
     notice.textContent = "Cannot reach the server. Reconnecting…";
   }
@@ -78,7 +79,7 @@ export async function refresh() {
 function plan() {
   clearTimeout(timer);
   const { events, every } = main.dataset;
-  if (!events && !every) return;
+  if (!events && !every) return drop();
   // A browser allows few connections to one host, so a hidden tab gives up its stream and only keeps its title true.
   if (document.hidden || stream?.readyState === EventSource.CLOSED) drop();
   if (events && !stream && !document.hidden) listen(events);
@@ -91,7 +92,6 @@ function listen(url) {
   stream.onmessage = (event) => {
     heard = true;
     if (event.data !== main.dataset.revision || notice.textContent) refresh();
-    else plan();
   };
   stream.onerror = () => {
     if (heard) refresh();

@@ -26,6 +26,7 @@ function bodyOf(form, submitter) {
   return body;
 }
 
+// Gives the words of a refusal, an element to show in the form, or nothing.
 async function send(form, submitter) {
   const response = await fetch(form.getAttribute("action"), {
     method: "POST",
@@ -34,9 +35,11 @@ async function send(form, submitter) {
   });
   const page = parse(await response.text());
   if (!response.ok) return page.querySelector("#problem")?.textContent ?? `The server answered ${response.status}.`;
+  if (!response.redirected) return page.querySelector("#outcome");
   const part = form.closest("[data-part]");
   const elsewhere = new URL(response.url).pathname !== location.pathname;
-  if (elsewhere && !form.closest("#part")) return location.assign(response.url);
+  // The form stays busy while the browser leaves.
+  if (elsewhere && !form.closest("#part")) return new Promise(() => location.assign(response.url));
   form.reset();
   form.closest(".menu:not([data-keep])")?.removeAttribute("open");
   if (elsewhere || location.search) await refresh();
@@ -48,12 +51,13 @@ on("submit", "form[method=post]:not(.plain)", async (form, event) => {
   event.preventDefault();
   if (form.ariaBusy) return;
   form.ariaBusy = "true";
-  const refusal = await send(form, event.submitter).catch(() => "Cannot reach the server. Try again in a moment.");
+  const reply = await send(form, event.submitter).catch(() => "Cannot reach the server. Try again in a moment.");
   form.ariaBusy = null;
   const line = form.querySelector(".refusal");
-  line.textContent = refusal ?? event.submitter?.dataset.done ?? "";
-  line.classList.toggle("done", !refusal);
-  if (refusal) line.scrollIntoView({ block: "nearest" });
+  line.replaceChildren(...(reply?.childNodes ?? [reply ?? event.submitter?.dataset.done ?? ""]));
+  line.classList.toggle("done", typeof reply !== "string");
+  line.querySelector("input")?.select();
+  if (reply) line.scrollIntoView({ block: "nearest" });
 });
 
 on("keydown", "textarea", (area, event) => {
@@ -93,6 +97,7 @@ on("keydown", ".menu[open]", (menu, event) => {
 
 // A form's key makes a second click harmless. Coming back to the form is another job, so it gets another key.
 addEventListener("pageshow", () => {
+  for (const form of document.forms) form.ariaBusy = null;
   for (const key of document.querySelectorAll("input[name=key][type=hidden]")) {
     key.value = crypto.getRandomValues(new Uint32Array(4)).join("-");
   }
