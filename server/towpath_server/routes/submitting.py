@@ -32,6 +32,8 @@ def check_webhook(call: Call, url: str | None) -> None:
 async def prepare(call: Call, options: RunOptions, thread_id: str | None) -> NewRun:
     """Check a run with the project's auth, which may add to its metadata and its kwargs."""
     core = call.core
+    if "thread_id" in call.path:
+        options.on_completion = None  # In the SDK's dialect it concerns only the thread made for a stateless run.
     assistant = await assistants.runnable(call, options.assistant_id)
     new = new_run(options, new_id(), thread_id, assistant, owner=call.caller.stored, ttl=core.default_ttl)
     if forwarded := _forwarded_headers(call):

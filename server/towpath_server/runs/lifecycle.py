@@ -180,8 +180,6 @@ class Lifecycle:
         """Remove a locked thread with all that it owns. A run that is going loses its token, and stops."""
         for run in runs.live_on(tx, thread["thread_id"]):
             tx.emit(Change("run", thread["thread_id"], run["run_id"], "interrupted", thread["metadata"]))
-        for table in ("runs", "crons"):
-            tx.run(f"DELETE FROM {table} WHERE thread_id = ?", thread["thread_id"])
         rewriting.erase(tx, thread["thread_id"])
         threads.erase(tx, thread)
 
@@ -265,18 +263,18 @@ def _lock_thread_of(tx: Tx, run_id: str) -> Row | None:
 
 
 def _insert(tx: Tx, thread: Row, new: NewRun, now: float) -> tuple[Row, bytes]:
-    """Add the run and mark its thread busy. A thread remembers the `configurable` of its runs for the next ones."""
+    """Add the run and mark its thread busy. The thread keeps the run's `configurable`, to open its graph with."""
     assistant, asked, at = new.assistant, new.kwargs["config"], stamp(now)
     names = {"graph_id": assistant["graph_id"], "assistant_id": assistant["assistant_id"]}
     of_thread = loads(thread["metadata"])
-    remembered = loads(thread["config"]).get("configurable", {}) | asked.get("configurable", {})
+    given = asked.get("configurable", {})
     context = assistant["context"] | (new.kwargs.get("context") or {})
-    configurable = assistant["config"].get("configurable", {}) | assistant["context"] | remembered
+    configurable = assistant["config"].get("configurable", {}) | assistant["context"] | given
     config = assistant["config"] | asked | {"configurable": configurable | (new.kwargs.get("context") or {})}
     metadata = thread["metadata"] if names.items() <= of_thread.items() else threads.merge_metadata(tx, thread, names)
     tx.run(
         "UPDATE threads SET status = 'busy', metadata = ?, config = ?, updated_at = ? WHERE thread_id = ?",
-        *(metadata, dumps({"configurable": remembered}), at, new.thread_id),
+        *(metadata, dumps({"configurable": given}), at, new.thread_id),
     )
     parent = of_thread.get("parent_thread_id")
     (run,) = tx.all(

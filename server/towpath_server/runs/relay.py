@@ -10,6 +10,12 @@ from towpath_server.live.streams import Streams
 from towpath_server.private import INTERRUPT
 
 _GRAPH_MODES = {"messages-tuple": "messages", "lifecycle": "tasks", "events": "values"}
+_TOOL_EVENTS = {
+    "tool-started": ("on_tool_start", "input", "input"),
+    "tool-output-delta": ("on_tool_event", "data", "delta"),
+    "tool-finished": ("on_tool_end", "output", "output"),
+    "tool-error": ("on_tool_error", "error", "message"),
+}
 
 
 class Relay:
@@ -23,6 +29,7 @@ class Relay:
         self._partial: dict[str | None, BaseMessageChunk | None] = {}
         self._subgraphs: dict[str, tuple[str, ...]] = {}
         self._causes: dict[str, str] = {}
+        self._tool_names: dict[str, str | None] = {}
         self.modes = frozenset(kwargs["stream_mode"])
         self.values: Any = None
         self.paused = False
@@ -52,6 +59,8 @@ class Relay:
         send = (lambda name, data: self.send("|".join((name, *path)), data)) if path else self.send
         if mode == "messages":
             self._message(send, *data)
+        elif mode == "tools":
+            send(mode, self._tool(data))
         elif mode in self.modes:
             send(mode, _without_config(mode, data))
 
@@ -70,22 +79,32 @@ class Relay:
         self._partial[message.id] = whole = message if so_far is None else so_far + message
         send("messages/partial", [message_chunk_to_message(whole)])
 
+    def _tool(self, given: Json) -> Json:
+        """LangGraph's tool events, in the words that the SDKs use."""
+        call, (event, field, theirs) = given["tool_call_id"], _TOOL_EVENTS[given["event"]]
+        name = self._tool_names.setdefault(call, given.get("tool_name"))
+        return {"event": event, "toolCallId": call, "name": name, field: given.get(theirs)}
+
     def _lifecycle(self, path: tuple[str, ...], task: Json) -> None:
         """A subgraph starts with its first task, and ends with the task that holds it."""
         if path and (holder := path[-1].partition(":")[2]) and holder not in self._subgraphs:
             self._subgraphs[holder] = path
-            cause = {"cause": {"type": "toolCall", "tool_call_id": call}} if (call := self._causes.get(holder)) else {}
-            self.send(
-                "lifecycle", {"event": "started", "namespace": path, "graph_name": path[-1].partition(":")[0], **cause}
-            )
+            self._announce(holder, {"event": "started"})
         if "input" in task:
             if call := _tool_call_id(task["input"]):
                 self._causes[task["id"]] = call
             return
+        if task["id"] in self._subgraphs:
+            ending = {"event": "interrupted" if task.get("interrupts") else "completed"}
+            self._announce(task["id"], {"event": "failed", "error": task["error"]} if task.get("error") else ending)
+        self._subgraphs.pop(task["id"], None)
         self._causes.pop(task["id"], None)
-        if inner := self._subgraphs.pop(task["id"], None):
-            ending = "failed" if task.get("error") else "interrupted" if task.get("interrupts") else "completed"
-            self.send("lifecycle", {"event": ending, "namespace": inner})
+
+    def _announce(self, holder: str, news: Json) -> None:
+        path, cause = self._subgraphs[holder], self._causes.get(holder)
+        self.send(
+            "|".join(("lifecycle", *path)), news | {"namespace": path} | ({"tool_call_id": cause} if cause else {})
+        )
 
 
 def _tool_call_id(task_input: Any) -> str | None:

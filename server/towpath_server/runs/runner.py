@@ -33,6 +33,8 @@ class Runner:
         core = self._core
         with core.signals.watch(run_id) as bell:
             self._bells.add(bell)
+            if self._leaving:
+                bell.set()
             try:
                 await self._execute(run_id, token, bell)
             except Superseded:

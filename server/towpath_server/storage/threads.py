@@ -98,6 +98,9 @@ def insert(tx: Tx, thread_id: str, metadata: Json, ttl: Ttl | None, now: float) 
     )
     if row:
         _relabel(tx, row, {}, loads(document))
+    elif (taken := find(tx, thread_id, lock=True)) and taken["status"] == GONE:
+        erase(tx, taken)
+        return insert(tx, thread_id, metadata, ttl, now)
     return row
 
 
@@ -159,9 +162,9 @@ def hide(tx: Tx, row: Row, until: float) -> None:
 
 
 def erase(tx: Tx, row: Row) -> None:
-    """Remove the thread's own rows."""
+    """Remove the thread with its runs and crons. Its checkpoints are the caller's to remove."""
     _relabel(tx, row, loads(row["metadata"]), {})
-    for table in ("thread_values", "threads"):
+    for table in ("runs", "crons", "thread_values", "threads"):
         tx.run(f"DELETE FROM {table} WHERE thread_id = ?", row["thread_id"])
     if row["status"] != GONE:
         tx.emit(Change("thread", row["thread_id"], status="deleted", metadata=row["metadata"]))

@@ -1,0 +1,35 @@
+"""Every test here runs on our server and on `langgraph dev`."""
+
+import contextlib
+import functools
+
+import pytest
+from langgraph_sdk import get_client
+
+from tests.server.stage import PROJECT, Stage
+from tests.support.hosts import langgraph_dev_host, towpath_host
+
+HOSTS = {"ours": towpath_host, "dev": langgraph_dev_host}
+
+
+@pytest.fixture(scope="package")
+def started_hosts():
+    """Starts each host once, however the tests are ordered."""
+    with contextlib.ExitStack() as stack:
+        yield functools.cache(lambda name: stack.enter_context(HOSTS[name](PROJECT / "langgraph.json")))
+
+
+@pytest.fixture(params=HOSTS)
+def host(request, started_hosts):
+    return started_hosts(request.param)
+
+
+@pytest.fixture
+async def client(host):
+    async with get_client(url=host.url, api_key=None) as connected:
+        yield connected
+
+
+@pytest.fixture
+def stage(tmp_path):
+    return Stage(tmp_path)

@@ -1,0 +1,33 @@
+import pytest
+from langgraph_sdk import get_client
+
+from tests.server.stage import PROJECT, Stage
+from tests.support.hosts import towpath_host
+
+
+@pytest.fixture(scope="package")
+def host():
+    env = {
+        "TOWPATH_WEBHOOK_ALLOW_HOSTS": "127.0.0.1",
+        "TOWPATH_HEARTBEAT_SECONDS": 0.3,
+        "TOWPATH_STREAM_RETENTION_SECONDS": 2,
+        "TOWPATH_STREAM_BUFFER_BYTES": 2_000_000,
+    }
+    with towpath_host(PROJECT / "langgraph.json", env=env) as running:
+        yield running
+
+
+@pytest.fixture
+async def client(host):
+    async with get_client(url=host.url, api_key=None) as connected:
+        yield connected
+
+
+@pytest.fixture
+def http(client):
+    return client.http.client
+
+
+@pytest.fixture
+def stage(tmp_path):
+    return Stage(tmp_path)

@@ -1,0 +1,120 @@
+"""Real processes, killed and started again."""
+
+import asyncio
+import contextlib
+import uuid
+
+import httpx
+import pytest
+from langgraph_sdk import get_client
+
+from tests.server.stage import PROJECT, Stage, collect, log_of, new_thread, plan, start, status_of, until
+from tests.support.hosts import towpath_host
+
+
+@pytest.fixture(scope="module")
+def host():
+    with towpath_host(PROJECT / "small.json", env={"TOWPATH_MAX_CRASHES": 3}) as running:
+        yield running
+
+
+async def test_after_kill_9_every_run_goes_on_and_nothing_is_applied_twice(host, client, tmp_path):
+    """One restart serves every case."""
+    stages = {}
+    for name in ("queue", "delta", "answer", "by_id", "nested", "update", "accepted"):
+        (tmp_path / name).mkdir()
+        stages[name] = Stage(tmp_path / name)
+
+    queue, running = await start(client, "plain", stages["queue"].plan("a", "gate:b") | {"log": ["given"]})
+    queued = (await client.runs.create(queue, "plain", input=plan("c")))["run_id"]
+    delta = await start(client, "delta", stages["delta"].plan("a", "gate:b") | {"log": ["given"]})
+
+    async def resumed(name, graph, steps, command):
+        thread = await new_thread(client)
+        asked = (await client.runs.wait(thread, graph, input=stages[name].plan(*steps)))["__interrupt__"][0]["id"]
+        return thread, (await client.runs.create(thread, graph, command=command(asked)))["run_id"]
+
+    waits = ("ask_then_wait:b", "ask:again")
+    answer = await resumed("answer", "plain", waits, lambda asked: {"resume": "yes"})
+    by_id = await resumed("by_id", "plain", waits, lambda asked: {"resume": {asked: "yes"}})
+    update = await resumed("update", "delta", waits, lambda asked: {"resume": "yes", "update": {"log": ["once"]}})
+    nested = await resumed("nested", "nested", ("ask:first", "gate:b", "ask:again"), lambda asked: {"resume": "yes"})
+    for name, stage in stages.items():
+        if name != "accepted":
+            await stage.reached("gate:b" if name in ("queue", "delta", "nested") else "answered:b")
+    accepted = await start(client, "plain", stages["accepted"].plan("gate:b"))
+
+    host.restart()
+    for stage in stages.values():
+        stage.open("b")
+
+    assert (await client.runs.join(queue, queued))["log"] == ["given", "a", "b", "c"]
+    assert stages["queue"].journal == ["a", "gate:b", "gate:b", "c"]
+    assert [(await client.runs.get(queue, run))["attempts"] for run in (running, queued)] == [2, 1]
+    assert (await client.runs.join(*delta))["log"] == await log_of(client, delta[0]) == ["given", "a", "b"]
+    assert (await client.runs.join(*accepted))["log"] == ["b"]
+    for run, log in ((answer, ["yes"]), (by_id, ["yes"]), (update, ["once", "yes"]), (nested, [])):
+        result = await client.runs.join(*run)
+        assert (result["log"], result["__interrupt__"][0]["value"]) == (log, "again")
+    assert stages["nested"].journal.count("ask:first") == 2
+    assert (await client.runs.wait(nested[0], "nested", command={"resume": "no"}))["log"] == ["yes", "b", "no"]
+    assert "towpath_run_recoveries_total 0.0" not in (await client.http.client.get("/metrics")).text
+
+
+async def test_sigterm_hands_runs_back_free_and_streams_pick_up_again(host, client, stage):
+    thread = await new_thread(client)
+    given = stage.plan("a", "b", "off_the_loop:c", "d")
+    streaming = asyncio.create_task(collect(client.runs.stream(thread, "plain", input=given, on_disconnect="cancel")))
+    await stage.reached("off_the_loop:c")
+
+    assert await asyncio.to_thread(host.terminate) == 0
+    await asyncio.to_thread(host.start)
+    stage.open("c")
+
+    parts = await streaming
+    assert parts[-1].data["log"] == ["a", "b", "c", "d"]
+    assert "gap" in [part.event for part in parts]
+    assert stage.journal == ["a", "b", "off_the_loop:c", "off_the_loop:c", "d"]
+    assert [(run["status"], run["attempts"]) for run in await client.runs.list(thread)] == [("success", 1)]
+
+
+async def test_a_run_that_kills_its_process_fails_alone_and_frees_its_thread(host, client, stage):
+    bystanders = [await start(client, "plain", stage.plan("gate:a")) for _ in range(2)]
+    await stage.reached("gate:a", times=2)
+    thread = await new_thread(client)
+    await client.runs.create(thread, "plain", input=plan("die:"), after_seconds=0.2)
+    (run,) = (each["run_id"] for each in await client.runs.list(thread))
+
+    async def convicted():
+        if not host.alive:
+            host.start(wait=False)
+        with contextlib.suppress(httpx.TransportError):
+            async with httpx.AsyncClient(trust_env=False) as plain:
+                found = await plain.get(f"{host.url}/threads/{thread}/runs/{run}")
+                return found.json().get("status") == "error"
+        await asyncio.sleep(0.2)
+        return False
+
+    await until(convicted, 120)
+    assert (await client.runs.join(thread, run))["__error__"]["error"] == "RunCrashed"
+    assert (await client.runs.wait(thread, "plain", input=plan("b")))["log"] == ["b"]
+    stage.open("a")
+    assert [(await client.runs.join(*each))["log"] for each in bystanders] == [["a"], ["a"]]
+
+
+async def test_one_slot_is_freed_by_a_timeout_and_shared_between_parents(stage):
+    with towpath_host(PROJECT / "small.json", concurrency=1, env={"TOWPATH_RUN_TIMEOUT_SECONDS": 3}) as host:
+        async with get_client(url=host.url, api_key=None) as client:
+
+            async def child(parent, step):
+                thread = await new_thread(client, metadata={"parent_thread_id": parent})
+                return thread, (await client.runs.create(thread, "plain", input=stage.plan(step)))["run_id"]
+
+            big, small = str(uuid.uuid4()), str(uuid.uuid4())
+            stuck = await child(big, "gate:never")
+            runs = [await child(big, "big") for _ in range(10)] + [await child(small, "small")]
+            await asyncio.gather(*(client.runs.join(*run) for run in runs))
+
+            assert stage.journal.index("small") <= 2
+            assert await status_of(client, *stuck) == "timeout"
+            assert (await client.threads.get(stuck[0]))["error"]["error"] == "TimeoutError"
