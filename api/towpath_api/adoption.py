@@ -9,9 +9,9 @@ from typing import Any
 
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import NotFoundError
-from towpath.records.files import Upload
 
 from towpath.records.book import Brief
+from towpath.records.files import Upload
 from towpath.records.reports import ABANDON
 from towpath.records.shelf import STRAYS, Space, owner_label
 from towpath.spec import JobSpec
@@ -67,5 +67,6 @@ async def _adopt(books: Books, client: LangGraphClient, thread: Mapping[str, Any
         for path, content in files_in(thread["values"] or {}).items()
     )
     await books.create(book)
-    await client.threads.update(thread_id, metadata=labels.labels_of(book.head, book.head.supervisor))
+    marks = labels.labels_of(book.head, book.head.supervisor) | {labels.ADOPTED: True}
+    await client.threads.update(thread_id, metadata=marks)
     return space

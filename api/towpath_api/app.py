@@ -9,8 +9,11 @@ from fastapi import FastAPI
 from towpath.records.library import MEMORY, SKILLS
 from towpath.settings import Settings
 from towpath_api.access.door import Door
+from towpath_api.access.project_login import follow_host
+from towpath_api.access.thread_labels import LookAhead
 from towpath_api.jobs import Jobs
 from towpath_api.pages import page_routes
+from towpath_api.retention import keep_tidy
 from towpath_api.routes.changing import changing_routes
 from towpath_api.routes.files import file_routes
 from towpath_api.routes.library import library_routes
@@ -36,12 +39,15 @@ def create_app(settings: Settings | None = None) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        await follow_host(door)
         async with tracing(jobs.books, jobs.settings.otlp_endpoint), jobs.running():
             schedules.start()
+            jobs.reconciler.spawn(keep_tidy(jobs))
             yield
 
     built = DescribedApp(title="Towpath", version=version("towpath"), lifespan=lifespan, docs_url=None, redoc_url=None)
     built.state.towpath_door = door
+    built.add_middleware(LookAhead, home=jobs.home)
     built.include_router(sharing_routes(jobs))
     built.include_router(reading_routes(jobs, renderer))
     built.include_router(changing_routes(jobs, renderer))

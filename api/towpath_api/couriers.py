@@ -8,6 +8,7 @@ from functools import partial
 
 import httpx
 from langgraph_sdk.client import LangGraphClient
+from langgraph_sdk.errors import NotFoundError
 
 from towpath.records.book import Entry
 from towpath.records.catalog import KEYRING
@@ -15,6 +16,7 @@ from towpath.records.reports import Fault
 from towpath.records.shelf import Space
 from towpath_api.books import Books
 from towpath_api.concurrency import each
+from towpath_api.erasure import can_erase
 from towpath_api.hosts.catalogs import Catalogs
 from towpath_api.hosts.orders import Errands, has_errand
 from towpath_api.hosts.sight import Lookout
@@ -64,6 +66,9 @@ class Couriers:
         self._bells: dict[tuple[Space, str], asyncio.Event] = {}
 
     def follow(self, book: Book) -> None:
+        if can_erase(book, time.time()):
+            self._reconciler.spawn(self._erase_threads(book))
+            return
         for entry in book.tasks.values():
             if entry.url and _has_business(entry):
                 if (key := (book.space, entry.url)) not in self._bells:
@@ -71,6 +76,19 @@ class Couriers:
                     self._reconciler.spawn(self._shuttle(*key))
                 if has_errand(entry):
                     self._bells[key].set()
+
+    async def _erase_threads(self, book: Book) -> None:
+        """Ask each remote host, once, to delete the threads of a job that has been erased here."""
+
+        async def erase_thread(entry: Entry) -> None:
+            try:
+                if client := await self._remotes.client(book, entry):
+                    with suppress(NotFoundError):
+                        await client.threads.delete(entry.id)
+            except httpx.HTTPError as error:
+                log.warning("Thread %s of a deleted job stays at %s: %s", entry.id, entry.url, type(error).__name__)
+
+        await each([entry for entry in book.tasks.values() if entry.url], erase_thread)
 
     async def _shuttle(self, space: Space, url: str) -> None:
         bell, began, failures = self._bells[space, url], time.monotonic(), 0

@@ -9,9 +9,17 @@ from towpath.records.shelf import LIVE, Space, owner_label
 from towpath_api.books import Books
 from towpath_api.concurrency import each
 from towpath_api.hosts import labels
+from towpath_api.life.book import Book
 
 PAGE = 500
+REMOTE_PATIENCE = 600.0
 SHARES = "shares"
+
+
+def can_erase(book: Book, now: float) -> bool:
+    """Whether a deleted job's runs have stopped. A remote host that stays down is not waited for without end."""
+    given_up = now - (book.head.finished_at or now) > REMOTE_PATIENCE
+    return book.head.deleting and not any(entry.halt and not (entry.url and given_up) for entry in book.entries)
 
 
 async def erase(books: Books, space: Space) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import Any
 
 import httpx
@@ -14,6 +14,8 @@ from towpath.records.shelf import Space, owner_label
 from towpath.result import Receipt
 from towpath.settings import Settings
 from towpath.spec import JobSpec, Limits
+from towpath_api.access.limits import check_job, check_value
+from towpath_api.access.live_jobs import LiveJobs
 from towpath_api.admission import check_prices
 from towpath_api.books import Books
 from towpath_api.couriers import Couriers, Remotes
@@ -45,6 +47,7 @@ class Jobs:
         self.settings = settings
         self.home = Home()
         self.books = Books(self.home)
+        self._live = LiveJobs(self.home, settings.max_live_jobs)
         self.catalogs = Catalogs(self.home)
         self.reconciler = Reconciler(self.books, settings.request_seconds)
         self._remotes = Remotes(self.catalogs)
@@ -143,16 +146,18 @@ class Jobs:
         base_url: str = "",
     ) -> Book:
         """`Upload.open` may be called more than once, and must start from the beginning each time."""
+        await asyncio.to_thread(check_job, spec, uploads, self.settings)
         await self._webhooks.check(spec.webhook)
         earlier = await self._earlier(owner, spec)
         submission = Submission(owner, spec, uploads, idempotency_key, base_url, earlier)
         space = submission.space
-        book = await accept(self.books, self.catalogs, submission, space)
+        book = await accept(self.books, self.catalogs, submission, space, self._live.place(owner))
         self.reconciler.poke(space)
         return book
 
     async def rehearse(self, owner: str, spec: JobSpec) -> None:
         """Refuse what `submit` would refuse, and store nothing."""
+        await asyncio.to_thread(check_job, spec, (), self.settings)
         await self._webhooks.check(spec.webhook)
         await rehearse(self.books, self.catalogs, Submission(owner, spec, earlier=await self._earlier(owner, spec)))
 
@@ -164,10 +169,12 @@ class Jobs:
     async def retry(self, owner: str, job_id: str, task_id: str | None = None, limits: Limits | None = None) -> Book:
         """Only the limits that were set explicitly replace the job's."""
         if limits:
+            check_value(limits.model_dump(), "limits", self.settings)
             await check_prices((await self.book(owner, job_id)).brief.spec, limits, self.catalogs)
-        if task_id is None:
-            return await self._change(owner, job_id, lambda draft: control.retry(draft, limits))
-        return await self._change(owner, job_id, lambda draft: control.retry_task(draft, task_id, limits))
+        async with nullcontext() if (await self.book(owner, job_id)).head.open else self._live.place(owner):
+            if task_id is None:
+                return await self._change(owner, job_id, lambda draft: control.retry(draft, limits))
+            return await self._change(owner, job_id, lambda draft: control.retry_task(draft, task_id, limits))
 
     async def send(self, owner: str, job_id: str, text: str) -> Book:
         return await self._change(owner, job_id, lambda draft: control.leave_note(draft, "message", text))
@@ -176,10 +183,12 @@ class Jobs:
         return await self._change(owner, job_id, lambda draft: control.leave_note(draft, "compact"))
 
     async def answer(self, owner: str, job_id: str, request_id: str, value: Any) -> Book:
+        check_value(value, "The answer", self.settings)
         return await self._change(owner, job_id, lambda draft: control.answer(draft, request_id, value))
 
-    async def delete(self, owner: str, job_id: str) -> None:
-        space = (await self._change(owner, job_id, control.delete)).space
+    async def delete(self, owner: str, job_id: str, *, ended_before: float | None = None) -> None:
+        """With `ended_before`, a job that is live or ended later raises `Conflict`."""
+        space = (await self._change(owner, job_id, lambda draft: control.delete(draft, ended_before))).space
         await self.reconciler.reconcile(space)  # stops its runs
         await self.reconciler.reconcile(space)  # sees that they have stopped, and erases it
 

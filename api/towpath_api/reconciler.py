@@ -13,7 +13,7 @@ from towpath.records.reports import Mail, Meter
 from towpath.records.shelf import LIVE, Space
 from towpath_api.books import Books
 from towpath_api.concurrency import each
-from towpath_api.erasure import erase
+from towpath_api.erasure import can_erase, erase
 from towpath_api.hosts.orders import Errands, has_errand
 from towpath_api.hosts.sight import Lookout, gone
 from towpath_api.life.book import Book, Draft
@@ -188,7 +188,7 @@ class Reconciler:
 
     async def _tidy(self, book: Book, facts: Facts) -> None:
         shelf, space = self._books.home.shelf, book.space
-        if book.head.deleting and not any(entry.halt for entry in book.entries):
+        if can_erase(book, time.time()):
             await erase(self._books, space)
             return
         # Launches past max_tasks stay in the mail, for a retry with a higher limit.

@@ -8,6 +8,7 @@ import time
 import uuid
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
 
@@ -53,15 +54,18 @@ class Submission:
         return Space(label, str(keyed or uuid.uuid4()))
 
 
-async def accept(books: Books, catalogs: Catalogs, submission: Submission, space: Space) -> Book:
-    """Store the job, or return the one that its idempotency key already names."""
+async def accept(
+    books: Books, catalogs: Catalogs, submission: Submission, space: Space, place: AbstractAsyncContextManager[None]
+) -> Book:
+    """Store the job, or return the one that its idempotency key already names. Only a new job takes `place`."""
     uploads = _uploads(submission)
     fingerprint = await asyncio.to_thread(_fingerprint, submission.spec, uploads) if submission.idempotency_key else ""
-    async with await books.turn(space.job):
+    async with await books.turn(space.job), AsyncExitStack() as held:
         if submission.idempotency_key and (known := await books.open(space)) and not known.head.deleting:
             if known.brief.fingerprint != fingerprint:
                 raise Invalid("This Idempotency-Key has already been used for a different job.")
             return known
+        await held.enter_async_context(place)
         inherited = await _inherited(books, submission.earlier, {upload.path for upload in uploads})
         paths = sorted([*(upload.path for upload in uploads), *inherited.values()])
         spec, model = await admit(submission.spec, paths, catalogs)

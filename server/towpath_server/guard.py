@@ -41,7 +41,6 @@ class Guard:
 
     def __init__(self, project: Project) -> None:
         self._authenticate: private.Handler | None = None
-        self._handlers: dict[tuple[str, str], private.Handler | None] = {}
         if project.auth is None:
             return
         auth = load_object(project, project.auth.path, "the auth object")
@@ -52,8 +51,9 @@ class Guard:
             raise StartupError(f"@auth.authenticate asks for '{unknown[0]}'. It can have: {', '.join(_OFFERED)}.")
         self._authenticate = authenticate
         self._wants = [name for name in parameters if name in _OFFERED]
-        self._handlers = {(r, a): private.handler_for(auth, r, a) for r, actions in _ACTIONS.items() for a in actions}
-        if unguarded := [".".join(key) for key, handler in self._handlers.items() if handler is None]:
+        self._auth = auth  # its handlers are looked up at each call, since the project's app may add some as it starts
+        pairs = [(resource, action) for resource, actions in _ACTIONS.items() for action in actions]
+        if unguarded := [".".join(pair) for pair in pairs if private.handler_for(auth, *pair) is None]:
             logger.warning("No @auth.on handler covers these, so any signed-in user may: %s", ", ".join(unguarded))
 
     async def identify(self, request: Request) -> Caller:
@@ -79,7 +79,7 @@ class Guard:
         if self._authenticate is None or caller.trusted:
             return None
         self.admit(caller)
-        if (handler := self._handlers[resource, action]) is None:
+        if (handler := private.handler_for(self._auth, resource, action)) is None:
             return None
         user: Any = caller.user
         context = Auth.types.AuthContext(user.permissions, user, resource, action)  # type: ignore[arg-type]

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+import orjson
+
 from towpath.records.files import Upload
 from towpath.settings import Settings
 from towpath.spec import JobSpec
@@ -33,6 +35,7 @@ def check_file_size(path: str, size: int, settings: Settings) -> None:
 def check_job(spec: JobSpec, uploads: Sequence[Upload], settings: Settings) -> None:
     """Refuse a job that is past a limit, whichever way it came in. It opens each upload, so call it in a thread."""
     check_file_count(len(spec.inputs) + len(uploads), settings)
+    check_value(spec.limits.model_dump(), "limits", settings)
     for name, setting in (("metadata", "max_metadata_bytes"), ("output_schema", "max_schema_bytes")):
         value = getattr(spec, name)
         check_value(value, name, settings)
@@ -74,9 +77,10 @@ def check_value(value: Any, name: str, settings: Settings) -> None:
     if any(depth > settings.max_job_json_depth for _, depth in _parts(value)):
         raise too_deep(name, settings)
     try:
-        json.dumps(value, ensure_ascii=False, allow_nan=False).encode()
-    except ValueError as error:
-        raise Invalid(f"{name} holds NaN, an infinity or text that is not valid Unicode.") from error
+        json.dumps(value, allow_nan=False)
+        orjson.dumps(value)  # as hosts store it
+    except (ValueError, orjson.JSONEncodeError) as error:
+        raise Invalid(f"{name} holds NaN, a number past 64 bits or text that is not valid Unicode.") from error
 
 
 def too_deep(name: str, settings: Settings) -> Invalid:

@@ -1,6 +1,7 @@
 """Asks the host what its graphs say about themselves."""
 
 import httpx
+from langgraph_sdk.errors import NotFoundError
 
 from towpath.records.catalog import FIELD, KEYWORD, Catalog
 from towpath.records.redaction import redact
@@ -21,7 +22,11 @@ class Catalogs:
         """None for a graph that Towpath did not build. Raises `Invalid` if the project has no such graph."""
         if graph_id not in self._known:
             assistants = self._home.client.assistants
-            if not (found := await assistants.search(graph_id=graph_id, limit=1)):
+            try:
+                found = await assistants.search(graph_id=graph_id, metadata={"created_by": "system"}, limit=1)
+            except NotFoundError:
+                found = []
+            if not found:
                 raise Invalid(f"The project's langgraph.json has no graph named {graph_id!r}.")
             try:
                 schema = (await assistants.get_schemas(found[0]["assistant_id"]))["input_schema"] or {}

@@ -12,6 +12,8 @@ JOB = "towpath_job"
 KIND = "towpath_kind"
 STATUS = "towpath_status"
 PROMPT = "towpath_prompt"
+ADOPTED = "towpath_adopted"
+"""On a job's thread that was started through the protocol, and that its creator may go on driving there."""
 ORDER = "towpath_order"
 """On a run: the key of the order that it carries out."""
 

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 LEASE = 6.0
 RENEW = 1.5
 CLAIMS = uuid.UUID("5c1d3f0e-7a57-4d0c-9a55-746f77706174")
+CLAIM_PREFIX = "746f7770-6174-"
 FENCE_HEADER = "Towpath-Fence"
 
 
@@ -36,6 +37,15 @@ class Claim:
 
 
 _held: ContextVar[Claim | None] = ContextVar("towpath_claim", default=None)
+
+
+def claim_id(name: str) -> str:
+    """Claims have a range of thread ids to themselves, so that callers of the protocol can be kept out of it."""
+    return CLAIM_PREFIX + str(uuid.uuid5(CLAIMS, name))[len(CLAIM_PREFIX) :]
+
+
+def is_claim(thread_id: str) -> bool:
+    return thread_id.lower().replace("-", "").startswith(CLAIM_PREFIX.replace("-", ""))
 
 
 async def fence(request: httpx.Request) -> None:
@@ -59,7 +69,7 @@ class Turns:
             if client is None:
                 yield
                 return
-            claim = await _claim(client, str(uuid.uuid5(CLAIMS, name)))
+            claim = await _claim(client, claim_id(name))
             token = _held.set(claim)
             renewal = asyncio.create_task(_renew(client, claim))
             try:
@@ -97,7 +107,7 @@ async def _claim(client: LangGraphClient, thread_id: str) -> Claim:
 async def _break(client: LangGraphClient, thread_id: str, holder: str) -> None:
     """Delete a lapsed claim. Doing so is claimed too, or a slow second breaker would delete the next holder's."""
     log.warning("Taking a job over from a replica that has stopped answering.")
-    right = str(uuid.uuid5(CLAIMS, f"{holder}:{time.time() // (2 * LEASE)}"))
+    right = claim_id(f"{holder}:{time.time() // (2 * LEASE)}")
     with suppress(ConflictError):
         await client.threads.create(thread_id=right, metadata={"towpath_claim": holder}, if_exists="raise")
         try:

@@ -87,8 +87,10 @@ def answer(draft: Draft, request_id: str, value: Any) -> None:
     raise Missing(f"The job has no open request {request_id!r}.")
 
 
-def delete(draft: Draft) -> None:
+def delete(draft: Draft, ended_before: float | None = None) -> None:
     """Hide the job and stop it. The reconciler then removes everything that it owned."""
+    if ended_before is not None and (draft.book.live or (draft.head.finished_at or draft.now) >= ended_before):
+        raise Conflict("The job is not old enough to be deleted.")
     stop(draft, draft.head.supervisor, "cancelled", CANCELLED)
     draft.head.deleting, draft.head.webhook, draft.head.announcements = True, None, []
 

@@ -89,6 +89,7 @@ workers.append({"name": "fork", "description": "A fork.", "graph_id": "researche
 researcher = create_worker(MODEL, **gated)
 tally = create_worker(MODEL, response_format=Tally)
 stock = create_deep_agent(resolve_model(MODEL), tools=[explode])
+delegator = create_deep_agent(resolve_model(MODEL), subagents=local("puppet"))
 nested = create_supervisor(MODEL, local("puppet", "researcher"))
 supervisor = create_supervisor(MODEL, workers, **gated)
 verified = create_supervisor(MODEL, workers, verifiers=[no_forbidden_word, total_matches_inputs])

@@ -1,0 +1,65 @@
+"""Puts the rules behind the handlers of an `Auth`, so that a request must pass both."""
+
+from typing import Any
+
+from langgraph_sdk import Auth
+
+from towpath_api.access import private
+from towpath_api.access.door import LOCAL_OWNER
+from towpath_api.access.rules import Filter, Rules, Value, forbidden
+from towpath_api.hosts.home import Home
+
+OWN_HANDLERS = "towpath_own_handlers"
+"""The attribute under which a protecting handler keeps those that it stands in for."""
+
+
+def protect(auth: Auth) -> Auth:
+    """Add Towpath's rules to a project's own `Auth`, after its last handler. The user's identity is the owner."""
+    return add_rules(auth, shared=True)
+
+
+def add_rules(auth: Auth, *, shared: bool) -> Auth:
+    if is_protected(auth):
+        return auth
+    own, rules = private.handlers(auth), Rules(Home(), shared=shared)
+
+    async def decide(ctx: Auth.types.AuthContext, value: Value) -> Filter:
+        # The official host takes anyone who sends a certain header for a Studio user, without authenticating them.
+        if shared and isinstance(ctx.user, Auth.types.StudioUser):
+            raise Auth.exceptions.HTTPException(401, "This server needs an API key. Set disable_studio_auth.")
+        theirs = await ask(own, ctx, value)
+        ours = await rules.decide(ctx.user.identity if shared else LOCAL_OWNER, ctx.resource, ctx.action, value)
+        if not (theirs and ours):
+            return theirs or ours
+        return (
+            {"$and": [theirs, ours]} if any(theirs.get(key, ours[key]) != ours[key] for key in ours) else theirs | ours
+        )
+
+    setattr(decide, OWN_HANDLERS, own)
+    private.replace_handlers(auth, decide)
+    return auth
+
+
+def is_protected(auth: Auth) -> bool:
+    """A handler that was added later would be asked in place of the rules."""
+    handlers = private.handlers(auth)
+    return list(handlers) == [("*", "*")] and hasattr(handlers["*", "*"], OWN_HANDLERS)
+
+
+def own_handlers(auth: Auth) -> private.Handlers:
+    """The project's handlers of a protected `Auth`."""
+    own: private.Handlers = getattr(private.handlers(auth)["*", "*"], OWN_HANDLERS)
+    return own
+
+
+async def ask(handlers: private.Handlers, ctx: Auth.types.AuthContext, value: Value) -> Filter:
+    """The filter of the most specific handler. Raises if it refuses."""
+    for key in ((ctx.resource, ctx.action), (ctx.resource, "*"), ("*", ctx.action), ("*", "*")):
+        if key in handlers:
+            verdict: Any = await handlers[key](ctx=ctx, value=value)
+            if verdict is None or verdict is True:
+                return None
+            if not isinstance(verdict, dict):
+                raise forbidden("Forbidden")
+            return verdict
+    return None

@@ -1,0 +1,179 @@
+"""Walks every route, so that one which is added later is held to the same rules."""
+
+import uuid
+from dataclasses import dataclass
+
+import httpx
+import pytest
+
+from tests.access.team import said
+from tests.access.walk import PUBLIC, routes_of
+from tests.support.jobs import eventually
+
+SECRET = uuid.uuid4().hex
+
+
+@dataclass
+class Estate:
+    """One of everything that Alice can own, each holding the secret."""
+
+    team: object
+    ids: dict
+    routes: list
+
+    def state(self):
+        places = ["/v1/jobs/{job_id}", "/v1/schedules/{schedule_id}", "/v1/memory/AGENTS.md", "/threads/{thread_id}"]
+        places += ["/threads/{thread_id}/runs", "/assistants/{assistant_id}", "/store/items?namespace=walk&key=one"]
+        got = [self.team.alice.http.get(place.format(**self.ids)).raise_for_status().json() for place in places]
+        return [*got, self.team.alice.sdk.crons.search()]
+
+
+@pytest.fixture(scope="module", params=["ours", "official"])
+def estate(request):
+    team = request.getfixturevalue(request.param)
+    alice, sdk = team.alice, team.alice.sdk
+    job = alice.plan(f"ask {SECRET}?", prompt=SECRET, inputs={"a.txt": SECRET})
+    [asked] = alice.asking(job)
+    alice.parked(job)
+    alice.quiet(job)
+    thread = sdk.threads.create(metadata={"word": SECRET})["thread_id"]
+    sdk.runs.wait(thread, "puppet", input=said(f"say {SECRET}"))
+    sdk.store.put_item(["walk"], "one", {"word": SECRET})
+    alice.http.put("/v1/memory/AGENTS.md", json={"text": SECRET}).raise_for_status()
+    schedule = alice.http.post("/v1/schedules", json={"cron": "0 0 1 1 *", "job": {"prompt": SECRET}}).json()
+    assistant = sdk.assistants.create("puppet", name=SECRET)["assistant_id"]
+    ids = {
+        "job_id": job["id"],
+        "task_id": asked["task_id"],
+        "request_id": asked["id"],
+        "schedule_id": schedule["id"],
+        "thread_id": thread,
+        "run_id": sdk.runs.list(thread)[0]["run_id"],
+        "checkpoint_id": sdk.threads.get_state(thread)["checkpoint"]["checkpoint_id"],
+        "assistant_id": assistant,
+        "agent_id": assistant,
+        "cron_id": sdk.crons.create("puppet", schedule="0 0 1 1 *", input=said(SECRET))["cron_id"],
+        "path": "inputs/a.txt",
+    }
+    routes = routes_of(alice.http)
+    assert len(routes) > 90
+    yield Estate(team, ids, routes)
+    sdk.crons.delete(ids["cron_id"])
+    sdk.assistants.delete(assistant)
+    sdk.store.delete_item(["walk"], "one")
+
+
+def link(estate, seconds=600):
+    url = estate.team.alice.post(estate.ids["job_id"], "/share", seconds=seconds).raise_for_status().json()["url"]
+    return url.rpartition("/")[2]
+
+
+def wrong(answers, expected):
+    return [
+        f"{route.method} {route.path}: {got.status_code} {got.text[:99]}"
+        for route, got in answers
+        if not expected(route, got)
+    ]
+
+
+def test_nobody_is_refused_everywhere(estate):
+    answers = [(route, route.call(estate.team.nobody.http, estate.ids)) for route in estate.routes]
+    assert (
+        wrong(
+            answers,
+            lambda route, got: route.path in PUBLIC or got.status_code == (404 if "token" in route.names else 401),
+        )
+        == []
+    )
+    assert (
+        wrong(answers, lambda _, got: SECRET not in got.text and estate.ids["job_id"] not in got.headers.values()) == []
+    )
+
+
+def test_another_owner_finds_nothing_and_changes_nothing(estate):
+    def hidden(route, got):
+        if not route.names & (set(estate.ids) - {"path"}):
+            return got.status_code < 500
+        if route.names & {"job_id", "schedule_id"}:
+            return got.status_code == 404
+        refused_within = got.text.startswith("event: error") or '"error":{"code"' in got.text  # SSE, JSON-RPC
+        return got.status_code in (400, 404, 409, 422) or got.text == "[]" or refused_within
+
+    before = estate.state()
+    answers = [(route, route.call(estate.team.bob.http, estate.ids)) for route in estate.routes]
+    assert wrong(answers, hidden) == wrong(answers, lambda _, got: SECRET not in got.text) == []
+    assert estate.state() == before
+
+
+def test_a_share_link_reads_one_job_and_opens_nothing_else(estate):
+    before, token = estate.state(), link(estate)
+    sent = {"Authorization": f"Bearer {token}", "Cookie": f"towpath_session={token}"}
+    shared = [route for route in estate.routes if "token" in route.names]
+    assert {route.method for route in shared} == {"GET"}
+    with httpx.Client(base_url=estate.team.host.url, headers=sent, trust_env=False) as visitor:
+        others = [(route, route.call(visitor, estate.ids)) for route in estate.routes if route not in shared]
+        assert wrong(others, lambda route, got: route.path in PUBLIC or got.status_code == 401) == []
+        finite = [route for route in shared if not route.path.endswith(("/events", "/receipt"))]
+        pages = [
+            (
+                route,
+                route.call(
+                    visitor, estate.ids | {"token": token} | ({"path": "a.txt"} if "source" in route.path else {})
+                ),
+            )
+            for route in finite
+        ]
+        assert wrong(pages, lambda _, got: got.status_code == 200 and 'method="post"' not in got.text) == []
+        assert SECRET in visitor.get(f"/shared/{token}").text
+        assert visitor.get(f"/shared/{token}/tasks/{estate.ids['thread_id']}").status_code == 404
+    assert estate.state() == before
+
+
+def test_a_link_ends_with_its_time_its_owners_word_or_its_job(estate):
+    def opens(token):
+        return estate.team.nobody.http.get(f"/shared/{token}").status_code == 200
+
+    alice, brief, lasting = estate.team.alice, link(estate, 0.01), link(estate)
+    eventually(lambda: not opens(brief))
+    assert opens(lasting)
+    assert not opens(lasting[:-1] + ("A" if lasting[-1] != "A" else "B"))
+    alice.http.delete(alice.path(estate.ids["job_id"], "/share")).raise_for_status()
+    assert not opens(lasting)
+    assert "TOWPATH_MAX_SHARE_DAYS" in alice.post(estate.ids["job_id"], "/share", seconds=10**9).text
+
+    def submit():
+        body = {"prompt": "Go.", "tasks": [{"worker": "puppet", "description": "say x"}], "synthesize": False}
+        return alice.finished(alice.http.post("/v1/jobs", json=body, headers={"Idempotency-Key": SECRET}).json())
+
+    token = alice.post(job := submit(), "/share").json()["url"].rpartition("/")[2]
+    alice.http.delete(alice.path(job)).raise_for_status()
+    assert submit()["id"] == job["id"]
+    assert not opens(token)
+
+
+def test_every_change_by_cookie_must_come_from_our_own_pages(estate):
+    url, before = estate.team.host.url, estate.state()
+    with httpx.Client(base_url=url, trust_env=False) as browser:
+        key = estate.team.alice.http.headers["authorization"].removeprefix("Bearer ")
+        cookie = browser.post("/sign-in", data={"key": key}).headers["set-cookie"]
+        assert ("HttpOnly" in cookie, "SameSite=lax" in cookie, "Secure" in cookie, key in cookie) == (
+            True,
+            True,
+            False,
+            False,
+        )
+        page = browser.get(f"/jobs/{estate.ids['job_id']}")
+        assert SECRET in page.text
+        assert "default-src 'none'" in page.headers["content-security-policy"]
+        assert "unsafe" not in page.headers["content-security-policy"]
+        changes = [route for route in estate.routes if route.method != "GET" and route.path not in PUBLIC]
+        for sent in ({}, {"Origin": "http://127.0.0.1:1"}, {"Sec-Fetch-Site": "same-site", "Origin": url}):
+            answers = [(route, route.call(browser, estate.ids, headers=sent)) for route in changes]
+            assert wrong(answers, lambda _, got: got.status_code in (401, 403)) == []
+        assert browser.post("/sign-in", data={"key": key}, headers={"Sec-Fetch-Site": "cross-site"}).status_code == 403
+        assert browser.post(f"/v1/jobs/{estate.ids['job_id']}/share", headers={"Origin": url}).status_code == 200
+        browser.post("/sign-out", headers={"Origin": url})
+        assert browser.get("/v1/jobs").status_code == 401
+        behind_tls = {"Origin": url.replace("http:", "https:")}
+        assert "Secure" in browser.post("/sign-in", data={"key": key}, headers=behind_tls).headers["set-cookie"]
+    assert estate.state() == before

@@ -1,0 +1,113 @@
+"""Keys, cookies and a project's own auth, and the set-ups that must not start."""
+
+import json
+from pathlib import Path
+
+import httpx
+import pytest
+from pydantic import SecretStr
+
+from tests.access.team import status_of
+from tests.access.walk import PUBLIC, routes_of
+from tests.support.hosts import towpath_host
+from tests.support.jobs import PROJECT, Platform, platform
+from towpath_api.access.keys import Misconfigured, parse_keys
+
+
+def keys(setting):
+    return parse_keys(SecretStr(setting))
+
+
+def project(folder, auth):
+    config = json.loads(PROJECT.read_text()) | {"auth": auth and {"path": auth}}
+    (path := folder / "langgraph.json").write_text(json.dumps(config))
+    return path
+
+
+@pytest.mark.parametrize("setting", ["hunter2", "a:", ":hunter2", " ", ",", "a:hunter2,b:hunter2", "a:hunter2 b:c"])
+def test_a_malformed_setting_is_refused_without_showing_it(setting):
+    with pytest.raises(Misconfigured, match=r"TOWPATH_API_KEYS: entry \d") as refusal:
+        keys(setting)
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_key_names_its_owner_in_either_header():
+    owner_of = keys(" ann : one:1 , ann:two,ben:three,").owner_of_request
+    assert owner_of({"authorization": "bearer one:1"}) == owner_of({"x-api-key": "two"}) == "ann"
+    assert owner_of({"authorization": "Bearer three", "x-api-key": "for-langsmith"}) == "ben"
+    for headers in (
+        {},
+        {"x-api-key": "twö"},
+        {"authorization": "two"},
+        {"authorization": "Bearer three", "x-api-key": "two"},
+    ):
+        assert owner_of(headers) is None
+
+
+def test_a_cookie_is_good_on_any_replica_until_it_expires_or_its_key_goes():
+    cookie = keys("ann:one,ben:two").cookie_for("one", 100)
+    assert keys("cy:three,ann:one").owner_of_cookie(cookie, 99) == "ann"
+    assert keys("ann:one").owner_of_cookie(cookie, 100) is None
+    assert keys("ann:one").owner_of_cookie(cookie.replace(".100.", ".900."), 99) is None
+    assert keys("ann:new").owner_of_cookie(cookie, 99) is None
+    assert keys("ben:one").owner_of_cookie(cookie, 99) is None
+
+
+@pytest.mark.parametrize(
+    ("auth", "setting", "cause"),
+    [
+        ("towpath_api.auth:auth", "hunter2", "TOWPATH_API_KEYS: entry 1"),
+        (None, "ann:hunter2", "towpath_api.auth:auth"),
+        ("no_such_module:auth", "ann:hunter2", "no_such_module"),
+    ],
+    ids=["malformed keys", "keys and no auth", "auth that cannot be imported"],
+)
+def test_an_unsafe_server_does_not_start(tmp_path, auth, setting, cause):
+    config = project(tmp_path, auth)
+    config.write_text(
+        json.dumps(json.loads(config.read_text()) | {"graphs": {"p": "tests.support.project.puppet:puppet"}})
+    )
+    with towpath_host(config, env={"TOWPATH_API_KEYS": setting}, wait=False) as host:
+        assert host.process.wait(100) != 0
+        assert (cause in host.log, "hunter2" in host.log, "Traceback" in host.log) == (True, False, False), host.log
+
+
+@pytest.fixture(scope="module", params=["towpath", "langgraph-dev"])
+def as_user(request, model, tmp_path_factory):
+    config = project(tmp_path_factory.mktemp("own-auth"), f"{Path(__file__).with_name('own_auth.py')}:auth")
+    with platform(model, request.param, config=config, env={"TOWPATH_MAX_REQUESTS_PER_SECOND": 30}) as nobody:
+        yield lambda name: Platform(nobody.host, nobody.journal, name and {"Authorization": f"Bearer token-of-{name}"})
+
+
+def test_a_projects_own_auth_names_the_owners_and_the_rules_still_hold(as_user):
+    ann, ben = as_user("ann"), as_user("ben")
+    job = ann.finished(ann.plan("say mine"))
+    assert (ben.http.get(ben.path(job)).status_code, status_of(ben.sdk.threads.get, job["id"])) == (404, 404)
+    assert as_user(None).http.get("/v1/jobs").json()["detail"] == "Show your token."
+    assert status_of(ann.sdk.threads.update_state, job["id"], {"async_tasks": {}}) == 403
+    assert ben.sdk.store.search_items([])["items"] == []
+    assert ben.sdk.threads.create()["metadata"] == {"made_by": "ben", "owner": "ben"}
+    studio = as_user(None).http.post(
+        "/store/items/search", json={"namespace_prefix": []}, headers={"x-auth-scheme": "langsmith"}
+    )
+    assert studio.status_code in (401, 403)
+    with httpx.Client(base_url=ann.host.url, trust_env=False) as browser:
+        assert browser.post("/sign-in", data={"key": "junk"}).status_code == 401
+        browser.post("/sign-in", data={"key": "token-of-ann"})
+        assert browser.get(ann.path(job)).status_code == 200
+        assert browser.delete(ann.path(job)).status_code == 403
+
+
+def test_rules_that_deny_everything_close_every_route_of_the_job_layer(as_user):
+    http = as_user("guest").http
+    routes = [route for route in routes_of(http) if route.path.startswith(("/v1/", "/jobs", "/schedules"))]
+    assert {route.call(http, {}).status_code for route in routes if route.path not in PUBLIC} == {403}
+    assert http.post("/threads/search", json={}).status_code == 403
+
+
+def test_one_owners_flood_is_refused_and_costs_the_others_nothing(as_user):
+    flood = as_user("flood").http
+    refused = next(got for _ in range(5000) if (got := flood.get("/v1/jobs/none")).status_code == 429)
+    assert "TOWPATH_MAX_REQUESTS_PER_SECOND" in refused.text
+    assert int(refused.headers["retry-after"]) > 0
+    assert as_user("calm").http.get("/v1/jobs").status_code == 200
