@@ -161,6 +161,11 @@ class Api(Caller, Generic[J]):
         return str(response.json()["url"])
 
     @Operation
+    def unshare(self, job_id: str) -> Plan[None]:
+        """End every link to the job."""
+        yield from self._call("DELETE", f"{_job(job_id)}/share")
+
+    @Operation
     def delete(self, job_id: str) -> Plan[None]:
         """Cancel the job if it is live, and remove it with its tasks and files."""
         yield from self._call("DELETE", _job(job_id))

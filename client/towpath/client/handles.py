@@ -75,6 +75,11 @@ class Controls(Generic[J]):
         return self._via(Api.share, seconds)
 
     @Operation
+    def unshare(self) -> Plan[None]:
+        """End every link to the job."""
+        return self._via(Api.unshare)
+
+    @Operation
     def delete(self) -> Plan[None]:
         """Remove the job with its tasks and files."""
         return self._via(Api.delete)

@@ -1,0 +1,214 @@
+"""The commands against a standing server."""
+
+import json
+import os
+import pty
+import select
+
+import pytest
+
+from tests.support.hosts import free_port
+from tests.support.jobs import eventually, platform
+from tests.support.model import refuse, say, use
+
+
+@pytest.fixture(scope="module")
+def server(model):
+    with platform(model) as running:
+        yield running
+
+
+@pytest.fixture(autouse=True)
+def jobs(server, home):
+    os.environ["TOWPATH_DATA_DIR"] = str(server.host.data_dir)
+    (home / "a.txt").write_text("Some text.")
+    return server
+
+
+def test_a_submitted_job_is_found_by_the_start_of_its_id(towpath, jobs):
+    submitted = towpath("submit", "say hello", "-i", "a.txt", "--each", "puppet", "--no-synthesize", "--meta", "k=v=1")
+    job = submitted.out.strip()
+    assert submitted.err.strip() == f"{jobs.host.url}/jobs/{job}"
+    watched = towpath("watch", job[:6])
+    assert watched.out == towpath("result", job[:6]).out == "hello\n"
+    assert f"job {job[:8]} succeeded" in watched.err
+    assert "puppet a.txt" in towpath("status", submitted.err).out
+    task = json.loads(towpath("status", job, "--json").out)["tasks"][0]["id"]
+    assert "[assistant]\nhello" in towpath("status", job, "--task", task[:4]).out
+    assert [line.split()[0] for line in towpath("list", "--meta", "k=v=1").out.splitlines()] == ["ID", job[:8]]
+    assert json.loads(towpath("result", job, "--receipt").out)["job_id"] == job
+    assert "say hello" in jobs.http.get(towpath("share", job, "--for", "5m").out.strip()).text
+    towpath("delete", job[:8])
+    assert "no job" in towpath("status", job[:8], code=1).err
+
+
+def test_an_ambiguous_start_names_the_candidates(towpath, jobs):
+    seen = {}
+    while (job := jobs.plan("say hi")["id"])[0] not in seen:
+        seen[job[0]] = job
+    assert job in towpath("cancel", job[0], code=2).err
+
+
+def test_a_result_with_a_schema_is_json_and_its_files_are_saved(towpath, model, home):
+    (home / "schema.json").write_text('{"type": "object", "required": ["n"]}', encoding="utf-8-sig")
+    script = model.script(
+        use("write_file", file_path="/outputs/deep/report.md", content="# Report"),
+        use("submit_result", text="Three.", data={"n": 3}),
+    )
+    ran = towpath("run", script.marker, "--schema", "schema.json", "-o", "saved", "--model", "openai:gpt-4o")
+    assert json.loads(ran.out) == {"n": 3}
+    assert (home / "saved/deep/report.md").read_text() == "# Report"
+
+
+def test_text_cannot_drive_the_terminal_or_pass_as_markup(towpath, model):
+    text = "[bold]a[/nope] :smile:\x1b[2J\x1b]0;title\x07\x9b1mb\r\x08"
+    script = model.script(say(text))
+    ran = towpath("run", f"{text} {script.marker}")
+    assert ran.out == "[bold]a[/nope] :smile:b\n"
+    job = ran.err.split()[1][:8]
+    for shown in (towpath("status", job).out, towpath("list", script.marker).out):
+        assert "[bold]a[/nope] :smile:b mark" in shown
+    as_json = towpath("result", job, "--json").out
+    assert json.loads(as_json)["text"] == text.strip()
+    assert all(line.isprintable() for line in as_json.split("\n"))
+
+
+def test_a_wrong_provider_key_fails_the_job_with_the_cause(towpath, model):
+    script = model.script(refuse(401, "Incorrect API key provided"), say("Better."))
+    failed = towpath("run", script.marker, code=1)
+    assert failed.out == ""
+    assert "Incorrect API key" in failed.err
+    job = failed.err.split()[1][:8]
+    assert json.loads(towpath("retry", job, "--max-tokens", 999_999, "--json").out)["limits"]["max_tokens"] == 999_999
+    assert towpath("watch", job).out == "Better.\n"
+
+
+def test_one_task_is_cancelled_and_retried(towpath, jobs):
+    step = jobs.step()
+    job = jobs.plan(f"wait {step}\nsay through")
+    step.begun()
+    assert "no result yet" in towpath("result", job["id"], code=1).err
+    task = jobs.get(job)["tasks"][0]["id"][:8]
+    towpath("cancel", job["id"], "--task", task)
+    towpath("watch", job["id"], code=1)
+    step.open()
+    towpath("retry", job["id"], "--task", task)
+    last = json.loads(towpath("watch", job["id"], "--json").out.splitlines()[-1])
+    assert last["result"]["text"] == "through"
+
+
+@pytest.mark.parametrize(
+    ("words", "heard"),
+    [(["yes"], "logged first"), (["reject", "not", "today"], "not today"), (["edit", '{"name": "b"}'], "logged b")],
+)
+def test_an_approval_is_answered_in_words(towpath, jobs, model, words, heard):
+    script = model.script(use("publish", name="first"), lambda call: say(f"{call.tool_results} {'hurry' in call.text}"))
+    job = jobs.submit(script.marker)["id"]
+    jobs.asking(job)
+    assert 'Approve publish {"name": "first"}' in towpath("status", job).out
+    assert "approve, reject" in towpath("answer", job, "yes but not now", code=2).err
+    towpath("send", job, "please", "hurry")
+    towpath("answer", job, *words)
+    result = towpath("watch", job).out
+    assert heard in result
+    assert result.endswith("True\n")
+
+
+def test_of_several_questions_one_must_be_chosen(towpath, jobs):
+    job = jobs.plan("ask First?", "ask Second?")["id"]
+    first = next(each for each in jobs.asking(job, 2) if each["value"] == "First?")
+    assert "Second?" in towpath("answer", job, "42", code=2).err
+    towpath("answer", job, "42", "--request", first["id"][:5])
+    towpath("answer", job, "--value", '{"n": 1}')
+    jobs.finished(job)
+    assert [task["result"] for task in jobs.get(job)["tasks"]] == ["answer: 42", "answer: {'n': 1}"]
+
+
+def test_in_a_pipe_run_says_how_to_answer_and_goes_on_once_that_is_done(towpath, spawn):
+    running = spawn("run", "ask Which colour?", "-i", "a.txt", "--each", "puppet", "--no-synthesize")
+    running.says("Answer with")
+    command = running.err.split("Answer with `towpath ")[1].split("`")[0]
+    towpath(*command.replace("ANSWER", "blue").split())
+    assert running.end().out == "answer: blue\n"
+
+
+def test_on_a_terminal_run_draws_a_tree_and_asks(spawn):
+    os.environ.update(TERM="xterm", COLUMNS="100", LINES="30")
+    ours, theirs = pty.openpty()
+    words = ("run", "ask Which colour?", "-i", "a.txt", "--each", "puppet", "--no-synthesize")
+    running, screen = spawn(*words, stdin=theirs, stderr=theirs), bytearray()
+
+    def shows(text):
+        if select.select([ours], [], [], 0)[0]:
+            screen.extend(os.read(ours, 65536))
+        return text.encode() in screen
+
+    eventually(lambda: shows("Your answer"), explain=screen.decode)
+    os.write(ours, b"green\n")
+    eventually(lambda: shows("Delivered"), explain=screen.decode)
+    assert running.end().out == "answer: green\n"
+    assert "└─ " in screen.decode()
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_a_schedule_is_added_shown_and_removed(towpath):
+    made = towpath("schedule", "add", "0 9 1 1 *", "Yearly.", "-i", "a.txt", "--timezone", "Asia/Tokyo").out.strip()
+    assert "Asia/Tokyo" in towpath("schedule", "list").out
+    assert "Input   a.txt" in towpath("schedule", "show", made[:4]).out
+    towpath("schedule", "remove", made[:4])
+    assert json.loads(towpath("schedule", "list", "--json").out) == {"items": []}
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["run", " "], "prompt is empty"),
+        (["run", "Go.", "-i", "absent"], "'absent' does not exist"),
+        (["run", "Go.", "-i", "../absent"], "'../absent' does not exist"),
+        (["run", "Go.", "-i", "a.txt", "--each", "nobody"], "no worker named 'nobody'"),
+        (["run", "Go.", "--max-tokens", "0"], "max_tokens"),
+        (["run", "Go.", "--schema", "a.txt"], "not valid JSON"),
+        (["run", "Go.", "--meta", "label"], "KEY=VALUE"),
+        (["run", "Go.", "--model", "openai:another"], "sets its own models"),
+        (["run", "Go.", "--data-dir", "new", "--config", "a.txt"], "a.txt is not valid JSON"),
+        (["run", "Go.", "--data-dir", "a.txt"], "Cannot use"),
+        (["submit", "Go.", "--url", "localhost:1"], "not a server's address"),
+        (["schedule", "add", "sometimes", "Go."], "cron"),
+        (["serve", "--port", "0", "--host", "0.0.0.0", "--config", "absent.json"], "Cannot read"),
+        (["serve", "--port", "0", "--host", "0.0.0.0"], "--allow-unauthenticated"),
+        (["serve", "--port", "0", "--log-level", "loud"], "TOWPATH_LOG_LEVEL"),
+    ],
+)
+def test_bad_input_gets_one_line_and_makes_no_job(towpath, jobs, words, cause):
+    before = jobs.http.get("/v1/jobs").json()["items"]
+    refused = towpath(*words, code=2)
+    assert cause in refused.err
+    assert (refused.out, refused.err.count("\n")) == ("", 1)
+    assert [job["id"] for job in jobs.http.get("/v1/jobs").json()["items"]] == [job["id"] for job in before]
+
+
+def test_a_named_server_that_is_down_is_not_replaced(towpath):
+    os.environ["TOWPATH_URL"] = f"http://127.0.0.1:{free_port()}"
+    assert os.environ["TOWPATH_URL"] in towpath("list", code=1).err
+
+
+def test_doctor_finds_what_is_wrong(spawn, jobs, model, home):
+    (home / "agents.py").write_text(
+        "from towpath_graphs import create_supervisor\n"
+        "supervisor = create_supervisor(None, [\n"
+        f"  dict(name='up', description='.', graph_id='puppet', url='{jobs.host.url}'),\n"
+        f"  dict(name='wrong', description='.', graph_id='absent', url='{jobs.host.url}'),\n"
+        f"  dict(name='down', description='.', graph_id='puppet', url='http://127.0.0.1:{free_port()}'),\n"
+        "  dict(name='unlisted', description='.', graph_id='absent')])"
+    )
+    project = {"graphs": {"supervisor": "./agents.py:supervisor"}, "http": {"app": "towpath_api.app:app"}}
+    (home / "langgraph.json").write_text(json.dumps(project))
+    os.environ.update(model.env)
+    found = json.loads(spawn("doctor", "--json").end(1).out)["items"]
+    assert [(each["subject"], each["level"]) for each in found] == [
+        *((subject, "ok") for subject in ("server", "storage", "config")),
+        ("model", "problem"),
+        *(("worker", level) for level in ("ok", "problem", "problem", "problem")),
+    ]
+    assert "No script has a marker" in found[3]["detail"]
