@@ -66,11 +66,11 @@ def pairs(given: list[str] | None) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in given or [])
 
 
-def announce(job: JobHandle, options: JobOptions, *, embedded: bool) -> None:
+def announce(job: JobHandle, options: JobOptions, *, own_server: bool) -> None:
     """Say what a user should know about a job that was just accepted."""
     if job.model is None:
         so = "" if options.each else ", so the answer is the best passages of a keyword search"
-        say(NO_MODEL.format(so=so, place="" if embedded else " on the server"))
+        say(NO_MODEL.format(so=so, place="" if own_server else " on the server"))
     for warning in job.warnings:
         say(f"Warning: {warning}", "yellow")
 

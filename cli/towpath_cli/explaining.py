@@ -23,6 +23,8 @@ def explained(error: Exception) -> Failure | None:
         case ValidationError() if error.title.endswith("Settings"):
             faults = (f"TOWPATH_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
             return Misuse(f"Bad setting. {'; '.join(faults)}.")
+        case UnicodeEncodeError():
+            return Misuse("An argument is not valid UTF-8 text.")
         case OSError():
             return Failure(f"{error.filename}: {error.strerror}." if error.filename else str(error))
     return None

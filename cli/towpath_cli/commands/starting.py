@@ -41,7 +41,7 @@ def run(
     with Connection(where, runner=True, model=options.model) as connection:
         job = connection.client.submit(**ready.arguments(connection.client), idempotency_key=idempotency_key)
         say(f"Job {job.id}: {job.url}")
-        announce(job, options, embedded=bool(connection.embedded))
+        announce(job, options, own_server=connection.own)
         job = follow(connection, job, screen())
         if as_json:
             emit_json(job)
@@ -71,7 +71,9 @@ def submit(
     with Connection(where, model=options.model) as connection:
         job = connection.client.submit(**ready.arguments(connection.client), idempotency_key=idempotency_key)
         emit_json(job) if as_json else emit(job.id)
-        announce(job, options, embedded=bool(connection.embedded))
-        if not connection.embedded:
-            say(job.url, "")
+        announce(job, options, own_server=connection.own)
         connection.warn_if_idle(job)
+        if connection.embedded and not connection.embedded.runner:
+            say(f"Under `towpath serve` its page is http://127.0.0.1:{connection.settings.port}/jobs/{job.id}")
+        else:
+            say(job.url, "")

@@ -52,11 +52,18 @@ class Connection:
         except BaseException:
             self._leave()
             raise
+        if self._runner and self.embedded and self.embedded.config != str(self.settings.config):
+            say(f"Another command's server holds the data folder, so its project is used: {self.embedded.config}")
         return self
 
     def __exit__(self, *_: object) -> None:
         self.client.close()
         self._leave()
+
+    @property
+    def own(self) -> bool:
+        """Whether this command started the server, which then has its project and its environment."""
+        return self._process is not None
 
     def persist(self, attempt: Callable[[Client], T], on_loss: Callable[[str], None]) -> T:
         """Try until the server answers. An embedded one that has died is replaced, and another is waited for."""

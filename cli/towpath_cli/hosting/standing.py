@@ -3,12 +3,15 @@
 import contextlib
 import gc
 import ipaddress
+import time
+from collections.abc import Iterator
+from pathlib import Path
 
 from towpath_cli.display.terminal import say
 from towpath_cli.failure import Misuse
 from towpath_cli.hosting.guests import Guests
 from towpath_cli.hosting.setup import PACKAGED_CONFIG, asks_for_keys
-from towpath_server import ServerSettings, load_project, serve
+from towpath_server import ServerSettings, load_project, running_server, serve
 
 
 def stand(settings: ServerSettings, *, allow_unauthenticated: bool) -> None:
@@ -33,11 +36,25 @@ def stand(settings: ServerSettings, *, allow_unauthenticated: bool) -> None:
             say(f"Store:   {'Postgres' if settings.database_url else settings.data_dir}")
 
         if not settings.database_url and not settings.reload:
-            # A command that comes during the start waits at the door, and so starts no server of its own.
-            starting.enter_context(Guests(settings.data_dir).door)
+            starting.enter_context(_first_in_line(settings.data_dir))
         gc.disable()  # Imports make no garbage, and looking for some slows the start.
         starting.callback(gc.enable)
         serve(settings, on_ready=announce)
+
+
+@contextlib.contextmanager
+def _first_in_line(data_dir: Path) -> Iterator[None]:
+    """Let a reading command's server finish. Then keep the door, so that commands wait and start no other."""
+    guests = Guests(data_dir)
+    while True:
+        with guests.door:
+            notice = guests.notice(url) if (url := running_server(data_dir)) else None
+            if notice is None:
+                guests.post(None)
+            if notice is None or notice.runner:
+                yield
+                return
+        time.sleep(0.05)
 
 
 def _is_loopback(host: str) -> bool:
