@@ -35,6 +35,7 @@ from towpath.job import (
     WebhookAttempt,
     Worker,
 )
+from towpath.library import Document
 from towpath.result import Check, Citation, FileInfo, Receipt, Result
 from towpath.schedule import Schedule, ScheduleList, ScheduleRun, ScheduleSpec
 from towpath.spec import JobSpec, Limits, PlannedTask
@@ -48,6 +49,7 @@ __all__ = [
     "Client",
     "Compaction",
     "Conflict",
+    "Document",
     "Event",
     "FileInfo",
     "Forbidden",

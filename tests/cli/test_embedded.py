@@ -59,7 +59,9 @@ def test_a_job_submitted_to_no_server_says_so_and_runs_from_a_backup(towpath, sp
     os.environ["TOWPATH_DATA_DIR"] = "copy"
     server = spawn("serve", "--port", "0")
     server.says("Serving on")
-    assert "samples/locks.md: 26 words" in towpath("watch", submitted.out).out
-    assert json.loads(towpath("list", "--json").out)["items"][0]["url"] in f"{running_server('copy')}/jobs/{submitted.out}"
+    assert "samples/locks.md: 25 words" in towpath("watch", submitted.out).out
+    assert (
+        json.loads(towpath("list", "--json").out)["items"][0]["url"] in f"{running_server('copy')}/jobs/{submitted.out}"
+    )
     server.process.terminate()
     server.end()

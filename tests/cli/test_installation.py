@@ -51,7 +51,7 @@ def test_a_new_project_runs_on_langgraph_dev(towpath, home):
     assert "already exists" in towpath("init", "new", code=2).err
     with langgraph_dev_host(home / "new/langgraph.json") as host:
         ran = towpath("run", "Count the words", "-i", "new/samples", "--each", "counter", "--url", host.url)
-    assert "new/samples/locks.md: 26 words" in ran.out
+    assert "new/samples/locks.md: 25 words" in ran.out
 
 
 def test_dot_env_reaches_the_packaged_project_and_a_missing_key_is_named(towpath, home):

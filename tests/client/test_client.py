@@ -128,6 +128,14 @@ def test_a_schedule_keeps_the_text_of_its_files(client, tmp_path):
     assert client.schedules() == []
 
 
+def test_memory_is_written_read_and_removed(client):
+    client.put_document("memory", "AGENTS.md", "Prefer tables.")
+    assert client.document("memory", "AGENTS.md").text == "Prefer tables."
+    assert [each.path for each in client.documents("memory")] == ["AGENTS.md"]
+    client.delete_document("memory", "AGENTS.md")
+    assert client.documents("memory") == client.documents("skills") == []
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

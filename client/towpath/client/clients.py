@@ -13,6 +13,7 @@ import httpx
 from towpath.client.api import Api
 from towpath.client.calling import parsed
 from towpath.client.handles import Controls, Handle
+from towpath.client.library import LibraryApi
 from towpath.client.plans import Awaitable, Blocking, Call, Chore, Outcome, Pause, Plan
 from towpath.client.schedules import ScheduleApi
 from towpath.errors import Invalid
@@ -40,7 +41,7 @@ class AsyncJobHandle(Handle, Controls["AsyncJobHandle"], Awaitable):
         return client.follow(self.id)
 
 
-class Connected(ScheduleApi):
+class Connected(ScheduleApi, LibraryApi):
     """How either client is set up."""
 
     def __init__(
