@@ -77,6 +77,14 @@ def test_five_thousand_files_need_few_descriptors(client, tmp_path):
     assert sum(info.path.startswith("inputs/") for info in job.files()) == 5000
 
 
+def test_a_shared_link_works_until_it_is_ended(client, jobs):
+    job = client.submit("Shared.", **plan("say ok"))
+    link = job.share(60)
+    assert jobs.http.get(link).status_code == 200
+    job.unshare()
+    assert jobs.http.get(link).status_code == 404
+
+
 def test_a_key_names_one_job(client):
     first = client.submit("Once.", idempotency_key="nächtlich 1", **plan("say ok"))
     assert client.submit("Once.", idempotency_key="nächtlich 1", **plan("say ok")).id == first.id
