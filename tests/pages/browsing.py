@@ -4,6 +4,10 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 PHONE = {"width": 375, "height": 720}
+AXE = Axe().axe_script
+FINDINGS = "async options => (await axe.run(options)).violations.map(each => [each.id, each.nodes[0].html])"
+LOOKS = ["color-contrast", "link-in-text-block", "scrollable-region-focusable", "button-name", "link-name"]
+"""The rules whose verdict can change with the colours and the width."""
 
 
 class Tab:
@@ -44,11 +48,11 @@ class Tab:
     def accessible(self):
         """No axe finding in light or dark, and nothing wider than a phone."""
         size = self.page.viewport_size
-        for scheme, viewport in (("light", size), ("dark", PHONE)):
+        self.page.evaluate(AXE)
+        for scheme, viewport, rules in (("light", size, {}), ("dark", PHONE, {"runOnly": LOOKS})):
             self.page.emulate_media(color_scheme=scheme)
             self.page.set_viewport_size(viewport)
-            found = Axe().run(self.page).response["violations"]
-            assert [(each["id"], [node["html"] for node in each["nodes"][:3]]) for each in found] == []
+            assert self.page.evaluate(FINDINGS, {"resultTypes": ["violations"], **rules}) == []
             assert self.page.evaluate("document.documentElement.scrollWidth") <= viewport["width"]
         self.page.emulate_media(color_scheme="light")
         self.page.set_viewport_size(size)

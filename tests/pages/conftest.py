@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import socket
 from pathlib import Path
 
 import pytest
@@ -21,8 +22,17 @@ def model():
 
 
 @pytest.fixture(scope="package")
-def jobs(model):
-    with platform(model) as served:
+def deaf():
+    """The address of a port that is ours, and that refuses every connection."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+@pytest.fixture(scope="package")
+def jobs(model, deaf):
+    webhooks = {"TOWPATH_WEBHOOK_SECRET": f"whsec_{'a' * 32}", "TOWPATH_WEBHOOK_ALLOW_HOSTS": "127.0.0.1"}
+    with platform(model, env={"REMOTES": f"far={deaf}", **webhooks}) as served:
         yield served
 
 
@@ -34,7 +44,7 @@ def browser():
         if not Path(path).exists():
             missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
             missing("Chromium is not installed. Put it on PATH, or run `playwright install chromium`.")
-        yield playwright.chromium.launch(executable_path=path)
+        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
 
 
 @pytest.fixture
@@ -43,7 +53,7 @@ def tabs(browser):
     opened = []
 
     def open_tab(url, **options):
-        opened.append(Tab(browser.new_context(base_url=url, **options)))
+        opened.append(Tab(browser.new_context(base_url=url, reduced_motion="reduce", **options)))
         return opened[-1]
 
     yield open_tab

@@ -104,7 +104,7 @@ def test_an_update_keeps_scroll_open_sections_focus_and_half_typed_text(tab, job
 def test_an_open_transcript_follows_its_task(tab, jobs, model):
     first, second = jobs.step(), jobs.step()
     script = model.script(use("hold", name=first.name), say("Halfway.") + use("hold", name=second.name), say("Found."))
-    tab.open(jobs.plan(f"Look. {script.marker}", worker="researcher"))
+    tab.open(jobs.plan(f"Look. {script.marker}", worker="researcher"), "?show=active")
     row = tab.task("Look.")
     expect(row.locator(".transcript")).to_contain_text(first.name)
     first.open()

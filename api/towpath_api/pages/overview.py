@@ -32,10 +32,12 @@ def overview_routes(jobs: Jobs) -> APIRouter:
         status: Status | None = None,
         q: Annotated[str, Query(max_length=500)] = "",
         cursor: str | None = None,
+        limit: Annotated[int, Query(ge=1, le=200)] = PAGE,
     ) -> Response:
         kept = {key: value for key, value in request.query_params.items() if key.startswith("metadata.")}
         metadata = {key.removeprefix("metadata."): value for key, value in kept.items()}
-        query = JobQuery(status, q.strip(), metadata, PAGE, cursor)
+        kept |= {} if limit == PAGE else {"limit": str(limit)}
+        query = JobQuery(status, q.strip(), metadata, limit, cursor)
         found = await jobs.search(owner, query)
         waiting = None if status or cursor else await jobs.search(owner, replace(query, status="needs_input"))
         on_top = {job.id for job in waiting.items} if waiting else set()

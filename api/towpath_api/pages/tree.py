@@ -1,6 +1,7 @@
 """Chooses the tasks that a page shows. A page holds a bounded number, so a job of any size stays quick."""
 
 from collections import Counter, defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from math import ceil
 from typing import Literal
@@ -14,10 +15,9 @@ URGENCY = {"needs_input": 0, "failed": 1, "running": 2, "queued": 3, "cancelled"
 
 @dataclass(frozen=True)
 class Row:
-    """`number` is the task's place in the order of launch."""
+    """A task, and how many tasks stand above it."""
 
     task: Task
-    number: int
     depth: int
 
 
@@ -38,16 +38,19 @@ def has_errors(task: Task) -> bool:
     return task.status == "failed" or any(event.kind == "retry" for event in task.timeline)
 
 
-def tree_of(tasks: list[Task], show: Show = "all", page: int = 1) -> Tree:
-    """Children follow their parent. When one page cannot hold all, those that need a look come first."""
-    numbers = {task.id: number for number, task in enumerate(tasks, 1)}
+def tree_of(tasks: list[Task], show: Show = "all", page: int = 1, keep: Collection[str] = ()) -> Tree:
+    """Children follow their parent. When one page cannot hold all, those that need a look come first.
+
+    `keep` names the tasks that the reader has open. They stay, even once they belong to another page or filter.
+    """
+    known = {task.id for task in tasks}
     children: dict[str | None, list[Task]] = defaultdict(list)
     for task in sorted(tasks, key=lambda task: URGENCY[task.status]) if len(tasks) > PAGE else tasks:
-        children[task.parent_id if task.parent_id in numbers else None].append(task)
+        children[task.parent_id if task.parent_id in known else None].append(task)
     rows, stack = [], [(task, 0) for task in reversed(children[None])]
     while stack:
         task, depth = stack.pop()
-        rows.append(Row(task, numbers[task.id], depth))
+        rows.append(Row(task, depth))
         stack += [(child, depth + 1) for child in reversed(children.get(task.id, []))]
     chosen: dict[Show, list[Row]] = {
         "all": rows,
@@ -58,4 +61,5 @@ def tree_of(tasks: list[Task], show: Show = "all", page: int = 1) -> Tree:
     page = min(page, pages)
     counts = {name: len(each) for name, each in chosen.items()}
     statuses = Counter[str](task.status for task in tasks)
-    return Tree(chosen[show][(page - 1) * PAGE : page * PAGE], show, page, pages, counts, statuses)
+    shown = {*keep, *(row.task.id for row in chosen[show][(page - 1) * PAGE : page * PAGE])}
+    return Tree([row for row in rows if row.task.id in shown], show, page, pages, counts, statuses)

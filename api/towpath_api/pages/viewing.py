@@ -16,7 +16,7 @@ from towpath_api.pages.prose import Links
 from towpath_api.pages.site import page_router, render
 from towpath_api.pages.spend import gauges
 from towpath_api.pages.timeline import Axis
-from towpath_api.pages.tree import Show, tree_of
+from towpath_api.pages.tree import PAGE, Show, tree_of
 from towpath_api.pages.visits import Visit, Way
 from towpath_api.problems import Invalid, Missing
 
@@ -39,7 +39,11 @@ def view_routes(jobs: Jobs, way: Way) -> APIRouter:
 
     @router.get("")
     async def job_page(
-        request: Request, visit: Visit = admitted, show: Show = "all", page: Annotated[int, Query(ge=1)] = 1
+        request: Request,
+        visit: Visit = admitted,
+        show: Show = "all",
+        page: Annotated[int, Query(ge=1)] = 1,
+        keep: Annotated[list[str] | None, Query(max_length=PAGE)] = None,
     ) -> Response:
         book = await jobs.book(visit.owner, visit.job_id)
         job, now, files = jobs.view(book), datetime.now(UTC), jobs.books.files(book.space)
@@ -53,7 +57,7 @@ def view_routes(jobs: Jobs, way: Way) -> APIRouter:
             "job.html",
             visit=visit,
             job=job,
-            tree=tree_of(job.tasks, show, page),
+            tree=tree_of(job.tasks, show, page, keep or ()),
             axis=Axis.of(job, now),
             gauges=gauges(job, now),
             links=_links(visit, inputs),
@@ -61,6 +65,7 @@ def view_routes(jobs: Jobs, way: Way) -> APIRouter:
             outputs=outputs,
             lifetimes=lifetimes,
             passages=_only_passages(book),
+            found={entry.id: entry.passages for entry in book.tasks.values() if entry.passages is not None},
             receipt=book.verdict.receipt if book.verdict and job.result else None,
         )
 

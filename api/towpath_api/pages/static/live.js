@@ -52,12 +52,20 @@ export async function fill(part, force = false) {
   }
 }
 
+// A task that is being read must not leave the page because its status has changed.
+function withOpenTasks(address) {
+  const url = new URL(address);
+  const rows = [...main.querySelectorAll("details.task[open]")].slice(0, 50);
+  for (const row of rows) url.searchParams.append("keep", row.id.replace("task-", ""));
+  return url;
+}
+
 export async function refresh() {
   if (busy) return void (again = true);
   busy = true;
   const [order, began, address] = [++asked, performance.now(), location.href];
   try {
-    const response = await get(address);
+    const response = await get(withOpenTasks(address));
     const page = parse(await response.text());
     // A reader who is signed out keeps the page, and whatever they have typed in it.
     notice.textContent = response.status === 401 ? "You are signed out. Reload, or sign in from another tab." : "";

@@ -42,7 +42,7 @@ async function send(form, submitter) {
   if (elsewhere && !form.closest("#part")) return new Promise(() => location.assign(response.url));
   form.reset();
   form.closest(".menu:not([data-keep])")?.removeAttribute("open");
-  if (elsewhere || location.search) await refresh();
+  if (elsewhere || location.search || document.querySelector("details.task[open]")) await refresh();
   else show(page);
   if (part) await fill(part, true);
 }
@@ -74,6 +74,7 @@ on("toggle", "details.task", (row) => row.open && fill(row.querySelector("[data-
 on("click", "a[data-swap]", (link, event) => {
   if (event.ctrlKey || event.metaKey || event.shiftKey || !document.querySelector("main[data-events]")) return;
   event.preventDefault();
+  for (const row of document.querySelectorAll("details.task[open]")) row.open = false;
   history.replaceState(null, "", link.pathname + link.search);
   if (link.closest(".pager")) link.closest("section").scrollIntoView();
   refresh();

@@ -1,0 +1,78 @@
+"""The arithmetic behind the task tree, the timeline and the forms."""
+
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from towpath.job import Event, InputRequest, Task
+from towpath_api.pages import wording
+from towpath_api.pages.forms import answer_of, choices_of
+from towpath_api.pages.timeline import Axis
+from towpath_api.pages.tree import PAGE, tree_of
+from towpath_api.problems import Invalid
+
+START = datetime(2030, 1, 1, tzinfo=UTC)
+
+
+def task(name, status="succeeded", **more):
+    return Task(id=str(name), worker="w", description="d", status=status, **more)
+
+
+def events(**kinds):
+    pairs = sorted((at, kind) for kind, times in kinds.items() for at in times)
+    return [Event(at=START + timedelta(seconds=at), kind=kind) for at, kind in pairs]
+
+
+def test_children_follow_their_parent():
+    tree = tree_of([task("a"), task("b"), task("a1", parent_id="a"), task("a11", parent_id="a1")])
+    assert [(row.task.id, row.depth) for row in tree.rows] == [("a", 0), ("a1", 1), ("a11", 2), ("b", 0)]
+
+
+def test_a_thousand_tasks_come_a_page_at_a_time_with_trouble_first():
+    tasks = [task(number, {700: "failed", 900: "needs_input"}.get(number, "succeeded")) for number in range(1000)]
+    first = tree_of(tasks)
+    assert (len(first.rows), [row.task.id for row in first.rows[:3]]) == (PAGE, ["900", "700", "0"])
+    shown = [row.task.id for page in range(1, first.pages + 1) for row in tree_of(tasks, page=page).rows]
+    assert sorted(shown) == sorted(each.id for each in tasks)
+    assert tree_of(tasks, "errors", page=9).rows[0].task.id == "700"
+
+
+def test_a_task_that_the_reader_has_open_stays_when_it_no_longer_fits_the_filter():
+    tree = tree_of([task("read"), task("unread"), task("busy", "running")], "active", keep=["read"])
+    assert [row.task.id for row in tree.rows] == ["read", "busy"]
+
+
+def test_the_error_filter_includes_a_task_that_recovered():
+    tree = tree_of([task("clean"), task("flaky", timeline=events(retry=[1]))], "errors")
+    assert [row.task.id for row in tree.rows] == ["flaky"]
+
+
+def test_a_track_separates_queued_running_and_waiting_time_and_skips_the_time_spent_failed():
+    axis = Axis(START, START + timedelta(seconds=200))
+    track = axis.track(events(queued=[0], running=[10, 150], waiting=[30], failed=[100], retry=[150]))
+    assert track.seconds == {"queued": 10, "running": 70, "waiting": 70}
+    assert [(span.left, span.width) for span in track.spans] == [(0, 5), (5, 10), (15, 35), (75, 25)]
+    assert [(mark.kind, mark.left) for mark in track.marks] == [("retry", 75)]
+
+
+@pytest.mark.parametrize("seconds", [0.2, 7, 3_000, 80_000, 40 * 86_400])
+def test_an_axis_of_any_length_has_a_few_ticks(seconds):
+    assert 2 <= len(Axis(START, START + timedelta(seconds=seconds)).ticks()) <= 5
+
+
+def test_figures_are_short():
+    assert [wording.duration(each) for each in (0, 0.25, 9.96, 61, 3_601, 90_000)] == [
+        *("0s", "250ms", "10s", "1m 1s", "1h", "1d 1h")
+    ]
+    assert [wording.amount(each) for each in (950, 12_440, 999_900, 5e7)] == ["950", "12.4k", "1M", "50M"]
+    assert [wording.money(each) for each in (0, 0.0004, 1234.5)] == ["$0.00", "$0.0004", "$1,234.50"]
+
+
+def test_an_answer_is_text_unless_its_schema_wants_something_else():
+    def answer(schema, **fields):
+        return answer_of(InputRequest(id="r", task_id=None, value="?", response_schema=schema), fields)
+
+    assert (answer(None, value="42"), answer({"type": "integer"}, value="42")) == ("42", 42)
+    assert [answer(None, json=value) for _, value in choices_of({"enum": ["1", 1]})] == ["1", 1]
+    with pytest.raises(Invalid, match="not valid JSON"):
+        answer({"type": "number"}, value="NaN")
