@@ -11,8 +11,9 @@ LOOKS = ["color-contrast", "link-in-text-block", "scrollable-region-focusable", 
 
 
 class Tab:
-    def __init__(self, context):
-        self.page = context.new_page()
+    def __init__(self, page, url):
+        self.page = page
+        self.url = url
         self.errors = []
         self.tolerated = []
         self.page.on("console", lambda message: message.type == "error" and self._note(message.text))
@@ -26,9 +27,12 @@ class Tab:
         """Chromium itself logs each request that fails, which some tests bring about."""
         self.tolerated += words
 
-    def open(self, job, rest=""):
-        self.page.goto(f"/jobs/{job['id']}{rest}")
+    def go(self, path):
+        self.page.goto(self.url + path)
         return self.page
+
+    def open(self, job, rest=""):
+        return self.go(f"/jobs/{job['id']}{rest}")
 
     def click(self, name, within=None):
         (within or self.page).get_by_role("button", name=name, exact=True).click()

@@ -3,6 +3,7 @@
 import os
 import shutil
 import socket
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -47,19 +48,29 @@ def browser():
         yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
 
 
+@pytest.fixture(scope="package")
+def profiles(browser):
+    """Browser profiles by name. Each is a window that costs a second to open, so tests share them."""
+    return cache(lambda name: browser.new_context(reduced_motion="reduce", java_script_enabled=name != "no script"))
+
+
 @pytest.fixture
-def tabs(browser):
-    """Opens tabs, each in a browser profile of its own. None may have logged an error by the end."""
+def tabs(profiles):
+    """Opens tabs, with no cookies. None may have logged an error by the end."""
     opened = []
 
-    def open_tab(url, **options):
-        opened.append(Tab(browser.new_context(base_url=url, reduced_motion="reduce", **options)))
+    def open_tab(url, profile="usual"):
+        context = profiles(profile)
+        context.clear_cookies()
+        if not context.pages:
+            context.new_page()  # keeps the window open
+        opened.append(Tab(context.new_page(), url))
         return opened[-1]
 
     yield open_tab
     errors = [error for tab in opened for error in tab.errors]
     for tab in opened:
-        tab.page.context.close()
+        tab.page.close()
     assert errors == []
 
 

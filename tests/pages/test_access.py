@@ -37,7 +37,7 @@ def job(api):
 def signed_in(tabs, host, key, path):
     tab = tabs(host.url)
     tab.tolerate("401")
-    tab.page.goto(path)
+    tab.go(path)
     tab.page.get_by_label("API key").fill(key)
     tab.click("Sign in")
     return tab
@@ -72,12 +72,12 @@ def test_a_new_user_signs_in_uploads_a_folder_and_reads_the_best_passage(tabs, h
     best.get_by_role("link").click()
     expect(page.locator(".quoted")).to_contain_text("Globex rents us a barge.")
 
-    page.goto("/jobs")
+    tab.go("/jobs")
     expect(page.locator(".jobs li")).to_have_count(2)
     tab.accessible()
     tab.menu("other")
     tab.click("Sign out")
-    page.goto("/jobs")
+    tab.go("/jobs")
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
 
 
@@ -88,7 +88,7 @@ def test_a_share_link_shows_one_job_with_no_controls_until_it_is_ended(tabs, hos
     owner.click("Make a link")
     link = owner.page.get_by_label("The link", exact=True).input_value()
 
-    guest = tabs(host.url)
+    guest = tabs(host.url, "guest")
     guest.page.goto(link)
     guest.shows("Succeeded")
     expect(guest.task("deals/acme.md")).to_contain_text("renews each year")

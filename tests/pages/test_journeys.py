@@ -24,7 +24,7 @@ def test_a_job_goes_from_the_form_through_an_approval_and_a_restart_to_its_downl
     )
     (tmp_path / "a b.md").write_text(CONTRACT)
     page = tab.page
-    page.goto("/")
+    tab.go("/")
     page.get_by_role("link", name="New job").click()
     tab.accessible()
     page.get_by_label("What should be done?").fill(f"Does it renew? {script.marker}")
@@ -203,11 +203,11 @@ def test_a_finished_page_picks_up_a_retry_from_elsewhere(tab, jobs, model):
 
 
 def test_everything_works_with_no_javascript(tabs, jobs, model, tmp_path):
-    tab = tabs(jobs.host.url, java_script_enabled=False)
+    tab = tabs(jobs.host.url, "no script")
     script = model.script(use("ask", question="Which year?"), say("Done."))
     (tmp_path / "a.md").write_text(CONTRACT)
     page = tab.page
-    page.goto("/jobs/new")
+    tab.go("/jobs/new")
     page.get_by_label("What should be done?").fill(script.marker)
     page.get_by_label("Files").set_input_files(tmp_path / "a.md")
     tab.click("Start the job")
@@ -227,7 +227,7 @@ def test_everything_works_with_no_javascript(tabs, jobs, model, tmp_path):
 
 def test_a_schedule_is_created_and_deleted(tab):
     page = tab.page
-    page.goto("/schedules")
+    tab.go("/schedules")
     page.get_by_role("link", name="Create a schedule").click()
     page.get_by_label("What should be done?").fill("Sum up the year.")
     page.get_by_label("cron").fill("at nine")

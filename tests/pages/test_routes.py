@@ -134,7 +134,7 @@ def test_a_bad_address_gets_a_page(jobs, path, status):
 def test_the_pages_work_under_langgraph_dev(model, tabs):
     with platform(model, "langgraph-dev") as jobs:
         tab = tabs(jobs.host.url)
-        tab.page.goto("/")
+        tab.go("/")
         assert tab.page.url.endswith("/jobs")
         job = jobs.plan("ask Which year?", inputs={"a.md": "Text."})
         tab.open(job).get_by_label("Your answer").fill("**2024**")
