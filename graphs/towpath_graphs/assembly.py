@@ -9,12 +9,13 @@ from langgraph.prebuilt import ToolNode
 
 from towpath.records.catalog import Catalog
 from towpath_graphs import prompts
-from towpath_graphs.kit import Kit, Middleware, rules_of
+from towpath_graphs.kit import Kit, Middleware
 from towpath_graphs.metering import Metering
 from towpath_graphs.middleware.advert import Advert
 from towpath_graphs.middleware.blank import Blank
 from towpath_graphs.middleware.failures import Failures
 from towpath_graphs.models import AbsentModel, name_of, resolve_model
+from towpath_graphs.permissions import rules_of
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 

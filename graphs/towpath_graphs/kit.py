@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from deepagents import FilesystemPermission, SubAgentMiddleware
+from deepagents import SubAgentMiddleware
 from deepagents.middleware.filesystem import supports_execution
 from deepagents.middleware.summarization import SummarizationMiddleware
 from langchain.agents.middleware import AgentMiddleware, ClearToolUsesEdit, TodoListMiddleware
@@ -25,8 +25,8 @@ from towpath_graphs.middleware.wire import Wire, brief_ledger
 from towpath_graphs.models import resolve_model, window_of
 from towpath_graphs.mounts import mount
 from towpath_graphs.options import Options
-from towpath_graphs.upstream import FileTools, Summariser, harness_profile, supports_delete, with_dotfiles
-from towpath_graphs.view import SCRATCH
+from towpath_graphs.permissions import rules_of
+from towpath_graphs.upstream import FileTools, Summariser, harness_profile, supports_delete
 
 Middleware = AgentMiddleware[Any, Any]
 
@@ -126,14 +126,6 @@ class Kit:
         if isinstance(edits := self.options.context_editing, bool):
             return [ClearToolUsesEdit(trigger=window_of(model) // 2, placeholder=prompts.CLEARED)] if edits else []
         return edits
-
-
-def rules_of(permissions: Sequence[FilesystemPermission] | None) -> list[FilesystemPermission]:
-    """The user's rules. What was moved out of an agent's context stays readable under any of them."""
-    if not permissions:
-        return []
-    own_context = FilesystemPermission(operations=["read"], paths=[f"/{folder}/**" for folder in SCRATCH])
-    return with_dotfiles([own_context, *permissions])
 
 
 def _name(tool: Any) -> str:

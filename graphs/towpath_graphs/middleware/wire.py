@@ -6,7 +6,7 @@ from typing import Any, cast
 from deepagents.middleware.summarization import SUMMARIZATION_EVENT_KEY
 from deepagents.middleware.unsupported_content import UnsupportedContentMiddleware
 from langchain.agents.middleware import ModelRequest, ModelResponse
-from langchain_core.messages import AnyMessage, HumanMessage
+from langchain_core.messages import AnyMessage, HumanMessage, ToolMessage
 
 from towpath.spec import Limits
 from towpath_graphs.compactor import Compactor, inline_name
@@ -64,7 +64,15 @@ class Wire(UnsupportedContentMiddleware[Any, Any]):
 def _mark_breakpoint(messages: list[AnyMessage], control: dict[str, str]) -> None:
     for at, message in reversed(list(enumerate(messages))):
         if message.type in ("human", "tool") and message.content:
-            content = [message.content] if isinstance(message.content, str) else message.content
-            *blocks, end = ({"type": "text", "text": block} if isinstance(block, str) else block for block in content)
+            *blocks, end = _blocks(message)
             messages[at] = message.model_copy(update={"content": [*blocks, {**end, "cache_control": control}]})
             return
+
+
+def _blocks(message: AnyMessage) -> list[dict[str, Any]]:
+    """The blocks that the message is sent as, so that it reads the same once the breakpoint has moved on."""
+    if isinstance(message, ToolMessage) and isinstance(message.content, str):
+        result = {"content": message.content, "tool_use_id": message.tool_call_id, "is_error": message.status == "error"}
+        return [{"type": "tool_result", **result}]
+    content = [message.content] if isinstance(message.content, str) else message.content
+    return [{"type": "text", "text": block} if isinstance(block, str) else block for block in content]
