@@ -1,0 +1,35 @@
+"""The job API as a process of its own, on a host that others share: `python -m tests.deploy.replica PORT HOST_URL`.
+
+`langgraph dev` is one process, so this is how several reconcilers come to work on one official host.
+"""
+
+import sys
+
+import uvicorn
+from fastapi import FastAPI
+from langgraph_sdk import get_client
+
+from towpath.settings import Settings
+from towpath_api.access.door import Door
+from towpath_api.hosts.turns import fence
+from towpath_api.jobs import Jobs
+from towpath_api.routes.changing import changing_routes
+from towpath_api.routes.reading import reading_routes
+from towpath_api.routes.rendering import Renderer
+
+
+def replica(host_url):
+    jobs = Jobs(Settings())
+    jobs.home.client = get_client(url=host_url, api_key=None)
+    jobs.home.client.http.client.event_hooks["request"].append(fence)
+    renderer = Renderer(jobs)
+    app = FastAPI(lifespan=lambda _: jobs.running())
+    app.state.towpath_door = Door(jobs.settings)
+    app.include_router(reading_routes(jobs, renderer))
+    app.include_router(changing_routes(jobs, renderer))
+    app.get("/ok")(lambda: {"ok": True})
+    return app
+
+
+if __name__ == "__main__":
+    uvicorn.run(replica(sys.argv[2]), host="127.0.0.1", port=int(sys.argv[1]), log_level="warning")
