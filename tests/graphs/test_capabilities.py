@@ -75,7 +75,9 @@ async def test_a_read_only_worker_cannot_write_whatever_its_profile_adds(model, 
     graph = create_worker(**options, read_only=True)
     calls = use("scribble") + use("execute", command="touch ran") + use("delete", file_path="/a")
     calls += use("task", description="Write.", subagent_type="general-purpose")
-    calls += use("write_file", file_path="/memory/AGENTS.md", content="x") + use("write_file", file_path="/b", content="")
+    calls += use("write_file", file_path="/memory/AGENTS.md", content="x") + use(
+        "write_file", file_path="/b", content=""
+    )
     script = model.script(calls, say("Done."))
     await Run(graph).start(script.marker)
     assert sorted(script.calls[0].tools) == advertised(graph) == ["compact_conversation", "grep", "ls", "read_file"]
@@ -109,13 +111,17 @@ BACKENDS = {
     "store": lambda folder: StoreBackend(namespace=lambda runtime: ("mine",)),
     "disk": lambda folder: FilesystemBackend(folder, virtual_mode=True),
     "shell": lambda folder: LocalShellBackend(folder, virtual_mode=True),
-    "routed": lambda folder: CompositeBackend(StateBackend(), {"/notes/": FilesystemBackend(folder, virtual_mode=True)}),
+    "routed": lambda folder: CompositeBackend(
+        StateBackend(), {"/notes/": FilesystemBackend(folder, virtual_mode=True)}
+    ),
 }
 
 
 @pytest.mark.parametrize("kind", BACKENDS)
 async def test_a_users_backend_has_every_path_but_the_jobs(model, tmp_path, kind):
-    calls = [use("write_file", file_path=path, content="open note") for path in ("/notes/n", "/tasks/t1/r", "/inputs/i")]
+    calls = [
+        use("write_file", file_path=path, content="open note") for path in ("/notes/n", "/tasks/t1/r", "/inputs/i")
+    ]
     calls += [use("edit_file", file_path="/tasks/t1/r", old_string="note", new_string="result")]
     calls += [use("grep", pattern="open"), use("ls", path="/inputs"), use("glob", pattern="*.md", path="/inputs/docs")]
     graph = create_worker(chat(model), backend=BACKENDS[kind](tmp_path))
@@ -126,13 +132,17 @@ async def test_a_users_backend_has_every_path_but_the_jobs(model, tmp_path, kind
     assert "'/inputs/docs/'" in listed
     assert "'/inputs/docs/a.md'" in globbed
     assert await run.job.files.text("tasks/t1/r") == "open result"
-    assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ([] if kind in ("state", "store") else ["n"])
+    assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == (
+        [] if kind in ("state", "store") else ["n"]
+    )
     assert ("execute" in advertised(graph)) == (kind == "shell")
 
 
 async def test_a_sandbox_backend_runs_commands(model, tmp_path):
     graph = create_worker(chat(model), backend=LocalShellBackend(tmp_path, virtual_mode=True))
-    _, (_, read) = await results(model, graph, [use("execute", command="echo hi > f"), use("read_file", file_path="/f")])
+    _, (_, read) = await results(
+        model, graph, [use("execute", command="echo hi > f"), use("read_file", file_path="/f")]
+    )
     assert "hi" in read
 
 
@@ -151,9 +161,11 @@ async def test_an_inline_subagent_is_no_supervisor(model, kind):
         (helper if inner else parent).append(call)
         if inner:
             return usurp if len(helper) == 1 else say("Helped.")
-        return [start("w", "Work."), use("task", description=f"Help me. {script.marker}", subagent_type=kind), say("Ok.")][
-            len(parent) - 1
-        ]
+        return [
+            start("w", "Work."),
+            use("task", description=f"Help me. {script.marker}", subagent_type=kind),
+            say("Ok."),
+        ][len(parent) - 1]
 
     usurp = start("w", "More work.") + use("submit_result", text="Mine.") + use("compact_conversation")
     usurp += use("write_todos", todos=[{"content": "Theirs", "status": "pending"}])

@@ -6,10 +6,9 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from towpath.records.files import JobFiles
-
 from towpath.paths import clean_path
 from towpath.records.book import Entry
+from towpath.records.files import JobFiles
 from towpath_api.problems import TooLarge
 
 log = logging.getLogger(__name__)

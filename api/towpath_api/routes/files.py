@@ -4,9 +4,9 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Response
 from fastapi.responses import StreamingResponse
-from towpath.records.files import JobFiles
 
 from towpath.paths import clean_path
+from towpath.records.files import JobFiles
 from towpath.result import FileList
 from towpath_api.identity import Owner
 from towpath_api.jobs import Jobs

@@ -5,8 +5,8 @@ from typing import Any
 from jsonschema import Draft202012Validator
 from jsonschema.validators import validator_for
 from referencing import Registry
-from towpath.records.files import JobFiles
 
+from towpath.records.files import JobFiles
 from towpath.result import Citation
 from towpath_graphs.checks.candidate import texts_of
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from towpath.records.files import JobFiles
-
 from towpath.result import Citation, Result
 
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from langgraph.errors import GraphBubbleUp
 from langgraph.runtime import Runtime
-from towpath.records.files import JobFiles
 
+from towpath.records.files import JobFiles
 from towpath.records.redaction import redact
 from towpath.result import Check, Result
 from towpath.spec import JobSpec

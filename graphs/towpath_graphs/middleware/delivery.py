@@ -6,9 +6,9 @@ from typing import Any
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.messages import AIMessage
 from langgraph.runtime import Runtime
-from towpath.records.files import JobFiles
 
 from towpath.records.book import JOB, VERDICT
+from towpath.records.files import JobFiles
 from towpath.records.receipts import issue_receipt
 from towpath.records.reports import Verdict
 from towpath.result import Check, Result

@@ -72,7 +72,11 @@ def _mark_breakpoint(messages: list[AnyMessage], control: dict[str, str]) -> Non
 def _blocks(message: AnyMessage) -> list[dict[str, Any]]:
     """The blocks that the message is sent as, so that it reads the same once the breakpoint has moved on."""
     if isinstance(message, ToolMessage) and isinstance(message.content, str):
-        result = {"content": message.content, "tool_use_id": message.tool_call_id, "is_error": message.status == "error"}
+        result = {
+            "content": message.content,
+            "tool_use_id": message.tool_call_id,
+            "is_error": message.status == "error",
+        }
         return [{"type": "tool_result", **result}]
     content = [message.content] if isinstance(message.content, str) else message.content
     return [{"type": "text", "text": block} if isinstance(block, str) else block for block in content]
