@@ -1,12 +1,21 @@
 import json
 import re
+from types import SimpleNamespace
 
 import pytest
 from deepagents import FilesystemPermission, HarnessProfile, register_harness_profile
-from deepagents.backends import CompositeBackend, FilesystemBackend, LocalShellBackend, StateBackend, StoreBackend
+from deepagents.backends import (
+    CompositeBackend,
+    ContextHubBackend,
+    FilesystemBackend,
+    LocalShellBackend,
+    StateBackend,
+    StoreBackend,
+)
 from langchain.agents.middleware import AgentMiddleware, TodoListMiddleware
 from langchain_core.tools import tool
 from langgraph.types import Command
+from langsmith.schemas import FileEntry
 
 from tests.support.agents import Run, chat, size
 from tests.support.model import say, start, use
@@ -45,6 +54,23 @@ async def test_denied_names_are_never_listed_or_read_dotfiles_included(model):
     assert all("permission denied" in each for each in (found[0], env, key))
     assert "open draft" in draft
     assert "tasks/t1/.x" not in await run.paths()
+
+
+@pytest.mark.filterwarnings("ignore:The feature `forked subagents`")
+@pytest.mark.parametrize("kind", ["general-purpose", "isolated", "fork"])
+async def test_an_inline_subagent_is_bound_by_its_parents_permissions(model, kind):
+    helper = model.script(use("read_file", file_path="/inputs/.env"), say("Helped."))
+    subagents = [{"name": mode, "description": "Helps.", "mode": mode} for mode in ("isolated", "fork")]
+    graph = create_worker(chat(model), subagents=subagents, permissions=[rule("deny", "/inputs/**")])
+    delegate = use("task", description=helper.marker, subagent_type=kind)
+    turns = iter(
+        [delegate, use("read_file", file_path="/inputs/.env"), say("Helped.")] if kind == "fork" else [delegate]
+    )
+    parent = model.script(lambda call: next(turns, say("Done.")))
+    await Run(graph).start(parent.marker, inputs=INPUTS)
+    sent = "".join(call.text for call in [*parent.calls, *helper.calls])
+    assert "permission denied" in sent
+    assert "SECRET" not in sent
 
 
 @pytest.mark.parametrize(("decision", "written"), [("approve", ".a"), ("edit", "b"), ("reject", None)])
@@ -136,6 +162,29 @@ async def test_a_users_backend_has_every_path_but_the_jobs(model, tmp_path, kind
         [] if kind in ("state", "store") else ["n"]
     )
     assert ("execute" in advertised(graph)) == (kind == "shell")
+
+
+class Hub:
+    """Stands in for LangSmith's client, with the two calls that the backend makes."""
+
+    def __init__(self, **texts):
+        self.files = {name: FileEntry(content=text) for name, text in texts.items()}
+
+    def pull_agent(self, identifier):
+        return SimpleNamespace(files=self.files, commit_hash="0" * 8)
+
+    def push_agent(self, identifier, *, files, **_):
+        self.files |= files
+        return f"/context/agent/{'1' * 8}"
+
+
+async def test_context_hub_can_hold_the_projects_memory(model):
+    hub = Hub(rules="House rules.")
+    graph = create_worker(chat(model), backend=ContextHubBackend("-/agent", client=hub), memory=["/rules"])
+    script = model.script(use("write_file", file_path="/note", content="A note."), say("Done."))
+    await Run(graph).start(script.marker)
+    assert "House rules." in script.calls[0].text
+    assert hub.files["note"].content == "A note."
 
 
 async def test_a_sandbox_backend_runs_commands(model, tmp_path):
