@@ -38,12 +38,13 @@ def free_port():
 class Host:
     """A server process that can be killed and started again on the same port."""
 
-    def __init__(self, command, *, port, folder, env=None, data_dir=None):
+    def __init__(self, command, *, port, folder, env=None, data_dir=None, probe="/ok"):
         self.command = [str(part) for part in command]
         self.port = port
         self.url = f"http://127.0.0.1:{port}"
         self.folder = Path(folder)
         self.data_dir = data_dir
+        self.probe = probe
         self.log_path = self.folder / "host.log"
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("TOWPATH_")}
         self.env = {**inherited, **QUIET, "PYTHONPATH": str(ROOT), **{k: str(v) for k, v in (env or {}).items()}}
@@ -81,7 +82,7 @@ class Host:
         with httpx.Client(trust_env=False, timeout=5) as client:
             while self.alive and time.monotonic() < deadline:
                 with contextlib.suppress(httpx.TransportError):
-                    if client.get(f"{self.url}/ok").status_code == 200:
+                    if client.get(self.url + self.probe).status_code == 200:
                         return
                 time.sleep(0.05)
         self.kill()

@@ -1,0 +1,24 @@
+"""Each row is an async generator of figures."""
+
+from bench.rows.endurance import held, many, parked, stored
+from bench.rows.jobs import large, planned, poll, wake, worker
+from bench.rows.runs import agent, fsync, latency, noop, starts, stream
+
+_IN_ORDER = (
+    noop,
+    agent,
+    latency,
+    stream,
+    starts,
+    held,
+    worker,
+    wake,
+    planned,
+    large,
+    parked,
+    poll,
+    stored,
+    many,
+    fsync,
+)
+ROWS = {row.__name__: row for row in _IN_ORDER}
