@@ -43,6 +43,7 @@ def job_of(book: Book, request_seconds: float) -> Job:
 
 def task_of(entry: Entry, head: Head) -> Task:
     waiting = "waiting for its own tasks" if entry.phase == "parked" else None
+    recoveries = (at for at, kind, _ in entry.timeline if kind == "recovery")
     return Task(
         id=entry.id,
         worker=entry.worker,
@@ -58,7 +59,7 @@ def task_of(entry: Entry, head: Head) -> Task:
         host=entry.url,
         progress=entry.progress,
         usage=entry.usage,
-        last_seen_at=_moment(max(entry.seen_at or 0, entry.since)) if entry.run_id else None,
+        last_seen_at=_moment(max(entry.seen_at or 0, entry.since, *recoveries)) if entry.run_id else None,
         timeline=_timeline(entry),
         compactions=entry.compactions,
     )

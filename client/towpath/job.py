@@ -99,9 +99,10 @@ class Task(BaseModel):
 class Message(BaseModel):
     """One entry of a transcript."""
 
-    role: Literal["user", "assistant", "tool", "system"]
+    role: Literal["user", "assistant", "tool", "system"] = Field(description="Towpath's own notices are `system`.")
     text: str
-    name: str | None = None
+    name: str | None = Field(None, description="The tool that answered, or the kind of notice.")
+    failed: bool = Field(False, description="Whether a tool's answer is an error.")
     tool_calls: list[dict[str, Any]] = Field(default_factory=list, description="Each has `name` and `args`.")
 
 

@@ -36,6 +36,7 @@ def test_a_job_goes_from_the_form_through_an_approval_and_a_restart_to_its_downl
     eventually(lambda: len(script.calls) == 2)
     reading.open()
     tab.shows("Needs input")
+    expect(page.locator("#sentence")).to_have_text("Waiting for you to approve publish.")
     expect(page).to_have_title(re.compile("^Needs input"))
     tab.accessible()
 
@@ -225,11 +226,13 @@ def test_everything_works_with_no_javascript(tabs, jobs, model, tmp_path):
     expect(page.locator(".transcript")).to_contain_text("Which year?")
 
 
-def test_a_schedule_is_created_and_deleted(tab):
+def test_a_schedule_is_created_and_deleted(tab, jobs, tmp_path):
+    (tmp_path / "a.md").write_text("Café", encoding="utf-16")
     page = tab.page
     tab.go("/schedules")
     page.get_by_role("link", name="Create a schedule").click()
     page.get_by_label("What should be done?").fill("Sum up the year.")
+    page.get_by_label("Files").set_input_files(tmp_path / "a.md")
     page.get_by_label("cron").fill("at nine")
     page.get_by_label("Time zone").fill("Europe/Paris")
     tab.tolerate("422")
@@ -238,6 +241,7 @@ def test_a_schedule_is_created_and_deleted(tab):
     page.get_by_label("cron").fill("0 9 29 2 *")
     tab.click("Create the schedule")
     expect(page.locator("#schedules")).to_contain_text(re.compile("Sum up the year.*09:00.*Europe/Paris", re.DOTALL))
+    assert [each["job"]["inputs"] for each in jobs.http.get("/v1/schedules").json()["items"]] == [{"a.md": "Café"}]
     tab.accessible()
     tab.menu("Delete")
     tab.click("Delete the schedule")

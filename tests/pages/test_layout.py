@@ -4,10 +4,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from towpath.job import Event, InputRequest, Task
+from towpath.job import Event, InputRequest, Job, Task
+from towpath_api.hosts.messages import transcript_of
 from towpath_api.pages import wording
 from towpath_api.pages.forms import answer_of, choices_of
 from towpath_api.pages.timeline import Axis
+from towpath_api.pages.transcript import turns_of
 from towpath_api.pages.tree import PAGE, tree_of
 from towpath_api.problems import Invalid
 
@@ -55,9 +57,33 @@ def test_a_track_separates_queued_running_and_waiting_time_and_skips_the_time_sp
     assert [(mark.kind, mark.left) for mark in track.marks] == [("retry", 75)]
 
 
+def test_a_night_spent_waiting_for_an_answer_leaves_most_of_the_axis_to_the_work():
+    night = 36_000
+    asker = task("a", timeline=events(running=[10, 40 + night], waiting=[40], succeeded=[70 + night]))
+    timeline = events(running=[0, 70 + night], waiting=[10], succeeded=[80 + night])
+    job = Job(id="j", url="", prompt="", status="running", created_at=START, tasks=[asker], timeline=timeline)
+    axis = Axis.of(job, START + timedelta(seconds=80 + night))
+    track = axis.track(asker.timeline)
+    assert [(span.left, span.width) for span in track.spans] == [(10, 30), (40, 20), (60, 30)]
+    assert track.seconds == {"running": 60, "waiting": night}
+    assert axis.ticks == [(0, 0), (30, 30), (40 + night, 60)]
+    job.tasks.append(task("b", timeline=events(running=[10], succeeded=[night])))
+    assert Axis.of(job, axis.end).folds == []
+
+
+def test_each_answer_stands_with_its_call_and_a_notice_is_not_the_users():
+    calls = [{"id": f"c{n}", "name": "ls", "args": {"path": n}} for n in range(3)]
+    answers = [{"type": "tool", "name": "ls", "tool_call_id": f"c{n}", "content": f"at {n}"} for n in (2, 0, 1)]
+    answers[0]["status"] = "error"
+    notice = {"type": "human", "content": "[Frame]\n<task>\nFound.", "additional_kwargs": {"lc_source": "outcomes"}}
+    calling, told = turns_of(transcript_of({"messages": [{"type": "ai", "tool_calls": calls}, *answers, notice]}))
+    assert [(call.answer.text, call.answer.failed) for call in calling.calls] == [(f"at {n}", n == 2) for n in range(3)]
+    assert (told.message.role, told.label, told.gist) == ("system", "Task outcomes", "Found.")
+
+
 @pytest.mark.parametrize("seconds", [0.2, 7, 3_000, 80_000, 40 * 86_400])
 def test_an_axis_of_any_length_has_a_few_ticks(seconds):
-    assert 2 <= len(Axis(START, START + timedelta(seconds=seconds)).ticks()) <= 5
+    assert 2 <= len(Axis(START, START + timedelta(seconds=seconds)).ticks) <= 5
 
 
 def test_figures_are_short():

@@ -1,6 +1,7 @@
 """Reads LangChain messages as a host serves them."""
 
 from collections.abc import Mapping
+from itertools import groupby
 from typing import Any, Literal
 
 from towpath.job import Message
@@ -29,18 +30,27 @@ def text_of(message: Mapping[str, Any]) -> str:
 
 
 def transcript_of(values: Any) -> list[Message]:
-    """A thread's messages as the API shows them."""
-    return [
-        Message(
-            role=ROLES.get(message.get("type") or message.get("role") or "", "assistant"),
-            text=text_of(message),
-            name=message.get("name"),
-            tool_calls=[
-                {"name": call.get("name"), "args": call.get("args")} for call in message.get("tool_calls") or []
-            ],
-        )
-        for message in messages_in(values)
-    ]
+    """A thread's messages as the API shows them. Answers to calls that were made together are in the calls' order."""
+    transcript: list[Message] = []
+    places: dict[Any, int] = {}
+    for is_answer, run in groupby(messages_in(values), key=lambda message: "tool_call_id" in message):
+        messages = list(run)
+        if is_answer:
+            messages.sort(key=lambda each: places.get(each["tool_call_id"], 0))
+        places = {call.get("id"): place for place, call in enumerate(messages[-1].get("tool_calls") or [])}
+        transcript += map(_shown, messages)
+    return transcript
+
+
+def _shown(message: Mapping[str, Any]) -> Message:
+    notice = (message.get("additional_kwargs") or {}).get("lc_source")  # sent as the user's, and written by middleware
+    return Message(
+        role="system" if notice else ROLES.get(message.get("type") or message.get("role") or "", "assistant"),
+        text=text_of(message),
+        name=notice or message.get("name"),
+        failed=message.get("status") == "error",
+        tool_calls=[{"name": call.get("name"), "args": call.get("args")} for call in message.get("tool_calls") or []],
+    )
 
 
 def _as_dict(message: Any) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """One sentence on what a job is doing or waiting for."""
 
+from towpath_api.life.answers import is_approval
 from towpath_api.life.book import Book
 
 
@@ -9,8 +10,7 @@ def sentence(book: Book) -> str:
     if not head.open:
         return _ending(book)
     if head.status == "needs_input":
-        waiting = sum(len(entry.questions) - len(entry.answers) for entry in book.entries)
-        return f"Waiting for your answer to {_count(waiting, 'request')}."
+        return _wanted(book)
     if supervisor.trouble:
         return f"The supervisor is {supervisor.trouble.rstrip('.')}."
     if head.status == "queued":
@@ -21,16 +21,34 @@ def sentence(book: Book) -> str:
         return f"The supervisor is {doing}."
     held_up = [task for task in open_tasks if task.trouble]
     running = sum(task.phase == "running" and not task.trouble for task in open_tasks)
-    done = f"{head.progress.done} of {head.progress.total} done"
+    done = f"{head.progress.done} of {head.progress.total} done{_failures(book)}"
     if held_up:
-        return f"{_count(len(held_up), 'task')} held up, {running} running, {done}: {held_up[0].trouble}"
+        why = held_up[0].trouble or ""
+        return f"{_count(len(held_up), 'task')} held up, {running} running, {done}. {why[:1].upper()}{why[1:]}"
     return f"{_count(running, 'task')} running, {done}."
+
+
+def _wanted(book: Book) -> str:
+    asked = [each.value for entry in book.entries for each in entry.questions if each.interrupt_id not in entry.answers]
+    actions = [action.get("name") for value in asked if is_approval(value) for action in value["action_requests"]]
+    questions = sum(not is_approval(value) for value in asked)
+    wants = []
+    if actions:
+        wants.append(f"approve {str(actions[0])[:80] if len(actions) == 1 else _count(len(actions), 'action')}")
+    if questions or not actions:
+        wants.append(f"answer {'a question' if questions <= 1 else _count(questions, 'question')}")
+    return f"Waiting for you to {' and '.join(wants)}."
+
+
+def _failures(book: Book) -> str:
+    failed = sum(task.phase == "failed" for task in book.tasks.values())
+    return f" ({failed:,} failed)" if failed else ""
 
 
 def _ending(book: Book) -> str:
     head = book.head
     if head.status == "succeeded":
-        return f"Delivered after {_count(len(book.tasks), 'task')}." if book.tasks else "Delivered."
+        return f"Delivered after {_count(len(book.tasks), 'task')}{_failures(book)}." if book.tasks else "Delivered."
     if head.error:
         return f"Failed: {head.error.message.splitlines()[0][:300]}"
     return head.supervisor.error.message if head.supervisor.error else "Cancelled."

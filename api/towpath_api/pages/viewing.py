@@ -16,15 +16,17 @@ from towpath_api.pages.prose import Links
 from towpath_api.pages.site import page_router, render
 from towpath_api.pages.spend import gauges
 from towpath_api.pages.timeline import Axis
+from towpath_api.pages.transcript import turns_of
 from towpath_api.pages.tree import PAGE, Show, tree_of
 from towpath_api.pages.visits import Visit, Way
 from towpath_api.problems import Invalid, Missing
+from towpath_api.views import task_of
 
 LINES = 400
 """Lines of an input on one page."""
 LINES_BEFORE = 60
-MESSAGES = 100
-"""The newest entries of a transcript, unless all are asked for."""
+TURNS = 100
+"""The newest turns of a transcript, unless all are asked for."""
 STREAM_SECONDS = 300
 """A stream ends after this long. The browser then opens another, and its access is checked again."""
 PAUSE = 0.1
@@ -57,6 +59,7 @@ def view_routes(jobs: Jobs, way: Way) -> APIRouter:
             "job.html",
             visit=visit,
             job=job,
+            supervisor=task_of(book.head.supervisor, book.head),
             tree=tree_of(job.tasks, show, page, keep or ()),
             axis=Axis.of(job, now),
             gauges=gauges(job, now),
@@ -74,7 +77,7 @@ def view_routes(jobs: Jobs, way: Way) -> APIRouter:
         task = await jobs.task(visit.owner, visit.job_id, task_id)
         book = await jobs.book(visit.owner, visit.job_id)
         job, files, entry = jobs.view(book), jobs.books.files(book.space), book.find(task_id)
-        written = await files.listing(f"tasks/{task.id}")
+        written, turns = await files.listing(f"tasks/{task.id}"), turns_of(task.transcript)
         return await asyncio.to_thread(
             render,
             request,
@@ -83,7 +86,7 @@ def view_routes(jobs: Jobs, way: Way) -> APIRouter:
             job=job,
             task=task,
             passages=entry.passages if entry else None,
-            skipped=0 if whole else max(len(task.transcript) - MESSAGES, 0),
+            turns=turns if whole else turns[-TURNS:],
             axis=Axis.of(job, datetime.now(UTC)),
             links=_links(visit, await files.listing("inputs")),
             files=[info for info in written if info.path != task.result_file],

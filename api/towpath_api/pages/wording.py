@@ -2,6 +2,7 @@
 
 import json
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
 
 from towpath.job import Task
@@ -87,10 +88,11 @@ def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, indent=2)
 
 
-def gist(arguments: Any) -> str:
-    """A tool call's arguments on one line."""
-    values = arguments.values() if isinstance(arguments, dict) else [arguments]
-    return " · ".join(" ".join(plain(value)[:200].split()) for value in values)
+def gist(value: Any) -> str:
+    """A tool call's arguments, or its answer, on one line and without JSON's signs."""
+    if isinstance(value, dict | list):
+        return " · ".join(map(gist, islice(value.values() if isinstance(value, dict) else value, 6)))
+    return " ".join(plain(value)[:200].split())
 
 
 def subject(task: Task, prompt: str) -> str:

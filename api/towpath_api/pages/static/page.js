@@ -104,6 +104,9 @@ addEventListener("pageshow", () => {
   }
 });
 
+const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+if (document.querySelector(`#zones [value="${zone}"]`)) document.querySelector("[list=zones]").defaultValue = zone;
+
 // The clipboard exists only over HTTPS and on loopback.
 document.documentElement.classList.toggle("no-clipboard", !navigator.clipboard);
 start();

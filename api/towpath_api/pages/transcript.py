@@ -1,0 +1,49 @@
+"""A transcript as a page tells it: each tool call stands with its answer."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from towpath.job import Message
+
+NOTICES = {"outcomes": "Task outcomes", "refusal": "The checks refused it", "summarization": "Summary"}
+
+
+@dataclass
+class Call:
+    """`answer` is None while the tool runs."""
+
+    name: str
+    args: Any
+    answer: Message | None = None
+
+
+@dataclass
+class Turn:
+    """A message, with its place in the transcript and the calls that it made."""
+
+    number: int
+    message: Message
+    calls: list[Call] = field(default_factory=list)
+
+    @property
+    def label(self) -> str:
+        message = self.message
+        return NOTICES.get(message.name or "", message.name or message.role)
+
+    @property
+    def gist(self) -> str:
+        """Its words, without the lines that frame a notice for the model."""
+        lines = self.message.text[:2000].splitlines()
+        return " · ".join(line for line in lines if line.strip() and not line.startswith(("[", "<"))) or "".join(lines)
+
+
+def turns_of(messages: list[Message]) -> list[Turn]:
+    """An answer that matches no call of the turn before it stands alone."""
+    turns: list[Turn] = []
+    for number, message in enumerate(messages, 1):
+        calls = turns[-1].calls if turns and message.role == "tool" else []
+        if call := next((each for each in calls if not each.answer and each.name == message.name), None):
+            call.answer = message
+        else:
+            turns.append(Turn(number, message, [Call(each["name"], each["args"]) for each in message.tool_calls]))
+    return turns
