@@ -19,9 +19,11 @@ CHINESE = "本合同每年自动续约，除非一方提前三十天书面通知
         ("Договор продлевается автоматически каждый год, если не расторгнут.\n", "cp1251"),
         ("この契約は毎年自動的に更新されます。解約は三十日前までに通知してください。\n", "cp932"),
         ("El niño pidió más información según el artículo.\n", "cp1252"),
+        *(("id,name\n" * 700 + text, encoding) for text, encoding in ((CHINESE, "gb18030"), (GERMAN, "cp1252"))),
         ("The fee is £40 a month.\n" * 20, "cp1252"),
         ("<meta charset=windows-1252> is only quoted here, naïvely.\n", "utf-8"),
     ],
+    ids=lambda value: value[:12],
 )
 def test_text_reads_the_same_however_it_was_saved(text, encoding):
     assert extract("inputs/a.txt", text.replace("\n", "\r\n").encode(encoding)) == (text, None)

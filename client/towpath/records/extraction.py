@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from importlib import import_module
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -27,6 +28,7 @@ ENCODINGS = [
     *(f"cp{page}" for page in (1250, 1251, 1252, 1253, 1254, 1255, 1256, 1257, 874, 932, 949, 950)),
     *("gb18030", "euc_jp"),
 ]
+NOT_ASCII = re.compile(rb"[^\x01-\x7f]")
 
 
 class Extract(NamedTuple):
@@ -50,12 +52,14 @@ def extract(path: str, content: bytes) -> Extract:
         return Extract(None, f"It is larger than {MAX_TEXT_BYTES // 2**20} MiB, the most that is read as text.")
     if suffix in CONVERTERS and suffix not in PAGES:
         return _convert(suffix, content)
-    # One sample, since the default of several short ones sometimes rejects valid UTF-8.
-    matches = from_bytes(content, steps=1, chunk_size=4096, cp_isolation=ENCODINGS, preemptive_behaviour=False)
+    # One sample, since the default of several short ones sometimes rejects valid UTF-8. Plain ASCII would fit any
+    # encoding, so it starts at the first line that has something else.
+    start = content.rfind(b"\n", 0, telling.start()) + 1 if (telling := NOT_ASCII.search(content)) else 0
+    matches = from_bytes(content[start:], steps=1, chunk_size=4096, cp_isolation=ENCODINGS, preemptive_behaviour=False)
     match = min(matches, key=_doubt, default=None)
     if match is None:
         return Extract(None, "It is not text, nor a PDF, DOCX, XLSX or HTML document.")
-    text = with_plain_newlines(str(match))
+    text = with_plain_newlines(content[:start].decode("ascii") + str(match))
     # A page that an agent wrote stays source, so that the agent can edit it.
     return _convert(suffix, text.encode()) if suffix in PAGES and path.startswith("inputs/") else Extract(text)
 
