@@ -10,7 +10,7 @@ from towpath import Client, Conflict, InputRequest, Invalid, Job, JobHandle, Not
 from towpath.paths import clean_path
 from towpath_cli.answering import ask
 from towpath_cli.display.progress import Screen
-from towpath_cli.display.terminal import interactive, say
+from towpath_cli.display.terminal import interactive, one_line, say
 from towpath_cli.display.wording import asked, short
 from towpath_cli.failure import INTERRUPTED, Failure, Misuse
 from towpath_cli.hosting.connection import Connection
@@ -52,7 +52,8 @@ def require_success(connection: Connection, job: Job) -> None:
         state = job.status.replace("needs_input", "waiting for an answer")
         raise Failure(f"The job has no result yet: it is {state}. Follow it with `{connection.command('watch', job)}`.")
     cause = f"failed ({job.error.code}): {job.error.message}" if job.status == "failed" and job.error else None
-    raise Failure(f"The job {cause or 'was cancelled.'}\nTo go on from there: `{connection.command('retry', job)}`.")
+    retry = connection.command("retry", job, *_higher_limit(job))
+    raise Failure(f"The job {cause or 'was cancelled.'}\nTo go on from there: `{retry}`.")
 
 
 def how_to_answer(connection: Connection, job: Job, request: InputRequest) -> str:
@@ -73,11 +74,25 @@ def save_files(job: JobHandle, folder: Path, *, everything: bool = False) -> Non
         say("The job has no files to save.")
 
 
-def mention_files(connection: Connection, job: Job) -> None:
-    """Say how to get a result's files, if it has any."""
-    if job.result and (count := len(job.result.files)):
+def mention_the_rest(connection: Connection, job: Job, *, saved: bool = False) -> None:
+    """Give the citations that a result's text leaves out, and say how to get its files."""
+    assert job.result is not None
+    for each in job.result.citations:
+        if (place := f"{each.path}:{each.line}") not in job.result.text:
+            say(f"Source: {place}: {one_line(each.quote, 100)}")
+    if not saved and (count := len(job.result.files)):
         command = connection.command("result", job, "--output", "FOLDER")
         say(f"The result has {count} file{'s' * (count > 1)}. Save with `{command}`.")
+
+
+def _higher_limit(job: Job) -> list[str]:
+    """The option that doubles the limit which a job has reached."""
+    if job.error and job.error.code in ("budget_exceeded", "deadline_exceeded"):
+        used = {"max_tokens": job.usage.tokens, "max_cost_usd": job.usage.cost_usd or 0}
+        for name, limit in job.limits:
+            if limit and name in job.error.message:
+                return [f"--{name.replace('_', '-')}", f"{2 * max(limit, used.get(name, 0)):.12g}"]
+    return []
 
 
 def _current(job: Job, client: Client) -> JobHandle:

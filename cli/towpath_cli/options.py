@@ -11,22 +11,23 @@ from typer import Argument, Option
 
 JOB, LIMITS, WHERE = "Job", "Limits", "Where"
 
+
+def _option(panel: str, metavar: str, text: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
+
+
 Prompt = Annotated[str, Argument(help="What to do. A dash reads it from stdin.", show_default=False)]
 JobId = Annotated[str, Argument(metavar="JOB", help="The job's id, or a unique start of it.", show_default=False)]
 TaskId = Annotated[str | None, Option("--task", metavar="TASK", help="One task: its id, or a unique start of it.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 Config = Annotated[
     Path | None,
-    Option(help="The project. By default ./langgraph.json, else the packaged one.", rich_help_panel=WHERE),
+    _option(WHERE, "FILE", "The project. By default ./langgraph.json, else the packaged one.", "--config"),
 ]
 DataDir = Annotated[
     Path | None,
-    Option(help="Where jobs are stored. By default TOWPATH_DATA_DIR, else your data folder.", rich_help_panel=WHERE),
+    _option(WHERE, "DIR", "Where jobs are stored. By default TOWPATH_DATA_DIR, else your data folder.", "--data-dir"),
 ]
-
-
-def _option(panel: str, metavar: str, text: str, *names: str) -> Any:
-    return Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
 
 
 @dataclasses.dataclass(frozen=True)

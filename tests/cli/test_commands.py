@@ -37,7 +37,11 @@ def test_a_submitted_job_is_found_by_the_start_of_its_id(towpath, jobs):
     assert "[assistant]\nhello" in towpath("status", job, "--task", task[:4]).out
     assert [line.split()[0] for line in towpath("list", "--meta", "k=v=1").out.splitlines()] == ["ID", job[:8]]
     assert json.loads(towpath("result", job, "--receipt").out)["job_id"] == job
-    assert "say hello" in jobs.http.get(towpath("share", job, "--for", "5m").out.strip()).text
+    assert "Input files: /inputs/a.txt" in towpath("status", job, "--task", "supervisor").out
+    link = towpath("share", job, "--for", "5m").out.strip()
+    assert "say hello" in jobs.http.get(link).text
+    towpath("share", job, "--end")
+    assert jobs.http.get(link).status_code == 404
     towpath("delete", job[:8])
     assert "no job" in towpath("status", job[:8], code=1).err
 
@@ -53,10 +57,13 @@ def test_a_result_with_a_schema_is_json_and_its_files_are_saved(towpath, model, 
     (home / "schema.json").write_text('{"type": "object", "required": ["n"]}', encoding="utf-8-sig")
     script = model.script(
         use("write_file", file_path="/outputs/deep/report.md", content="# Report"),
-        use("submit_result", text="Three.", data={"n": 3}),
+        use("submit_result", text="Three.", data={"n": 3}, citations=[{"path": "a.txt", "line": 1, "quote": "Some"}]),
     )
-    ran = towpath("run", script.marker, "--schema", "schema.json", "-o", "saved", "--model", "openai:gpt-4o")
+    ran = towpath(
+        "run", script.marker, "--schema", "schema.json", "-o", "saved", "--model", "openai:gpt-4o", "-i", "a.txt"
+    )
     assert json.loads(ran.out) == {"n": 3}
+    assert "Source: a.txt:1: Some" in ran.err
     assert (home / "saved/deep/report.md").read_text() == "# Report"
 
 
@@ -81,6 +88,13 @@ def test_a_wrong_provider_key_fails_the_job_with_the_cause(towpath, model):
     job = failed.err.split()[1][:8]
     assert json.loads(towpath("retry", job, "--max-tokens", 999_999, "--json").out)["limits"]["max_tokens"] == 999_999
     assert towpath("watch", job).out == "Better.\n"
+
+
+def test_a_job_over_budget_names_a_retry_that_works(towpath, model):
+    script = model.script(use("ls", path="/"), say("Done."))
+    hint = towpath("run", script.marker, "--max-tokens", 15, code=1).err.split("`towpath ")[1].split("`")[0].split()
+    towpath(*hint)
+    assert towpath("watch", hint[1]).out == "Done.\n"
 
 
 def test_one_task_is_cancelled_and_retried(towpath, jobs):

@@ -50,7 +50,7 @@ def refusal_of(offered: bool) -> str:
     """What to tell a caller who did, or did not, offer a key."""
     if offered:
         return "That API key is not one of this server's."
-    return "This server needs an API key. Send it as `Authorization: Bearer KEY`, or set TOWPATH_API_KEY."
+    return "This server needs an API key. Send it as `Authorization: Bearer KEY`."
 
 
 class Door:

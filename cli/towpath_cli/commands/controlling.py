@@ -86,22 +86,29 @@ def share(
     job_id: JobId,
     where: Where,
     lifetime: Annotated[
-        str, typer.Option("--for", "--seconds", metavar="TIME", help="How long it works: 900, 30m, 12h or 7d.")
-    ] = "1d",
+        str | None,
+        typer.Option("--for", "--seconds", metavar="TIME", help="How long it works: 900, 30m or 12h. By default 7d."),
+    ] = None,
+    end: Annotated[bool, typer.Option("--end", help="End every link to the job instead.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Print a link that lets anyone read a job's page."""
-    from towpath_cli.display.terminal import emit, emit_json
+    from towpath_cli.display.terminal import emit, emit_json, say
     from towpath_cli.hosting.connection import Connection
     from towpath_cli.naming import find_job
 
-    if not (time := re.fullmatch(r"(\d{1,12})([smhd]?)", lifetime)):
+    time = re.fullmatch(r"(\d{1,12})([smhd]?)", lifetime or "")
+    if lifetime is not None and not time:
         raise Misuse(f"{lifetime!r} is not a length of time. Write it like 900, 30m, 12h or 7d.")
     with Connection(where) as connection:
         job = find_job(connection.client, job_id)
+        if end:
+            job.unshare()
+            say("No link to this job works any more.", "")
+            return
         if connection.embedded and not connection.embedded.runner:
             raise Failure(f"A link needs a server that stays up. Start `{connection.command('serve')}` first.")
-        url = job.share(int(time[1]) * UNITS[time[2]])
+        url = job.share(int(time[1]) * UNITS[time[2]] if time else None)
         emit_json({"url": url}) if as_json else emit(url)
 
 

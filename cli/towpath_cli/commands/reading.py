@@ -36,7 +36,7 @@ def status(
     everything: Annotated[bool, typer.Option("--all", help="Show every task, however many.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Show where a job stands, or one task with its transcript."""
+    """Show where a job stands, or one task with its transcript. `--task supervisor` gives the supervisor's."""
     from towpath_cli.display.reports import print_status, print_task
     from towpath_cli.display.terminal import emit_json, say
     from towpath_cli.following import how_to_answer
@@ -45,7 +45,7 @@ def status(
 
     with Connection(where) as connection:
         job = find_job(connection.client, job_id)
-        if task_id := find_task(job, task):
+        if task_id := job.id if task == "supervisor" else find_task(job, task):
             (emit_json if as_json else print_task)(job.task(task_id))
         elif as_json:
             emit_json(job)
@@ -64,7 +64,7 @@ def watch(
     """Follow a job to its end, and print its result. With no server running, it carries the job on."""
     from towpath_cli.display.progress import JsonLines, screen
     from towpath_cli.display.reports import print_result
-    from towpath_cli.following import follow, mention_files, require_success
+    from towpath_cli.following import follow, mention_the_rest, require_success
     from towpath_cli.hosting.connection import Connection
     from towpath_cli.naming import find_job
 
@@ -73,7 +73,7 @@ def watch(
         require_success(connection, job)
         if not as_json:
             print_result(job)
-        mention_files(connection, job)
+        mention_the_rest(connection, job)
 
 
 def result(
@@ -90,7 +90,7 @@ def result(
     from towpath_cli.display.reports import print_result
     from towpath_cli.display.terminal import emit_json
     from towpath_cli.failure import Misuse
-    from towpath_cli.following import mention_files, require_success, save_files
+    from towpath_cli.following import mention_the_rest, require_success, save_files
     from towpath_cli.hosting.connection import Connection
     from towpath_cli.naming import find_job
 
@@ -105,8 +105,7 @@ def result(
             emit_json(job.receipt() if receipt else job.result)
         else:
             print_result(job)
-        if not output:
-            mention_files(connection, job)
+        mention_the_rest(connection, job, saved=bool(output))
 
 
 def jobs(

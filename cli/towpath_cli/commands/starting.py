@@ -34,7 +34,7 @@ def run(
     from towpath_cli.display.reports import print_result
     from towpath_cli.display.terminal import emit_json, say
     from towpath_cli.drafting import announce, draft
-    from towpath_cli.following import follow, mention_files, require_success, save_files
+    from towpath_cli.following import follow, mention_the_rest, require_success, save_files
     from towpath_cli.hosting.connection import Connection
 
     ready = draft(prompt, options, limits)
@@ -48,10 +48,9 @@ def run(
         require_success(connection, job)
         if not as_json:
             print_result(job, data_first=bool(options.schema))
+        mention_the_rest(connection, job, saved=bool(output))
         if output:
             save_files(job, output)
-        else:
-            mention_files(connection, job)
 
 
 def submit(

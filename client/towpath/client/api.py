@@ -155,8 +155,8 @@ class Api(Caller, Generic[J]):
         return self._change(f"{_job(job_id)}/compact", None)
 
     @Operation
-    def share(self, job_id: str, seconds: int = 86_400) -> Plan[str]:
-        """A link that lets anyone read the job's page for that long."""
+    def share(self, job_id: str, seconds: int | None = None) -> Plan[str]:
+        """A link that lets anyone read the job's page for that long; a week by default."""
         response = yield from self._call("POST", f"{_job(job_id)}/share", repeatable=True, json={"seconds": seconds})
         return str(response.json()["url"])
 

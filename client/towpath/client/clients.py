@@ -62,7 +62,10 @@ class Connected(ScheduleApi, LibraryApi):
             retries: How many times a call that is safe to repeat is made again.
             patience: Seconds for which `wait` and `follow` outlast a server that is away.
         """
-        settings = Settings()
+        try:
+            settings = Settings()
+        except UnicodeDecodeError as error:
+            raise Invalid(422, "Cannot read .env: save it as UTF-8.") from error
         self.url = (url or settings.url or DEFAULT_URL).strip().rstrip("/")
         self.timeout, self.retries, self.patience = timeout, retries, patience
         key = (api_key or (settings.api_key.get_secret_value() if settings.api_key else "")).strip()

@@ -70,7 +70,7 @@ class Controls(Generic[J]):
         return self._via(Api.compact)
 
     @Operation
-    def share(self, seconds: int = 86_400) -> Plan[str]:
+    def share(self, seconds: int | None = None) -> Plan[str]:
         """A link that lets anyone read the job's page for that long."""
         return self._via(Api.share, seconds)
 
