@@ -21,7 +21,10 @@ def every_place_is_cited(candidate: Candidate) -> list[str]:
 reader = create_worker(
     MODEL,
     read_only=True,
-    system_prompt="Answer from the code in /inputs/. Give each fact as path:line, with that line quoted exactly.",
+    system_prompt=(
+        "Answer from the code in /inputs/. Give each fact as path:line, with that line quoted exactly. "
+        'grep with output_mode="content" shows line numbers.'
+    ),
 )
 
 supervisor = create_supervisor(

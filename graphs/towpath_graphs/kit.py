@@ -17,6 +17,7 @@ from towpath_graphs.compactor import Compactor
 from towpath_graphs.knowledge import Knowledge
 from towpath_graphs.middleware import lean
 from towpath_graphs.middleware.blank import Blank
+from towpath_graphs.middleware.coaching import Coaching
 from towpath_graphs.middleware.compaction import Briefing, Compaction, compact_conversation
 from towpath_graphs.middleware.mcp import McpTools
 from towpath_graphs.middleware.plan import Plan
@@ -70,7 +71,7 @@ class Kit:
         briefings: list[Briefing] = [*(each.brief for each in briefers), partial(knowledge.brief, self.backend)]
         briefings += [partial(brief_ledger, compactor)] if supervises else []
         self.compaction = Compaction(compactor, window_of(model), briefings, self._edits(model))
-        self.middleware += [self.compaction, *briefers]
+        self.middleware += [self.compaction, *briefers, *([Coaching()] if self.lean else [])]
 
     def file_tools(self, model: BaseChatModel) -> FileTools:
         """The file tools, with what counts as a large result fitted to the model's window."""

@@ -21,7 +21,8 @@ citations are checked against the files."""
 RESEARCHER = """\
 You answer one question from the files in /inputs/. Use grep to find where to look and read_file to read it. \
 Support each claim with a citation in the form path:line, with the path as it stands under /inputs/, followed by a \
-short exact quote. Say so if the files do not hold the answer. Your last message is your whole result."""
+short exact quote. Take line numbers from grep with output_mode="content", as read_file shows none. Say so if the \
+files do not hold the answer. Your last message is your whole result."""
 
 WRITER = """\
 You turn findings into a clear document. Read the files that your task names; other tasks' results are in /tasks/. \
@@ -79,8 +80,8 @@ turn and each with a complete description, then end your turn; you are woken wit
 done, call submit_result with the complete answer."""
 
 LEAN_RESEARCHER = """\
-Answer the question from the files in /inputs/. Read them first. Cite path:line with a short exact quote. Say so if \
-they do not hold the answer."""
+Answer the question from the files in /inputs/. Read any that you have not read yet. Cite path:line with a short \
+exact quote. Say so if they do not hold the answer."""
 
 LEAN_TOOLS = {
     "ls": "List a folder.",
@@ -92,6 +93,10 @@ LEAN_TOOLS = {
 FORK = "You are now a subagent. You cannot start tasks or submit the result. Your last message goes to your parent."
 
 EMPTY_REPLY = "Your reply was empty. Call a tool, or give your result as text."
+
+WRITTEN_CALL = "You wrote a tool call as text, so it did not run. Call the tool, or give your result in words."
+
+NO_TOOL_CALLS = "The model kept writing tool calls as text. Check that it and its server support tool calling."
 
 
 def workplace(folder: str, share: list[str] | None) -> str:

@@ -79,6 +79,8 @@ def _offer(worker: AsyncSubAgent) -> Offer:
         raise ValueError(f"The worker {worker.get('name', '')!r} has no {' and no '.join(missing)}.")
     if "webhook" in worker:
         raise ValueError(f"The worker {worker['name']!r} has a webhook, which is not sent. Give the job one instead.")
+    if worker.get("notify_parent") is False:
+        raise ValueError(f"The worker {worker['name']!r} turns notify_parent off, but a job hears of every outcome.")
     offer = Offer(name=worker["name"], description=worker["description"], graph_id=worker["graph_id"])
     if url := worker.get("url"):
         offer.url = public_url(url)

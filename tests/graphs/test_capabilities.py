@@ -22,6 +22,7 @@ from tests.support.model import say, start, use
 from towpath.records.book import MAIL
 from towpath.records.catalog import FIELD, KEYWORD
 from towpath_graphs import create_supervisor, create_worker
+from towpath_graphs.faults import JobFault
 
 WORKERS = [{"name": "w", "description": "Works.", "graph_id": "w"}]
 INPUTS = {"docs/a.md": "open words", "docs/.draft": "open draft", ".env": "SECRET", "x/.git/y/.key": "SECRET"}
@@ -130,6 +131,43 @@ async def test_a_lean_worker_fits_a_small_window(model):
     assert size(script.calls[0]) < 300
     assert "open words" in script.calls[1].tool_results[0]
     assert size(script.calls[2]) < 3000
+
+
+@pytest.mark.parametrize(
+    ("share", "lean", "read"),
+    [(["long", ".env"], True, True), (["long", "big"], True, False), (None, True, False), (["long"], False, False)],
+)
+async def test_a_lean_worker_starts_with_a_small_share_already_read(model, share, lean, read):
+    script = model.script(say("Done."))
+    inputs = {**INPUTS, "long": "a\n" * 299 + "the last line", "big": "x" * 9000}
+    graph = create_worker(chat(model, 8192), lean=lean, permissions=[rule("deny", "/**/.env")])
+    await Run(graph).start(script.marker, inputs=inputs, share=share)
+    [call] = script.calls
+    assert ("\n299: a\n300: the last line" in call.text) == read
+    assert ("permission denied" in call.text) == read
+    assert "SECRET" not in call.text
+
+
+async def test_a_lean_agent_reads_inputs_with_the_line_numbers_that_a_citation_needs(model):
+    calls = [use("read_file", file_path="/inputs/a", offset=1, limit=3)]
+    _, [read] = await results(model, create_worker(chat(model), lean=True), calls, inputs={"a": "a\nb\n\nd\ne\n"})
+    assert read.splitlines()[1:] == ["2: b", "3: ", "4: d"]
+
+
+async def test_a_small_models_tool_call_in_text_is_never_its_result(model):
+    written = say('I would answer:\n{\n  "name": "read_file",\n  "arguments": {\n "file_path": "/inputs/a"}}')
+    quoted = 'The file has {"name": "deploy", "arguments": {}}.'
+    graph, script = create_worker(chat(model), lean=True), model.script(written, say(quoted))
+    assert (await Run(graph).start(script.marker)).state["messages"][-1].text == quoted
+    assert "it did not run" in script.calls[1].text
+    with pytest.raises(JobFault, match="support tool calling"):
+        await Run(graph).start(model.script(written).marker)
+
+
+@pytest.mark.parametrize("key", [{"webhook": "/hook"}, {"notify_parent": False}])
+def test_a_workers_key_that_would_be_ignored_is_refused(key):
+    with pytest.raises(ValueError, match=next(iter(key))):
+        create_supervisor(workers=[WORKERS[0] | key])
 
 
 BACKENDS = {

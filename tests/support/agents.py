@@ -33,16 +33,16 @@ class Run:
         self.job = StoredJob(store)
         self.graph = graph.copy({"checkpointer": InMemorySaver(), "store": self.job.store})
 
-    async def open(self, inputs=None, task="t1"):
+    async def open(self, inputs=None, task="t1", share=None):
         await self.job.open(inputs or {})
         brief = Brief(spec=JobSpec(prompt="A job."))
         await self.job.shelf.put(self.job.space.part(JOB), BRIEF, brief.model_dump(mode="json"))
         self.thread = task or self.job.id
-        self.config = await self.job.task(task) if task else self.job.config(self.job.id)
+        self.config = await self.job.task(task, share) if task else self.job.config(self.job.id)
         return self
 
-    async def start(self, *messages, inputs=None, task="t1"):
-        await self.open(inputs, task)
+    async def start(self, *messages, inputs=None, task="t1", share=None):
+        await self.open(inputs, task, share)
         return await self.send({"messages": list(messages)})
 
     async def send(self, given):
