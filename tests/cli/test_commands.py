@@ -97,6 +97,15 @@ def test_a_job_over_budget_names_a_retry_that_works(towpath, model):
     assert towpath("watch", hint[1]).out == "Done.\n"
 
 
+def test_a_job_is_compacted(towpath, jobs, model):
+    hold = jobs.step()
+    job = jobs.submit(model.script(use("ls", path="/"), use("hold", name=str(hold)), say("Done.")).marker)
+    hold.begun()
+    towpath("compact", job["id"])
+    hold.open()
+    assert [each["trigger"] for each in jobs.finished(job)["compactions"]] == ["user"]
+
+
 def test_one_task_is_cancelled_and_retried(towpath, jobs):
     step = jobs.step()
     job = jobs.plan(f"wait {step}\nsay through")

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.jobs.test_main_job import until_told
+from tests.support.jobs import eventually
 from tests.support.model import say, start, use
 
 SKILL = "---\nname: knots\ndescription: {}\n---\nTie a bowline.\n"
@@ -73,3 +74,19 @@ def test_the_list_of_workers_has_the_tools_that_each_model_is_sent(jobs, model):
     workers = {each["name"]: each for each in jobs.http.get("/v1/workers").json()["items"]}
     assert workers["researcher"]["tools"] == sorted(script.calls[0].tools)
     assert workers["researcher"]["model"] == script.calls[0].body["model"]
+
+
+def test_an_update_waits_for_the_run_of_a_worker_that_enqueues(jobs, model):
+    hold = jobs.step()
+
+    def update(call):
+        hold.begun()
+        return use("update_async_task", task_id=call.tool_results[0].split()[-1], message="say second")
+
+    script = model.script(start("patient", f"wait {hold}\nsay first"), update, until_told(1, lambda call: say("Done.")))
+    job = jobs.submit(script.marker)
+    [task] = jobs.until(job, lambda now: now["tasks"] and len(script.calls) == 3)["tasks"]
+    eventually(lambda: len(jobs.runs(task)) == 2)
+    hold.open()
+    assert jobs.finished(job)["tasks"][0]["result"] == "first\nsecond"
+    assert [run["status"] for run in jobs.runs(task)] == ["success", "success"]

@@ -33,9 +33,9 @@ class Run:
         self.job = StoredJob(store)
         self.graph = graph.copy({"checkpointer": InMemorySaver(), "store": self.job.store})
 
-    async def open(self, inputs=None, task="t1", share=None):
+    async def open(self, inputs=None, task="t1", share=None, prompt="A job."):
         await self.job.open(inputs or {})
-        brief = Brief(spec=JobSpec(prompt="A job."))
+        brief = Brief(spec=JobSpec(prompt=prompt))
         await self.job.shelf.put(self.job.space.part(JOB), BRIEF, brief.model_dump(mode="json"))
         self.thread = task or self.job.id
         self.config = await self.job.task(task, share) if task else self.job.config(self.job.id)

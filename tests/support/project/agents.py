@@ -85,6 +85,7 @@ def remote():
 gated = {"tools": [log, publish, hold, explode, ask, count], "interrupt_on": {"publish": True}}
 workers = [*local("puppet", "researcher", "finder", "nested", "stock", "tally", "unlisted"), *remote()]
 workers.append({"name": "fork", "description": "A fork.", "graph_id": "researcher", "mode": "fork"})
+workers.append({"name": "patient", "description": "Queues.", "graph_id": "puppet", "update_strategy": "enqueue"})
 
 researcher = create_worker(MODEL, **gated)
 tally = create_worker(MODEL, response_format=Tally)
