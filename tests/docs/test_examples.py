@@ -37,6 +37,7 @@ towpath() {
     until grep -qs 'Serving on' "$SERVER_LOG"; do kill -0 $server || { cat "$SERVER_LOG"; exit 1; }; sleep 0.1; done
 }
 """
+REFERENCE = ["agents", "api", "checks", "commands", "files", "memory", "python", "schedules", "security", "webhooks"]
 FILES = ["README.md", "contracts/lease.md", "reports/march.md", "docs/a.md", "../contracts/lease.pdf"]
 
 
@@ -119,11 +120,9 @@ def python(programs, name):
             asyncio.run(ran)
 
 
-@pytest.mark.parametrize(
-    "page", ["agents.md", "api.md", "checks.md", "commands.md", "files.md", "memory.md", "python.md", "schedules.md"]
-)
+@pytest.mark.parametrize("page", REFERENCE)
 def test_a_reference_page(follow, server, page):
-    follow(page, TOWPATH_URL=server.url, TOWPATH_DATA_DIR="data")
+    follow(f"{page}.md", TOWPATH_URL=server.url, TOWPATH_DATA_DIR="data", TOWPATH_WEBHOOK_SECRET=f"whsec_{'a' * 32}")
     with Client(server.url) as client:
         eventually(lambda: not client.list_jobs(status="queued").items + client.list_jobs(status="running").items)
         assert {job.status for job in client.list_jobs().items} <= {"succeeded"}
