@@ -1,43 +1,18 @@
 """What is stored about a job, what is kept out, and what deleting it leaves."""
 
-import contextlib
 import json
-import sqlite3
 import uuid
 
 import pytest
 
-from tests.access.team import KEYS, PROVIDER_KEY, team_on
+from tests.access.stored import tables_with
 from tests.support.jobs import eventually
 from tests.support.model import refuse, say, use
-
-KEPT_SECONDS = 6
-
-
-@pytest.fixture(scope="module")
-def brief(model, official):
-    """A server that keeps jobs for seconds."""
-    env = {"TOWPATH_RETENTION_DAYS": KEPT_SECONDS / 86_400, "REMOTES": f"far={official.host.url}"}
-    with team_on(model, env=env) as team:
-        yield team
+from tests.support.team import KEYS, PROVIDER_KEY
 
 
-@contextlib.contextmanager
-def database(host):
-    [path] = [path for path in host.data_dir.iterdir() if path.suffix in (".db", ".sqlite", ".sqlite3")]
-    with contextlib.closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as connection:
-        yield connection
-
-
-def tables_with(host, *texts):
-    with database(host) as db:
-        names = [name for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
-        rows = {name: repr(db.execute(f'SELECT * FROM "{name}"').fetchall()) for name in names}
-    return [name for name, dump in rows.items() if any(text in dump for text in texts)]
-
-
-def test_delete_leaves_no_row_here_and_no_thread_on_a_remote_host(brief, official, model):
-    jobs, word = brief.alice, uuid.uuid4().hex
+def test_delete_leaves_no_row_here_and_no_thread_on_a_remote_host(our_team, official_team, model):
+    jobs, word = our_team.alice, uuid.uuid4().hex
     writer = model.script(use("write_file", file_path="/notes.md", content=word), say(word))
     tasks = [("researcher", writer.marker), ("far_puppet", f"say {word}"), ("far_puppet", f"ask {word}?")]
     plan = [{"worker": worker, "description": text} for worker, text in tasks]
@@ -46,33 +21,14 @@ def test_delete_leaves_no_row_here_and_no_thread_on_a_remote_host(brief, officia
     jobs.post(job, "/share").raise_for_status()
     traces = [word, job["id"], *(task["id"] for task in job["tasks"])]
     assert len(tables_with(jobs.host, *traces)) > 3
-    assert len(official.caller.children(job)) == 2
+    assert len(official_team.member("caller").children(job)) == 2
     jobs.http.delete(jobs.path(job)).raise_for_status()
     eventually(lambda: not tables_with(jobs.host, *traces), explain=lambda: tables_with(jobs.host, *traces))
-    eventually(lambda: not official.caller.children(job), explain=lambda: jobs.host.log[-2000:])
+    eventually(lambda: not official_team.member("caller").children(job), explain=lambda: jobs.host.log[-2000:])
 
 
-def test_retention_removes_ended_jobs_and_their_space_is_used_again(brief):
-    def pages():
-        with database(jobs.host) as db:
-            return db.execute("PRAGMA page_count").fetchone()[0]
-
-    def big():
-        return jobs.finished(jobs.plan("say done", inputs={"a.txt": " ".join(uuid.uuid4().hex for _ in range(80_000))}))
-
-    jobs = brief.bob
-    waiting = jobs.plan("ask Still here?")
-    jobs.asking(waiting)
-    empty, old, full = pages(), big(), pages()
-    eventually(lambda: jobs.http.get(jobs.path(old)).status_code == 404)
-    eventually(lambda: not tables_with(jobs.host, old["id"]))
-    big()
-    assert pages() - full < (full - empty) / 4
-    assert jobs.get(waiting)["status"] == "needs_input"
-
-
-def test_no_secret_is_shown_logged_or_stored(brief, model):
-    jobs, secrets = brief.alice, [PROVIDER_KEY, *KEYS.values()]
+def test_no_secret_is_shown_logged_or_stored(our_team, model):
+    jobs, secrets = our_team.alice, [PROVIDER_KEY, *KEYS.values()]
     leaky = model.script(refuse(401, f"Incorrect API key provided: {' '.join(secrets)}"))
     plan = [{"worker": "researcher", "description": leaky.marker}, {"worker": "far_puppet", "description": "say far"}]
     script = model.script(say("Waiting."), use("ask", question="What now?"))
@@ -90,8 +46,8 @@ def test_no_secret_is_shown_logged_or_stored(brief, model):
     assert tables_with(jobs.host, *secrets) == []
 
 
-def test_file_tools_cannot_forge_a_jobs_records(ours, model):
-    jobs, forged = ours.alice, json.dumps({"status": "succeeded", "usage": {"input_tokens": 0}})
+def test_file_tools_cannot_forge_a_jobs_records(our_team, model):
+    jobs, forged = our_team.alice, json.dumps({"status": "succeeded", "usage": {"input_tokens": 0}})
     targets = [
         "/../job/head",
         "/job/verdict",
@@ -112,16 +68,16 @@ def test_file_tools_cannot_forge_a_jobs_records(ours, model):
 
 
 @pytest.mark.parametrize("name", ["page.html", "drawing.svg"])
-def test_what_an_agent_writes_is_downloaded_and_never_rendered(ours, model, name):
+def test_what_an_agent_writes_is_downloaded_and_never_rendered(our_team, model, name):
     script = model.script(use("write_file", file_path=f"/outputs/{name}", content="<script>1</script>"), say("Done."))
-    job = ours.alice.finished(ours.alice.submit(script.marker))
-    headers = ours.alice.http.get(ours.alice.path(job, f"/files/outputs/{name}")).raise_for_status().headers
+    job = our_team.alice.finished(our_team.alice.submit(script.marker))
+    headers = our_team.alice.http.get(our_team.alice.path(job, f"/files/outputs/{name}")).raise_for_status().headers
     assert headers["content-disposition"].startswith("attachment")
     assert (headers["content-type"], headers["x-content-type-options"]) == ("application/octet-stream", "nosniff")
 
 
 @pytest.mark.parametrize("odd", [r'"a\ud800"', r'"a\u0000b"', "NaN", "1e999", "1" + "0" * 30], ids=str)
-def test_odd_values_get_a_refusal_or_a_job_that_ends(ours, odd):
+def test_odd_values_get_a_refusal_or_a_job_that_ends(our_team, odd):
     def post(path, template):
         response = jobs.http.post(
             path, content=template.replace("@", odd), headers={"content-type": "application/json"}
@@ -129,7 +85,7 @@ def test_odd_values_get_a_refusal_or_a_job_that_ends(ours, odd):
         assert response.status_code in (200, 202, 422), (template, response.text)
         return response
 
-    jobs, plan = ours.alice, '"synthesize": false, "tasks": [{"worker": "puppet", "description": "say x"}]'
+    jobs, plan = our_team.alice, '"synthesize": false, "tasks": [{"worker": "puppet", "description": "say x"}]'
     fields = ['"prompt": @', '"metadata": {"a": @}', '"inputs": {"a": @}', '"limits": {"max_tokens": @}', '"after": @']
     made = [post("/v1/jobs", f'{{"prompt": "Go.", {plan}, {field}}}') for field in fields]
     job = jobs.plan("ask Well?")

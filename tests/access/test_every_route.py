@@ -6,41 +6,42 @@ from dataclasses import dataclass
 import httpx
 import pytest
 
-from tests.access.team import said
 from tests.access.walk import PUBLIC, routes_of
 from tests.support.jobs import eventually
+from tests.support.team import said
 
 SECRET = uuid.uuid4().hex
 
 
 @dataclass
 class Estate:
-    """One of everything that Alice can own, each holding the secret."""
+    """One of everything that an owner can have, each holding the secret."""
 
     team: object
+    holder: object
     ids: dict
     routes: list
 
     def state(self):
         places = ["/v1/jobs/{job_id}", "/v1/schedules/{schedule_id}", "/v1/memory/AGENTS.md", "/threads/{thread_id}"]
         places += ["/threads/{thread_id}/runs", "/assistants/{assistant_id}", "/store/items?namespace=walk&key=one"]
-        got = [self.team.alice.http.get(place.format(**self.ids)).raise_for_status().json() for place in places]
-        return [*got, self.team.alice.sdk.crons.search()]
+        got = [self.holder.http.get(place.format(**self.ids)).raise_for_status().json() for place in places]
+        return [*got, self.holder.sdk.crons.search()]
 
 
-@pytest.fixture(scope="module", params=["ours", "official"])
-def estate(request):
-    team = request.getfixturevalue(request.param)
-    alice, sdk = team.alice, team.alice.sdk
-    job = alice.plan(f"ask {SECRET}?", prompt=SECRET, inputs={"a.txt": SECRET})
-    [asked] = alice.asking(job)
-    alice.parked(job)
-    alice.quiet(job)
+@pytest.fixture(scope="module")
+def estate(team):
+    holder = team.member("holder")
+    sdk = holder.sdk
+    job = holder.plan(f"ask {SECRET}?", prompt=SECRET, inputs={"a.txt": SECRET})
+    [asked] = holder.asking(job)
+    holder.parked(job)
+    holder.quiet(job)
     thread = sdk.threads.create(metadata={"word": SECRET})["thread_id"]
     sdk.runs.wait(thread, "puppet", input=said(f"say {SECRET}"))
     sdk.store.put_item(["walk"], "one", {"word": SECRET})
-    alice.http.put("/v1/memory/AGENTS.md", json={"text": SECRET}).raise_for_status()
-    schedule = alice.http.post("/v1/schedules", json={"cron": "0 0 1 1 *", "job": {"prompt": SECRET}}).json()
+    holder.http.put("/v1/memory/AGENTS.md", json={"text": SECRET}).raise_for_status()
+    schedule = holder.http.post("/v1/schedules", json={"cron": "0 0 1 1 *", "job": {"prompt": SECRET}}).json()
     assistant = sdk.assistants.create("puppet", name=SECRET)["assistant_id"]
     ids = {
         "job_id": job["id"],
@@ -55,16 +56,16 @@ def estate(request):
         "cron_id": sdk.crons.create("puppet", schedule="0 0 1 1 *", input=said(SECRET))["cron_id"],
         "path": "inputs/a.txt",
     }
-    routes = routes_of(alice.http)
+    routes = routes_of(holder.http)
     assert len(routes) > 90
-    yield Estate(team, ids, routes)
+    yield Estate(team, holder, ids, routes)
     sdk.crons.delete(ids["cron_id"])
     sdk.assistants.delete(assistant)
     sdk.store.delete_item(["walk"], "one")
 
 
 def link(estate, seconds=600):
-    url = estate.team.alice.post(estate.ids["job_id"], "/share", seconds=seconds).raise_for_status().json()["url"]
+    url = estate.holder.post(estate.ids["job_id"], "/share", seconds=seconds).raise_for_status().json()["url"]
     return url.rpartition("/")[2]
 
 
@@ -97,10 +98,11 @@ def test_another_owner_finds_nothing_and_changes_nothing(estate):
         if route.names & {"job_id", "schedule_id"}:
             return got.status_code == 404
         refused_within = got.text.startswith("event: error") or '"error":{"code"' in got.text  # SSE, JSON-RPC
-        return got.status_code in (400, 404, 409, 422) or got.text == "[]" or refused_within
+        nothing = got.text == "[]" or (got.text == "" and "text/event-stream" in got.headers.get("content-type", ""))
+        return got.status_code in (400, 404, 409, 422) or nothing or refused_within
 
     before = estate.state()
-    answers = [(route, route.call(estate.team.bob.http, estate.ids)) for route in estate.routes]
+    answers = [(route, route.call(estate.team.member("prowler").http, estate.ids)) for route in estate.routes]
     assert wrong(answers, hidden) == wrong(answers, lambda _, got: SECRET not in got.text) == []
     assert estate.state() == before
 
@@ -133,20 +135,20 @@ def test_a_link_ends_with_its_time_its_owners_word_or_its_job(estate):
     def opens(token):
         return estate.team.nobody.http.get(f"/shared/{token}").status_code == 200
 
-    alice, brief, lasting = estate.team.alice, link(estate, 0.01), link(estate)
+    holder, brief, lasting = estate.holder, link(estate, 0.01), link(estate)
     eventually(lambda: not opens(brief))
     assert opens(lasting)
     assert not opens(lasting[:-1] + ("A" if lasting[-1] != "A" else "B"))
-    alice.http.delete(alice.path(estate.ids["job_id"], "/share")).raise_for_status()
+    holder.http.delete(holder.path(estate.ids["job_id"], "/share")).raise_for_status()
     assert not opens(lasting)
-    assert "TOWPATH_MAX_SHARE_DAYS" in alice.post(estate.ids["job_id"], "/share", seconds=10**9).text
+    assert "TOWPATH_MAX_SHARE_DAYS" in holder.post(estate.ids["job_id"], "/share", seconds=10**9).text
 
     def submit():
         body = {"prompt": "Go.", "tasks": [{"worker": "puppet", "description": "say x"}], "synthesize": False}
-        return alice.finished(alice.http.post("/v1/jobs", json=body, headers={"Idempotency-Key": SECRET}).json())
+        return holder.finished(holder.http.post("/v1/jobs", json=body, headers={"Idempotency-Key": SECRET}).json())
 
-    token = alice.post(job := submit(), "/share").json()["url"].rpartition("/")[2]
-    alice.http.delete(alice.path(job)).raise_for_status()
+    token = holder.post(job := submit(), "/share").json()["url"].rpartition("/")[2]
+    holder.http.delete(holder.path(job)).raise_for_status()
     assert submit()["id"] == job["id"]
     assert not opens(token)
 
@@ -154,7 +156,7 @@ def test_a_link_ends_with_its_time_its_owners_word_or_its_job(estate):
 def test_every_change_by_cookie_must_come_from_our_own_pages(estate):
     url, before = estate.team.host.url, estate.state()
     with httpx.Client(base_url=url, trust_env=False) as browser:
-        key = estate.team.alice.http.headers["authorization"].removeprefix("Bearer ")
+        key = estate.holder.http.headers["authorization"].removeprefix("Bearer ")
         cookie = browser.post("/sign-in", data={"key": key}).headers["set-cookie"]
         assert ("HttpOnly" in cookie, "SameSite=lax" in cookie, "Secure" in cookie, key in cookie) == (
             True,

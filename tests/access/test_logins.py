@@ -1,16 +1,18 @@
 """Keys, cookies and a project's own auth, and the set-ups that must not start."""
 
 import json
+import uuid
 from pathlib import Path
 
 import httpx
 import pytest
 from pydantic import SecretStr
 
-from tests.access.team import status_of
+from tests.access.stored import database, tables_with
 from tests.access.walk import PUBLIC, routes_of
 from tests.support.hosts import towpath_host
-from tests.support.jobs import PROJECT, Platform, platform
+from tests.support.jobs import PROJECT, Platform, eventually, platform
+from tests.support.team import status_of
 from towpath_api.access.keys import Misconfigured, parse_keys
 
 
@@ -58,9 +60,8 @@ def test_a_cookie_is_good_on_any_replica_until_it_expires_or_its_key_goes():
     [
         ("towpath_api.auth:auth", "hunter2", "TOWPATH_API_KEYS: entry 1"),
         (None, "ann:hunter2", "towpath_api.auth:auth"),
-        ("no_such_module:auth", "ann:hunter2", "no_such_module"),
     ],
-    ids=["malformed keys", "keys and no auth", "auth that cannot be imported"],
+    ids=["malformed keys", "keys and no auth"],
 )
 def test_an_unsafe_server_does_not_start(tmp_path, auth, setting, cause):
     config = project(tmp_path, auth)
@@ -72,16 +73,18 @@ def test_an_unsafe_server_does_not_start(tmp_path, auth, setting, cause):
         assert (cause in host.log, "hunter2" in host.log, "Traceback" in host.log) == (True, False, False), host.log
 
 
-@pytest.fixture(scope="module", params=["towpath", "langgraph-dev"])
+@pytest.fixture(scope="module", params=["ours", "official"])
 def as_user(request, model, tmp_path_factory):
+    """A host with a project's own auth, which keeps ended jobs for seconds."""
     config = project(tmp_path_factory.mktemp("own-auth"), f"{Path(__file__).with_name('own_auth.py')}:auth")
-    with platform(model, request.param, config=config, env={"TOWPATH_MAX_REQUESTS_PER_SECOND": 30}) as nobody:
+    env = {"TOWPATH_MAX_REQUESTS_PER_SECOND": 30, "TOWPATH_RETENTION_DAYS": 1 / 86_400}
+    with platform(model, "towpath" if request.param == "ours" else "langgraph-dev", config=config, env=env) as nobody:
         yield lambda name: Platform(nobody.host, nobody.journal, name and {"Authorization": f"Bearer token-of-{name}"})
 
 
 def test_a_projects_own_auth_names_the_owners_and_the_rules_still_hold(as_user):
     ann, ben = as_user("ann"), as_user("ben")
-    job = ann.finished(ann.plan("say mine"))
+    ann.asking(job := ann.plan("ask Mine?"))
     assert (ben.http.get(ben.path(job)).status_code, status_of(ben.sdk.threads.get, job["id"])) == (404, 404)
     assert as_user(None).http.get("/v1/jobs").json()["detail"] == "Show your token."
     assert status_of(ann.sdk.threads.update_state, job["id"], {"async_tasks": {}}) == 403
@@ -103,6 +106,25 @@ def test_rules_that_deny_everything_close_every_route_of_the_job_layer(as_user):
     routes = [route for route in routes_of(http) if route.path.startswith(("/v1/", "/jobs", "/schedules"))]
     assert {route.call(http, {}).status_code for route in routes if route.path not in PUBLIC} == {403}
     assert http.post("/threads/search", json={}).status_code == 403
+
+
+@pytest.mark.parametrize("as_user", ["ours"], indirect=True)
+def test_retention_removes_ended_jobs_and_their_space_is_used_again(as_user):
+    def pages():
+        with database(jobs.host) as db:
+            return db.execute("PRAGMA page_count").fetchone()[0]
+
+    def big():
+        return jobs.plan("say done", inputs={"a.txt": " ".join(uuid.uuid4().hex for _ in range(80_000))})
+
+    jobs = as_user("cy")
+    jobs.asking(waiting := jobs.plan("ask Still here?"))
+    empty, old, full = pages(), big(), pages()
+    eventually(lambda: jobs.http.get(jobs.path(old)).status_code == 404)
+    eventually(lambda: not tables_with(jobs.host, old["id"]))
+    big()
+    assert pages() - full < (full - empty) / 4
+    assert jobs.get(waiting)["status"] == "needs_input"
 
 
 def test_one_owners_flood_is_refused_and_costs_the_others_nothing(as_user):

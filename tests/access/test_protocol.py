@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.access.team import said, status_of
 from tests.support.jobs import eventually
 from tests.support.model import say, start
+from tests.support.team import said, status_of
 from towpath.records.reports import ABANDON
 from towpath.records.shelf import owner_label
 from towpath_api.hosts.turns import claim_id
@@ -35,7 +35,7 @@ def test_another_owner_cannot_read_or_run_a_thread(team):
     alice.threads.update(thread, metadata={"owner": "bob@example.com"})
     kept = alice.threads.get(thread)
     assert (kept["metadata"]["owner"], kept["values"], len(alice.runs.list(thread))) == ("alice", state, 1)
-    assert alice.threads.get(alice.threads.copy(thread)["thread_id"])["values"] == state
+    assert alice.threads.get_state(alice.threads.copy(thread)["thread_id"])["values"] == state
 
 
 def test_runs_that_bring_their_own_thread_belong_to_the_caller(team):
@@ -149,13 +149,13 @@ def test_a_supervisor_started_through_the_sdk_stays_its_creators(team, model):
     assert [task["status"] for task in bob.finished(thread, "cancelled")["tasks"]] == ["cancelled"]
 
 
-def test_a_runs_loopback_acts_as_its_owner(ours, model):
+def test_a_runs_loopback_acts_as_its_owner(our_team, model):
     script = model.script(start("puppet", "say from the child"), say("Started."))
-    thread = ours.bob.sdk.threads.create()["thread_id"]
-    ours.bob.sdk.runs.wait(thread, "delegator", input=said(script.marker))
-    [child] = ours.bob.children({"id": thread})
-    assert (child["metadata"]["owner"], ours.alice.children({"id": thread})) == ("bob@example.com", [])
-    eventually(lambda: "from the child" in str(ours.bob.sdk.threads.get(child["thread_id"])["values"]))
+    thread = our_team.bob.sdk.threads.create()["thread_id"]
+    our_team.bob.sdk.runs.wait(thread, "delegator", input=said(script.marker))
+    [child] = our_team.bob.children({"id": thread})
+    assert (child["metadata"]["owner"], our_team.alice.children({"id": thread})) == ("bob@example.com", [])
+    eventually(lambda: "from the child" in str(our_team.bob.sdk.threads.get(child["thread_id"])["values"]))
 
 
 def test_the_header_of_studio_is_no_key(team):

@@ -51,7 +51,9 @@ class Route:
         path = PARAMETER.sub(lambda found: ids.get(found[1], str(uuid.uuid4())), self.path)
         if self.schema is not None:
             fields = SAMPLES | ids | {"thread_ids": [ids.get("thread_id", str(uuid.uuid4()))], "graph_id": "puppet"}
-            made = {name: fields.get(name, {}) for name in self.schema.get("required", ())}
+            # The official host calls `namespace_prefix` optional, and answers 500 without it.
+            names = {*self.schema.get("required", ())} | ({"namespace_prefix"} & {*self.schema.get("properties", ())})
+            made = {name: fields.get(name, {}) for name in names}
             options["json"] = self.schema.get("examples", [made])[0]
         elif self.method == "POST":
             options["data"] = {"text": "Text.", "value": "Text."}

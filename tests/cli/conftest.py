@@ -10,7 +10,6 @@ import pytest
 
 from tests.support.hosts import QUIET, ROOT
 from tests.support.jobs import eventually
-from tests.support.model import scripted_model
 from towpath_cli import main
 
 
@@ -19,12 +18,6 @@ class Outcome:
     code: int
     out: str
     err: str
-
-
-@pytest.fixture(scope="session")
-def model():
-    with scripted_model() as endpoint:
-        yield endpoint
 
 
 @pytest.fixture(autouse=True)

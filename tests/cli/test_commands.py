@@ -8,21 +8,15 @@ import select
 import pytest
 
 from tests.support.hosts import free_port
-from tests.support.jobs import eventually, platform
+from tests.support.jobs import eventually
 from tests.support.model import refuse, say, use
 
 
-@pytest.fixture(scope="module")
-def server(model):
-    with platform(model) as running:
-        yield running
-
-
 @pytest.fixture(autouse=True)
-def jobs(server, home):
-    os.environ["TOWPATH_DATA_DIR"] = str(server.host.data_dir)
+def jobs(keyless, home):
+    os.environ["TOWPATH_DATA_DIR"] = str(keyless.host.data_dir)
     (home / "a.txt").write_text("Some text.")
-    return server
+    return keyless
 
 
 def test_a_submitted_job_is_found_by_the_start_of_its_id(towpath, jobs):

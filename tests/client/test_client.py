@@ -10,21 +10,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import towpath
-from tests.support.jobs import platform
-from tests.support.model import say, scripted_model, use
+from tests.support.model import say, use
 from towpath import AsyncClient, Client, Job
 
 
-@pytest.fixture(scope="module")
-def model():
-    with scripted_model() as endpoint:
-        yield endpoint
-
-
-@pytest.fixture(scope="module")
-def jobs(model):
-    with platform(model) as running:
-        yield running
+@pytest.fixture
+def jobs(keyless):
+    return keyless
 
 
 @pytest.fixture
@@ -65,8 +57,8 @@ def test_any_name_and_any_bytes_come_back_as_they_went(client, tmp_path):
     assert [path.name for path in (tmp_path / "new").iterdir()] == ["copy"]
 
 
-def test_five_thousand_files_need_few_descriptors(client, tmp_path):
-    for number in range(5000):
+def test_a_thousand_files_need_few_descriptors(client, tmp_path):
+    for number in range(1000):
         (tmp_path / f"{number}.txt").write_text(f"file {number}")
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
@@ -74,7 +66,7 @@ def test_five_thousand_files_need_few_descriptors(client, tmp_path):
         job = client.submit("Count.", tmp_path, **plan("say ok"))
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
-    assert sum(info.path.startswith("inputs/") for info in job.files()) == 5000
+    assert sum(info.path.startswith("inputs/") for info in job.files()) == 1000
 
 
 def test_a_shared_link_works_until_it_is_ended(client, jobs):

@@ -7,9 +7,9 @@ import pytest
 from mcp import ClientSession
 from mcp.client.streamable_http import streamable_http_client
 
-from tests.integrations.conftest import as_owner, login
 from tests.support.jobs import eventually
 from tests.support.model import say, use
+from tests.support.team import login
 
 REVISION = "2026-07-28"
 TASKS = {"extensions": {"io.modelcontextprotocol/tasks": {}}}
@@ -56,11 +56,11 @@ async def test_the_sdks_client_submits_follows_answers_and_reads(jobs):
 
 async def test_only_the_owner_steers_and_cancels_and_refusals_are_readable(ours):
     job_id = ours.plan("ask Anyone?")["id"]
-    async with assistant(ours) as ann, assistant(ours, "bob") as bob:
+    async with assistant(ours) as ann, assistant(ours, "ben") as ben:
         for tool in ("get_job", "cancel_job"):
-            assert "There is no job" in await call(bob, tool, job_id=job_id)
-        assert (await call(bob, "list_jobs", query=job_id))["items"] == []
-        assert await call(ann, "submit_job", prompt="x", owner="bob") == "owner: is not a known key"
+            assert "There is no job" in await call(ben, tool, job_id=job_id)
+        assert (await call(ben, "list_jobs", query=job_id))["items"] == []
+        assert await call(ann, "submit_job", prompt="x", owner="ben") == "owner: is not a known key"
         assert "puppet" in [worker["name"] for worker in (await call(ann, "list_workers"))["items"]]
 
         await call(ann, "steer_job", job_id=job_id, text="Be brief.")
@@ -135,10 +135,10 @@ def test_an_approval_is_a_form(ours, model, response, published):
     assert step.times == published
 
 
-def test_a_task_can_be_cancelled_and_a_failed_job_is_an_error_result(ours):
+def test_a_task_can_be_cancelled_and_a_failed_job_is_an_error_result(ours, our_team):
     waiting, failing = task_for(ours, plan("ask Anyone?")), task_for(ours, plan("fail no", limits={"task_retries": 0}))
 
-    assert rpc(as_owner(ours, "bob"), "tasks/cancel", taskId=waiting)["code"] == -32602
+    assert rpc(our_team.member("ben"), "tasks/cancel", taskId=waiting)["code"] == -32602
     rpc(ours, "tasks/cancel", taskId=waiting)
 
     assert rpc(ours, "tasks/get", taskId=waiting)["status"] == ours.get(waiting)["status"] == "cancelled"

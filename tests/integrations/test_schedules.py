@@ -5,7 +5,6 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from tests.integrations.conftest import as_owner
 from tests.support.jobs import eventually
 from towpath_api.schedules.times import next_time
 
@@ -53,7 +52,7 @@ def test_a_change_of_the_clocks_neither_drops_nor_doubles_a_time(cron, start, ex
     assert times(cron, start, len(expected)) == expected
 
 
-def test_each_time_starts_one_job_for_its_owner(jobs):
+def test_each_time_starts_one_job_for_its_owner(jobs, team):
     schedule = create(jobs, "*/2 * * * * *", overlap="allow")
     eventually(lambda: len(jobs_of(jobs, schedule)) >= 2)
     shown = read(jobs, schedule)
@@ -65,7 +64,7 @@ def test_each_time_starts_one_job_for_its_owner(jobs):
     elapsed = datetime.fromisoformat(started[-1]["created_at"]) - datetime.fromisoformat(schedule["next_run_at"])
     assert len(started) <= elapsed.total_seconds() // 2 + 1
     assert jobs.finished(started[0])["result"]["text"] == "hello"
-    assert jobs_of(as_owner(jobs, "bob"), schedule) == []
+    assert jobs_of(team.member("ben"), schedule) == []
 
 
 def test_an_unfinished_job_is_given_way_to_or_replaced(ours):
@@ -119,17 +118,17 @@ def test_a_schedule_that_could_not_work_is_refused(ours, change, cause):
     assert cause in response.json()["detail"]
 
 
-def test_schedules_belong_to_one_owner_who_may_have_only_so_many(ours):
-    bob, keyed = as_owner(ours, "bob"), {"Idempotency-Key": "once"}
+def test_schedules_belong_to_one_owner_who_may_have_only_so_many(ours, our_team):
+    ben, keyed = our_team.member("ben"), {"Idempotency-Key": "once"}
     asked = body("0 9 1 1 *", timezone="Asia/Tokyo")
-    first, again = (bob.http.post("/v1/schedules", json=asked, headers=keyed).json() for _ in range(2))
-    assert first == again == read(bob, first)
+    first, again = (ben.http.post("/v1/schedules", json=asked, headers=keyed).json() for _ in range(2))
+    assert first == again == read(ben, first)
     assert first["next_run_at"].endswith("01-01T00:00:00Z")
     assert timedelta(0) < datetime.fromisoformat(first["next_run_at"]) - datetime.now(UTC) <= timedelta(366)
-    assert bob.http.post("/v1/schedules", json=body("@yearly"), headers=keyed).status_code == 422
-    rest = [create(bob, "@yearly") for _ in range(5)]
+    assert ben.http.post("/v1/schedules", json=body("@yearly"), headers=keyed).status_code == 422
+    rest = [create(ben, "@yearly") for _ in range(5)]
 
-    assert "TOWPATH_MAX_SCHEDULES" in bob.http.post("/v1/schedules", json=asked).json()["detail"]
+    assert "TOWPATH_MAX_SCHEDULES" in ben.http.post("/v1/schedules", json=asked).json()["detail"]
     assert (remove(ours, first), ours.http.get(f"/v1/schedules/{first['id']}").status_code) == (404, 404)
     assert first not in ours.http.get("/v1/schedules").json()["items"]
-    assert bob.http.get("/v1/schedules").json()["items"] == [first, *rest]
+    assert ben.http.get("/v1/schedules").json()["items"] == [first, *rest]

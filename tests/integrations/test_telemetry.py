@@ -9,7 +9,6 @@ import httpx
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.integrations.conftest import as_owner
 from tests.support.jobs import eventually
 
 
@@ -28,8 +27,8 @@ def spans_of(collector, job, count):
     return eventually(found)
 
 
-def test_metrics_follow_an_owners_jobs(ours):
-    cy, gate = as_owner(ours, "cy"), ours.step()
+def test_metrics_follow_an_owners_jobs(ours, our_team):
+    cy, gate = our_team.member("cy"), ours.step()
     job = cy.plan(f"wait {gate}\nspend 700", "say b", "say c", limits={"max_parallel": 1})
     gate.begun()
     cy.parked(job)
@@ -45,8 +44,8 @@ def test_metrics_follow_an_owners_jobs(ours):
     assert (done["towpath_tokens_total input"], done["towpath_jobs_finished_total succeeded"]) == (700, 1)
     assert done["towpath_wake_delay_seconds_count"] == 1
     assert done["towpath_wake_delay_seconds_sum"] > 0
-    assert scrape(as_owner(ours, "bob"))["towpath_tokens_total input"] == 0
-    assert scrape(as_owner(ours, "ops"))["towpath_tokens_total input"] >= 700
+    assert scrape(our_team.member("ben"))["towpath_tokens_total input"] == 0
+    assert scrape(our_team.member("ops"))["towpath_tokens_total input"] >= 700
     assert httpx.get(f"{ours.host.url}/v1/metrics", trust_env=False).status_code == 401
 
 

@@ -9,7 +9,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from tests.integrations.receiver import SECRET, receiving
+from tests.support.receiver import SECRET, receiving
 from towpath.settings import Settings
 from towpath_api.problems import Invalid
 from towpath_api.webhooks import Sender

@@ -52,7 +52,8 @@ class Tab:
     def accessible(self):
         """No axe finding in light or dark, and nothing wider than a phone."""
         size = self.page.viewport_size
-        self.page.evaluate(AXE)
+        if not self.page.evaluate("'axe' in window"):
+            self.page.evaluate(AXE)
         for scheme, viewport, rules in (("light", size, {}), ("dark", PHONE, {"runOnly": LOOKS})):
             self.page.emulate_media(color_scheme=scheme)
             self.page.set_viewport_size(viewport)

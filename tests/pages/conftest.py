@@ -1,8 +1,7 @@
-"""Fixtures last for this package only: while Playwright runs, no asyncio test can."""
+"""The browser lasts for this package only: while Playwright runs, no asyncio test can."""
 
 import os
 import shutil
-import socket
 from functools import cache
 from pathlib import Path
 
@@ -10,37 +9,21 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.pages.browsing import Tab
-from tests.support.jobs import platform
-from tests.support.model import scripted_model
 
 expect.set_options(timeout=30_000)
 
 
-@pytest.fixture(scope="package")
-def model():
-    with scripted_model() as endpoint:
-        yield endpoint
-
-
-@pytest.fixture(scope="package")
-def deaf():
-    """The address of a port that is ours, and that refuses every connection."""
-    with socket.socket() as held:
-        held.bind(("127.0.0.1", 0))
-        yield f"http://127.0.0.1:{held.getsockname()[1]}"
-
-
-@pytest.fixture(scope="package")
-def jobs(model, deaf):
-    webhooks = {"TOWPATH_WEBHOOK_SECRET": f"whsec_{'a' * 32}", "TOWPATH_WEBHOOK_ALLOW_HOSTS": "127.0.0.1"}
-    with platform(model, env={"REMOTES": f"far={deaf}", **webhooks}) as served:
-        yield served
+@pytest.fixture
+def jobs(keyless):
+    return keyless
 
 
 @pytest.fixture(scope="package")
 def browser():
     with sync_playwright() as playwright:
-        found = (shutil.which(name) for name in ("chromium", "chromium-browser", "google-chrome"))
+        found = (
+            shutil.which(name) for name in ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+        )
         path = next(filter(None, found), playwright.chromium.executable_path)
         if not Path(path).exists():
             missing = pytest.fail if os.environ.get("CI") == "true" else pytest.skip

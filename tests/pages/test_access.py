@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.hosts import ROOT, towpath_host
+from tests.support.team import KEYS
 
 KEY, OTHER_KEY = "first-key-0123456789abcdef", "other-key-0123456789abcdef"
 FILES = {
@@ -106,6 +107,21 @@ def test_a_share_link_shows_one_job_with_no_controls_until_it_is_ended(tabs, hos
     expect(owner.page.locator("#share")).to_contain_text("No link to this job works any more.")
     response = guest.page.request.get(link)
     assert (response.status, "expired" in response.text(), 'href="/jobs' in response.text()) == (404, True, False)
+
+
+def test_the_pages_work_under_langgraph_dev(tabs, official_team):
+    jobs = official_team.alice
+    job = jobs.plan("ask Which year?", inputs={"a.md": "Text."})
+    tab = signed_in(tabs, jobs.host, KEYS["alice"], "/")
+    expect(tab.page.get_by_role("heading", name="Jobs")).to_be_visible()
+    tab.open(job).get_by_label("Your answer").fill("**2024**")
+    tab.click("Send the answer")
+    tab.shows("Succeeded")
+    expect(tab.task("Which year?").locator("[id^=result-] strong")).to_have_text("2024")
+    paths = [f"/jobs/{job['id']}{rest}" for rest in ("/files", "/files.zip", "/source/a.md", "/receipt")]
+    assert {jobs.http.get(path).status_code for path in (*paths, "/jobs/new", "/schedules", "/schedules/new")} == {200}
+    assert jobs.http.post("/jobs", data={"prompt": "x"}, files={"files": ("a.md", b"a")}).status_code == 303
+    assert "Blocking call" not in jobs.host.log
 
 
 @pytest.mark.parametrize("rest", ["", "/events", "/files", "/files.zip", "/receipt", "/source/deals/acme.md"])

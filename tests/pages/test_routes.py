@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from tests.support.jobs import eventually, platform
+from tests.support.jobs import eventually
 from tests.support.model import say, start, use
 
 HOSTILE = '"><script>alert(1)</script>{{7*7}}'
@@ -129,20 +129,3 @@ def test_a_bad_form_names_the_cause_and_repeats_what_was_typed(jobs, fields, cau
 def test_a_bad_address_gets_a_page(jobs, path, status):
     response = jobs.http.get(path)
     assert (response.status_code, 'id="problem"' in response.text) == (status, True)
-
-
-def test_the_pages_work_under_langgraph_dev(model, tabs):
-    with platform(model, "langgraph-dev") as jobs:
-        tab = tabs(jobs.host.url)
-        tab.go("/")
-        assert tab.page.url.endswith("/jobs")
-        job = jobs.plan("ask Which year?", inputs={"a.md": "Text."})
-        tab.open(job).get_by_label("Your answer").fill("**2024**")
-        tab.click("Send the answer")
-        tab.shows("Succeeded")
-        tab.page.goto("about:blank")
-        assert "<strong>2024</strong>" in page(jobs, job, f"/tasks/{jobs.get(job)['tasks'][0]['id']}")
-        assert all(page(jobs, job, rest) for rest in ("/files", "/files.zip", "/source/a.md", "/receipt"))
-        assert [jobs.http.get(path).status_code for path in ("/jobs/new", "/schedules", "/schedules/new")] == [200] * 3
-        assert jobs.http.post("/jobs", data={"prompt": "x"}, files={"files": ("a.md", b"a")}).status_code == 303
-        assert "Blocking call" not in jobs.host.log

@@ -1,0 +1,107 @@
+"""Servers that many test modules share, since each start costs seconds."""
+
+import json
+import socket
+
+import pytest
+
+from tests.support.jobs import FINAL, PROJECT, platform
+from tests.support.model import scripted_model
+from tests.support.receiver import SECRET, receiving
+from tests.support.team import team_on
+
+
+@pytest.fixture(scope="session")
+def model():
+    with scripted_model() as endpoint:
+        yield endpoint
+
+
+@pytest.fixture(scope="session")
+def receiver():
+    with receiving() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def collector(receiver):
+    """Where the teams' hosts send their traces."""
+    return receiver.inbox()
+
+
+@pytest.fixture(scope="session")
+def deaf():
+    """The address of a port that is ours, and that refuses every connection."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+@pytest.fixture(scope="session")
+def keyless_server(model, deaf):
+    env = {"REMOTES": f"far={deaf}", "TOWPATH_WEBHOOK_SECRET": SECRET, "TOWPATH_WEBHOOK_ALLOW_HOSTS": "127.0.0.1"}
+    with platform(model, env=env) as jobs:
+        yield jobs
+
+
+@pytest.fixture(scope="session")
+def team_settings(receiver, collector):
+    return {
+        "TOWPATH_WEBHOOK_SECRET": SECRET,
+        "TOWPATH_WEBHOOK_ALLOW_HOSTS": f"127.0.0.1:{receiver.server_port}",
+        "TOWPATH_WEBHOOK_RETRY_SECONDS": "0.1,0.2",
+        "TOWPATH_MAX_SCHEDULES": "6",
+        "TOWPATH_METRICS_OWNERS": "ops",
+        "TOWPATH_OTLP_ENDPOINT": collector.url,
+        "TOWPATH_LOG_FORMAT": "json",
+    }
+
+
+@pytest.fixture(scope="session")
+def official_server(model, team_settings, tmp_path_factory):
+    config, project = tmp_path_factory.mktemp("replicas") / "langgraph.json", json.loads(PROJECT.read_text())
+    project["http"]["app"] = "tests.support.replicas:app"
+    config.write_text(json.dumps(project))
+    with team_on(model, "langgraph-dev", team_settings, config=config) as team:
+        yield team
+
+
+@pytest.fixture(scope="session")
+def our_server(model, team_settings, official_server):
+    with team_on(model, env=team_settings | {"REMOTES": f"far={official_server.host.url}"}) as team:
+        yield team
+
+
+def cancel_live_jobs(*owners):
+    """They would be looked after for the rest of the session."""
+    for jobs in owners:
+        for job in jobs.http.get("/v1/jobs?limit=200").json()["items"]:
+            if job["status"] not in FINAL:
+                jobs.post(job, "/cancel")
+
+
+@pytest.fixture(scope="module")
+def keyless(keyless_server):
+    """Our server as one person runs it. Its `far_` workers are on a host that is down."""
+    yield keyless_server
+    cancel_live_jobs(keyless_server)
+
+
+@pytest.fixture(scope="module")
+def official_team(official_server):
+    """`langgraph dev` with keys, and with three replicas of the API."""
+    yield official_server
+    cancel_live_jobs(*official_server.members.values())
+
+
+@pytest.fixture(scope="module")
+def our_team(our_server):
+    """Our server with keys. Its `far_` workers run on the official team's host."""
+    yield our_server
+    cancel_live_jobs(*our_server.members.values())
+
+
+@pytest.fixture(scope="module", params=["ours", "official"])
+def team(request):
+    """Each host in turn."""
+    return request.getfixturevalue("our_team" if request.param == "ours" else "official_team")
