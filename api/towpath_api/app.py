@@ -40,6 +40,9 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         await follow_host(door)
+        if await jobs.home.only_runs():
+            yield
+            return
         async with tracing(jobs.books, jobs.settings.otlp_endpoint), jobs.running():
             schedules.start()
             jobs.reconciler.spawn(keep_tidy(jobs))

@@ -47,7 +47,8 @@ class Wakeups:
                 query = {"wait": str(FEED_WAIT), "namespace": ROOT} | ({"cursor": cursor} if cursor else {})
                 page = await self._books.home.client.http.get(path, params=query)
             except Exception as error:
-                log.warning("The host's feed failed, so jobs are swept until it is back: %r", error)
+                if self._fed:
+                    log.warning("The host's feed failed, so jobs are swept until it is back: %r", error)
                 self._fed, cursor = False, None
                 self._missed.set()
                 await asyncio.sleep(SWEEP_SECONDS)

@@ -2,8 +2,9 @@
 
 from towpath_server.errors import StartupError
 from towpath_server.folder import backup, running_server
+from towpath_server.migrating import migrate
 from towpath_server.project import Project, load_project
 from towpath_server.serving import serve
 from towpath_server.settings import ServerSettings
 
-__all__ = ["Project", "ServerSettings", "StartupError", "backup", "load_project", "running_server", "serve"]
+__all__ = ["Project", "ServerSettings", "StartupError", "backup", "load_project", "migrate", "running_server", "serve"]

@@ -12,9 +12,10 @@ from towpath_server.errors import explain
 def main() -> None:
     """Serve until a signal comes. What no flag gives is read from the environment."""
     parser = argparse.ArgumentParser(prog="python -m towpath_server", argument_default=argparse.SUPPRESS)
-    for flag in ("--config", "--host", "--port", "--data-dir", "--concurrency", "--log-level"):
+    for flag in ("--config", "--host", "--port", "--data-dir", "--concurrency", "--graphs", "--log-level"):
         parser.add_argument(flag)
     parser.add_argument("--no-runner", dest="runner", action="store_false")
+    parser.add_argument("--runner-only", action="store_true")
     parser.add_argument("--reload", action="store_true")
     try:
         serve(ServerSettings(**vars(parser.parse_args())), on_ready=lambda url: print(f"Serving on {url}", flush=True))

@@ -21,7 +21,6 @@ from towpath_server.live.streams import mark_ending
 from towpath_server.loading import load_object
 from towpath_server.project import Project
 from towpath_server.routes import routes_of
-from towpath_server.runs.lifecycle import Lifecycle
 from towpath_server.runs.runner import Runner
 from towpath_server.settings import ServerSettings
 from towpath_server.storage import assistants
@@ -44,6 +43,8 @@ async def assemble(settings: ServerSettings, project: Project) -> AsyncIterator[
     """Storage, then loopback, then the project's app, and only then runs."""
     if unsupported := list(project.unsupported()):
         logger.warning("%s: not supported, and ignored: %s", project.path.name, ", ".join(unsupported))
+    if unknown := sorted(set(settings.graphs) - set(project.graphs)):
+        raise StartupError(f"{project.path.name} has no graph {unknown[0]!r}. It has: {', '.join(project.graphs)}.")
     signals, loopback = Signals(), Loopback()
     private.enforce_strict_msgpack()
     private.route_loopback(loopback)
@@ -60,10 +61,11 @@ async def assemble(settings: ServerSettings, project: Project) -> AsyncIterator[
             db=backend.db,
             signals=signals,
             streams=backend.streams,
-            lifecycle=Lifecycle(backend.dispatcher, settings.max_crashes, settings.stream_retention_seconds),
+            lifecycle=backend.lifecycle,
             serde=Serde(project.checkpointer.serde.allowed_msgpack_modules),
             index=index,
             webhooks=WebhookGuard(settings.webhook_allow_hosts),
+            serves=backend.serves,
             single_process=backend.single_process,
         )
         signals.on_commit += [core.metrics.count, partial(mark_ending, core.streams)]
@@ -74,8 +76,7 @@ async def assemble(settings: ServerSettings, project: Project) -> AsyncIterator[
             await core.db.write(assistants.register, descriptions, time.time())
             if custom:
                 await stack.enter_async_context(lifespan(custom, gateway.state))
-            if settings.runner:
-                await stack.enter_async_context(backend.running(core, Runner(core)))
+            await stack.enter_async_context(backend.running(core, Runner(core) if settings.runner else None))
         except Unavailable as error:
             raise StartupError(str(error)) from error
         stack.callback(asyncio.create_task(Timers(core).run()).cancel)

@@ -9,11 +9,11 @@ from towpath_server import folder
 from towpath_server.core import Core
 from towpath_server.db import Database
 from towpath_server.db.sqlite import open_sqlite
-from towpath_server.errors import StartupError
+from towpath_server.errors import StartupError, cluster_drivers
 from towpath_server.live.memory import MemoryStreams
 from towpath_server.live.signals import Signals
 from towpath_server.live.streams import Streams
-from towpath_server.runs.dispatch import Dispatcher
+from towpath_server.runs.lifecycle import Lifecycle
 from towpath_server.runs.runner import Runner
 from towpath_server.runs.slots import Slots
 from towpath_server.settings import ServerSettings
@@ -25,17 +25,23 @@ class Backend:
 
     db: Database
     streams: Streams
-    dispatcher: Dispatcher
-    running: Callable[[Core, Runner], contextlib.AbstractAsyncContextManager[None]]
-    """While it is open, this process recovers lost runs and executes offered ones. Leaving hands them back."""
+    lifecycle: Lifecycle
+    running: Callable[[Core, Runner | None], contextlib.AbstractAsyncContextManager[None]]
+    """While it is open, lost runs are recovered, and the runner, if any, executes runs. Leaving hands them back."""
+    serves: Callable[[str], bool]
+    """Whether a live runner takes runs of a graph."""
     single_process: bool
 
 
 def open_backend(settings: ServerSettings, signals: Signals) -> contextlib.AbstractAsyncContextManager[Backend]:
     """The backend that the settings ask for. It gives each change that it commits to `signals.announce`."""
-    if settings.database_url or settings.redis_url:
-        raise StartupError("This build has no cluster mode: unset TOWPATH_DATABASE_URL and TOWPATH_REDIS_URL.")
-    return _embedded(settings, signals)
+    if not (settings.database_url or settings.redis_url or settings.graphs or settings.runner_only):
+        return _embedded(settings, signals)
+    if unset := [f"TOWPATH_{name.upper()}" for name in ("database_url", "redis_url") if not getattr(settings, name)]:
+        raise StartupError(f"A cluster needs Postgres and Redis. Set {' and '.join(unset)}.")
+    with cluster_drivers():
+        from towpath_server.cluster.backend import open_cluster
+    return open_cluster(settings, signals)
 
 
 @contextlib.asynccontextmanager
@@ -43,7 +49,10 @@ async def _embedded(settings: ServerSettings, signals: Signals) -> AsyncIterator
     slots = Slots(settings.concurrency)
 
     @contextlib.asynccontextmanager
-    async def running(core: Core, runner: Runner) -> AsyncIterator[None]:
+    async def running(core: Core, runner: Runner | None) -> AsyncIterator[None]:
+        if runner is None:
+            yield
+            return
         await core.db.write(core.lifecycle.restart, time.time())
         slots.start(runner.execute)
         try:
@@ -52,7 +61,8 @@ async def _embedded(settings: ServerSettings, signals: Signals) -> AsyncIterator
             slots.stop()
             await runner.hand_back_all()
 
+    lifecycle = Lifecycle(slots, settings.max_crashes, settings.stream_retention_seconds)
     streams = MemoryStreams(settings.stream_retention_seconds, settings.stream_buffer_bytes)
     with folder.hold(settings.data_dir):
         async with open_sqlite(settings.data_dir / folder.DATABASE, signals.announce, fsync=settings.fsync) as db:
-            yield Backend(db, streams, slots, running, single_process=True)
+            yield Backend(db, streams, lifecycle, running, lambda graph_id: settings.runner, single_process=True)

@@ -1,6 +1,7 @@
 """The parts of a running server, as its routes and its runner see them."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -41,6 +42,8 @@ class Core:
     serde: Serde
     index: "SemanticIndex | None"
     webhooks: WebhookGuard
+    serves: Callable[[str], bool]
+    """Whether a live runner takes runs of a graph."""
     single_process: bool
     metrics: Metrics = field(default_factory=Metrics)
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)

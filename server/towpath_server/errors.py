@@ -1,5 +1,8 @@
 """What can go wrong, in the server's own words."""
 
+import contextlib
+from collections.abc import Iterator
+
 from pydantic import ValidationError
 
 
@@ -51,6 +54,17 @@ class Unavailable(Refusal):
 
 class Superseded(Exception):
     """An attempt tried to write after its run was cancelled, deleted or given to another runner."""
+
+
+@contextlib.contextmanager
+def cluster_drivers() -> Iterator[None]:
+    """Around an import that needs the `cluster` extra."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise StartupError(
+            f"A cluster needs the package {error.name}. In Towpath's checkout, run: pip install '.[cluster]'"
+        ) from error
 
 
 def explain(error: ValidationError) -> str:

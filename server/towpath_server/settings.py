@@ -5,10 +5,14 @@ from typing import Annotated, Literal
 
 from platformdirs import user_data_path
 from pydantic import BeforeValidator, Field
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 MEGABYTE = 1024 * 1024
 LogLevel = Literal["debug", "info", "warning", "error", "critical"]
+
+
+def _listed(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
 class ServerSettings(BaseSettings):
@@ -26,11 +30,19 @@ class ServerSettings(BaseSettings):
     concurrency: int = Field(default=200, ge=1)
     runner: bool = True
     """Whether this process executes runs."""
+    runner_only: bool = False
+    """In a cluster: answer no requests from outside but those for health and metrics."""
+    graphs: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_listed)] = ()
+    """In a cluster: execute runs of these graphs only. The variable takes commas between them."""
     reload: bool = False
     log_level: Annotated[LogLevel, BeforeValidator(str.lower)] = "info"
     log_format: Literal["text", "json"] = "text"
     database_url: str | None = Field(default=None, repr=False)
     redis_url: str | None = Field(default=None, repr=False)
+    database_connections: int = Field(default=10, ge=1)
+    """For requests and runs. A process opens up to five more, for the queue and for watching over the others."""
+    lease_seconds: float = Field(default=6, ge=1)
+    """How long a runner may be silent before its runs go on elsewhere. The same for every process."""
     local_only: bool = False
     """Refuse a foreign `Host` or `Origin` header on every route."""
     fsync: bool = False

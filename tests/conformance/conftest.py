@@ -9,7 +9,7 @@ from langgraph_sdk import get_client
 from tests.server.stage import PROJECT, Stage
 from tests.support.hosts import langgraph_dev_host, towpath_host
 
-HOSTS = {"ours": towpath_host, "dev": langgraph_dev_host}
+HOSTS = {"ours": functools.partial(towpath_host, runner_apart=True), "dev": langgraph_dev_host}
 
 
 @pytest.fixture(scope="package")

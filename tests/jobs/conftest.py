@@ -13,7 +13,7 @@ def model():
 @pytest.fixture(scope="session")
 def ours(model):
     """The test project on our server."""
-    with platform(model) as jobs:
+    with platform(model, runner_apart=True) as jobs:
         yield jobs
 
 

@@ -13,7 +13,7 @@ def host():
         "TOWPATH_STREAM_RETENTION_SECONDS": 2,
         "TOWPATH_STREAM_BUFFER_BYTES": 2_000_000,
     }
-    with towpath_host(PROJECT / "langgraph.json", env=env) as running:
+    with towpath_host(PROJECT / "langgraph.json", env=env, runner_apart=True) as running:
         yield running
 
 

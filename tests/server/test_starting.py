@@ -18,6 +18,7 @@ from tests.server.stage import PROJECT, plan, start, until
 from tests.support.hosts import QUIET, towpath_host
 from towpath_server import StartupError, backup, load_project, running_server
 
+pytestmark = pytest.mark.embedded
 GRAPH = """
 import os
 from langgraph.graph import StateGraph

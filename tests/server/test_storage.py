@@ -1,6 +1,7 @@
-"""The storage layer by itself, on a real SQLite file, with the clock passed in."""
+"""The storage layer by itself, on a real database, with the clock passed in."""
 
 import asyncio
+import contextlib
 import uuid
 
 import pytest
@@ -9,7 +10,10 @@ from langgraph.store.base import GetOp, SearchOp
 from langgraph.types import Command
 
 from tests.server.project.steps import delta, plain
+from tests.support import hosts
 from towpath_server import crons, private
+from towpath_server.cluster.backend import prepare
+from towpath_server.cluster.postgres import Postgres, address_of
 from towpath_server.db.sqlite import open_sqlite
 from towpath_server.errors import Superseded
 from towpath_server.live.changes import Change
@@ -26,9 +30,17 @@ from towpath_server.storage.serde import Serde
 lifecycle = Lifecycle(Slots(1), max_crashes=5, result_seconds=1)
 
 
+@contextlib.asynccontextmanager
+async def open_postgres():
+    opened = Postgres(address_of(hosts.new_cluster()["TOWPATH_DATABASE_URL"]), 4, print, print)
+    await prepare(opened)
+    yield opened
+    await opened.close()
+
+
 @pytest.fixture
 async def db(tmp_path):
-    async with open_sqlite(tmp_path / "towpath.db", lambda change: None) as opened:
+    async with open_postgres() if hosts.new_cluster else open_sqlite(tmp_path / "towpath.db", print) as opened:
         await opened.write(assistants.register, {"plain": None}, 0)
         yield opened
 
@@ -130,6 +142,7 @@ async def test_a_failing_write_does_not_undo_those_committed_with_it(db):
     assert [bool(await db.read(threads.find, name)) for name in ("a", "bad", "b")] == [True, False, True]
 
 
+@pytest.mark.embedded
 async def test_deleting_a_thread_leaves_no_row_and_its_space_is_used_again(db):
     async def fill_and_delete():
         thread_id = (await submit(db))["thread_id"]
@@ -143,6 +156,7 @@ async def test_deleting_a_thread_leaves_no_row_and_its_space_is_used_again(db):
     assert used == {"migrations", "assistants", "assistant_versions"}
 
 
+@pytest.mark.embedded
 async def test_searches_do_the_same_work_in_a_store_ten_times_the_size(db):
     """Work is counted in SQLite's own instructions."""
 

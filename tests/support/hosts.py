@@ -27,6 +27,8 @@ QUIET = {
     "LANGSMITH_TRACING": "false",
     "PYTHONUNBUFFERED": "1",
 }
+new_cluster = None
+"""While the cluster is under test, a function that gives the settings of an empty one."""
 
 
 def free_port():
@@ -117,8 +119,26 @@ def running(host, *, wait=True):
 
 
 @contextlib.contextmanager
-def towpath_host(config, *, env=None, data_dir=None, concurrency=100, args=(), wait=True):
-    """Our server. Without `data_dir` it gets a temporary one."""
+def towpath_host(config, *, env=None, runner_apart=False, **options):
+    """Our server, on the backend under test. In a cluster, `runner_apart` leaves the runs to a second process."""
+    if new_cluster is None:
+        with server_process(config, env=env, **options) as host:
+            yield host
+        return
+    env = {"TOWPATH_LEASE_SECONDS": 6 if runner_apart else 3, **new_cluster(), **(env or {})}
+    with contextlib.ExitStack() as stack:
+        if runner_apart:
+            runner = stack.enter_context(server_process(config, env=env, args=["--runner-only"], wait=False, **options))
+            options["args"] = ["--no-runner"]
+        host = stack.enter_context(server_process(config, env=env, **options))
+        if runner_apart:
+            runner.wait_until_up()
+        yield host
+
+
+@contextlib.contextmanager
+def server_process(config, *, env=None, data_dir=None, concurrency=100, args=(), wait=True):
+    """One process of our server. Without `data_dir` it gets a temporary one."""
     port = free_port()
     with tempfile.TemporaryDirectory(prefix="towpath-host-") as folder:
         data_dir = Path(data_dir or Path(folder, "data"))

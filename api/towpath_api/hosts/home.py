@@ -1,6 +1,7 @@
 """The host that this API runs in, reached by loopback."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import httpx
@@ -18,6 +19,8 @@ class Features:
     transitions: str | None = None
     single_process: bool = False
     idempotent_runs: bool = False
+    runner_only: bool = False
+    """This process only executes runs, and leaves jobs to the API's replicas."""
 
 
 class Home:
@@ -36,6 +39,12 @@ class Home:
     def shelf(self) -> SdkShelf:
         return SdkShelf(self.client)
 
+    async def only_runs(self) -> bool:
+        """Whether this process is a cluster's runner. Only our server says so, and it answers from the start."""
+        with suppress(httpx.HTTPError):
+            return (await self.features()).runner_only
+        return False
+
     async def features(self) -> Features:
         if self._features is None:
             try:
@@ -45,6 +54,6 @@ class Home:
                     raise
                 offered = {}
             self._features = Features(
-                offered.get("transitions"), bool(offered.get("single_process")), bool(offered.get("idempotent_runs"))
+                **{each.name: offered[each.name] for each in fields(Features) if each.name in offered}
             )
         return self._features

@@ -53,7 +53,7 @@ async def fence(request: httpx.Request) -> None:
     if claim := _held.get():
         if time.monotonic() > claim.good_until:
             raise Unavailable("This replica was held up, and another has taken the job over. Try again.")
-        request.headers[FENCE_HEADER] = f"{claim.thread_id}/{claim.holder}"
+        request.headers.setdefault(FENCE_HEADER, f"{claim.thread_id}/{claim.holder}")
 
 
 class Turns:

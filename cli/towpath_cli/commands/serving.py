@@ -1,4 +1,4 @@
-"""`serve` and `backup`."""
+"""`serve` and `runner`, and for their store `backup` and `migrate`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -11,7 +11,7 @@ from towpath_cli.options import Config, DataDir
 
 def register(app: typer.Typer) -> None:
     """Add the commands."""
-    for command in (serve, backup):
+    for command in (serve, runner, backup, migrate):
         app.command(rich_help_panel=HOSTING)(command)
 
 
@@ -46,6 +46,29 @@ def serve(
     stand(settings, allow_unauthenticated=allow_unauthenticated)
 
 
+def runner(
+    config: Config = None,
+    graph: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Execute only this graph. Repeat it for more.")
+    ] = None,
+    concurrency: Annotated[int | None, typer.Option(min=1, help="Runs at once.", show_default="200")] = None,
+    host: Annotated[str, typer.Option(help="The address for /ok, /ready and /metrics.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port for them. 0 takes a free one.")] = 0,
+    log_level: Annotated[str | None, typer.Option(metavar="LEVEL", help="debug, info, warning or error.")] = None,
+) -> None:
+    """Execute a cluster's runs, and serve no public routes."""
+    import towpath_server
+    from towpath_cli.display.terminal import say
+    from towpath_cli.hosting.setup import server_settings
+
+    flags = {"graphs": graph or None, "concurrency": concurrency, "log_level": log_level}
+    settings = server_settings(
+        config=config, host=host, port=port, runner=True, runner_only=True, reload=False, **flags
+    )
+    graphs = ", ".join(settings.graphs) or "every graph"
+    towpath_server.serve(settings, on_ready=lambda url: say(f"Executing runs of {graphs}. Health: {url}/ready"))
+
+
 def backup(
     target: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to put the copy.", show_default=False)],
     data_dir: DataDir = None,
@@ -61,3 +84,18 @@ def backup(
         raise Misuse("TOWPATH_DATABASE_URL is set, so jobs are in Postgres. Back them up with pg_dump.")
     emit(str(towpath_server.backup(settings.data_dir, target)))
     say(f"To use the copy, give any command --data-dir {target}")
+
+
+def migrate(data_dir: DataDir = None) -> None:
+    """Move the embedded store into the empty Postgres database of TOWPATH_DATABASE_URL. Stop its server first."""
+    import towpath_server
+    from towpath_cli.display.terminal import say
+    from towpath_cli.failure import Misuse
+    from towpath_cli.hosting.setup import server_settings
+
+    settings = server_settings(data_dir=data_dir)
+    if not settings.database_url:
+        raise Misuse("Set TOWPATH_DATABASE_URL to the database that the store is to move into.")
+    rows = towpath_server.migrate(settings.data_dir, settings.database_url)
+    say(f"Moved {rows['threads']:,} threads, {rows['checkpoints']:,} checkpoints and {rows['items']:,} store items.")
+    say(f"Unfinished jobs go on when the cluster starts. The old file is set aside in {settings.data_dir}.")

@@ -60,7 +60,10 @@ class Database(Protocol):
         """Run `work`, which changes nothing, on one snapshot."""
 
     async def peek(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        """A `read` of a few rows by key, so short that a dialect may do it on the event loop."""
+        """A `read` of a few rows by key, so short that a dialect may do it on the event loop or with no snapshot."""
+
+    def ordered(self) -> "Database":
+        """The same database, for a caller whose writes must commit in the order in which it makes them."""
 
 
 def marks(values: Sized) -> str:

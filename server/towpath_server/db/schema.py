@@ -4,7 +4,7 @@
 Large columns come last, so that reading the others does not load them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from towpath_server.db import Tx
 from towpath_server.errors import StartupError
@@ -90,21 +90,21 @@ CREATE INDEX webhooks_by_date ON webhooks (due_at)
 MIGRATIONS = (_FIRST,)
 
 
-def refuse_newer(version: int) -> None:
+def refuse_newer(version: int, known: int = len(MIGRATIONS)) -> None:
     """Stop before anything is written to a store that this release does not understand."""
-    if version > len(MIGRATIONS):
+    if version > known:
         raise StartupError(
-            f"The store has format {version}, from a newer release; this one reads up to {len(MIGRATIONS)}. "
+            f"The store has format {version}, from a newer release; this one reads up to {known}. "
             "It was left untouched. Upgrade Towpath."
         )
 
 
-def migrate(tx: Tx, types: Mapping[str, str]) -> None:
-    """Apply the migrations that are missing. The caller keeps other migrators out."""
-    tx.run("CREATE TABLE IF NOT EXISTS migrations (version INTEGER PRIMARY KEY)")
-    version = len(tx.all("SELECT version FROM migrations"))
-    refuse_newer(version)
-    for number, script in enumerate(MIGRATIONS[version:], version + 1):
+def migrate(tx: Tx, types: Mapping[str, str], table: str = "migrations", scripts: Sequence[str] = MIGRATIONS) -> None:
+    """Apply the scripts that `table` does not list. The caller keeps other migrators out."""
+    tx.run(f"CREATE TABLE IF NOT EXISTS {table} (version INTEGER PRIMARY KEY)")
+    version = len(tx.all(f"SELECT version FROM {table}"))
+    refuse_newer(version, len(scripts))
+    for number, script in enumerate(scripts[version:], version + 1):
         for statement in script.format_map(types).split(";"):
             tx.run(statement)
-        tx.run("INSERT INTO migrations VALUES (?)", number)
+        tx.run(f"INSERT INTO {table} VALUES (?)", number)

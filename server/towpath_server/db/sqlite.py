@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequenc
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any, Concatenate
+from typing import Any, Concatenate, Self
 
 from towpath_server.db import P, Row, T, Tx
 from towpath_server.db.schema import migrate, refuse_newer
@@ -128,6 +128,9 @@ class Sqlite:
     async def peek(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         self._check_open()
         return self._snapshot(self._peeker, lambda tx: work(tx, *args, **kwargs))
+
+    def ordered(self) -> Self:
+        return self
 
     async def close(self) -> None:
         """Commit what is waiting and close every connection."""

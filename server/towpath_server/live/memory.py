@@ -6,7 +6,7 @@ import itertools
 import time
 from collections.abc import AsyncIterator
 
-from towpath_server.live.streams import RUN_DONE, START, Event, gap
+from towpath_server.live.streams import RUN_DONE, START, Event, gap, within
 from towpath_server.live.waiting import rung
 
 _OVERHEAD = 250
@@ -85,8 +85,7 @@ class MemoryStreams:
 
     def publish(self, thread_id: str, run_id: str, name: str, data: bytes, token: str | None = None) -> None:
         log = self._log(thread_id)
-        if len(data) > self._thread_bytes:
-            name, data = "gap", b'{"reason":"too_large","mode":"%s"}' % name.partition("|")[0].encode()
+        name, data = within(self._thread_bytes, name, data)
         size = len(data) + _OVERHEAD
         while log.events and log.size + size > self._thread_bytes:
             self._drop_oldest(log)

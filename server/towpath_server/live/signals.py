@@ -17,6 +17,7 @@ class Signals:
         """Called with the changes that this process committed. A cluster forwards them from here."""
         self.on_change: list[Callable[[Change], None]] = [self.transitions.record]
         """Called with every change, whoever committed it."""
+        self.on_doubt: list[Callable[[], None]] = []
         self._bells: dict[str, set[asyncio.Event]] = {}
 
     def announce(self, change: Change) -> None:
@@ -32,6 +33,12 @@ class Signals:
                 bell.set()
         for listener in self.on_change:
             listener(change)
+
+    def doubt(self) -> None:
+        """This process may have committed a change without announcing it."""
+        for listener in self.on_doubt:
+            listener()
+        self.resync()
 
     def resync(self) -> None:
         """Changes may have been missed: have everyone look again."""

@@ -50,6 +50,13 @@ def gap(reason: str) -> Event:
     return Event("", "", "gap", dumps({"reason": reason}))
 
 
+def within(most: int, name: str, data: bytes) -> tuple[str, bytes]:
+    """An event's name and data, or those of a gap if it is larger than a whole log may be."""
+    if len(data) <= most:
+        return name, data
+    return "gap", dumps({"reason": "too_large", "mode": name.partition("|")[0]})
+
+
 def mark_ending(streams: Streams, change: Change) -> None:
     """Close a run's part of its thread's log."""
     if change.ends_run and streams.wanted(change.thread_id):

@@ -19,6 +19,8 @@ class Transitions:
     """A bounded buffer. A cursor is valid only for the buffer that gave it, so a restart shows as a gap."""
 
     def __init__(self, kept: int = KEPT) -> None:
+        self.whole = True
+        """False while changes of other processes cannot be heard."""
         self._changes: deque[Change] = deque(maxlen=kept)
         self._count = 0
         self._epoch = secrets.token_hex(4)

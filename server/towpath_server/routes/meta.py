@@ -11,7 +11,7 @@ from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import Field
 
 from towpath_server.encoding import Json, dumps
-from towpath_server.errors import Forbidden
+from towpath_server.errors import Forbidden, Unavailable
 from towpath_server.shapes import Shape, Text
 from towpath_server.storage import runs
 from towpath_server.web import openapi
@@ -53,6 +53,7 @@ async def info(call: Call) -> Json:
             "transitions": "/transitions",
             "single_process": call.core.single_process,
             "idempotent_runs": True,
+            "runner_only": call.core.settings.runner_only,
         },
     }
 
@@ -69,6 +70,8 @@ async def transitions(call: Call, query: Poll) -> Reply:
     """Long-poll for changes. Only the project's own app may, through its loopback client."""
     if not call.caller.trusted:
         raise Forbidden("Only the project's own app may read transitions.")
+    if not call.core.signals.transitions.whole:
+        raise Unavailable("Some process of the cluster cannot be heard through Redis.")
 
     async def page() -> AsyncGenerator[bytes, None]:
         yield dumps(await call.core.signals.transitions.poll(query.cursor, query.wait, query.namespace))

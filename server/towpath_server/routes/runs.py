@@ -88,6 +88,11 @@ async def find(call: Call, action: str = "read", /, **more: object) -> Row:
     return await call.core.db.peek(runs.require, thread_id, run_id, allowed)
 
 
+def _shown(core: Core, run: Row) -> Json:
+    unserved = run["status"] == "pending" and not core.serves(run["graph_id"])
+    return runs.view(run) | ({"unserved": True} if unserved else {})
+
+
 def canceller(core: Core, run_id: str) -> Callable[[], Awaitable[bool]]:
     """What to do when a client that asked for it disconnects."""
     return lambda: core.db.write(core.lifecycle.cancel, run_id, "interrupt", time.time())
@@ -142,13 +147,13 @@ async def list_runs(call: Call, query: RunListing) -> list[Json]:
     allowed = await call.allow_thread("search", metadata={})
     read = call.core.db.peek if query.limit + query.offset <= 20 and not query.status else call.core.db.read
     rows = await read(runs.list_on, call.path["thread_id"], allowed, query.status, query.limit, query.offset)
-    return [runs.view(row, query.select or runs.FIELDS) for row in rows]
+    return [runs.view(row, query.select) if query.select else _shown(call.core, row) for row in rows]
 
 
 @routes.add("GET", "/threads/{thread_id}/runs/{run_id}")
 async def get(call: Call) -> Json:
     """Get a run."""
-    return runs.view(await find(call))
+    return _shown(call.core, await find(call))
 
 
 @routes.add("GET", "/threads/{thread_id}/runs/{run_id}/join", holds=True)

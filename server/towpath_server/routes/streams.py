@@ -24,7 +24,7 @@ from towpath_server.web.calls import EVENTS, Call, Reply, Routes
 routes = Routes("runs")
 HEARTBEAT = b": heartbeat\n\n"
 _ALWAYS = ("metadata", "error", "gap")
-_LAST_WORDS = 0.25
+_LAST_WORDS = 0.5
 """How long to wait for the events of a run that has ended, which another process may still be passing on."""
 
 

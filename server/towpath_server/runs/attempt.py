@@ -41,9 +41,10 @@ class Attempt:
         self._owner = owner_of(run["owner"], thread["metadata"])
         self._relay = Relay(core.streams, run["thread_id"], run["run_id"], token, self._kwargs)
         fence = partial(core.lifecycle.fence, run_id=run["run_id"], token=token)
-        self._tidying = Access(core.db, core.loop, partial(fence, even_if_cancelled=True), run["run_id"])
+        db = core.db.ordered()
+        self._tidying = Access(db, core.loop, partial(fence, even_if_cancelled=True), run["run_id"])
         # With "sync" every finished step is stored already, so nothing need land after a cancel.
-        strict = Access(core.db, core.loop, partial(fence, even_if_cancelled=False), run["run_id"])
+        strict = Access(db, core.loop, partial(fence, even_if_cancelled=False), run["run_id"])
         self._access = strict if self._kwargs["durability"] == "sync" else self._tidying
         self._store = core.store(self._access)
         self._graph: Graph | None = None

@@ -25,3 +25,6 @@ class Dispatcher(Protocol):
 
         A run may be offered more than once, and an offer may go stale. `lifecycle.claim` sorts that out.
         """
+
+    def stands(self, tx: Tx, token: str) -> bool:
+        """Whether the offer behind a token has not been taken back. If so, it stands until the transaction ends."""

@@ -97,6 +97,8 @@ class Lifecycle:
 
     def claim(self, tx: Tx, run_id: str, token: str, now: float) -> Claim | None:
         """Give the run to the attempt `token`, if it is its thread's head and waiting."""
+        if not self.dispatcher.stands(tx, token):
+            return None
         thread = _lock_thread_of(tx, run_id)
         head = next(iter(runs.live_on(tx, thread["thread_id"])), None) if thread else None
         if thread is None or head is None or head["run_id"] != run_id:
@@ -165,6 +167,13 @@ class Lifecycle:
             tx.run(sql, strikes, progress, run["run_id"])
             self._requeue(tx, thread, run["run_id"], now, recovered=True)
 
+    def rescue(self, tx: Tx, lost: Sequence[tuple[str, str]], now: float) -> None:
+        """`recover`, for offers that died with a process, some of them before it had claimed their run."""
+        for run_id, _ in sorted(lost):
+            if _lock_thread_of(tx, run_id) and (run := runs.brief(tx, run_id)):
+                self._offer(tx, run)
+        self.recover(tx, lost, now)
+
     def restart(self, tx: Tx, now: float) -> None:
         """For the only process there is: recover what was running, and offer every thread's head again."""
         live = runs.all_live(tx)
@@ -180,8 +189,8 @@ class Lifecycle:
         """Remove a locked thread with all that it owns. A run that is going loses its token, and stops."""
         for run in runs.live_on(tx, thread["thread_id"]):
             tx.emit(Change("run", thread["thread_id"], run["run_id"], "interrupted", thread["metadata"]))
+        threads.erase(tx, thread)  # First, because this waits for a fenced write that is under way.
         rewriting.erase(tx, thread["thread_id"])
-        threads.erase(tx, thread)
 
     def _cancel(self, tx: Tx, thread: Row, run: Row, action: str, reason: str, now: float) -> bool:
         """Say whether the run ended here. One that has begun needs a runner, to read the state that it leaves."""

@@ -24,6 +24,8 @@ class Runner:
 
     def __init__(self, core: Core) -> None:
         self._core = core
+        self.attempts: set[tuple[str, str]] = set()
+        """The (run id, token) pairs whose graphs are going."""
         self._leaving = False
         self._bells: set[asyncio.Event] = set()
         self._idle = asyncio.Event()
@@ -76,6 +78,7 @@ class Runner:
         work.add_done_callback(lambda _: bell.set())
         limit = self._core.settings.run_timeout_seconds
         reason = None
+        self.attempts.add((run_id, token))
         try:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(limit):
@@ -83,6 +86,7 @@ class Runner:
                         await rung(bell, None)
                         reason = None if work.done() else await self._reason_to_stop(run_id, token)
         finally:
+            self.attempts.discard((run_id, token))
             finished = work.done()
             if not finished:
                 work.cancel()

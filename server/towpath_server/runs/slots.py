@@ -32,6 +32,9 @@ class Slots:
     def offer(self, tx: Tx, ticket: Ticket) -> None:
         tx.after(partial(self._add, ticket))
 
+    def stands(self, tx: Tx, token: str) -> bool:
+        return True
+
     def start(self, execute: Callable[[str, str], Awaitable[None]]) -> None:
         """Begin to fill the slots."""
         self._execute = execute

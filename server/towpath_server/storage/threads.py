@@ -98,10 +98,12 @@ def insert(tx: Tx, thread_id: str, metadata: Json, ttl: Ttl | None, now: float) 
     )
     if row:
         _relabel(tx, row, {}, loads(document))
-    elif (taken := find(tx, thread_id, lock=True)) and taken["status"] == GONE:
+        return row
+    if taken := find(tx, thread_id, lock=True):
+        if taken["status"] != GONE:
+            return None
         erase(tx, taken)
-        return insert(tx, thread_id, metadata, ttl, now)
-    return row
+    return insert(tx, thread_id, metadata, ttl, now)
 
 
 def create(

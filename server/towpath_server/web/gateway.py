@@ -17,6 +17,7 @@ from towpath_server.errors import Forbidden
 from towpath_server.web.calls import json_reply
 from towpath_server.web.protocol import CALLER, MATCH, Protocol, refusal
 
+_OF_A_RUNNER = ("/ok", "/ready", "/metrics")
 _DEPRECATED = "threads.stream() is not supported. Use runs.stream(), runs.join_stream() or threads.join_stream()."
 
 
@@ -44,6 +45,8 @@ class Gateway:
                 await self._refuse(
                     Forbidden(f"This server is local: it refuses a foreign {header} header."), scope, receive, send
                 )
+            elif self._core.settings.runner_only and scope["path"] not in _OF_A_RUNNER:
+                await self._refuse(Forbidden("This is a runner. Call an API replica."), scope, receive, send)
             else:
                 await self._outside(scope, receive, send)
         except asyncio.CancelledError:

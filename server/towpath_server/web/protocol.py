@@ -15,6 +15,7 @@ from towpath_server.callers import NOBODY, Caller
 from towpath_server.core import Core
 from towpath_server.encoding import dumps
 from towpath_server.web.calls import EVENTS, Call, Reply, Route, json_reply
+from towpath_server.web.fencing import fenced
 from towpath_server.web.reading import parse_body, parse_path, parse_query, read_body
 
 logger = logging.getLogger(__name__)
@@ -111,7 +112,7 @@ class Protocol:
             core.guard.admit(caller)
         if crowded:
             raise errors.TooMany(f"{settings.max_streams} streams and waits are open already (TOWPATH_MAX_STREAMS).")
-        call, shaped = Call(core, caller, scope, parse_path(scope["path_params"])), {}
+        call, shaped = Call(fenced(core, caller, scope), caller, scope, parse_path(scope["path_params"])), {}
         if route.query:
             shaped["query"] = parse_query(scope, route.query)
         if route.body:
