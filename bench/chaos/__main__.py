@@ -1,12 +1,13 @@
-"""python -m bench.chaos [--jobs 500] [--faults 50] [--seed 0]"""
+"""python -m bench.chaos [embedded | cluster] [--jobs 500] [--faults 50] [--seed 0]"""
 
 import argparse
 import sys
 
+from bench.chaos.cluster import cluster
 from bench.chaos.embedded import embedded
 from bench.chaos.run import run
 
-TARGETS = {"embedded": embedded}
+TARGETS = {"embedded": embedded, "cluster": cluster}
 
 parser = argparse.ArgumentParser(prog="python -m bench.chaos")
 parser.add_argument("target", nargs="?", choices=TARGETS, default="embedded")

@@ -197,12 +197,12 @@ async def test_the_agent_protocol_sees_the_same_agents_and_runs(client, stage):
     assert await client.runs.list(thread) == []
 
 
-async def test_metrics_count_runs_and_the_queue(client, http, stage):
+async def test_metrics_count_runs_and_the_queue(host, client, http, stage):
     await client.runs.wait(None, "plain", input=plan("a"))
     thread, _ = await start(client, "plain", stage.plan("gate:a"))
     await client.runs.create(thread, "plain", input=plan("b"))
     await stage.reached("gate:a")
-    lines = (await http.get("/metrics")).text.splitlines()
+    lines = (await http.get(f"{host.runner.url}/metrics")).text.splitlines()
     values = {name: float(value) for name, _, value in (line.rpartition(" ") for line in lines if line[0] != "#")}
     stage.open("a")
     for name in ('runs_total{status="success"}', "runs_running", "queue_depth", "queue_age_seconds"):

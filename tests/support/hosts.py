@@ -51,6 +51,8 @@ class Host:
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("TOWPATH_")}
         self.env = {**inherited, **QUIET, "PYTHONPATH": str(ROOT), **{k: str(v) for k, v in (env or {}).items()}}
         self.process = None
+        self.runner = self
+        """The process that executes its runs."""
 
     @property
     def pid(self):
@@ -133,6 +135,7 @@ def towpath_host(config, *, env=None, runner_apart=False, **options):
         host = stack.enter_context(server_process(config, env=env, **options))
         if runner_apart:
             runner.wait_until_up()
+            host.runner = runner
         yield host
 
 

@@ -41,8 +41,13 @@ class Step:
         return self.name
 
     @property
+    def pids(self):
+        """The process that began it, each time."""
+        return list(map(int, self._path.read_text().split())) if self._path.exists() else []
+
+    @property
     def times(self):
-        return len(self._path.read_text().splitlines()) if self._path.exists() else 0
+        return len(self.pids)
 
     def begun(self, times=1):
         eventually(lambda: self.times >= times)

@@ -2,6 +2,7 @@
 
 log NAME        note NAME in the journal
 wait NAME       the same, then block until the test opens NAME
+block NAME      the same, holding up the whole event loop
 flaky NAME N    the same, and raise the first N times
 ask TEXT        interrupt with TEXT; the answer joins the result
 twice           ask two questions from one node
@@ -17,6 +18,7 @@ say TEXT        add TEXT to the result
 import asyncio
 import operator
 import os
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -38,7 +40,7 @@ def note(name):
     """Add a line to a journal, and return how many it has."""
     path = Path(os.environ["JOURNAL"], name)
     with path.open("a") as journal:
-        journal.write("begun\n")
+        journal.write(f"{os.getpid()}\n")
     return len(path.read_text().splitlines())
 
 
@@ -55,10 +57,13 @@ async def act(state):
     step = state.get("step", 0)
     verb, _, rest = lines(state)[step].partition(" ")
     update = {"step": step + (verb != "loop")}
-    times = await asyncio.to_thread(note, rest.split()[0]) if verb in ("log", "wait", "flaky") else 0
+    times = await asyncio.to_thread(note, rest.split()[0]) if verb in ("log", "wait", "block", "flaky") else 0
     match verb:
         case "wait":
             await wait_for(rest)
+        case "block":
+            while not Path(os.environ["JOURNAL"], f"{rest}.open").exists():
+                time.sleep(0.03)
         case "flaky" if times <= int(rest.split()[1]):
             raise ValueError(f"flaked {times}")
         case "fail":

@@ -1,0 +1,240 @@
+"""Two API replicas and two runners, with a Postgres and a Redis that may be harmed."""
+
+import contextlib
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import psycopg
+import pytest
+
+from tests.support.cluster import cluster as open_cluster
+from tests.support.cluster import paused
+from tests.support.jobs import PROJECT, Platform, eventually
+from tests.support.model import scripted_model
+from tests.support.services import services
+
+pytestmark = pytest.mark.services
+LEASE = 3
+
+
+@pytest.fixture(scope="module")
+def standing(tmp_path_factory):
+    env = {"JOURNAL": tmp_path_factory.mktemp("journal"), "TOWPATH_LEASE_SECONDS": LEASE}
+    env |= {"TOWPATH_DATABASE_CONNECTIONS": 5, "TOWPATH_HEARTBEAT_SECONDS": 0.5}
+    with scripted_model() as model, services() as both, open_cluster(both, PROJECT, model.env | env) as made:
+        yield made
+
+
+@pytest.fixture
+def cluster(standing):
+    standing.mend()
+    return standing
+
+
+@pytest.fixture
+def one(cluster):
+    return Platform(cluster.apis[0], cluster.env["JOURNAL"])
+
+
+@pytest.fixture
+def other(cluster):
+    return Platform(cluster.apis[1], cluster.env["JOURNAL"])
+
+
+@pytest.fixture
+def background():
+    with ThreadPoolExecutor(8) as pool:
+        yield pool.submit
+
+
+def start(jobs, *lines):
+    """A bare run of the puppet, with its events kept."""
+    given, thread = {"messages": [("user", "\n".join(lines))]}, jobs.sdk.threads.create()["thread_id"]
+    run = jobs.sdk.runs.create(thread, "puppet", input=given, stream_mode="updates", stream_resumable=True)
+    return thread, run["run_id"]
+
+
+def steps_in(parts):
+    return [part.data["act"]["step"] for part in parts if part.event == "updates" and "act" in part.data]
+
+
+def test_a_job_is_submitted_on_one_replica_and_watched_answered_and_cancelled_on_the_other(one, other):
+    job = one.plan("ask Which colour?", f"flaky {(flaky := one.step())} 1")
+    assert other.answer(job, other.asking(job)[0], "green").is_success
+    with other.http.stream("GET", other.path(job, "/events")) as events:
+        assert "answer: green" in [line for line in events.iter_lines() if line.startswith("data:")][-1]
+    assert flaky.times == 2
+    assert [len(one.runs(task)) for task in one.finished(job)["tasks"]] == [2, 2]
+
+    job = one.plan(f"wait {(step := one.step())}")
+    step.begun()
+    assert other.post(job, "/cancel").is_success
+    one.quiet(job, *one.finished(job, "cancelled")["tasks"])
+
+
+def test_one_key_makes_one_job_and_one_answer_wins_across_replicas(one, other, background):
+    spec = {"prompt": "Once.", "tasks": [{"worker": "puppet", "description": "ask Sure?"}], "synthesize": False}
+    replicas, key = (one, other, one, other, one), {"Idempotency-Key": str(one.step())}
+    submits = [background(each.http.post, "/v1/jobs", json=spec, headers=key) for each in replicas]
+    (job,) = {each.result().raise_for_status().json()["id"] for each in submits}
+    (request,) = one.asking(job)
+    answers = [background(each.answer, job, request, "yes") for each in replicas]
+    assert [each.result().status_code for each in answers].count(409) == 4
+    assert other.finished(job)["result"]["text"] == "answer: yes"
+
+
+def test_crons_and_schedules_fire_once_for_each_time(one, other):
+    thread, tag = one.sdk.threads.create()["thread_id"], str(one.step())
+    cron = one.sdk.crons.create_for_thread(
+        thread, "puppet", schedule="* * * * * *", input={"messages": [("user", "say tick")]}
+    )
+    job = {"prompt": tag, "tasks": [{"worker": "puppet", "description": "say tick"}], "synthesize": False}
+    began = time.time()
+    made = one.http.post("/v1/schedules", json={"cron": "* * * * * *", "overlap": "allow", "job": job})
+    schedule = made.raise_for_status().json()
+
+    def fired():
+        return other.http.get("/v1/jobs", params={"q": tag}).json()["items"], other.sdk.runs.list(thread, limit=100)
+
+    eventually(lambda: min(map(len, fired())) >= 3)
+    other.http.delete(f"/v1/schedules/{schedule['id']}").raise_for_status()
+    other.sdk.crons.delete(cron["cron_id"])
+    jobs, runs = fired()
+    assert len(jobs) <= int(time.time()) - int(began)
+    assert len({run["created_at"][:19] for run in runs}) == len(runs)
+
+
+def test_fifty_open_streams_hold_none_of_five_connections(one):
+    thread, run = start(one, f"wait {(step := one.step())}")
+    with contextlib.ExitStack() as streams:
+        for _ in range(50):
+            streams.enter_context(one.http.stream("GET", f"/threads/{thread}/runs/{run}/stream")).raise_for_status()
+        assert one.finished(one.plan("say meanwhile"))["result"]["text"] == "meanwhile"
+    step.open()
+
+
+def test_a_tool_that_is_slow_or_blocks_for_three_leases_runs_once(one):
+    slow, blocking = one.step(), one.step()
+    runs = [start(one, f"wait {slow}")]
+    slow.begun()
+    runs.append(start(one, f"block {blocking}"))
+    blocking.begun()
+    beside = [one.step() for _ in range(4)]
+    runs += [start(one, f"log {step}") for step in beside]
+    time.sleep(3 * LEASE)
+    slow.open()
+    blocking.open()
+    for run in runs:
+        one.sdk.runs.join(*run)
+    assert [(run["status"], run["attempts"]) for run in (one.sdk.runs.get(*r) for r in runs)] == [("success", 1)] * 6
+    assert [step.times for step in (slow, blocking, *beside)] == [1] * 6
+
+
+def test_a_dead_runners_run_goes_on_elsewhere_from_its_checkpoint(cluster, one):
+    done, cut = one.step(), one.step()
+    job = one.plan(f"log {done}\nwait {cut}\nsay through")
+    cut.begun()
+    cluster.runner_of(cut.pids[0]).kill()
+    cut.begun(2)
+    cut.open()
+    job = one.finished(job)
+    assert (job["result"]["text"], done.times, len(set(cut.pids))) == ("through", 1, 2)
+    assert [run["attempts"] for run in one.runs(job["tasks"][0])] == [2]
+
+
+def test_a_paused_runner_that_wakes_can_neither_write_nor_send_events(cluster, one, other):
+    first, second = one.step(), one.step()
+    run = start(one, f"wait {first}", f"wait {second}", "say end")
+    first.begun()
+    with paused(sleeper := cluster.runner_of(first.pids[0])):
+        first.begun(2)
+        first.open()
+        second.begun()
+    eventually(lambda: f"Run {run[1]} has moved on" in sleeper.log)
+    second.open()
+    assert steps_in(other.sdk.runs.join_stream(*run, last_event_id="-1")) == [1, 2, 3]
+    assert second.times == 1
+    history = one.sdk.threads.get_history(run[0], limit=100)
+    assert [state["metadata"]["step"] for state in history] == [4, 3, 2, 1, 0, -1]
+
+
+def test_a_process_that_stops_inside_a_transaction_loses_its_locks(cluster, one):
+    thread = one.sdk.threads.create()["thread_id"]
+    with contextlib.closing(psycopg.connect(cluster.env["TOWPATH_DATABASE_URL"], application_name="towpath")) as stuck:
+        stuck.execute("SELECT 1 FROM threads WHERE thread_id = %s FOR UPDATE", [thread])
+        assert one.sdk.threads.update(thread, metadata={"free": True})["metadata"]["free"]
+        with pytest.raises(psycopg.OperationalError):
+            stuck.commit()
+
+
+def test_jobs_go_on_and_processes_start_without_redis_and_streams_own_up_to_the_gap(cluster, one, other, background):
+    before, during, after = one.step(), one.step(), one.step()
+    run = start(one, f"wait {before}", f"wait {during}", f"wait {after}")
+    parts = other.sdk.runs.join_stream(*run, last_event_id="-1")
+    before.open()
+    assert steps_in([next(parts), next(parts)]) == [1]
+    rest = background(list, parts)
+    with cluster.redis.down():
+        during.open()
+        after.begun()
+        one.host.restart()
+        assert other.finished(one.plan("say a", "say b"))["result"]["text"] == "a\n\nb"
+        job = one.plan(f"wait {(endless := one.step())}")
+        endless.begun()
+        other.post(job, "/cancel")
+        one.quiet(job, *one.finished(job, "cancelled")["tasks"])
+    eventually(
+        lambda: "gap" not in [p.event for p in other.sdk.runs.join_stream(*start(one, "say x"), last_event_id="-1")]
+    )
+    after.open()
+    assert "gap" in [part.event for part in rest.result()]
+    assert steps_in(rest.result()) == [3]
+
+
+def test_a_wiped_redis_costs_a_stream_its_past_and_nothing_else(cluster, one, other):
+    run = start(one, "say a", f"wait {(step := one.step())}")
+    live = other.sdk.runs.join_stream(*run, last_event_id="-1")
+    assert steps_in([next(live), next(live)]) == [1]
+    cluster.redis.wipe()
+    step.open()
+    for parts in (list(live), list(one.sdk.runs.join_stream(*run, last_event_id="-1"))):
+        assert (parts[0].event, steps_in(parts)) == ("gap", [2])
+
+
+@pytest.mark.parametrize("outage", ["dropped", "down"])
+def test_work_waits_for_postgres_and_no_step_runs_twice(cluster, one, other, outage):
+    ending, lasting = one.step(), one.step()
+    job = one.plan(f"wait {ending}\nsay a", f"wait {lasting}\nsay b")
+    ending.begun()
+    lasting.begun()
+    if outage == "dropped":
+        cluster.postgres.drop_connections()
+        ending.open()
+    else:
+        with cluster.postgres.down():
+            ending.open()
+            refused = [one.http.get("/ready"), one.http.post("/threads", json={}), other.http.get("/v1/jobs")]
+            refused.append(one.http.post("/v1/jobs", json={"prompt": "Now?"}))
+            assert [(each.status_code, "retry-after" in each.headers) for each in refused] == [(503, True)] * 4
+            assert one.http.get("/ok").status_code == 200
+            time.sleep(1.5 * LEASE)
+    other.until(job, lambda now: now["progress"]["done"] == 1)
+    lasting.open()
+    assert one.finished(job)["result"]["text"] == "a\n\nb"
+    assert (ending.times, lasting.times) == (1, 1)
+
+
+def test_a_rolling_restart_loses_and_doubles_nothing_and_charges_no_attempt(cluster, one, other):
+    steps = [(one.step(), one.step()) for _ in range(8)]
+    jobs = []
+    for host, pairs in zip(cluster.apis + cluster.runners, zip(steps[::2], steps[1::2], strict=True), strict=True):
+        jobs.append(other.plan(*(f"log {done}\nwait {held}" for done, held in pairs)))
+        for _, held in pairs:
+            held.begun()
+        assert host.terminate() == 0
+        host.start()
+    for _, held in steps:
+        held.open()
+    tasks = [task for job in jobs for task in one.finished(job)["tasks"]]
+    assert [[run["attempts"] for run in one.runs(task)] for task in tasks] == [[1]] * 8
+    assert [done.times for done, _ in steps] == [1] * 8
