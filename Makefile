@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 QUESTION ?= What happens to a job when the server is killed?
+PYTEST := $(BIN)/pytest -q -n 3 --dist loadfile
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
 # The tests start many servers, each of which would compile the sources again.
@@ -14,7 +15,8 @@ demo: .venv/.product
 install: .venv/.product
 
 test: .venv/.tools
-	$(BIN)/pytest -q -n 2 --dist loadfile $(TESTS)
+	$(PYTEST)
+	$(PYTEST) --backend cluster tests/jobs tests/server tests/conformance
 
 lint: .venv/.tools
 	$(BIN)/ruff check .

@@ -35,11 +35,9 @@ services:
 
   runner:
     <<: *towpath
-    command: [runner]
+    command: [runner, --port, "${TOWPATH_PORT:-8123}"] # on loopback, for the health check
     deploy:
       replicas: 2
-    healthcheck:
-      disable: true # it listens on no port; one that hangs loses its runs to the others
 
   postgres:
     image: postgres:15

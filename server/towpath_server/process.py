@@ -96,6 +96,7 @@ async def _serve(
             # What is loaded by now lives for good, so the collector need not walk it again and again.
             gc.freeze()
             gc.set_threshold(20_000, 20, 20)
+            gc.enable()
             if core.single_process:
                 folder.publish_address(settings.data_dir, url)
             if on_ready:

@@ -1,5 +1,6 @@
 """Starting a server: the checks that can fail fast come before the heavy imports."""
 
+import gc
 import os
 import socket
 from collections.abc import Callable
@@ -26,10 +27,14 @@ def serve(settings: ServerSettings, on_ready: Callable[[str], None] | None = Non
         serve_and_reload(settings.model_copy(update={"port": port, "reload": False}), project, on_ready)
         return
     with _bind(settings) as listener:
-        prepare_process(project)
-        from towpath_server.process import run
+        gc.disable()  # Until it is ready. Imports make no garbage, and looking for some slows the start.
+        try:
+            prepare_process(project)
+            from towpath_server.process import run
 
-        run(settings, project, listener, on_ready)
+            run(settings, project, listener, on_ready)
+        finally:
+            gc.enable()
 
 
 def _bind(settings: ServerSettings) -> socket.socket:

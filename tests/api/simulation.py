@@ -46,8 +46,8 @@ class World:
         limits = Limits(
             max_parallel=rng.randint(1, 4),
             task_retries=rng.randint(0, 2),
-            max_tokens=rng.choice([3000, 10**9, 10**9]),
-            max_seconds=rng.choice([60, 10**6, 10**6]),
+            max_tokens=rng.choice([800, 10**9, 10**9, 10**9]),
+            max_seconds=rng.choice([4, 10**6, 10**6]),
             task_seconds=rng.choice([20, 10**6]),
         )
         self.id = str(uuid.UUID(int=rng.getrandbits(128)))
@@ -76,7 +76,7 @@ class World:
         self.next_look = draft.next_look
         if crash == "storing":
             # Some tasks are stored and the head is not. Opening the job again keeps them under a new revision.
-            kept = {task.id: task for task in changed if self.random.random() < 0.5}
+            kept = {task.id: task for task in sorted(changed, key=lambda task: task.id) if self.random.random() < 0.5}
             head = self.book.head.model_copy(
                 update={"revision": book.head.revision if kept else self.book.head.revision}
             )

@@ -3,7 +3,6 @@
 It writes one line of JSON to stdout, with its `url` or an `error`. All else that it prints goes to stderr, its log.
 """
 
-import gc
 import json
 import os
 import signal
@@ -19,7 +18,6 @@ STOP_SECONDS = 30
 
 def main() -> None:
     """Serve until the last guest has left."""
-    gc.disable()  # Imports make no garbage, and looking for some slows the start.
     from towpath_server import ServerSettings, StartupError, serve
 
     starter = os.fdopen(os.dup(1), "w")
@@ -28,8 +26,6 @@ def main() -> None:
     guests = Guests(settings.data_dir)
 
     def announce(url: str) -> None:
-        gc.freeze()
-        gc.enable()
         guests.post(Notice(url, settings.runner, str(settings.config)))
         print(json.dumps({"url": url}), file=starter, flush=True)
 

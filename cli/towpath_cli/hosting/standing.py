@@ -1,7 +1,6 @@
 """A standing server: one that stays until it is told to stop."""
 
 import contextlib
-import gc
 import ipaddress
 import time
 from collections.abc import Iterator
@@ -37,8 +36,6 @@ def stand(settings: ServerSettings, *, allow_unauthenticated: bool) -> None:
 
         if not settings.database_url and not settings.reload:
             starting.enter_context(_first_in_line(settings.data_dir))
-        gc.disable()  # Imports make no garbage, and looking for some slows the start.
-        starting.callback(gc.enable)
         serve(settings, on_ready=announce)
 
 
