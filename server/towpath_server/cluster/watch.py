@@ -53,6 +53,7 @@ class Watch:
                 if time.monotonic() - in_touch > self._lease / 2:
                     # The others may have been cut off as this process was, and need time to report in.
                     self._judge_from = time.monotonic() + self._lease
+                    self._signals.resync()
                 in_touch, failing = time.monotonic(), False
                 await self._stop_stale(list(attempts))
                 await self._db.peek(takeover.end_stuck_sessions, self._lease * 2 / 3)
@@ -71,10 +72,9 @@ class Watch:
         silent = {member for member in self._members if now - heard.setdefault(member, now) > self._lease / 2}
         self._signals.transitions.whole = not silent
         changed = set(map(str, before.values())) != set(map(str, self._members.values()))
-        gone = [member for member in heard if member not in self._members and now - heard[member] > self._lease / 2]
-        for member in gone:
+        for member in [each for each in heard if each not in self._members and now - heard[each] > self._lease]:
             self._bus.forget(member)
-        if silent or changed or gone:
+        if silent or changed:
             self._signals.resync()
 
     async def leave(self) -> None:
