@@ -32,16 +32,9 @@ class _PoolPerLane(httpx.AsyncBaseTransport):
 
 
 @dataclass
-class Contender:
-    """`processes` has the host first, and then its databases."""
-
+class Processes:
     name: str
     processes: list
-
-    def __post_init__(self):
-        self.host = self.processes[0]
-        self.http = httpx.AsyncClient(base_url=self.host.url, transport=_PoolPerLane(), timeout=330)
-        self.client = LangGraphClient(self.http)
 
     def cpu_seconds(self):
         """Of every process and all its descendants, ended ones included."""
@@ -60,6 +53,16 @@ class Contender:
             for process in (root, *root.children(recursive=True)):
                 with contextlib.suppress(psutil.NoSuchProcess):
                     yield gauge(process)
+
+
+class Contender(Processes):
+    """`processes` has the host first, and then its databases."""
+
+    def __init__(self, name, processes):
+        super().__init__(name, processes)
+        self.host = processes[0]
+        self.http = httpx.AsyncClient(base_url=self.host.url, transport=_PoolPerLane(), timeout=330)
+        self.client = LangGraphClient(self.http)
 
 
 @contextlib.contextmanager
