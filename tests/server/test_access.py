@@ -4,6 +4,7 @@ import asyncio
 import json
 import uuid
 
+import httpx
 import pytest
 from langgraph_sdk import get_client
 from langgraph_sdk.errors import NotFoundError, RateLimitError
@@ -40,8 +41,8 @@ async def other(host):
 
 @pytest.fixture
 def trusted(client):
-    return lambda method, path, body=None: client.http.post(
-        "/site/trusted", json={"method": method, "path": path, "json": body}
+    return lambda method, path, body=None, headers=None: client.http.post(
+        "/site/trusted", json={"method": method, "path": path, "json": body, "headers": headers}
     )
 
 
@@ -248,3 +249,19 @@ async def test_shutdown_cuts_long_polls_and_stops_the_app_before_the_store(host,
     assert "Exception in ASGI" not in host.log
     host.start()
     assert await trusted("GET", "/store/items?namespace=site&key=stopped")
+
+
+async def test_the_apps_fenced_writes_land_only_while_its_claim_stands(trusted):
+    claim = (await trusted("POST", "/threads", {"metadata": {"towpath_claim": "first"}}))["thread_id"]
+
+    async def put(holder, value):
+        item = {"namespace": ["fenced"], "key": claim, "value": {"by": value}}
+        await trusted("PUT", "/store/items", item, {"Towpath-Fence": f"{claim}/{holder}"})
+
+    await put("first", "its holder")
+    with pytest.raises(httpx.HTTPStatusError, match="held up"):
+        await put("second", "another")
+    await trusted("DELETE", f"/threads/{claim}")
+    with pytest.raises(httpx.HTTPStatusError, match="held up"):
+        await put("first", "a late holder")
+    assert (await trusted("GET", f"/store/items?namespace=fenced&key={claim}"))["value"] == {"by": "its holder"}

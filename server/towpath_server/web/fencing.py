@@ -32,8 +32,8 @@ class _Fenced:
 
 
 def fenced(core: Core, caller: Caller, scope: Scope) -> Core:
-    """The core as this request may use it. One process has no replicas to keep apart."""
-    if caller.trusted and not core.single_process:
+    """The core as this request may use it."""
+    if caller.trusted:
         for name, value in scope["headers"]:
             if name == b"towpath-fence":
                 return dataclasses.replace(core, db=_Fenced(core.db, value.decode("latin-1")))

@@ -5,7 +5,7 @@ import json
 import os
 
 from fastapi import FastAPI, Request
-from fastapi.responses import JSONResponse, PlainTextResponse, StreamingResponse
+from fastapi.responses import PlainTextResponse, Response, StreamingResponse
 from langgraph_sdk import get_client
 
 client = get_client()
@@ -58,8 +58,8 @@ async def size(request: Request):
 
 @app.post("/site/trusted")
 async def trusted(call: dict):
-    response = await client.http.client.request(call["method"], call["path"], json=call.get("json"))
-    return JSONResponse(response.json() if response.content else None, response.status_code)
+    response = await client.http.client.request(call.pop("method"), call.pop("path"), **call)
+    return Response(response.content, response.status_code)
 
 
 @app.post("/site/relay")
