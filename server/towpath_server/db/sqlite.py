@@ -1,11 +1,17 @@
-"""The embedded dialect: SQLite in WAL mode, with one writer thread that commits waiting work together."""
+"""The embedded dialect: SQLite in WAL mode, where work that waits together is committed together.
+
+A small commit costs less than the hop to a thread and back, so it is made on the event loop. The writer thread takes
+whatever may wait: work that runs long or fails, flushes to the disk, and folding the log into the file.
+"""
 
 import asyncio
 import contextlib
 import contextvars
+import math
 import queue
 import sqlite3
 import threading
+import time
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -20,6 +26,11 @@ from towpath_server.live.changes import Change
 TYPES = {"text": "TEXT", "blob": "BLOB", "compact": "WITHOUT ROWID"}
 READERS = 4
 LARGEST_GROUP = 128
+QUICK_SECONDS = 0.01
+"""The CPU after which a commit on the loop is undone, and left to the writer thread."""
+TURN_SECONDS = 0.05
+"""Only the writer thread folds the log, so it gets a group whenever the loop has spent this long on commits."""
+_STEPS_PER_GLANCE = 5000
 _PASSING = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN}
 
 
@@ -91,7 +102,12 @@ class Sqlite:
         except BaseException:
             self._writer.close()
             raise
-        self._peeker = _connect(path)
+        self._fsync = fsync
+        self._deadline = math.inf
+        self._spent = 0.0
+        self._on_loop = _connect(path)
+        self._on_loop.executescript(f"{_tuning(fsync)} PRAGMA wal_autocheckpoint = 0; PRAGMA busy_timeout = 0;")
+        self._on_loop.set_progress_handler(lambda: time.thread_time() > self._deadline, _STEPS_PER_GLANCE)
         self._readers: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
         for _ in range(READERS):
             self._readers.put(_connect(path))
@@ -127,7 +143,7 @@ class Sqlite:
 
     async def peek(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         self._check_open()
-        return self._snapshot(self._peeker, lambda tx: work(tx, *args, **kwargs))
+        return self._snapshot(self._on_loop, lambda tx: work(tx, *args, **kwargs))
 
     def ordered(self) -> Self:
         return self
@@ -142,7 +158,7 @@ class Sqlite:
         self._reading.shutdown()
         while not self._readers.empty():
             self._readers.get().close()
-        self._peeker.close()
+        self._on_loop.close()
         self._writer.close()
 
     def _check_open(self) -> None:
@@ -160,9 +176,23 @@ class Sqlite:
 
     def _hand_over(self) -> None:
         group, self._waiting = self._waiting[:LARGEST_GROUP], self._waiting[LARGEST_GROUP:]
-        self._committing = bool(group)
-        if group:
+        if self._commit_quickly(group):
+            self._settle(group)
+        else:
+            self._spent = 0
             self._groups.put(group)
+
+    def _commit_quickly(self, group: list[_Write]) -> bool:
+        if self._fsync or self._spent > TURN_SECONDS:
+            return False
+        began, self._deadline = time.monotonic(), time.thread_time() + QUICK_SECONDS
+        try:
+            self._perform(self._on_loop, group)
+        except Exception:
+            return False
+        finally:
+            self._spent += time.monotonic() - began
+        return True
 
     def _keep_writing(self) -> None:
         while group := self._groups.get():
@@ -172,22 +202,32 @@ class Sqlite:
     def _commit(self, group: list[_Write]) -> None:
         """Commit the group as one. If any of it fails, undo it all and take its members one at a time."""
         try:
-            self._writer.execute("BEGIN IMMEDIATE")
-            for write in group:
-                tx = SqliteTx(self._writer, self._announce)
-                write.result, write.callbacks = tx.perform(write.work), tx.callbacks
-            self._writer.execute("COMMIT")
+            self._perform(self._writer, group)
         except Exception as error:
-            with contextlib.suppress(sqlite3.Error):
-                self._writer.rollback()
             if len(group) == 1:
                 group[0].error, group[0].callbacks = _translated(error), ()
                 return
             for write in group:
                 self._commit([write])
 
+    def _perform(self, connection: sqlite3.Connection, group: list[_Write]) -> None:
+        try:
+            connection.execute("BEGIN IMMEDIATE")
+            for write in group:
+                tx = SqliteTx(connection, self._announce)
+                write.result, write.callbacks = tx.perform(write.work), tx.callbacks
+            self._deadline = math.inf  # an interrupted COMMIT may have taken effect
+            connection.execute("COMMIT")
+        except Exception:
+            self._deadline = math.inf
+            with contextlib.suppress(sqlite3.Error):
+                connection.rollback()
+            raise
+
     def _settle(self, group: list[_Write]) -> None:
-        self._hand_over()
+        self._committing = bool(self._waiting)
+        if self._waiting:
+            self._loop.call_soon(self._hand_over, context=self._context)
         for write in group:
             for callback in write.callbacks:
                 self._loop.call_soon(callback)
@@ -221,16 +261,19 @@ def _connect(path: Path) -> sqlite3.Connection:
 def _prepare(connection: sqlite3.Connection, fsync: bool) -> None:
     if connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'migrations'").fetchall():
         refuse_newer(connection.execute("SELECT coalesce(max(version), 0) FROM migrations").fetchone()[0])
-    connection.executescript(f"""
-        PRAGMA journal_mode = WAL;
-        PRAGMA synchronous = {"FULL" if fsync else "NORMAL"};
-        PRAGMA wal_autocheckpoint = 4000;
-        PRAGMA journal_size_limit = {32 * 1024 * 1024};
-        PRAGMA cache_size = -16000;
-        BEGIN IMMEDIATE;
-    """)
+    connection.executescript(
+        f"PRAGMA journal_mode = WAL; {_tuning(fsync)} PRAGMA wal_autocheckpoint = 4000; BEGIN IMMEDIATE;"
+    )
     migrate(SqliteTx(connection, lambda change: None), TYPES)
     connection.execute("COMMIT")
+
+
+def _tuning(fsync: bool) -> str:
+    return f"""
+        PRAGMA synchronous = {"FULL" if fsync else "NORMAL"};
+        PRAGMA journal_size_limit = {32 * 1024 * 1024};
+        PRAGMA cache_size = -16000;
+    """
 
 
 def _translated(error: Exception) -> Exception:
