@@ -20,6 +20,7 @@ from towpath_api.routes.library import library_routes
 from towpath_api.routes.mcp import mcp_routes
 from towpath_api.routes.metrics import metric_routes
 from towpath_api.routes.openapi import DescribedApp
+from towpath_api.routes.polling import UnchangedPolls
 from towpath_api.routes.reading import reading_routes
 from towpath_api.routes.rendering import Renderer
 from towpath_api.routes.schedules import schedule_routes
@@ -51,6 +52,7 @@ def create_app(settings: Settings | None = None) -> FastAPI:
     built = DescribedApp(title="Towpath", version=version("towpath"), lifespan=lifespan, docs_url=None, redoc_url=None)
     built.state.towpath_door = door
     built.add_middleware(LookAhead, home=jobs.home)
+    built.add_middleware(UnchangedPolls, jobs=jobs)
     built.include_router(sharing_routes(jobs))
     built.include_router(reading_routes(jobs, renderer))
     built.include_router(changing_routes(jobs, renderer))

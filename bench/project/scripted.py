@@ -5,6 +5,7 @@ from collections.abc import Callable
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.utils.function_calling import convert_to_openai_tool
 
 
 class Scripted(BaseChatModel):
@@ -18,6 +19,9 @@ class Scripted(BaseChatModel):
         return "scripted"
 
     def bind_tools(self, tools, **kwargs):
+        """Converts the tools for every call, as each provider's model does."""
+        for tool in tools:
+            convert_to_openai_tool(tool)
         return self
 
     def _generate(self, *args, **kwargs):

@@ -11,7 +11,7 @@ from langchain_core.outputs import ChatGeneration, LLMResult
 from towpath.job import Usage
 from towpath.records.book import METERS
 from towpath.records.pricing import usage_of
-from towpath.records.reports import Fault, Meter, budget_fault
+from towpath.records.reports import Fault, budget_fault
 from towpath_graphs.faults import JobFault
 from towpath_graphs.seat import Seat, known_seat
 
@@ -64,7 +64,7 @@ async def _refusal(seat: Seat) -> Fault | None:
     if not head.open:
         return Fault(code="stopped", message=f"The job has ended as {head.status}.")
     stored = await seat.shelf.search(seat.space.part(METERS)) if len(head.counted) > 1 else {}
-    live = {key: Meter.model_validate(value).usage for key, value in stored.items()} | {seat.entry.id: seat.meter.usage}
+    live = {key: Usage(**value["usage"]) for key, value in stored.items()} | {seat.entry.id: seat.meter.usage}
     total = head.usage
     for key, counted in head.counted.items():
         if (now := live.get(key)) and now.tokens > counted.tokens:

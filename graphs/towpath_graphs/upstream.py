@@ -74,6 +74,12 @@ class Summariser:
 class FileTools(FilesystemMiddleware[Any, Any]):
     """The stock middleware names a large result's file after the call's id, which some models repeat."""
 
+    def __init__(self, *, backend: BackendProtocol, **options: Any) -> None:
+        super().__init__(backend=backend, **options)
+        # Left to each model call, this copies the tool, and the copy's schema is built again.
+        executes = filesystem.supports_execution(backend)
+        self.tools = cast(Any, self._with_filtered_grep_description(list(self.tools), include_execution=executes))
+
     @property
     def name(self) -> str:
         return FilesystemMiddleware.__name__

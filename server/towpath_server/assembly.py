@@ -23,6 +23,7 @@ from towpath_server.project import Project
 from towpath_server.routes import routes_of
 from towpath_server.runs.runner import Runner
 from towpath_server.settings import ServerSettings
+from towpath_server.shortcuts import traceable_on_demand
 from towpath_server.storage import assistants
 from towpath_server.storage.serde import Serde
 from towpath_server.timers import Timers
@@ -48,6 +49,7 @@ async def assemble(settings: ServerSettings, project: Project) -> AsyncIterator[
     signals, loopback = Signals(), Loopback()
     private.enforce_strict_msgpack()
     private.route_loopback(loopback)
+    private.trace_hooks_with(traceable_on_demand)
     async with contextlib.AsyncExitStack() as stack:
         backend = await stack.enter_async_context(open_backend(settings, signals))
         # Off the loop, so that a module may call `asyncio.run` as it is imported.

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 import httpx
+from langchain.agents import factory
 from langgraph._internal import _constants, _serde
 from langgraph.checkpoint.serde.types import _DeltaSnapshot
 from langgraph.pregel._utils import is_xxh3_128_hexdigest
@@ -38,6 +39,11 @@ def route_loopback(transport: httpx.AsyncBaseTransport) -> None:
     """Send every `get_client()` with no URL through `transport`, whenever it is called."""
     os.environ["__LANGGRAPH_DEFER_LOOPBACK_TRANSPORT"] = "true"
     vars(sdk_client).update(get_asgi_transport=lambda: lambda **_: transport, _registered_transports=deque(maxlen=0))
+
+
+def trace_hooks_with(traceable: Callable[..., Any]) -> None:
+    """Have agents that are built from now on wrap their middleware's hooks in this, and not in LangSmith's own."""
+    vars(factory)["traceable"] = traceable
 
 
 def authenticator(auth: Auth) -> Handler | None:

@@ -9,7 +9,6 @@ import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 
 import uvicorn
 
@@ -18,6 +17,7 @@ from towpath_server.assembly import assemble
 from towpath_server.errors import StartupError
 from towpath_server.project import Project
 from towpath_server.settings import ServerSettings
+from towpath_server.shortcuts import NodeThreads
 
 DRAIN_SECONDS = 0.25
 """How long a request in flight gets at shutdown. Streams and long polls are then cut, so that clients reconnect."""
@@ -59,8 +59,8 @@ def run(
 ) -> None:
     """Serve on a bound socket until a signal comes."""
     loop = (uvicorn.Config(app="", log_config=None).get_loop_factory() or asyncio.new_event_loop)()
-    # Each sync node holds a thread while it blocks, and the SDK needs one for each loopback call.
-    threads = ThreadPoolExecutor(4 * settings.concurrency + 32, "towpath-node")
+    # Each sync node holds a thread while it blocks.
+    threads = NodeThreads(4 * settings.concurrency + 32, "towpath-node")
     loop.set_default_executor(threads)
     try:
         loop.run_until_complete(_serve(settings, project, listener, on_ready))

@@ -91,6 +91,13 @@ def test_nobody_is_refused_everywhere(estate):
     )
 
 
+def test_only_the_owner_is_told_that_a_job_is_unchanged(estate):
+    team, path = estate.team, f"/v1/jobs/{estate.ids['job_id']}"
+    known = {"If-None-Match": estate.holder.http.get(path).headers["etag"]}
+    answers = [who.http.get(path, headers=known).status_code for who in (estate.holder, team.bob, team.nobody)]
+    assert answers == [304, 404, 401]
+
+
 def test_another_owner_finds_nothing_and_changes_nothing(estate):
     def hidden(route, got):
         if not route.names & (set(estate.ids) - {"path"}):

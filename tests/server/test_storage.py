@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import inspect
+import threading
 import uuid
 
 import pytest
@@ -198,8 +200,27 @@ async def test_a_reader_who_falls_behind_the_transitions_is_told():
     assert not (await feed.poll(page["cursor"], 0, None))["gap"]
 
 
+async def test_a_long_write_leaves_the_loop_and_takes_effect_once(db):
+    def count_far(tx):
+        tx.run("UPDATE assistants SET version = version + 1")
+        tx.one("WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 1e6) SELECT max(i) FROM n")
+        tx.after(lambda: committed.append(True))
+        return threading.current_thread()
+
+    committed = []
+    assert await db.write(count_far) is not threading.current_thread()
+    assert ((await db.peek(lambda tx: tx.one("SELECT version FROM assistants")))["version"], committed) == (2, [True])
+
+
+async def test_small_writes_alone_do_not_let_the_log_grow_without_end(db, tmp_path):
+    for _ in range(2000):
+        await db.write(lambda tx: tx.run("UPDATE assistants SET config = randomblob(100000)"))
+    assert (tmp_path / "towpath.db-wal").stat().st_size < 100 * 2**20
+
+
 def test_the_private_names_that_are_replaced_still_exist():
     """The others are imported, so any test fails when they move."""
     assert {"get_asgi_transport", "_registered_transports"} <= set(private.sdk_client.get_client.__code__.co_names)
     assert "__LANGGRAPH_DEFER_LOOPBACK_TRANSPORT" in private.sdk_client.get_client.__code__.co_consts
+    assert "traceable(name=" in inspect.getsource(private.factory.create_agent)
     assert isinstance(private._serde.STRICT_MSGPACK_ENABLED, bool)

@@ -133,7 +133,8 @@ async def search(call: Call, body: ThreadSearch) -> Reply:
         rows = thread_search.search(tx, query, body.limit, body.offset)
         return [threads.view(tx, row, fields) | _extracted(tx, row, body.extract) for row in rows]
 
-    found = await call.core.db.read(page)
+    by_key = body.ids is not None and len(body.ids) <= 64 and not (body.values or body.extract or "values" in fields)
+    found = await (call.core.db.peek if by_key else call.core.db.read)(page)
     return json_reply(found, {"x-pagination-next": str(body.offset + body.limit)} if len(found) == body.limit else {})
 
 

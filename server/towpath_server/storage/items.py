@@ -14,6 +14,7 @@ from towpath_server.storage.matching import satisfies
 Namespace = tuple[str, ...]
 _FRESH = "(expires_at IS NULL OR expires_at > ?)"
 _KEY = "prefix = ? AND name = ?"
+_SMALL_COUNT, _SMALL_BYTES = 64, 16 * 1024
 
 
 def namespace_of(row: Row) -> Namespace:
@@ -53,6 +54,18 @@ def search(tx: Tx, op: SearchOp, now: float) -> Sequence[Row]:
     if not op.filter:
         return tx.all(f"{sql} LIMIT ? OFFSET ?", *values, op.limit, op.offset)
     return list(islice(_filtered(tx.scan(sql, *values), op), op.offset, op.offset + op.limit))
+
+
+def search_if_small(tx: Tx, op: SearchOp, now: float) -> Sequence[Row] | None:
+    """As `search`, or None as soon as the namespace turns out to hold many items or a large one."""
+    rows = tx.all(
+        "SELECT prefix, name, created_at, updated_at, ttl_minutes, CASE WHEN length(body) <= ? THEN body END AS body "
+        f"FROM items WHERE prefix >= ? AND prefix < ? AND {_FRESH} ORDER BY prefix, name LIMIT ?",
+        *(_SMALL_BYTES, *_bounds(op.namespace_prefix), now, _SMALL_COUNT + 1),
+    )
+    if len(rows) > _SMALL_COUNT or any(row["body"] is None for row in rows):
+        return None
+    return list(islice(_filtered(iter(rows), op), op.offset, op.offset + op.limit))
 
 
 def with_vectors(tx: Tx, op: SearchOp, now: float) -> Iterator[Row]:
@@ -97,7 +110,7 @@ def expire(tx: Tx, now: float, limit: int) -> None:
 
 
 def _prefix(namespace: Namespace) -> str:
-    return "".join(f"{label}." for label in namespace)
+    return ".".join((*namespace, ""))
 
 
 def _bounds(namespace: Namespace) -> tuple[str, str]:

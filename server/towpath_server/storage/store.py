@@ -82,7 +82,10 @@ class Store(BaseStore):
             )
             found = best[op.offset :]
         else:
-            found = [(row, None) for row in await self._access.read(items.search, op, now)]
+            rows = await self._access.peek(items.search_if_small, op, now)
+            if rows is None:
+                rows = await self._access.read(items.search, op, now)
+            found = [(row, None) for row in rows]
         if op.refresh_ttl:
             await self._refresh([row for row, _ in found])
         return found
