@@ -10,8 +10,8 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from bench.contenders import PLAIN, SLOTS, Contender
-from bench.databases import postgres, redis
 from tests.support.hosts import Host, free_port, running, with_absolute_paths
+from tests.support.services import services
 
 OWN = ("aegra-api==0.11.0", "setuptools<81")
 SHARED = ("deepagents", "langchain", "langchain-core", "langgraph")
@@ -21,18 +21,18 @@ SHARED = ("deepagents", "langchain", "langchain-core", "langgraph")
 @contextlib.contextmanager
 def aegra(environment, config=PLAIN):
     python, port = _python_of(environment.resolve()), free_port()
-    with postgres() as database, redis() as broker, tempfile.TemporaryDirectory(prefix="aegra-") as folder:
+    with services(durable=True) as both, tempfile.TemporaryDirectory(prefix="aegra-") as folder:
         Path(folder, "aegra.json").write_text(json.dumps(with_absolute_paths(config)))
         env = {
-            "DATABASE_URL": database.url,
-            "REDIS_URL": broker.url,
+            "DATABASE_URL": both.postgres.new_database(),
+            "REDIS_URL": both.redis.url,
             "REDIS_BROKER_ENABLED": "true",
             "N_JOBS_PER_WORKER": SLOTS // 3,  # it has three workers
             "SERVER_URL": f"http://127.0.0.1:{port}",
         }
         command = [python, "-m", "uvicorn", "aegra_api.main:app", "--host", "127.0.0.1", "--port", port]
         with running(Host(command, port=port, folder=folder, env=env, probe="/live")) as host:
-            yield Contender("Aegra", [host, database, broker])
+            yield Contender("Aegra", [host, both.postgres.process, both.redis.process])
 
 
 def _python_of(environment):

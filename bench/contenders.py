@@ -13,6 +13,7 @@ from langgraph_sdk.client import LangGraphClient
 
 from bench.driving import LANE
 from tests.support.hosts import langgraph_dev_host, towpath_host
+from tests.support.services import services
 from towpath_server import ServerSettings
 
 PROJECT = Path(__file__).with_name("project")
@@ -69,6 +70,13 @@ class Contender(Processes):
 def towpath(config=PLAIN, slots=SLOTS, **options):
     with towpath_host(config, concurrency=slots, **options) as host:
         yield Contender("Towpath", [host])
+
+
+@contextlib.contextmanager
+def towpath_cluster(config=PLAIN):
+    """One process that serves and runs, as Aegra is."""
+    with services(durable=True) as both, towpath_host(config, concurrency=SLOTS, env=both.new_cluster()) as host:
+        yield Contender("Towpath", [host, both.postgres.process, both.redis.process])
 
 
 @contextlib.contextmanager

@@ -2,7 +2,7 @@
 
 from bench.rows.endurance import held, many, parked, stored
 from bench.rows.jobs import large, planned, poll, wake, worker
-from bench.rows.runs import agent, fsync, latency, noop, starts, stream
+from bench.rows.runs import agent, cluster, fsync, latency, noop, starts, stream
 
 _IN_ORDER = (
     noop,
@@ -11,6 +11,7 @@ _IN_ORDER = (
     stream,
     starts,
     held,
+    cluster,
     worker,
     wake,
     planned,

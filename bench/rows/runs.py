@@ -8,7 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 from bench.aegra import aegra
-from bench.contenders import langgraph_dev, towpath
+from bench.contenders import langgraph_dev, towpath, towpath_cluster
 from bench.driving import agent_run, cpu_ms, each, in_turns, noop_run, saying, seconds_of, start
 from bench.figures import Figure, expect
 
@@ -41,6 +41,14 @@ def _bare_cpu_ms(count):
     before = time.process_time()
     asyncio.run(each(count, run))
     return 1000 * (time.process_time() - before) / count
+
+
+async def cluster(options):
+    """CPU per run on Postgres and Redis, theirs included."""
+    with towpath_cluster() as ours, aegra(options.aegra) as peer:
+        for name, run, count, target in (("no-op", noop_run, 100, "≤ 0.4"), ("agent", agent_run, 50, "≤ 0.6")):
+            mine, theirs = await in_turns(*(partial(cpu_ms, it, run, options.size(count)) for it in (ours, peer)))
+            yield Figure(f"Cluster: CPU per {name} run", "ms", mine, peer.name, theirs, target)
 
 
 async def latency(options):

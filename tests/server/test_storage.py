@@ -200,6 +200,7 @@ async def test_a_reader_who_falls_behind_the_transitions_is_told():
     assert not (await feed.poll(page["cursor"], 0, None))["gap"]
 
 
+@pytest.mark.embedded
 async def test_a_long_write_leaves_the_loop_and_takes_effect_once(db):
     def count_far(tx):
         tx.run("UPDATE assistants SET version = version + 1")
@@ -212,6 +213,7 @@ async def test_a_long_write_leaves_the_loop_and_takes_effect_once(db):
     assert ((await db.peek(lambda tx: tx.one("SELECT version FROM assistants")))["version"], committed) == (2, [True])
 
 
+@pytest.mark.embedded
 async def test_small_writes_alone_do_not_let_the_log_grow_without_end(db, tmp_path):
     for _ in range(2000):
         await db.write(lambda tx: tx.run("UPDATE assistants SET config = randomblob(100000)"))
