@@ -1,10 +1,10 @@
 """The terms that a text is searched by."""
 
 import re
+import sys
 import unicodedata
-from functools import lru_cache
-from itertools import chain
-from operator import add
+from functools import reduce
+from operator import add, iconcat
 
 from Stemmer import Stemmer  # type: ignore[import-not-found]
 
@@ -23,6 +23,26 @@ FILLER = re.compile(
     re.IGNORECASE,
 )
 
+REMEMBERED = 2**16
+
+_SPACED = "".join(character if WORD.match(character) else " " for character in map(chr, range(128)))
+"""With `split`, this finds ASCII words several times faster than `WORD` does."""
+
+
+class _Known(dict[str, tuple[str, ...]]):
+    """The terms of each word seen lately. Looking them up is most of the finder's work, and `lru_cache` is slower."""
+
+    def __missing__(self, word: str) -> tuple[str, ...]:
+        if len(self) >= REMEMBERED:
+            self.clear()
+        pieces = WORD.findall(word)
+        found = tuple(sys.intern(term) for piece in pieces for term in _word(piece))
+        if len(pieces) == 1:
+            self[word] = found
+        return found
+
+
+_known = _Known()
 _english = Stemmer("english", 0)
 
 
@@ -47,10 +67,10 @@ def question_terms(question: str) -> list[str]:
 
 
 def _words(text: str) -> list[str]:
-    return list(chain.from_iterable(map(_word, WORD.findall(text))))
+    words = text.translate(_SPACED).split() if text.isascii() else WORD.findall(text)
+    return reduce(iconcat, map(_known.__getitem__, words), [])
 
 
-@lru_cache(maxsize=2**16)
 def _word(word: str) -> tuple[str, ...]:
     plain = word if word.isascii() else ACCENT.sub("", unicodedata.normalize("NFD", word))
     parts = PART.findall(plain) if plain.isascii() else [part for part in plain.split("_") if part]
