@@ -1,11 +1,10 @@
-"""Time and memory of a job's files at two sizes. Run: python -m bench.files"""
+"""The time of agents' work on a job's files at two sizes. Run: python -m bench.files"""
 
 import asyncio
 import io
 import random
 import sys
 import time
-import tracemalloc
 from functools import partial
 
 from tests.support.seats import StoredJob
@@ -36,11 +35,7 @@ async def measure(count):
     print(f"{count} files, {count * FILE_BYTES // 10**6} MB")
     job = await StoredJob().open({})
     uploads = [Upload(f"{number % 50}/{number}.md", partial(content, number)) for number in range(count)]
-    tracemalloc.start()
-    await timed("upload (with memory tracing)", job.files.store_inputs(uploads))
-    held, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    print(f"  upload's peak beyond what the store holds: {(peak - held) / 10**6:.1f} MB")
+    await job.files.store_inputs(uploads)
     head = await job.shelf.get(job.space.part("job"), "head")
     backend = SeatBackend(Seat(job.shelf, job.space, Entry.model_validate(head["supervisor"]), "", Meter()))
     await timed("ls", backend.als("/inputs"))
