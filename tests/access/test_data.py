@@ -1,7 +1,9 @@
 """What is stored about a job, what is kept out, and what deleting it leaves."""
 
 import json
+import pickle
 import uuid
+from dataclasses import dataclass
 
 import pytest
 
@@ -9,6 +11,7 @@ from tests.access.stored import tables_with
 from tests.support.jobs import eventually
 from tests.support.model import refuse, say, use
 from tests.support.team import KEYS, PROVIDER_KEY
+from towpath_server.storage.serde import Serde
 
 
 def test_delete_leaves_no_row_here_and_no_thread_on_a_remote_host(our_team, official_team, model):
@@ -44,6 +47,19 @@ def test_no_secret_is_shown_logged_or_stored(our_team, model):
     )
     assert [secret for secret in secrets if secret in shown] == []
     assert tables_with(jobs.host, *secrets) == []
+
+
+@dataclass
+class Unlisted:
+    word: str
+
+
+def test_a_checkpoint_rebuilds_no_class_that_is_not_listed_and_no_pickle():
+    stored = Serde().dumps_typed(Unlisted("a"))
+    assert not isinstance(Serde().loads_typed(stored), Unlisted)
+    assert Serde([(__name__, "Unlisted")]).loads_typed(stored) == Unlisted("a")
+    with pytest.raises(NotImplementedError):
+        Serde().loads_typed(("pickle", pickle.dumps("a")))
 
 
 def test_file_tools_cannot_forge_a_jobs_records(our_team, model):

@@ -8,6 +8,7 @@ from towpath.job import Event, InputRequest, Job, Task
 from towpath_api.hosts.messages import transcript_of
 from towpath_api.pages import wording
 from towpath_api.pages.forms import answer_of, choices_of
+from towpath_api.pages.spend import gauges
 from towpath_api.pages.timeline import Axis
 from towpath_api.pages.transcript import turns_of
 from towpath_api.pages.tree import PAGE, tree_of
@@ -84,6 +85,13 @@ def test_each_answer_stands_with_its_call_and_a_notice_is_not_the_users():
 @pytest.mark.parametrize("seconds", [0.2, 7, 3_000, 80_000, 40 * 86_400])
 def test_an_axis_of_any_length_has_a_few_ticks(seconds):
     assert 2 <= len(Axis(START, START + timedelta(seconds=seconds)).ticks) <= 5
+
+
+def test_a_task_that_waits_for_its_own_tasks_is_not_counted_against_max_parallel():
+    timelines = [events(running=[0]), events(running=[0], waiting=[1], compaction=[2])]
+    tasks = [task(number, "running", timeline=each) for number, each in enumerate(timelines)]
+    job = Job(id="j", url="", prompt="", status="running", created_at=START, tasks=tasks)
+    assert {gauge.name: gauge.used for gauge in gauges(job, START)}["max_parallel"] == "1"
 
 
 def test_figures_are_short():

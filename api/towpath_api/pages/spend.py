@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from towpath.job import Job
+from towpath.job import Job, Task
 from towpath_api.pages import wording
+from towpath_api.pages.timeline import MARKS
 
 LIMITS = {
     "max_cost_usd": "Cost in US dollars",
@@ -43,9 +44,13 @@ def gauges(job: Job, now: datetime) -> list[Gauge]:
     found.append(_gauge("max_seconds", "Time", seconds, limits.max_seconds, wording.duration))
     found.append(_gauge("max_tasks", "Tasks", len(job.tasks), limits.max_tasks, "{:,}".format))
     if not job.finished:
-        running = sum(task.status == "running" for task in job.tasks)
+        running = sum(task.status == "running" and _holds_a_place(task) for task in job.tasks)
         found.append(_gauge("max_parallel", "At once", running, limits.max_parallel, "{:,}".format))
     return found
+
+
+def _holds_a_place(task: Task) -> bool:
+    return next((event.kind for event in reversed(task.timeline) if event.kind not in MARKS), None) != "waiting"
 
 
 def _gauge(name: str, label: str, used: float, limit: float | None, word: Callable[[float], str]) -> Gauge:
