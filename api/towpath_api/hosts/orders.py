@@ -116,7 +116,7 @@ class Errands:
         if order.kind != "start":
             state = await self.client.threads.get_state(entry.id)
             if order.kind == "continue" and state["next"]:
-                return {"input": None}
+                return {"checkpoint": {}} if entry.url else {}  # the newest; Aegra refuses a run that brings nothing
             if state["values"] or len(entry.orders) > 1:
                 return {"input": {"messages": [_said(order.payload or GO_ON)]}}
         opening = entry.description if entry.parent is not None else self.book.brief.opening
