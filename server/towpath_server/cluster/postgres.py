@@ -17,6 +17,7 @@ from typing import Any, Concatenate
 import psycopg
 from psycopg import errors
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.pq import TransactionStatus
 from psycopg.rows import DictRow, dict_row
 
 from towpath_server.db import Database, P, Row, T, Tx
@@ -79,6 +80,8 @@ class PostgresTx:
         return self._cursor.execute(_numbered(sql), values, binary=True).fetchall()
 
     def scan(self, sql: str, *values: Any) -> Iterator[Row]:
+        if self.connection.info.transaction_status == TransactionStatus.IDLE:  # A peek, which has few rows.
+            return iter(self.all(sql, *values))
         cursor = psycopg.RawServerCursor(self.connection, f"scan{next(self._names)}", row_factory=dict_row)
         return iter(self._scans.enter_context(cursor).execute(_numbered(sql), values, binary=True))
 
