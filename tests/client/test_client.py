@@ -177,6 +177,13 @@ def test_following_outlasts_a_killed_server(client, jobs):
     assert [each.revision for each in states] == sorted({each.revision for each in states})
 
 
+def test_a_dot_env_that_is_not_utf_8_is_named(tmp_path, monkeypatch):
+    (tmp_path / ".env").write_text("TOWPATH_API_KEY=a", encoding="utf-16")
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(towpath.Invalid, match=r"\.env: save it as UTF-8"):
+        Client("http://towpath.invalid")
+
+
 def test_it_imports_no_langchain():
     code = "import sys, towpath; print(*{name.split('.')[0] for name in sys.modules})"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

@@ -39,6 +39,8 @@ def test_what_was_owed_is_done_after_a_crash(ours, receiver, collector):
         first, second = (each.headers["webhook-id"] for each in inbox.received)
         assert first == second
 
+    held = ours.until(traced, lambda now: "recovery" in str(now["tasks"][1]["timeline"]))["tasks"][1]
+    assert datetime.fromisoformat(held["last_seen_at"]) > down_at
     gate.open()
     _, late, whole = spans_of(collector, traced, 3)
     assert early.parent_span_id == late.parent_span_id == whole.span_id

@@ -158,6 +158,8 @@ def test_one_task_is_cancelled_and_retried_and_errors_are_filtered(tab, jobs, mo
     page = tab.open(jobs.plan(*tasks, prompt=script.marker, synthesize=True, limits={"task_retries": 0}))
     page.get_by_role("link", name="Errors 1").click()
     expect(page.locator(".task b")).to_have_text(["Supervisor", "fail The disk is full"])
+    expect(page.locator("#sentence")).to_have_text("2 tasks running, 1 of 3 done (1 failed).")
+    expect(page.locator(".figures")).to_contain_text("Tasks succeeded0 / 3")
     page.get_by_role("link", name="All 3").click()
     row = tab.task(f"wait {slow}")
     tab.click("Cancel this task", row)
