@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+import zlib
 from typing import Any
 
 from towpath.records.book import HEAD, JOB, MAIL, METERS
@@ -33,6 +34,7 @@ class Wakeups:
         self._reconciler = reconciler
         self._fed = False
         self._alone = False
+        self._share = (0, 1)
         self._missed = asyncio.Event()
         self._adopting: set[str] = set()
 
@@ -55,7 +57,7 @@ class Wakeups:
                 continue
             if page["gap"] or not cursor:
                 self._missed.set()
-            self._fed, cursor = True, page["cursor"]
+            self._fed, self._share, cursor = True, page["share"], page["cursor"]
             for item in page["items"]:
                 self._hear(item)
 
@@ -76,12 +78,20 @@ class Wakeups:
         shelf = self._books.home.shelf
         for thread_id in await shelf.search(STRAYS):
             self._take_in(thread_id)
-        for space in [Space(entry["owner"], job_id) for job_id, entry in (await shelf.search(LIVE)).items()]:
+        live, fed = await shelf.search(LIVE), self._fed
+        for space in [Space(entry["owner"], job_id) for job_id, entry in live.items() if self._minds(job_id)]:
+            if self._fed and not fed:  # a thorough sweep is due
+                return
             self._reconciler.poke(space, thorough=urgent and self._fed)
             if self._fed and not urgent and await self._rest(STROLL_PACE):
                 return
             while self._reconciler.backlog > BACKLOG:  # noqa: ASYNC110
                 await asyncio.sleep(0.02)
+
+    def _minds(self, job_id: str) -> bool:
+        """While the feed works, the replicas divide the jobs. It reports a gap whenever their shares change."""
+        place, replicas = self._share
+        return not self._fed or zlib.crc32(job_id.encode()) % replicas == place
 
     async def _rest(self, seconds: float) -> bool:
         """Wait, and return early with True if something may have been missed."""
@@ -107,18 +117,18 @@ class Wakeups:
     def _hear(self, item: dict[str, Any]) -> None:
         if item["kind"] != "store":
             metadata = item.get("metadata") or {}
-            if labels.JOB in metadata and item["status"] != "pending":
+            if labels.JOB in metadata and item["status"] != "pending" and self._minds(str(metadata[labels.JOB])):
                 space = Space(owner_label(str(metadata.get(labels.OWNER))), metadata[labels.JOB])
                 self._reconciler.stir(space, item["thread_id"], METER_DELAY if item["status"] == "running" else 0)
             return
         match item["namespace"]:
-            case [_, "jobs", owner, job, part] if part == MAIL:
+            case [_, "jobs", owner, job, part] if part == MAIL and self._minds(job):
                 self._reconciler.poke(Space(owner, job))
-            case [_, "jobs", owner, job, part] if part == METERS:
+            case [_, "jobs", owner, job, part] if part == METERS and self._minds(job):
                 self._reconciler.poke_in(Space(owner, job), METER_DELAY)
             case [_, "jobs", owner, job, part] if (part, item["key"]) == (JOB, HEAD):
                 self._books.announce(Space(owner, job))
-                if not self._alone:  # in case the replica that wrote it dies before it acts
+                if not self._alone and self._minds(job):  # in case the replica that wrote it dies before it acts
                     self._reconciler.poke_in(Space(owner, job), LEASE)
             case namespace if tuple(namespace) == STRAYS:
                 self._take_in(item["key"])

@@ -11,7 +11,7 @@ _LOCK = 0x746F7770617468
 _FIRST = """
 CREATE TABLE cluster (id {text} NOT NULL);
 INSERT INTO cluster VALUES (gen_random_uuid()::text);
-CREATE TABLE members (id {text} PRIMARY KEY, seen_at TIMESTAMPTZ NOT NULL, graphs {blob} NOT NULL);
+CREATE TABLE members (id {text} PRIMARY KEY, seen_at TIMESTAMPTZ NOT NULL, api BOOLEAN NOT NULL, graphs TEXT[]);
 CREATE TABLE engine_migrations (name {text} PRIMARY KEY);
 CREATE INDEX runs_by_lane ON runs (lane) WHERE status IN ('pending', 'running')
 """

@@ -5,13 +5,11 @@ import contextlib
 import logging
 import time
 from collections.abc import Collection
-
-from orjson import loads
+from typing import NamedTuple
 
 from towpath_server.cluster import takeover
 from towpath_server.cluster.bus import Bus
 from towpath_server.db import Database, Tx
-from towpath_server.encoding import dumps
 from towpath_server.errors import Unavailable
 from towpath_server.live.changes import Change
 from towpath_server.live.signals import Signals
@@ -22,8 +20,11 @@ logger = logging.getLogger(__name__)
 ROUNDS_PER_LEASE = 6
 _LEASES_BETWEEN_AUDITS = 5
 
-Graphs = list[str] | None
-"""What a member executes. None is everything."""
+
+class Member(NamedTuple):
+    api: bool
+    graphs: tuple[str, ...] | None
+    """What it executes. None is everything."""
 
 
 class Watch:
@@ -34,15 +35,15 @@ class Watch:
     ) -> None:
         self._db, self._bus, self._signals, self._lifecycle = db, bus, signals, lifecycle
         self._lease = settings.lease_seconds
-        self._graphs: Graphs = (list(settings.graphs) or None) if settings.runner else []
-        self._members: dict[str, Graphs] = {}
+        self._me = Member(not settings.runner_only, (settings.graphs or None) if settings.runner else ())
+        self._members: dict[str, Member] = {}
         self._unclaimed_since: dict[int, float] = {}
         self._judge_from = time.monotonic() + self._lease / 2
         self._audit_at = 0.0
 
     def serves(self, graph_id: str) -> bool:
         """Whether a live runner takes runs of this graph."""
-        return any(graphs is None or graph_id in graphs for graphs in self._members.values())
+        return any(graphs is None or graph_id in graphs for _, graphs in self._members.values())
 
     async def run(self, attempts: Collection[tuple[str, str]]) -> None:
         """Keep watch until cancelled. `attempts` are the (run id, token) pairs that this process is executing."""
@@ -67,14 +68,16 @@ class Watch:
 
     async def call_roll(self) -> None:
         """The feed of transitions is whole only while every member that Postgres knows is heard through Redis."""
-        before, now, heard = self._members, time.monotonic(), self._bus.heard
-        self._members = await self._db.peek(self._report_in)
+        feed, heard = self._signals.transitions, self._bus.heard
+        before = set(self._members.values()), feed.share
+        self._members, now = await self._db.peek(self._report_in), time.monotonic()
+        replicas = sorted(name for name, member in self._members.items() if member.api)
+        feed.share = (replicas.index(self._bus.id), len(replicas)) if self._bus.id in replicas else (0, 1)
         silent = {member for member in self._members if now - heard.setdefault(member, now) > self._lease / 2}
-        self._signals.transitions.whole = not silent
-        changed = set(map(str, before.values())) != set(map(str, self._members.values()))
+        feed.whole = not silent
         for member in [each for each in heard if each not in self._members and now - heard[each] > self._lease]:
             self._bus.forget(member)
-        if silent or changed:
+        if silent or before != (set(self._members.values()), feed.share):
             self._signals.resync()
 
     async def leave(self) -> None:
@@ -83,13 +86,14 @@ class Watch:
             with contextlib.suppress(Unavailable):
                 await self._db.peek(lambda tx: tx.run("DELETE FROM members WHERE id = ?", self._bus.id))
 
-    def _report_in(self, tx: Tx) -> dict[str, Graphs]:
+    def _report_in(self, tx: Tx) -> dict[str, Member]:
+        api, graphs = self._me
         tx.run(
-            "INSERT INTO members VALUES (?, now(), ?) ON CONFLICT (id) DO UPDATE SET seen_at = now()",
-            *(self._bus.id, dumps(self._graphs)),
+            "INSERT INTO members VALUES (?, now(), ?, ?) ON CONFLICT (id) DO UPDATE SET seen_at = now()",
+            *(self._bus.id, api, None if graphs is None else list(graphs)),
         )
-        rows = tx.all("SELECT id, graphs FROM members WHERE seen_at > now() - make_interval(secs => ?)", self._lease)
-        return {row["id"]: loads(row["graphs"]) for row in rows}
+        rows = tx.all("SELECT * FROM members WHERE seen_at > now() - make_interval(secs => ?)", self._lease)
+        return {row["id"]: Member(row["api"], None if row["graphs"] is None else tuple(row["graphs"])) for row in rows}
 
     async def _stop_stale(self, attempts: list[tuple[str, str]]) -> None:
         """A cancel or a takeover reaches a long step this way if its signal is lost."""

@@ -21,6 +21,8 @@ class Transitions:
     def __init__(self, kept: int = KEPT) -> None:
         self.whole = True
         """False while changes of other processes cannot be heard."""
+        self.share = (0, 1)
+        """This process's place among the API replicas, and their number, by which an app can divide its work."""
         self._changes: deque[Change] = deque(maxlen=kept)
         self._count = 0
         self._epoch = secrets.token_hex(4)

@@ -70,11 +70,11 @@ async def transitions(call: Call, query: Poll) -> Reply:
     """Long-poll for changes. Only the project's own app may, through its loopback client."""
     if not call.caller.trusted:
         raise Forbidden("Only the project's own app may read transitions.")
-    if not call.core.signals.transitions.whole:
+    if not (feed := call.core.signals.transitions).whole:
         raise Unavailable("Some process of the cluster cannot be heard through Redis.")
 
     async def page() -> AsyncGenerator[bytes, None]:
-        yield dumps(await call.core.signals.transitions.poll(query.cursor, query.wait, query.namespace))
+        yield dumps(await feed.poll(query.cursor, query.wait, query.namespace) | {"share": feed.share})
 
     return Reply(page())
 
