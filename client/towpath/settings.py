@@ -1,24 +1,31 @@
 """Settings of the job layer, from the environment or `.env`."""
 
-from typing import Annotated
+import io
+import json
+from pathlib import Path
+from typing import Annotated, Any
 
+from dotenv import dotenv_values
 from pydantic import BeforeValidator, Field, NonNegativeFloat, SecretStr
-from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
+_PREFIX = "TOWPATH_"
 _COMMAS = BeforeValidator(lambda given: given.split(",") if isinstance(given, str) else given)
 Pauses = Annotated[tuple[NonNegativeFloat, ...], NoDecode, _COMMAS]
+
+
+def read_dotenv() -> dict[str, str]:
+    """The variables that `./.env` sets, if there is one."""
+    content = Path(".env").read_bytes() if Path(".env").is_file() else b""
+    values = dotenv_values(stream=io.StringIO(content.decode(json.detect_encoding(content)), newline=None))
+    return {name: value for name, value in values.items() if value}
 
 
 class Settings(BaseSettings):
     """Each field is read from the variable of its name in capitals, after `TOWPATH_`."""
 
     model_config = SettingsConfigDict(
-        env_prefix="TOWPATH_",
-        env_file=".env",
-        env_file_encoding="utf-8-sig",
-        env_ignore_empty=True,
-        extra="ignore",
-        hide_input_in_errors=True,
+        env_prefix=_PREFIX, env_ignore_empty=True, extra="ignore", hide_input_in_errors=True
     )
 
     # Models
@@ -64,3 +71,19 @@ class Settings(BaseSettings):
     # Time
     request_seconds: float = Field(7 * 86_400, gt=0)
     retention_days: float | None = Field(None, gt=0)
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        *others: Any,
+        **unused: Any,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        saved = {
+            name.removeprefix(_PREFIX).lower(): value
+            for name, value in read_dotenv().items()
+            if name.startswith(_PREFIX)
+        }
+        return init_settings, env_settings, InitSettingsSource(settings_cls, saved)

@@ -16,11 +16,9 @@ def _listed(value: object) -> object:
 
 
 class ServerSettings(BaseSettings):
-    """Each field is also `TOWPATH_<NAME>`, in the environment or in `.env`. An argument wins."""
+    """Each field is also `TOWPATH_<NAME>` in the environment. An argument wins."""
 
-    model_config = SettingsConfigDict(
-        env_prefix="TOWPATH_", env_file=".env", env_file_encoding="utf-8-sig", env_ignore_empty=True, extra="ignore"
-    )
+    model_config = SettingsConfigDict(env_prefix="TOWPATH_", env_ignore_empty=True, extra="ignore")
 
     config: Path = Path("langgraph.json")
     host: str = "127.0.0.1"

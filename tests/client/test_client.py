@@ -12,6 +12,7 @@ import pytest
 import towpath
 from tests.support.model import say, use
 from towpath import AsyncClient, Client, Job
+from towpath.settings import Settings
 
 
 @pytest.fixture
@@ -177,8 +178,18 @@ def test_following_outlasts_a_killed_server(client, jobs):
     assert [each.revision for each in states] == sorted({each.revision for each in states})
 
 
-def test_a_dot_env_that_is_not_utf_8_is_named(tmp_path, monkeypatch):
-    (tmp_path / ".env").write_text("TOWPATH_API_KEY=a", encoding="utf-16")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_dot_env_saved_on_windows_is_read_and_the_environment_wins(tmp_path, monkeypatch, encoding):
+    lines = "TOWPATH_MODEL=运河\r\nTOWPATH_MAX_FILES=7\r\nTOWPATH_WORKER_MODEL=saved\r\nURL=not ours\r\n"
+    (tmp_path / ".env").write_bytes(lines.encode(encoding))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TOWPATH_WORKER_MODEL", "set")
+    read = Settings()
+    assert (read.model, read.max_files, read.worker_model, read.url) == ("运河", 7, "set", None)
+
+
+def test_a_dot_env_that_cannot_be_read_is_named(tmp_path, monkeypatch):
+    (tmp_path / ".env").write_text("TOWPATH_API_KEY=clé\n", encoding="cp1252")
     monkeypatch.chdir(tmp_path)
     with pytest.raises(towpath.Invalid, match=r"\.env: save it as UTF-8"):
         Client("http://towpath.invalid")

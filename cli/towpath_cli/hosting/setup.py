@@ -1,11 +1,10 @@
 """Settles a server's settings from flags, the environment and `.env`."""
 
+import os
 from pathlib import Path
 from typing import Any
 
-from dotenv import load_dotenv
-
-from towpath.settings import Settings
+from towpath.settings import Settings, read_dotenv
 from towpath_cli.failure import Misuse
 from towpath_server import Project, ServerSettings
 
@@ -16,7 +15,7 @@ TOWPATH_AUTH = "towpath_api.auth:"
 def load_environment() -> None:
     """Put `./.env` into the environment, where the providers' libraries look for their keys. What is set wins."""
     try:
-        load_dotenv(".env", encoding="utf-8-sig")
+        os.environ.update(read_dotenv() | dict(os.environ))
     except ValueError as error:
         raise Misuse("Cannot read .env: save it as UTF-8.") from error
 
