@@ -24,19 +24,6 @@ from towpath_server.web.calls import Call, Reply, Routes, json_reply, no_content
 routes = Routes("runs")
 
 Status = Literal["pending", "running", "error", "success", "timeout", "interrupted"]
-RunField = Literal[
-    "run_id",
-    "thread_id",
-    "assistant_id",
-    "created_at",
-    "updated_at",
-    "status",
-    "metadata",
-    "kwargs",
-    "multitask_strategy",
-    "cancel_reason",
-    "attempts",
-]
 
 
 class BatchedRun(RunOptions):
@@ -45,7 +32,7 @@ class BatchedRun(RunOptions):
 
 class RunListing(Page):
     status: Status | None = None
-    select: Annotated[list[RunField], OneOrMany] = Field(default_factory=list)
+    select: Annotated[list[runs.Field], OneOrMany] = Field(default_factory=list)
 
 
 class Action(Shape):

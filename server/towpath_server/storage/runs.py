@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import islice
+from typing import Literal, get_args
 
 from orjson import loads
 
@@ -19,7 +20,7 @@ BRIEF = (
     "cancel_action, error"
 )
 """The columns that the state machine needs, without the run's input."""
-FIELDS = (
+Field = Literal[
     "run_id",
     "thread_id",
     "assistant_id",
@@ -31,7 +32,8 @@ FIELDS = (
     "multitask_strategy",
     "cancel_reason",
     "attempts",
-)
+]
+FIELDS: tuple[str, ...] = get_args(Field)
 
 
 def view(row: Row, fields: Sequence[str] = FIELDS) -> Json:
