@@ -76,6 +76,21 @@ def test_the_list_of_workers_has_the_tools_that_each_model_is_sent(jobs, model):
     assert workers["researcher"]["model"] == script.calls[0].body["model"]
 
 
+def test_updates_of_a_task_that_has_not_begun_keep_its_description_and_each_other(jobs, model):
+    hold = jobs.step()
+
+    def update(text):
+        return lambda call: use("update_async_task", task_id=call.tool_results[1].split()[-1], message=text)
+
+    def wait(call):
+        hold.open()
+        return say("Done." if call.text.count("<task id=") == 2 else "Waiting.")
+
+    script = model.script(start("puppet", f"wait {hold}", "say first"), update("say second"), update("say third"), wait)
+    job = jobs.finished(jobs.submit(script.marker, limits={"max_parallel": 1}))
+    assert job["tasks"][1]["result"] == "first\nsecond\nthird"
+
+
 def test_an_update_waits_for_the_run_of_a_worker_that_enqueues(jobs, model):
     hold = jobs.step()
 

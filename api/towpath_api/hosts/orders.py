@@ -15,6 +15,7 @@ from towpath.records.redaction import redact
 from towpath.records.reports import ABANDON, CONFIG_KEY, Fault, Pass
 from towpath_api.hosts import labels
 from towpath_api.hosts.cargo import inputs_for
+from towpath_api.hosts.messages import messages_in
 from towpath_api.hosts.sight import interrupts_of
 from towpath_api.life.book import Book
 from towpath_api.life.facts import Ack, Sighting
@@ -22,6 +23,7 @@ from towpath_api.life.task import park_in
 from towpath_api.problems import Problem
 
 RECENT_RUNS = 20
+LIVE = ("pending", "running")
 PASSING = frozenset({408, 409, 412, 425, 429})
 GO_ON = "The last attempt did not deliver a result, and the user has asked for another. Go on, and deliver one."
 
@@ -65,7 +67,7 @@ class Errands:
         wanted = {order.key for order in entry.orders}  # a retry can follow a stop at once
         with suppress(NotFoundError):
             runs = await self.client.runs.list(entry.id, limit=RECENT_RUNS)
-            going = [run for run in runs if run["status"] in ("pending", "running") and _key_of(run) not in wanted]
+            going = [run for run in runs if run["status"] in LIVE and _key_of(run) not in wanted]
             for run in going:
                 with suppress(NotFoundError, ConflictError):  # it has just ended
                     await self.client.runs.cancel(entry.id, run["run_id"])
@@ -91,16 +93,37 @@ class Errands:
                     return run
         head = self.book.head
         given = Pass(**self.book.space._asdict(), ticket=head.ticket, order=order.key, model=head.chosen_model)
+        strategy = entry.update_strategy if order.kind == "message" and order.payload else "enqueue"
+        arguments = await self._arguments(entry, order)
+        if entry.parent is not None and (new := arguments.get("input")):
+            new["messages"] = [m | {"id": m.get("id") or f"{order.key}:{n}"} for n, m in enumerate(new["messages"])]
+            if strategy == "interrupt":
+                unread = await self._unread(entry)
+                arguments["input"] = unread | new | {"messages": unread["messages"] + new["messages"]}
         return await self.client.runs.create(
             entry.id,
             entry.graph_id,
             config=None if entry.url else {"configurable": {CONFIG_KEY: given.model_dump()}},
             metadata={labels.ORDER: order.key} | ({} if entry.url else {"log_fields": {"job_id": self.book.head.id}}),
-            multitask_strategy=entry.update_strategy if order.kind == "message" and order.payload else "enqueue",
+            multitask_strategy=strategy,
             durability="sync",
             headers={"Idempotency-Key": order.key},
-            **await self._arguments(entry, order),
+            **arguments,
         )
+
+    async def _unread(self, entry: Entry) -> dict[str, Any]:
+        """The input of live runs that is not in the state yet, which interrupting them would lose."""
+        runs: list[Any] = await self.client.runs.list(entry.id, limit=RECENT_RUNS)
+        live = sorted((run for run in runs if run["status"] in LIVE), key=lambda run: run["created_at"])
+        values = (await self.client.threads.get_state(entry.id))["values"] if live else {}
+        known = {None, *(message.get("id") for message in messages_in(values))}
+        unread: dict[str, Any] = {"messages": []}
+        for run in live:
+            given = (run.get("kwargs") or run).get("input")  # Aegra has it at the top
+            if messages := [message for message in messages_in(given) if message.get("id") not in known]:
+                known |= {message["id"] for message in messages}
+                unread |= given | {"messages": unread["messages"] + messages}
+        return unread
 
     async def _ensure_thread(self, entry: Entry) -> None:
         wanted = labels.labels_of(self.book.head, entry)
