@@ -152,7 +152,9 @@ def test_a_paused_runner_that_wakes_can_neither_write_nor_send_events(cluster, o
         second.begun()
     eventually(lambda: f"Run {run[1]} has moved on" in sleeper.log)
     second.open()
-    assert steps_in(other.sdk.runs.join_stream(*run, last_event_id="-1")) == [1, 2, 3]
+    parts = list(other.sdk.runs.join_stream(*run, last_event_id="-1"))
+    assert [part.event for part in parts[:3]] == ["metadata", "gap", "metadata"]
+    assert steps_in(parts) == [1, 2, 3]
     assert second.times == 1
     history = one.sdk.threads.get_history(run[0], limit=100)
     assert [state["metadata"]["step"] for state in history] == [4, 3, 2, 1, 0, -1]
@@ -175,6 +177,9 @@ def test_jobs_go_on_and_processes_start_without_redis_and_streams_own_up_to_the_
     assert steps_in([next(parts), next(parts)]) == [1]
     rest = background(list, parts)
     with cluster.redis.down():
+        late = other.sdk.threads.join_stream(other.sdk.threads.create()["thread_id"])
+        assert next(late).event == "gap"
+        again = background(next, late)
         during.open()
         after.begun()
         one.host.restart()
@@ -186,6 +191,8 @@ def test_jobs_go_on_and_processes_start_without_redis_and_streams_own_up_to_the_
     eventually(
         lambda: "gap" not in [p.event for p in other.sdk.runs.join_stream(*start(one, "say x"), last_event_id="-1")]
     )
+    assert again.result(10).event == "gap"
+    late.close()
     after.open()
     assert "gap" in [part.event for part in rest.result()]
     assert steps_in(rest.result()) == [3]

@@ -9,7 +9,6 @@ import pytest
 from langgraph_sdk import get_client
 
 from tests.server.stage import PROJECT, Stage, collect, log_of, new_thread, plan, start, status_of, until
-from tests.support import hosts
 from tests.support.hosts import towpath_host
 
 
@@ -74,7 +73,7 @@ async def test_sigterm_hands_runs_back_free_and_streams_pick_up_again(host, clie
 
     parts = await streaming
     assert parts[-1].data["log"] == ["a", "b", "c", "d"]
-    assert ("gap" in [part.event for part in parts]) == (hosts.new_cluster is None), "only Redis outlasts a process"
+    assert "gap" in [part.event for part in parts]
     assert stage.journal == ["a", "b", "off_the_loop:c", "off_the_loop:c", "d"]
     assert [(run["status"], run["attempts"]) for run in await client.runs.list(thread)] == [("success", 1)]
 

@@ -38,10 +38,10 @@ for i = 3, #ARGV, 5 do
   if run == '' then
     append(run, name, data)
   elseif newest ~= ENDED and (token or ENDED) >= (newest or 0) then
-    if not newest then
-      open = open + 1
-      if ARGV[i + 4] == '1' and name ~= 'gap' then append(run, 'gap', '{"reason":"unavailable"}') end
-    end
+    if not newest then open = open + 1 end
+    -- The run's earlier events are gone from here, or an attempt has replaced one that may not have sent its last.
+    local missed = not newest and ARGV[i + 4] == '1' or newest and token and token > newest
+    if missed and name ~= 'gap' then append(run, 'gap', '{"reason":"unavailable"}') end
     append(run, name, data)
     if name == 'run_done' then open, token = open - 1, ENDED end
     if not newest or (token and token ~= newest) then redis.call('HSET', facts, 'token:' .. run, token or 0) end

@@ -73,6 +73,7 @@ class LogReader:
                 await rung(self.bell, seconds)
                 events = await self._page()
         except RedisError:
+            self._lost = "unavailable"  # Told again when Redis is back, for what has happened in between.
             if not self._cut_off:
                 self._cut_off = True
                 return [gap("unavailable")]
