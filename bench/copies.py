@@ -1,7 +1,8 @@
-"""Fills a stopped server's store with copies of one real job, in seconds where running them would take an hour."""
+"""Fills a stopped server's store with copies of one real job, in a minute where running them would take an hour."""
 
 import contextlib
 import json
+import marshal
 import secrets
 import sqlite3
 import uuid
@@ -17,18 +18,16 @@ def copy_job(data_dir, job_id, count, *, whole):
         (head,) = db.execute("SELECT body FROM items WHERE name = 'head'").fetchone()
         names.append(ticket := json.loads(head)["ticket"])
         tables = READ_BY_THE_API + (THE_REST if whole else ())
-        rows = {table: db.execute(f"SELECT * FROM {table}").fetchall() for table in tables}
-        templates = {
-            table: [[_template(value, names) for value in row] for row in found if _mentions(row, names)]
-            for table, found in rows.items()
-        }
+        original = marshal.dumps({table: _rows_naming(db, table, names) for table in tables})
         ids = []
         for _ in range(count):
-            fresh = {name: str(uuid.uuid4()) for name in names} | {ticket: secrets.token_hex(64)[: len(ticket)]}
+            fresh = {name: str(uuid.uuid4()) for name in names} | {ticket: secrets.token_hex(len(ticket) // 2)}
             ids.append(fresh[job_id])
-            for table, found in templates.items():
-                sql = f"INSERT INTO {table} VALUES ({', '.join('?' * len(found[0]))})"
-                db.executemany(sql, ([_filled(*cell, fresh) for cell in row] for row in found))
+            copy = original
+            for old, new in fresh.items():  # of the same length, so every encoding stays valid
+                copy = copy.replace(old.encode(), new.encode())
+            for table, rows in marshal.loads(copy).items():
+                db.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows[0]))})", rows)
         return ids
 
 
@@ -41,21 +40,9 @@ def stored_bytes(data_dir):
 
 def _store(data_dir):
     db = sqlite3.connect(data_dir / "towpath.db")
-    db.execute("PRAGMA cache_size = -500000")
+    db.executescript("PRAGMA cache_size = -1000000; PRAGMA synchronous = OFF")
     return contextlib.closing(db)
 
 
-def _template(value, names):
-    """A cell, and the ids in it."""
-    return value, [name for name in names if name in str(value)]
-
-
-def _mentions(row, names):
-    return any(_template(value, names)[1] for value in row)
-
-
-def _filled(value, names, fresh):
-    """A new id has the old one's length, so swapping it in keeps msgpack valid."""
-    for old in names:
-        value = value.replace(*((old, fresh[old]) if isinstance(value, str) else (old.encode(), fresh[old].encode())))
-    return value
+def _rows_naming(db, table, names):
+    return [row for row in db.execute(f"SELECT * FROM {table}") if any(name in str(row) for name in names)]
