@@ -28,6 +28,7 @@ SEARCH_WIDTH = 500
 FIRST_LOOK = 1.0
 """A run younger than this is not asked about: most have ended by then, and the rest are taken to be running."""
 LOOK_AGAIN = 5.0
+"""At a run that waits for a slot, and ever more rarely: a long queue must not cost a pass for each job in it."""
 AFTER_ERROR = 2.0
 
 
@@ -204,7 +205,8 @@ class Reconciler:
         moments = [] if next_look is None else [next_look]
         for entry in book.entries:
             if _watched(entry) and entry.phase == "running" and not entry.run_attempts:
-                moments.append(now + LOOK_AGAIN if entry.pending else max(entry.since + FIRST_LOOK, now + 0.1))
+                again = now + max(LOOK_AGAIN, (now - entry.since) / 2)
+                moments.append(again if entry.pending else max(entry.since + FIRST_LOOK, now + 0.1))
         if moments:
             self.poke_in(book.space, max(min(moments) - now, 0))
         elif not book.live and book.space not in self._pending and (timer := self._timers.pop(book.space, None)):

@@ -15,7 +15,7 @@ from towpath_server.errors import Forbidden, Unavailable
 from towpath_server.shapes import Shape, Text
 from towpath_server.storage import runs
 from towpath_server.web import openapi
-from towpath_server.web.calls import Call, Reply, Route, Routes
+from towpath_server.web.calls import Call, Last, Reply, Route, Routes
 from towpath_server.web.protocol import OPEN_STREAMS
 
 routes = Routes("meta")
@@ -74,7 +74,7 @@ async def transitions(call: Call, query: Poll) -> Reply:
         raise Unavailable("Some process of the cluster cannot be heard through Redis.")
 
     async def page() -> AsyncGenerator[bytes, None]:
-        yield dumps(await feed.poll(query.cursor, query.wait, query.namespace) | {"share": feed.share})
+        yield Last(dumps(await feed.poll(query.cursor, query.wait, query.namespace) | {"share": feed.share}))
 
     return Reply(page())
 

@@ -19,7 +19,7 @@ from towpath_server.routes.submitting import prepare, submit
 from towpath_server.runs.request import RunOptions
 from towpath_server.shapes import Id, OneOrMany, Page, Shape
 from towpath_server.storage import runs, threads
-from towpath_server.web.calls import Call, Reply, Routes, json_reply, no_content
+from towpath_server.web.calls import Call, Last, Reply, Routes, json_reply, no_content
 
 routes = Routes("runs")
 
@@ -94,7 +94,7 @@ async def result(
         while True:
             with contextlib.suppress(Unavailable):
                 if (output := await core.db.peek(read)) is not None:
-                    yield output
+                    yield Last(output)
                     return
             if not await rung(bell, core.settings.heartbeat_seconds):
                 yield b"\n"

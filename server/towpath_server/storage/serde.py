@@ -1,7 +1,8 @@
 """How values become checkpoint bytes: strict msgpack, never pickle."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
@@ -12,6 +13,7 @@ from towpath_server.encoding import dumps
 from towpath_server.private import DeltaSnapshot
 
 logger = logging.getLogger(__name__)
+_widened = lru_cache(256)(JsonPlusSerializer.with_msgpack_allowlist)
 
 
 class Serde(JsonPlusSerializer):
@@ -19,6 +21,10 @@ class Serde(JsonPlusSerializer):
 
     def __init__(self, allowed: Sequence[tuple[str, ...]] | None = None) -> None:
         super().__init__(pickle_fallback=False, allowed_msgpack_modules=allowed or None)
+
+    def with_msgpack_allowlist(self, extra_allowlist: Iterable[tuple[str, ...] | type]) -> JsonPlusSerializer:
+        """LangGraph asks for this at each run, with the classes that the graph declares."""
+        return _widened(self, frozenset(extra_allowlist))
 
     def dumps_typed(self, obj: Any) -> tuple[str, bytes]:
         try:

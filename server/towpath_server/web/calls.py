@@ -41,6 +41,10 @@ class Call:
         return await self.allow("threads", action, {"thread_id": UUID(self.path["thread_id"]), **more})
 
 
+class Last(bytes):
+    """A generator's final chunk. It goes out in one packet with the end of the response."""
+
+
 @dataclass(slots=True)
 class Reply:
     """An answer that is more than a JSON value. A generator is sent as it comes, and closed if the client leaves."""

@@ -14,7 +14,7 @@ from towpath_server import errors
 from towpath_server.callers import NOBODY, Caller
 from towpath_server.core import Core
 from towpath_server.encoding import dumps
-from towpath_server.web.calls import EVENTS, Call, Reply, Route, json_reply
+from towpath_server.web.calls import EVENTS, Call, Last, Reply, Route, json_reply
 from towpath_server.web.fencing import fenced
 from towpath_server.web.reading import parse_body, parse_path, parse_query, read_body
 
@@ -138,7 +138,7 @@ def _shelf(path: str) -> tuple[str, int]:
 async def _stream(chunks: AsyncGenerator[bytes, None], receive: Receive, send: Send) -> bool:
     """Send chunks until they end, or with False until the client leaves."""
     sender = asyncio.current_task()
-    left = False
+    left, last = False, Last()
 
     async def notice_leaving() -> None:
         nonlocal left
@@ -152,6 +152,9 @@ async def _stream(chunks: AsyncGenerator[bytes, None], receive: Receive, send: S
     try:
         async with contextlib.aclosing(chunks):
             async for chunk in chunks:
+                if isinstance(chunk, Last):
+                    last = chunk
+                    break
                 await send({"type": "http.response.body", "body": chunk, "more_body": True})
     except asyncio.CancelledError:
         if not left or (sender and sender.uncancel()):
@@ -159,5 +162,5 @@ async def _stream(chunks: AsyncGenerator[bytes, None], receive: Receive, send: S
         return False
     finally:
         watcher.cancel()
-    await send({"type": "http.response.body", "body": b""})
+    await send({"type": "http.response.body", "body": bytes(last)})
     return True
