@@ -41,6 +41,7 @@ def serve_and_reload(settings: ServerSettings, project: Project, on_ready: Calla
 @contextlib.contextmanager
 def _child(settings: ServerSettings, announcements: list[Callable[[str], None]]) -> Iterator[None]:
     given = {f"TOWPATH_{name.upper()}": str(value) for name, value in settings if value is not None}
+    given["TOWPATH_GRAPHS"] = ",".join(settings.graphs)
     command = [sys.executable, "-u", "-m", "towpath_server"]
     with subprocess.Popen(
         command, env=os.environ | given, stdout=subprocess.PIPE, text=True, errors="replace"
