@@ -198,6 +198,26 @@ def test_jobs_go_on_and_processes_start_without_redis_and_streams_own_up_to_the_
     assert steps_in(rest.result()) == [3]
 
 
+def test_a_stream_whose_runner_cannot_write_to_redis_ends_with_a_gap(cluster, one, other):
+    run = start(one, "say a", f"wait {(step := one.step())}")
+    live = other.sdk.runs.join_stream(*run, last_event_id="-1")
+    assert steps_in([next(live), next(live)]) == [1]
+    with cluster.redis.connect() as redis:
+        redis.execute_command("ACL", "SETUSER", "default", "-evalsha")
+        try:
+            step.open()
+            assert [part.event for part in live] == ["gap"]
+        finally:
+            redis.execute_command("ACL", "SETUSER", "default", "+evalsha")
+
+
+def test_a_database_that_does_not_answer_is_not_ready(cluster, one):
+    with psycopg.connect(cluster.env["TOWPATH_DATABASE_URL"]) as holder:
+        holder.execute("LOCK TABLE migrations")
+        assert [one.http.get(path).status_code for path in ("/ready", "/ok")] == [503, 200]
+    assert one.http.get("/ready").status_code == 200
+
+
 def test_a_wiped_redis_costs_a_stream_its_past_and_nothing_else(cluster, one, other):
     run = start(one, "say a", f"wait {(step := one.step())}")
     live = other.sdk.runs.join_stream(*run, last_event_id="-1")

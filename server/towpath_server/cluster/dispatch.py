@@ -32,6 +32,8 @@ class Queue:
         """A run ranks as if it had come a little later for each other in its lane, so a crowd starves nobody."""
         sql = f"SELECT count(*) AS n FROM (SELECT FROM runs WHERE lane = ? AND {LIVE} LIMIT ?) AS lane"
         rank = ticket.due_at + _SIBLING_SECONDS * tx.all(sql, ticket.lane, _SIBLINGS_COUNTED)[0]["n"]
+        if ticket.probation:  # Suspects start first, in the order of their offers, which tells them apart soonest.
+            rank = 0
         due = datetime.fromtimestamp(ticket.due_at, UTC)
         self._app.configure_task(
             TASK,

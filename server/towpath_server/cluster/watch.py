@@ -103,6 +103,8 @@ class Watch:
 
     async def _take_over(self, now: float) -> None:
         jobs = await self._db.peek(takeover.doubtful_jobs, self._lease)
+        if time.monotonic() - now > self._lease / 2:  # Postgres or this process stalled, so the answer may be unfair.
+            return
         since = self._unclaimed_since = {job["id"]: self._unclaimed_since.get(job["id"], now) for job in jobs}
         lapsed = [job["id"] for job in jobs if job["dead"] or now - since[job["id"]] > self._lease]
         if lapsed and (count := await self._db.write(takeover.take_back, self._lifecycle, lapsed, time.time())):

@@ -1,5 +1,6 @@
 """Health, versions, metrics, documentation and the feed of transitions."""
 
+import asyncio
 import time
 from collections.abc import AsyncGenerator
 from functools import cache
@@ -19,6 +20,7 @@ from towpath_server.web.calls import Call, Last, Reply, Route, Routes
 from towpath_server.web.protocol import OPEN_STREAMS
 
 routes = Routes("meta")
+_READY_SECONDS = 3
 _version = cache(version)
 
 
@@ -37,7 +39,11 @@ async def ok(call: Call) -> Json:
 @routes.add("GET", "/ready", public=True)
 async def ready(call: Call) -> Json:
     """Whether the database takes a transaction."""
-    await call.core.db.write(lambda tx: tx.run("UPDATE migrations SET version = 1 WHERE version = 1"))
+    try:
+        async with asyncio.timeout(_READY_SECONDS):
+            await call.core.db.write(lambda tx: tx.run("UPDATE migrations SET version = 1 WHERE version = 1"))
+    except TimeoutError:
+        raise Unavailable(f"The database did not answer in {_READY_SECONDS} seconds.") from None
     return {"ok": True}
 
 

@@ -154,8 +154,9 @@ async def _run_events(
                 break
     if not heard and after == START:
         yield await _summary(core, thread_id, error, lost=not (lost or closing_state), with_state=closing_state)
-    elif error:
-        yield _frames([Event("", run_id, "error", error)])
+        return
+    cut_short = [] if core.single_process else [gap("unavailable")]  # Its runner's last events never reached Redis.
+    yield _frames([*cut_short, Event("", run_id, "error", error)] if error else cut_short)
 
 
 async def _ending(core: Core, run_id: str) -> tuple[bool, bytes | None]:
