@@ -1,10 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 QUESTION ?= What happens to a job when the server is killed?
-PYTEST := $(BIN)/pytest -q -n 3 --dist loadfile
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+PYTEST := $(BIN)/pytest -q -n 4 --dist loadgroup
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable
 
-# The tests start many servers, each of which would compile the sources again.
+# Modules are compiled when first imported. Without this, every process would compile them again.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo install test lint constraints

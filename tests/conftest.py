@@ -4,8 +4,9 @@ import os
 
 import pytest
 
-from tests.support import hosts, services
+from tests.support import forking, hosts, services
 
+SHARING = ("access", "integrations")
 OTHER_HOSTS = {"official", "dev"}
 
 
@@ -16,11 +17,15 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     config.addinivalue_line("markers", "embedded: concerns the embedded backend alone")
     config.addinivalue_line("markers", "services: needs Postgres and Redis")
+    hosts.fork = forking.Forked
     if config.getoption("backend") == "cluster":
         hosts.new_cluster = lambda: services.shared_services().new_cluster()
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
     on_cluster = config.getoption("backend") == "cluster"
     if on_cluster:
         items[:] = [item for item in items if not item.get_closest_marker("embedded") and not on_another_host(item)]
@@ -28,6 +33,14 @@ def pytest_collection_modifyitems(config, items):
         for item in items:
             if on_cluster or item.get_closest_marker("services"):
                 item.add_marker(pytest.mark.skip(f"the cluster's tests need {' and '.join(services.MISSING)}"))
+
+
+def group_of(item):
+    """Tests that share servers stay in one process, so that those servers start once."""
+    folder = item.path.parent.name
+    if {"keyless_server", "our_server", "official_server"} & set(item.fixturenames) or folder in SHARING:
+        return "shared"
+    return folder if folder in ("jobs", "conformance", "server") else item.path.stem
 
 
 def on_another_host(item):

@@ -1,13 +1,12 @@
 """Setting a cluster up, dividing its work, and moving into it."""
 
-import os
-import subprocess
+import sys
 
 import psycopg
 import pytest
 
-from tests.support.cluster import TOWPATH, cluster
-from tests.support.hosts import free_port
+from tests.support.cluster import cluster
+from tests.support.hosts import Host, free_port
 from tests.support.jobs import PROJECT, Platform, platform
 from tests.support.model import scripted_model
 from tests.support.services import shared_services
@@ -23,10 +22,12 @@ def model():
 
 def towpath(folder, *args, **env):
     """The exit code and the message."""
-    env = {name: value for name, value in os.environ.items() if not name.startswith("TOWPATH_")} | env
-    done = subprocess.run([TOWPATH, *args], cwd=folder, env=env, capture_output=True, text=True, timeout=60)
-    assert "Traceback" not in done.stderr
-    return done.returncode, " ".join(done.stderr.split())
+    command = Host([sys.executable, "-m", "towpath_cli", *args], port=0, folder=folder, env=env)
+    command.log_path.unlink(missing_ok=True)
+    command.start(wait=False)
+    code = command.process.wait(60)
+    assert "Traceback" not in command.log
+    return code, " ".join(command.log.split())
 
 
 def test_a_store_moves_whole_and_its_tasks_wait_for_a_runner_of_their_graph(model, tmp_path):

@@ -5,11 +5,8 @@ import os
 import signal
 import sys
 import tempfile
-from pathlib import Path
 
 from tests.support.hosts import Host, free_port, running
-
-TOWPATH = Path(sys.executable).with_name("towpath")
 
 
 class Cluster:
@@ -40,7 +37,12 @@ class Cluster:
 
     def _add(self, *args):
         port, folder = free_port(), self._stack.enter_context(tempfile.TemporaryDirectory(prefix="towpath-member-"))
-        host = Host([TOWPATH, *args, "--config", self._config, "--port", port], port=port, folder=folder, env=self.env)
+        host = Host(
+            [sys.executable, "-m", "towpath_cli", *args, "--config", self._config, "--port", port],
+            port=port,
+            folder=folder,
+            env=self.env,
+        )
         return self._stack.enter_context(running(host, wait=False))
 
 

@@ -27,6 +27,8 @@ QUIET = {
     "LANGSMITH_TRACING": "false",
     "PYTHONUNBUFFERED": "1",
 }
+fork = None
+"""Under pytest, a quicker way to start `python -m`."""
 new_cluster = None
 """While the cluster is under test, a function that gives the settings of an empty one."""
 
@@ -68,8 +70,16 @@ class Host:
         return self.process is not None and self.process.poll() is None
 
     def start(self, *, wait=True):
+        if fork and self.command[:2] == [sys.executable, "-m"]:
+            self.process = fork(self.command[2], self.command[3:], self.folder, self.env, self.log_path)
+        else:
+            self.process = self._spawn()
+        if wait:
+            self.wait_until_up()
+
+    def _spawn(self):
         with self.log_path.open("ab") as log:
-            self.process = subprocess.Popen(
+            return subprocess.Popen(
                 self.command,
                 cwd=self.folder,
                 env=self.env,
@@ -78,8 +88,6 @@ class Host:
                 stderr=log,
                 start_new_session=True,
             )
-        if wait:
-            self.wait_until_up()
 
     def wait_until_up(self):
         deadline = time.monotonic() + START_SECONDS
@@ -97,6 +105,7 @@ class Host:
         if self.alive:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self.pid, signal.SIGKILL)
+            self.process.kill()  # in case it has no group of its own yet
         self.process.wait()
 
     def terminate(self, timeout=30):
