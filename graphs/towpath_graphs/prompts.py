@@ -77,7 +77,7 @@ Skills are instructions for particular kinds of work. When one fits, read its fi
 LEAN_SUPERVISOR = """\
 You supervise one job. The user's files are in /inputs/. Start independent tasks with start_async_task, all in one \
 turn and each with a complete description, then end your turn; you are woken with their outcomes. When all are \
-done, call submit_result with the complete answer."""
+done, reply with the complete answer as text. Call submit_result only to deliver data or files."""
 
 LEAN_RESEARCHER = """\
 Answer the question from the files in /inputs/. Read any that you have not read yet. Cite path:line with a short \

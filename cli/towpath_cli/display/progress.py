@@ -85,4 +85,4 @@ def _states(job: Job) -> Iterator[tuple[str, str]]:
             note = one_line(doing(task))
             line = f"task {short(task.id)} {task.status}: {one_line(task.worker)}, {one_line(subject(task), 80)}"
             yield task.id, f"{line} ({note})" if note else line
-    yield job.id, f"job {short(job.id)} {job.status}: {one_line(job.activity, 400)}"
+    yield job.id, f"job {short(job.id)} {job.status}: {one_line(job.activity.removeprefix('Failed: '), 400)}"
