@@ -6,7 +6,6 @@ import pytest
 
 from tests.support import forking, hosts, services
 
-SHARING = ("access", "integrations")
 OTHER_HOSTS = {"official", "dev"}
 
 
@@ -36,11 +35,11 @@ def pytest_collection_modifyitems(config, items):
 
 
 def group_of(item):
-    """Tests that share servers stay in one process, so that those servers start once."""
+    """A file's tests stay in one process. So do all that share a `langgraph dev`, which is slow to start."""
     folder = item.path.parent.name
-    if {"keyless_server", "our_server", "official_server"} & set(item.fixturenames) or folder in SHARING:
-        return "shared"
-    return folder if folder in ("jobs", "conformance", "server") else item.path.stem
+    if "official_server" in item.fixturenames or folder in ("access", "integrations"):
+        return "team"
+    return folder if on_another_host(item) else f"{folder}/{item.path.stem}"
 
 
 def on_another_host(item):

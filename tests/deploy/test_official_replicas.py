@@ -106,9 +106,9 @@ def test_a_replica_that_stops_in_its_turn_loses_and_doubles_nothing(replicas, fa
                 step.open()
         done = [survivor.finished(job) for job in jobs]
     finally:
-        os.kill(victim.host.pid, signal.SIGCONT)
         if fault == signal.SIGKILL:
             victim.host.restart()
+        os.kill(victim.host.pid, signal.SIGCONT)
 
     victim.finished(victim.plan("say back"))
     for job, own in zip(done, steps, strict=True):
