@@ -18,7 +18,7 @@ async def held(options):
     """Memory and CPU while 5,000 runs sleep."""
     count = options.size(5000)
     with towpath(slots=count) as ours:
-        runs = await start_sleepers(ours.client, count, wake_at := time.time() + 20 + count / 200)
+        runs = await start_sleepers(ours.client, count, wake_at := time.time() + 20 + count / 70)
         await asyncio.sleep(2)
         began = time.time()
         cpu, memory = ours.percent_of_a_core(10), ours.megabytes()
