@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 QUESTION ?= What happens to a job when the server is killed?
-PYTEST := $(BIN)/pytest -q -n 4 --dist loadgroup
+PYTEST := $(BIN)/pytest -q -n 4 --dist loadgroup --no-loadscope-reorder
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable
 
 # Modules are compiled when first imported. Without this, every process would compile them again.

@@ -6,6 +6,8 @@ import pytest
 
 from tests.support import forking, hosts, services
 
+SLOW = tuple(f"tests/{name}" for name in ("test_chaos", "access", "cluster", "deploy", "docs", "server/test_crashes"))
+"""These mostly wait. They start first, so that no core idles at the end."""
 OTHER_HOSTS = {"official", "dev"}
 
 
@@ -25,6 +27,7 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(config, items):
     for item in items:
         item.add_marker(pytest.mark.xdist_group(group_of(item)))
+    items.sort(key=lambda item: not item.nodeid.startswith(SLOW))
     on_cluster = config.getoption("backend") == "cluster"
     if on_cluster:
         items[:] = [item for item in items if not item.get_closest_marker("embedded") and not on_another_host(item)]
