@@ -7,12 +7,14 @@ INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-versi
 # Modules are compiled when first imported. Without this, every process would compile them again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo install test lint constraints
+.PHONY: demo install tools test lint constraints
 
 demo: .venv/.product
 	@$(BIN)/towpath run "$(QUESTION)" -i docs
 
 install: .venv/.product
+
+tools: .venv/.tools
 
 test: .venv/.tools
 	$(PYTEST)
