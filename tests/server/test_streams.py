@@ -94,6 +94,16 @@ async def test_a_thread_stream_gives_lifecycle_and_state_updates_and_resumes(cli
     assert await first(1, ended.id) == [updated]
 
 
+async def test_a_thread_stream_that_drops_before_its_first_event_misses_nothing(client, http):
+    thread = await new_thread(client)
+    await collect(client.runs.stream(thread, "plain", input=plan("before")))
+    async with http.stream("GET", f"/threads/{thread}/stream?stream_mode=lifecycle") as response:
+        address = response.headers["location"]
+    meanwhile = await collect(client.runs.stream(thread, "plain", input=plan("meanwhile")))
+    async with contextlib.aclosing(client.http.stream(address, "GET")) as parts:
+        assert (await asyncio.wait_for(anext(parts), 30)).data["run_id"] == meanwhile[0].data["run_id"]
+
+
 async def test_fifty_open_streams_leave_other_requests_answered(client, stage):
     streams = [
         asyncio.create_task(collect(client.runs.stream(None, "plain", input=stage.plan("gate:a")))) for _ in range(50)

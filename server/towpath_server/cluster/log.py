@@ -66,6 +66,10 @@ class LogReader:
         self._behind = True
         self._cut_off = False
 
+    @property
+    def place(self) -> str | None:
+        return self._epoch and f"{self._epoch}-{self._next - 1}"
+
     async def take(self, seconds: float) -> list[Event]:
         try:
             events = await self._page() if self._behind or self._lost else []

@@ -53,6 +53,10 @@ class _Reader:
             else:
                 self._lost = "unknown_id"
 
+    @property
+    def place(self) -> str:
+        return f"{self._log.epoch}-{self._next - 1}"
+
     async def take(self, seconds: float) -> list[Event]:
         log = self._log
         if self._next == log.end and not self._lost and seconds:

@@ -23,6 +23,10 @@ class Event(NamedTuple):
 class Reader(Protocol):
     """A place in a thread's log."""
 
+    @property
+    def place(self) -> str | None:
+        """The cursor from which another reader would go on, or None if the log cannot be reached."""
+
     async def take(self, seconds: float) -> list[Event]:
         """The next events, waiting up to `seconds` for one. A `gap` event stands for any that are lost."""
 

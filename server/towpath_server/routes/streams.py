@@ -4,6 +4,7 @@ import contextlib
 import time
 from collections.abc import AsyncGenerator, Collection, Iterable
 from typing import Annotated, Literal
+from urllib.parse import urlencode
 
 from orjson import loads
 from pydantic import Field
@@ -17,7 +18,7 @@ from towpath_server.live.streams import RUN_DONE, START, Event, gap
 from towpath_server.routes.runs import Joining, address, canceller, find
 from towpath_server.routes.submitting import submit
 from towpath_server.runs.request import RunOptions, StreamMode
-from towpath_server.shapes import OneOrMany, Shape
+from towpath_server.shapes import OneOrMany, Shape, Text
 from towpath_server.storage import runs, threads
 from towpath_server.web.calls import EVENTS, Call, Reply, Routes
 
@@ -36,6 +37,7 @@ class ThreadFollowing(Shape):
     stream_mode: Annotated[list[Literal["run_modes", "lifecycle", "state_update"]], OneOrMany] = Field(
         default_factory=list
     )
+    after: Text | None = Field(default=None, description="Where to begin if there is no Last-Event-ID.")
 
 
 @routes.add("POST", "/threads/{thread_id}/runs/stream", holds=True)
@@ -80,6 +82,9 @@ async def follow_thread(call: Call, query: ThreadFollowing) -> Reply:
     """Follow every run of a thread until the client leaves or the thread is deleted."""
     core, thread_id, modes = call.core, call.path["thread_id"], query.stream_mode or ["run_modes"]
     await core.db.peek(threads.require, thread_id, await call.allow_thread("read"))
+    if (after := _cursor(call) or query.after) is None:
+        async with core.streams.follow(thread_id, None) as now:
+            after = now.place
 
     def wanted(event: Event) -> bool:
         if event.name in ("metadata", RUN_DONE):
@@ -87,7 +92,7 @@ async def follow_thread(call: Call, query: ThreadFollowing) -> Reply:
         return event.name == "gap" or ("state_update" if event.name == "state_update" else "run_modes") in modes
 
     async def events() -> AsyncGenerator[bytes, None]:
-        async with core.streams.follow(thread_id, _cursor(call)) as reader:
+        async with core.streams.follow(thread_id, after) as reader:
             yield HEARTBEAT
             while True:
                 batch = await reader.take(core.settings.heartbeat_seconds)
@@ -96,7 +101,9 @@ async def follow_thread(call: Call, query: ThreadFollowing) -> Reply:
                         return
                 yield _frames(filter(wanted, batch)) or HEARTBEAT
 
-    location = f"/threads/{thread_id}/stream?stream_mode={','.join(modes)}"
+    # A client that reconnects before its first event has no id to send, so its place goes into the address.
+    again = {"stream_mode": ",".join(modes)} | ({"after": after} if after else {})
+    location = f"/threads/{thread_id}/stream?{urlencode(again, safe=',')}"
     return Reply(events(), headers={"location": location}, media_type=EVENTS)
 
 
