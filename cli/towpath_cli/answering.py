@@ -1,10 +1,11 @@
 """Builds the answer to a question or an approval, from a command line or by asking on the terminal."""
 
 import json
-import sys
+from collections.abc import Callable
 from typing import Any
 
 from towpath import InputRequest, JobHandle
+from towpath_cli.display.prompt import read_line
 from towpath_cli.display.terminal import interactive, one_line, say
 from towpath_cli.display.wording import actions, asked, call_text, short
 from towpath_cli.failure import Failure, Misuse
@@ -59,16 +60,16 @@ def value_for(request: InputRequest, words: list[str]) -> Any:
     return {"decisions": [_decision(action, text) for action in actions(request)]}
 
 
-def ask(request: InputRequest) -> Any:
+def ask(request: InputRequest, still_open: Callable[[], bool] = lambda: True) -> Any:
     """Ask on the terminal. None means that the user left it for later."""
     if request.kind == "question":
         say(asked(request), "bold yellow")
-        text = _read("Your answer (Enter leaves it for later): ")
+        text = read_line("Your answer (Enter leaves it for later): ", still_open)
         return _typed(text, request.response_schema) if text else None
     decisions = []
     for action in actions(request):
         say(f"Approve {call_text(action)}", "bold yellow")
-        if not (text := _read(f"{FORMS} (Enter leaves it for later): ")):
+        if not (text := read_line(f"{FORMS} (Enter leaves it for later): ", still_open)):
             return None
         decisions.append(_decision(action, text))
     return {"decisions": decisions}
@@ -117,8 +118,3 @@ def _typed(text: str, schema: dict[str, Any] | None) -> Any:
         return parse_json(text)
     except Misuse:
         return text
-
-
-def _read(prompt: str) -> str:
-    print(prompt, end="", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip()

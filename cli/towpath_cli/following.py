@@ -110,12 +110,18 @@ def _lost(url: str) -> None:
 
 
 def _raise_request(connection: Connection, job: Job, request: InputRequest) -> None:
+    def still_open() -> bool:
+        return any(each.id == request.id for each in connection.persist(partial(_current, job), _lost).requests)
+
     if not interactive():
         say(f"The job needs you: {asked(request)}", "")
     while interactive():
         try:
-            if (value := ask(request)) is None:
-                break
+            if (value := ask(request, still_open)) is None:
+                if still_open():
+                    break
+                say("That request is no longer open.")
+                return
             connection.persist(lambda client: client.answer(job.id, request.id, value), _lost)
         except (Misuse, Invalid) as error:
             say(str(error), "red")

@@ -1,5 +1,7 @@
 import contextlib
 import os
+import pty
+import select
 import signal
 import subprocess
 import sys
@@ -89,3 +91,31 @@ def spawn(tmp_path_factory):
             return command
 
         yield start
+
+
+class Terminal:
+    """The user's side of a pseudo-terminal. `streams` put a `Command` on it."""
+
+    def __init__(self, ours, theirs):
+        self.streams = {"stdin": theirs, "stderr": theirs}
+        self._ours, self._screen = ours, bytearray()
+
+    def type(self, text):
+        os.write(self._ours, text.encode())
+
+    def shows(self, text, times=1):
+        def shown():
+            if select.select([self._ours], [], [], 0)[0]:
+                self._screen.extend(os.read(self._ours, 65536))
+            return self._screen.count(text.encode()) >= times
+
+        eventually(shown, explain=self._screen.decode)
+
+
+@pytest.fixture
+def terminal():
+    os.environ.update(TERM="xterm", COLUMNS="100", LINES="30")
+    ends = pty.openpty()
+    yield Terminal(*ends)
+    for end in ends:
+        os.close(end)

@@ -2,13 +2,10 @@
 
 import json
 import os
-import pty
-import select
 
 import pytest
 
 from tests.support.hosts import free_port
-from tests.support.jobs import eventually
 from tests.support.model import refuse, say, use
 
 
@@ -149,24 +146,27 @@ def test_in_a_pipe_run_says_how_to_answer_and_goes_on_once_that_is_done(towpath,
     assert running.end().out == "answer: blue\n"
 
 
-def test_on_a_terminal_run_draws_a_tree_and_asks(spawn):
-    os.environ.update(TERM="xterm", COLUMNS="100", LINES="30")
-    ours, theirs = pty.openpty()
+def test_on_a_terminal_run_draws_a_tree_and_asks(spawn, terminal):
     words = ("run", "ask Which colour?", "-i", "a.txt", "--each", "puppet", "--no-synthesize")
-    running, screen = spawn(*words, stdin=theirs, stderr=theirs), bytearray()
-
-    def shows(text):
-        if select.select([ours], [], [], 0)[0]:
-            screen.extend(os.read(ours, 65536))
-        return text.encode() in screen
-
-    eventually(lambda: shows("Your answer"), explain=screen.decode)
-    os.write(ours, b"green\n")
-    eventually(lambda: shows("Delivered"), explain=screen.decode)
+    running = spawn(*words, **terminal.streams)
+    terminal.shows("Your answer")
+    terminal.type("green\n")
+    terminal.shows("Delivered")
     assert running.end().out == "answer: green\n"
-    assert "└─ " in screen.decode()
-    os.close(ours)
-    os.close(theirs)
+    terminal.shows("└─ ")
+
+
+def test_a_prompt_that_is_answered_elsewhere_goes_away_with_what_was_typed_at_it(spawn, terminal, jobs):
+    job = jobs.plan("ask First?\nask Second?")
+    watching = spawn("watch", job["id"], **terminal.streams)
+    terminal.shows("Your answer")
+    terminal.type("half an ans")
+    jobs.answer(job, jobs.asking(job)[0], "from the page")
+    terminal.shows("no longer open")
+    terminal.shows("Your answer", times=2)
+    terminal.type("green\n")
+    terminal.shows("Delivered")
+    assert watching.end().out.endswith("answer: green\n")
 
 
 def test_a_schedule_is_added_shown_and_removed(towpath):

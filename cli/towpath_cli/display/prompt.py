@@ -1,0 +1,21 @@
+"""Reads a line from the terminal, for as long as its question stands."""
+
+import select
+import sys
+from collections.abc import Callable
+
+LOOK_SECONDS = 1.0
+
+
+def read_line(prompt: str, still_open: Callable[[], bool]) -> str:
+    """Empty if the question closes first. What was typed is then dropped, or it would answer the next one."""
+    print(prompt, end="", file=sys.stderr, flush=True)
+    if sys.platform != "win32":  # where only sockets can be waited for
+        import termios
+
+        while not select.select([sys.stdin], [], [], LOOK_SECONDS)[0]:
+            if not still_open():
+                termios.tcflush(sys.stdin, termios.TCIFLUSH)
+                print(file=sys.stderr)
+                return ""
+    return sys.stdin.readline().strip()
