@@ -2,12 +2,13 @@
 
 import argparse
 import asyncio
+import statistics
 import time
 
 import psycopg
 
 from bench.contenders import JOBS, Contender, Processes
-from bench.driving import each, until
+from bench.driving import each, seconds_of, until
 from bench.figures import expect
 from bench.rows.jobs import planned_job, submit
 from tests.support.cluster import cluster
@@ -66,6 +67,18 @@ async def parked_jobs(meter, count):
     meter.memory(f"MB, {count} jobs parked")
 
 
+async def without_redis(meter, members):
+    """A small job from submission to result, beside the parked ones."""
+
+    async def seconds():
+        return statistics.median([await seconds_of(planned_job(meter.http, 1)) for _ in range(5)])
+
+    with_redis = await seconds()
+    with members.redis.down():
+        await asyncio.sleep(IDLE_SECONDS)
+        print(f"Seconds for a job of one task: {with_redis:.1f}, and {await seconds():.1f} while Redis is down")
+
+
 async def takeover(meter, members, parked):
     """Kill a runner that holds runs. The API then looks at every live job, and this lasts until it is quiet."""
     recovered = "SELECT count(*) FROM runs WHERE attempts > 1 AND status <> 'pending'"
@@ -91,6 +104,7 @@ async def main(options):
         await working_jobs(meter, options.jobs)
         await parked_jobs(meter, options.parked)
         await takeover(meter, members, options.parked)
+        await without_redis(meter, members)
 
 
 if __name__ == "__main__":

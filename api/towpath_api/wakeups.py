@@ -4,20 +4,22 @@ import asyncio
 import logging
 import time
 import zlib
+from collections.abc import AsyncIterator
 from typing import Any
 
 from towpath.records.book import HEAD, JOB, MAIL, METERS
-from towpath.records.shelf import LIVE, ROOT, STRAYS, Space, owner_label
+from towpath.records.shelf import LIVE, ROOT, STRAYS, Space
 from towpath_api.adoption import adopt
 from towpath_api.books import Books
 from towpath_api.hosts import labels
+from towpath_api.hosts.recent import Recent
 from towpath_api.hosts.turns import LEASE
 from towpath_api.reconciler import Reconciler
 
 log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 2.0
-"""Between sweeps while there is no feed."""
+"""Between sweeps while there is no feed, and between looks at what has just changed during a longer one."""
 STROLL_SECONDS = 60.0
 STROLL_PACE = 0.5
 """While the feed works, a sweep is only a safety net. It waits this long after each job, whatever their number."""
@@ -37,6 +39,7 @@ class Wakeups:
         self._share = (0, 1)
         self._missed = asyncio.Event()
         self._adopting: set[str] = set()
+        self._recent = Recent()
 
     async def follow_feed(self) -> None:
         cursor = None
@@ -79,7 +82,8 @@ class Wakeups:
         for thread_id in await shelf.search(STRAYS):
             self._take_in(thread_id)
         live, fed = await shelf.search(LIVE), self._fed
-        for space in [Space(entry["owner"], job_id) for job_id, entry in live.items() if self._minds(job_id)]:
+        spaces = [Space(entry["owner"], job_id) for job_id, entry in live.items() if self._minds(job_id)]
+        async for space in self._in_turn(spaces, hurried=urgent or not fed):
             if self._fed and not fed:  # a thorough sweep is due
                 return
             self._reconciler.poke(space, thorough=urgent and self._fed)
@@ -87,6 +91,17 @@ class Wakeups:
                 return
             while self._reconciler.backlog > BACKLOG:  # noqa: ASYNC110
                 await asyncio.sleep(0.02)
+
+    async def _in_turn(self, spaces: list[Space], *, hurried: bool) -> AsyncIterator[Space]:
+        """Each job in order. In a hurry, those that have just changed go ahead, so a long sweep holds up no wake."""
+        look_at = time.monotonic() + SWEEP_SECONDS
+        for space in spaces:
+            if hurried and time.monotonic() >= look_at:
+                for changed in await self._recent.changed(self._books.home.client):
+                    if self._minds(changed.job):
+                        yield changed
+                look_at = time.monotonic() + SWEEP_SECONDS
+            yield space
 
     def _minds(self, job_id: str) -> bool:
         """While the feed works, the replicas divide the jobs. It reports a gap whenever their shares change."""
@@ -116,9 +131,8 @@ class Wakeups:
 
     def _hear(self, item: dict[str, Any]) -> None:
         if item["kind"] != "store":
-            metadata = item.get("metadata") or {}
-            if labels.JOB in metadata and item["status"] != "pending" and self._minds(str(metadata[labels.JOB])):
-                space = Space(owner_label(str(metadata.get(labels.OWNER))), metadata[labels.JOB])
+            space = labels.space_of(item.get("metadata") or {})
+            if space and item["status"] != "pending" and self._minds(space.job):
                 self._reconciler.stir(space, item["thread_id"], METER_DELAY if item["status"] == "running" else 0)
             return
         match item["namespace"]:

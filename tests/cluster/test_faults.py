@@ -198,6 +198,28 @@ def test_jobs_go_on_and_processes_start_without_redis_and_streams_own_up_to_the_
     assert steps_in(rest.result()) == [3]
 
 
+def test_without_redis_a_wake_does_not_wait_for_a_long_sweep(cluster, one):
+    """The sweep is made long by live entries with no job, which it removes one by one."""
+    with cluster.redis.down(), psycopg.connect(cluster.env["TOWPATH_DATABASE_URL"], autocommit=True) as database:
+
+        def left():
+            return database.execute("SELECT count(*) FROM items WHERE name LIKE 'none-%'").fetchone()[0]
+
+        job = one.parked(one.plan(f"wait {(step := one.step())}"))
+        database.execute(
+            "INSERT INTO items SELECT prefix, 'none-' || n, created_at, updated_at, NULL, NULL, body "
+            "FROM items, generate_series(1, 5000) AS n WHERE name = %s AND prefix LIKE '%%live%%'",
+            [job["id"]],
+        )
+        try:
+            eventually(lambda: 0 < left() < 4950)
+            step.open()
+            one.finished(job)
+            assert left() > 0
+        finally:
+            database.execute("DELETE FROM items WHERE name LIKE 'none-%'")
+
+
 def test_a_stream_whose_runner_cannot_write_to_redis_ends_with_a_gap(cluster, one, other):
     run = start(one, "say a", f"wait {(step := one.step())}")
     live = other.sdk.runs.join_stream(*run, last_event_id="-1")

@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from towpath.records.book import Entry, Head
+from towpath.records.shelf import Space, owner_label
 
 OWNER = "owner"
 PREFIX = "towpath_"
@@ -21,6 +22,11 @@ ORDER = "towpath_order"
 def metadata_label(key: str, value: Any) -> dict[str, str]:
     """One item of a job's own metadata, spelled as a query string would spell it."""
     return {f"towpath_meta_{key}": value if isinstance(value, str) else json.dumps(value)}
+
+
+def space_of(metadata: dict[str, Any]) -> Space | None:
+    """The job that a thread belongs to, if any."""
+    return Space(owner_label(str(metadata.get(OWNER))), str(metadata[JOB])) if JOB in metadata else None
 
 
 def labels_of(head: Head, entry: Entry) -> dict[str, Any]:

@@ -13,6 +13,7 @@ CREATE TABLE cluster (id {text} NOT NULL);
 INSERT INTO cluster VALUES (gen_random_uuid()::text);
 CREATE TABLE members (id {text} PRIMARY KEY, seen_at TIMESTAMPTZ NOT NULL, api BOOLEAN NOT NULL, graphs TEXT[]);
 CREATE TABLE engine_migrations (name {text} PRIMARY KEY);
+CREATE INDEX threads_by_change ON threads (updated_at, thread_id);
 CREATE INDEX runs_by_lane ON runs (lane) WHERE status IN ('pending', 'running')
 """
 MIGRATIONS = (_FIRST,)
