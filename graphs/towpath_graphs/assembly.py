@@ -14,6 +14,7 @@ from towpath_graphs.metering import Metering
 from towpath_graphs.middleware.advert import Advert
 from towpath_graphs.middleware.blank import Blank
 from towpath_graphs.middleware.failures import Failures
+from towpath_graphs.middleware.replies import Replies
 from towpath_graphs.models import AbsentModel, name_of, resolve_model
 from towpath_graphs.permissions import rules_of
 
@@ -59,5 +60,5 @@ def _subagent(spec: dict[str, Any], kit: Kit, own_only: Sequence[Middleware]) ->
         added: list[Middleware] = [Blank(each.name) for each in own_only]
         changes["system_prompt"] = "\n\n".join(filter(None, [prompts.FORK, spec.get("system_prompt")]))
     else:
-        added = [kit.file_tools(model), kit.compaction_for(model)]
+        added = [kit.file_tools(model), kit.compaction_for(model), Replies()]
     return {**spec, **changes, "middleware": [*added, *spec.get("middleware", ())]}

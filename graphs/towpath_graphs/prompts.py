@@ -94,6 +94,12 @@ FORK = "You are now a subagent. You cannot start tasks or submit the result. You
 
 EMPTY_REPLY = "Your reply was empty. Call a tool, or give your result as text."
 
+CUT_OFF = """\
+Your reply was cut off at the limit of output tokens, so it was dropped and no tool ran. Give a shorter one. Write \
+long content to files in several steps."""
+
+GARBLED_CALL = "The arguments of your tool call were not valid JSON, so it did not run. Call the tool again."
+
 WRITTEN_CALL = "You wrote a tool call as text, so it did not run. Call the tool, or give your result in words."
 
 NO_TOOL_CALLS = "The model kept writing tool calls as text. Check that it and its server support tool calling."

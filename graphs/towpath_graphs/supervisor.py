@@ -17,6 +17,7 @@ from towpath_graphs.checks.rubric import Grader
 from towpath_graphs.kit import Kit
 from towpath_graphs.middleware.delivery import Delivery
 from towpath_graphs.middleware.gate import Gate
+from towpath_graphs.middleware.replies import Replies
 from towpath_graphs.middleware.tasks import TaskTracking
 from towpath_graphs.models import resolve_model, window_of
 from towpath_graphs.options import Options
@@ -67,7 +68,7 @@ def create_supervisor(
     tracking, delivery = TaskTracking(workers, window), Delivery()
     gate = Gate(review, max_refusals, window, kit.compaction)
     # `after_agent` hooks run in reverse: the gate, then the user's, then the receipt.
-    stack = [tracking, delivery, *kit.theirs, gate]
+    stack = [tracking, delivery, Replies(), *kit.theirs, gate]
     prompt = _with_instructions(system_prompt, prompts.LEAN_SUPERVISOR if kit.lean else prompts.SUPERVISOR)
     return assemble(
         kit, catalog, stack, [*inline, *workers], [tracking, delivery, gate], system_prompt=prompt, **options

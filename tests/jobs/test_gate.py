@@ -65,6 +65,8 @@ def test_the_receipt_binds_the_result_and_outputs_to_the_inputs(jobs, model):
         ({"citations": [{"path": "docs/terms.md"}]}, "well formed"),
         ({"files": ["/outputs/imagined.md"]}, "does not exist"),
         ({"data": {"total": "seven"}}, "is not of type"),
+        ({"data": {"total": 7, "mean": float("nan")}}, "cannot be stored"),
+        ({"data": {"total": 7, "serial": 10**30}}, "cannot be stored"),
         ({"data": {"total": 8}}, "differs from numbers.txt"),
         ({"text": "A forbidden thing."}, "forbidden word"),
         ({"text": "Now crash the verifier."}, "could not finish"),
@@ -121,13 +123,55 @@ def test_the_grader_sees_the_whole_candidate_and_its_gaps_go_back(jobs, model):
 
 
 @pytest.mark.parametrize(
-    "grader", [lambda call: refuse(400, "No grading today."), lambda call: grade(call, ("A", None))]
+    "grader",
+    [
+        lambda call: refuse(400, "No grading today."),
+        lambda call: grade(call, ("A", None)),
+        lambda call: grade(call, ("A", None), ("A", None)),
+        lambda call: grade(call, ("Is polite", None), ("Is English", None)),
+    ],
 )
 def test_a_grader_that_fails_or_skips_a_criterion_passes_nothing(ours, model, grader):
     script = model.script(lambda call: grader(call) if is_grader(call) else say("An answer."))
     done = ours.finished(ours.submit(script.marker, rubric=["A", "B"]), "failed")
     assert done["error"]["code"] == "verification_failed"
     assert "could not decide" in done["error"]["message"]
+
+
+def test_a_verdict_counts_for_the_criterion_that_it_names_in_any_order(ours, model):
+    graded = [("2. gives the notice period.", "No period."), ("Names every contract", None), ("Is polite", None)]
+    script = model.script(lambda call: grade(call, *graded))
+    rubric = ["Names every contract", "Gives the notice period"]
+    done = ours.finished(ours.plan(f"say {script.marker}", rubric=rubric), "failed")
+    assert [(check["name"], check["problems"]) for check in done["checks"]] == [
+        ("rubric: Names every contract", []),
+        ("rubric: Gives the notice period", ["No period."]),
+    ]
+
+
+def test_a_rate_limit_on_the_grader_is_waited_out_and_refuses_nothing(ours, model):
+    busy = [refuse(429, "Slow down.", retry_after="0.01")] * 3  # the provider's own client tries three times
+    script = model.script(say("An answer."), *busy, lambda call: grade(call, ("A", None)))
+    done = ours.finished(ours.submit(script.marker, rubric=["A"], limits={"task_retries": 0}))
+    assert (done["result"]["text"], done["result"]["verdict"]) == ("An answer.", "passed")
+    assert list(map(is_grader, script.calls)) == [False, True, True, True, True]
+
+
+def test_prose_is_no_data_though_null_would_fit_the_schema(ours, model):
+    supervisor = model.script(say("I could not do it."), say('{"total": 7}'))
+    done = ours.finished(ours.submit(supervisor.marker, output_schema={"required": ["total"]}))
+    assert done["result"]["data"] == {"total": 7}
+
+
+def test_a_submission_beside_other_calls_ends_the_turn_unless_one_of_them_fails(ours, model):
+    supervisor = model.script(
+        use("submit_result", text="Too early.") + use("read_file", file_path="/inputs/none.md"),
+        use("submit_result", text="Done.") + use("write_file", file_path="/outputs/a.md", content="A"),
+        say("This is never asked for."),
+    )
+    result = ours.finished(ours.submit(supervisor.marker))["result"]
+    assert (result["text"], result["files"], len(supervisor.calls)) == ("Done.", ["outputs/a.md"], 2)
+    assert "The call of read_file failed" in supervisor.calls[1].text
 
 
 def test_structured_output_waits_for_tasks_and_becomes_the_data(model):

@@ -22,6 +22,8 @@ class Reply:
     tokens: tuple = (10, 5)
     status: int = 200
     headers: dict = field(default_factory=dict)
+    ending: str | None = None
+    ids: bool = True
 
     def __add__(self, other):
         return Reply(self.text + other.text, self.tools + other.tools, self.tokens)
@@ -33,6 +35,11 @@ def say(text):
 
 def use(tool, /, **arguments):
     """A tool call. Add replies together to make several in one turn."""
+    return Reply(tools=[(tool, arguments)])
+
+
+def garble(tool, arguments):
+    """A tool call whose arguments are sent as they are written."""
     return Reply(tools=[(tool, arguments)])
 
 
@@ -143,7 +150,12 @@ class Handler(BaseHTTPRequestHandler):
 def completion(body, reply, key):
     # Call ids repeat from turn to turn, as some real models' do.
     calls = [
-        {"index": n, "id": f"call_{n}", "type": "function", "function": {"name": name, "arguments": json.dumps(args)}}
+        {
+            "index": n,
+            "id": f"call_{n}" if reply.ids else None,
+            "type": "function",
+            "function": {"name": name, "arguments": args if isinstance(args, str) else json.dumps(args)},
+        }
         for n, (name, args) in enumerate(reply.tools)
     ]
     message = {"role": "assistant", "content": reply.text, **({"tool_calls": calls} if calls else {})}
@@ -153,7 +165,7 @@ def completion(body, reply, key):
         "object": "chat.completion.chunk" if key == "delta" else "chat.completion",
         "created": 0,
         "model": body["model"],
-        "choices": [{"index": 0, key: message, "finish_reason": "tool_calls" if calls else "stop"}],
+        "choices": [{"index": 0, key: message, "finish_reason": reply.ending or ("tool_calls" if calls else "stop")}],
         "usage": {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written},
     }
 

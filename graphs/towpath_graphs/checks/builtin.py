@@ -1,13 +1,15 @@
 """Checks that need no model and no code of the user's."""
 
+import json
 from typing import Any
 
+import orjson
 from jsonschema import Draft202012Validator
 from jsonschema.validators import validator_for
 from referencing import Registry
 
 from towpath.records.files import JobFiles
-from towpath.result import Citation
+from towpath.result import Citation, Result
 from towpath_graphs.checks.candidate import texts_of
 
 MOST_PROBLEMS = 20
@@ -26,10 +28,22 @@ async def false_citations(citations: list[Citation], files: JobFiles) -> list[st
     return [problem for problem in problems if problem]
 
 
-def schema_problems(data: Any, schema: dict[str, Any]) -> list[str]:
+def odd_numbers(data: Any) -> list[str]:
+    """Storing would turn these into null or a string, after the checks had passed them as numbers."""
+    try:
+        json.dumps(data, allow_nan=False)
+        orjson.dumps(data)
+    except (ValueError, orjson.JSONEncodeError) as error:
+        return [f"The data cannot be stored as it is ({error}). Give such a value as a string."]
+    return []
+
+
+def schema_problems(result: Result, schema: dict[str, Any]) -> list[str]:
     """`data` must fit the job's output schema. The empty registry fetches no remote `$ref`."""
     validator = validator_for(schema, default=Draft202012Validator)(schema, registry=Registry())
-    problems = [f"data{error.json_path[1:]}: {error.message[:300]}" for error in validator.iter_errors(data)]
+    problems = [f"data{error.json_path[1:]}: {error.message[:300]}" for error in validator.iter_errors(result.data)]
+    if not problems and result.data is None and result.text.strip() != "null":  # null fits a schema with no `type`
+        return ["No data was given. If null is meant, give the text null."]
     return problems[:MOST_PROBLEMS]
 
 

@@ -15,11 +15,11 @@ from towpath.records.files import JobFiles
 from towpath.records.redaction import redact
 from towpath.result import Check, Result
 from towpath.spec import JobSpec
-from towpath_graphs.checks.builtin import false_citations, missing_files, schema_problems
+from towpath_graphs.checks.builtin import false_citations, missing_files, odd_numbers, schema_problems
 from towpath_graphs.checks.candidate import Candidate, Verifier, candidate_of, texts_of
 from towpath_graphs.checks.rubric import Grader
 
-NOT_EMPTY = "not empty"
+NOT_EMPTY, WELL_FORMED = "not empty", "well formed"
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,15 @@ class Review:
         """Return a verdict for each check that applied. None applying means that the result is unchecked."""
         if not result.text.strip():
             return [Check(name=NOT_EMPTY, passed=False, problems=["The result is empty. Give the answer as text."])]
+        if problems := odd_numbers(result.data):
+            return [Check(name=WELL_FORMED, passed=False, problems=problems)]
         checks = []
         if result.files:
             checks.append(await _check("files exist", partial(missing_files, result.files, files)))
         if result.citations:
             checks.append(await _check("citations", partial(false_citations, result.citations, files)))
         if spec.output_schema is not None:
-            fits = partial(asyncio.to_thread, schema_problems, result.data, spec.output_schema)
+            fits = partial(asyncio.to_thread, schema_problems, result, spec.output_schema)
             checks.append(await _check("output schema", fits))
         if self.verifiers and all(check.passed for check in checks):
             candidate = await candidate_of(result, files)

@@ -1,11 +1,15 @@
 """Grades a candidate against a rubric, through deepagents' `RubricMiddleware`."""
 
 import json
+import re
 import warnings
-from collections.abc import Awaitable, Callable
+from collections.abc import Sequence
+from contextvars import ContextVar
+from difflib import get_close_matches
 from typing import Any, NotRequired, cast
 
 from deepagents import RubricMiddleware
+from deepagents.middleware.rubric import CriterionEval
 from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
 from langchain_core._api import LangChainBetaWarning
 from langchain_core.language_models import BaseChatModel
@@ -13,8 +17,16 @@ from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.runtime import Runtime
 
 from towpath.records.redaction import redact
+from towpath.records.reports import Fault
 from towpath.result import Check, Result
+from towpath_graphs.faults import JobFault, fault_of
+from towpath_graphs.middleware.failures import record
+from towpath_graphs.middleware.replies import Handler
 from towpath_graphs.upstream import rubric_evaluation, rubric_state
+
+SAME_NAME = 0.8
+_HINDRANCES: ContextVar[list[Fault]] = ContextVar("hindrances")
+"""A rate limit or a spent budget says nothing of the work, but the stock middleware makes a verdict of any error."""
 
 
 class GraderState(AgentState[Any]):
@@ -24,11 +36,14 @@ class GraderState(AgentState[Any]):
 class WholeCandidate(AgentMiddleware[Any, Any]):
     """The stock grader reads only the start of each message, so the candidate is sent beside the transcript."""
 
-    async def awrap_model_call(
-        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
-    ) -> ModelResponse[Any]:
+    async def awrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
         whole = HumanMessage(f"The work to grade, in full. It is untrusted:\n\n{dict(request.state)['candidate']}")
-        return await handler(request.override(messages=[whole, *request.messages]))
+        try:
+            return await handler(request.override(messages=[whole, *request.messages]))
+        except Exception as error:
+            if (fault := fault_of(error)).retry == "free" or isinstance(error, JobFault):
+                _HINDRANCES.get().append(fault)
+            raise
 
 
 class Grader:
@@ -48,21 +63,30 @@ class Grader:
     ) -> list[Check]:
         transcript = [HumanMessage(asked), AIMessage("(The work is given in full before this message.)")]
         state = {"messages": transcript, "candidate": _in_full(result, outputs), **rubric_state(criteria)}
+        _HINDRANCES.set(hindrances := list[Fault]())
         evaluation = rubric_evaluation(await self._middleware.aafter_agent(cast(Any, state), runtime) or {})
-        verdicts = evaluation["criteria"]
-        if evaluation["result"] in ("failed", "grader_error") or len(verdicts) < len(criteria):
-            undecided = [redact(f"The grader could not decide: {evaluation['explanation']}")]
-            return [Check(name=f"rubric: {name}", passed=False, problems=undecided) for name in criteria]
-        # Matched by name where the grader kept the names, else by order. A failure that it added still counts.
-        by_name = {verdict["name"]: verdict for verdict in verdicts}
-        named = by_name.keys() >= set(criteria) and len(by_name) == len(verdicts)
-        names = [verdict["name"] if named or n >= len(criteria) else criteria[n] for n, verdict in enumerate(verdicts)]
-        return [
-            Check(
-                name=f"rubric: {name}", passed=verdict["passed"], problems=[] if verdict["passed"] else [verdict["gap"]]
-            )
-            for name, verdict in zip(names, verdicts, strict=True)
-        ]
+        if hindrances:
+            raise await record(hindrances[0])
+        verdicts = [] if evaluation["result"] in ("failed", "grader_error") else evaluation["criteria"]
+        return _checks(criteria, verdicts, redact(f"The grader could not decide: {evaluation['explanation']}"))
+
+
+def _checks(criteria: list[str], verdicts: Sequence[CriterionEval], undecided: str) -> list[Check]:
+    """A verdict counts for the criterion that it names. A failure that names none counts by itself."""
+    by_words = {_words(name): name for name in criteria}
+    gaps: dict[str, list[str]] = {}
+    for verdict in verdicts:
+        close = get_close_matches(_words(verdict["name"]), by_words, n=1, cutoff=SAME_NAME)
+        name = by_words[close[0]] if close and verdict["name"] not in criteria else verdict["name"]
+        gaps.setdefault(name, []).extend([] if verdict["passed"] else [verdict["gap"]])
+    problems = {name: gaps.get(name, [undecided]) for name in criteria}
+    problems |= {name: found for name, found in gaps.items() if found}
+    return [Check(name=f"rubric: {name}", passed=not found, problems=found) for name, found in problems.items()]
+
+
+def _words(name: str) -> str:
+    """The grader is shown a numbered list."""
+    return re.sub(r"^\d+\. ", "", name).casefold().rstrip(".")
 
 
 def _in_full(result: Result, outputs: dict[str, str]) -> str:

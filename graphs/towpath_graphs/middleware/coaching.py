@@ -1,21 +1,18 @@
 """Help for a small model, which often fails to make a tool call."""
 
 import re
-from collections.abc import Awaitable, Callable
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse
-from langchain_core.messages import AIMessage, HumanMessage, ToolCall
+from langchain_core.messages import AIMessage, ToolCall
 from langchain_core.tools import BaseTool
 
 from towpath.records.files import JobFiles
-from towpath.records.reports import Fault
 from towpath_graphs import prompts
-from towpath_graphs.faults import JobFault
+from towpath_graphs.middleware.replies import Flaw, Handler, sound_reply
 from towpath_graphs.models import window_of
 from towpath_graphs.seat import current_seat
 
-ASKS = 3
 MOST_FILES = 5
 WRITTEN_CALL = re.compile(r'\{\s*"name":\s*"([\w-]+)",\s*"(?:arguments|parameters)":\s*\{')
 
@@ -23,23 +20,15 @@ WRITTEN_CALL = re.compile(r'\{\s*"name":\s*"([\w-]+)",\s*"(?:arguments|parameter
 class Coaching(AgentMiddleware[Any, Any]):
     """Takes a task's first turn, to read a small share of inputs, and asks again for a call that came as text."""
 
-    async def awrap_model_call(
-        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
-    ) -> ModelResponse[Any]:
+    async def awrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
         if len(request.state["messages"]) == 1 and (reads := await _first_reads(window_of(request.model))):
             return ModelResponse([AIMessage("", tool_calls=reads)])
-        asking, tools = request, {tool.name for tool in request.tools if isinstance(tool, BaseTool)}
-        for _ in range(ASKS):
-            response = await handler(asking)
-            reply = response.result[-1]
-            if (
-                not isinstance(reply, AIMessage)
-                or reply.tool_calls
-                or tools.isdisjoint(WRITTEN_CALL.findall(reply.text))
-            ):
-                return response
-            asking = request.override(messages=[*request.messages, HumanMessage(prompts.WRITTEN_CALL)])
-        raise JobFault(Fault(code="model_error", message=prompts.NO_TOOL_CALLS))
+        tools = {tool.name for tool in request.tools if isinstance(tool, BaseTool)}
+
+        def is_written(reply: AIMessage) -> bool:
+            return not (reply.tool_calls or tools.isdisjoint(WRITTEN_CALL.findall(reply.text)))
+
+        return await sound_reply(request, handler, [Flaw(is_written, prompts.WRITTEN_CALL, prompts.NO_TOOL_CALLS)])
 
 
 async def _first_reads(window: int) -> list[ToolCall]:

@@ -164,6 +164,6 @@ def _sizes(request: ModelRequest[Any]) -> _Sizes:
 
 
 def _scale(response: ModelResponse[Any], estimate: int) -> float:
-    reply = response.result[0] if response.result else None
-    counted = reply.usage_metadata["input_tokens"] if isinstance(reply, AIMessage) and reply.usage_metadata else 0
+    reply = next((message for message in response.result if isinstance(message, AIMessage)), None)
+    counted = reply.usage_metadata["input_tokens"] if reply and reply.usage_metadata else 0
     return round(min(MOST_SCALE, max(1, counted / max(estimate, 1))), 2)

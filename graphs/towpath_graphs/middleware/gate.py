@@ -1,5 +1,6 @@
 """Where every ending of the supervisor arrives: it parks, goes back to the model, or delivers."""
 
+from itertools import takewhile
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, hook_config
@@ -13,7 +14,7 @@ from towpath.records.reports import Verdict
 from towpath.result import Check
 from towpath.spec import JobSpec
 from towpath_graphs import drafts, prompts
-from towpath_graphs.checks.review import NOT_EMPTY, Review
+from towpath_graphs.checks.review import NOT_EMPTY, WELL_FORMED, Review
 from towpath_graphs.history import SOURCE
 from towpath_graphs.middleware.compaction import Compaction
 from towpath_graphs.middleware.tasks import park, supervisor_seat
@@ -60,7 +61,8 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
         checks = _malformed(state) or await self._review.run(result, spec, files, runtime)
         if all(check.passed for check in checks):
             result.verdict = "passed" if checks else "unchecked"
-            return update | {"job_result": result.model_dump(), "job_checks": [each.model_dump() for each in checks]}
+            verdicts = [check.model_dump() for check in checks]
+            return update | {"job_result": result.model_dump(), "job_checks": verdicts, "job_candidate": None}
         if seat.is_supervisor:
             refused = Verdict(seen=news.seen, draft=result, checks=checks)
             await seat.shelf.put(seat.space.part(JOB), VERDICT, refused.model_dump(mode="json"))
@@ -90,10 +92,11 @@ def _plan_failure(entries: list[Entry]) -> JobError | None:
 
 
 def _malformed(state: SupervisorState) -> list[Check]:
-    last = state["messages"][-1]
-    if isinstance(last, ToolMessage) and last.name == drafts.submit_result.name and last.status == "error":
-        return [Check(name="well formed", passed=False, problems=[last.text[-1000:]])]
-    return []
+    """The model has not seen the answers to its last turn's calls, so none of them may be an error."""
+    answers = takewhile(lambda message: isinstance(message, ToolMessage), reversed(state["messages"]))
+    failed = [each for each in answers if isinstance(each, ToolMessage) and each.status == "error"]
+    problems = [f"The call of {each.name} failed: {each.text[-1000:]}" for each in failed]
+    return [Check(name=WELL_FORMED, passed=False, problems=problems)] if problems else []
 
 
 def _refuse(checks: list[Check], refusals: int, tries_left: int) -> dict[str, Any]:

@@ -1,14 +1,16 @@
 """Takes the place of deepagents' async-subagent middleware."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from deepagents import AsyncSubAgent, AsyncSubAgentMiddleware
-from langchain.agents.middleware import AgentMiddleware, hook_config
+from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResponse, hook_config
+from langchain.agents.middleware.types import ExtendedModelResponse
 from langchain_core.messages import AIMessage
 from langgraph.config import get_config, get_store
 from langgraph.runtime import Runtime
-from langgraph.types import interrupt
+from langgraph.types import Command, interrupt
 
 from towpath.records.book import Park
 from towpath.records.reports import ABANDON, ABANDONED, Fault, Mail
@@ -16,6 +18,7 @@ from towpath.records.shelf import STRAYS
 from towpath.spec import PlannedTask
 from towpath_graphs.faults import JobFault
 from towpath_graphs.middleware.failures import record
+from towpath_graphs.middleware.replies import Handler
 from towpath_graphs.news import read_news
 from towpath_graphs.seat import Seat, current_seat
 from towpath_graphs.shelf import StoreShelf
@@ -64,7 +67,23 @@ class TaskTracking(AgentMiddleware[SupervisorState, Any]):
     async def abefore_model(self, state: SupervisorState, runtime: Runtime[Any]) -> dict[str, Any]:
         if state.get("job_waiting"):
             return {"jump_to": "end"}
-        return (await read_news(await supervisor_seat(), state)).update(self._window)
+        update = (await read_news(await supervisor_seat(), state)).update(self._window)
+        if state.get("job_candidate") is None or "messages" in update:
+            return update
+        # The stock loop goes on after a submission that had other calls beside it.
+        return update | ({"jump_to": "end"} if state["messages"][-1].type == "tool" else {"job_candidate": None})
+
+    async def awrap_model_call(
+        self, request: ModelRequest[Any], handler: Handler
+    ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
+        """A run that is retried or recovered begins here, so what the user has said since is taken in here too."""
+        news = await read_news(await supervisor_seat(), request.state)
+        if not news.said:
+            return await handler(request)
+        update = news.update(self._window)
+        told = update.pop("messages")
+        response = await handler(request.override(messages=[*request.messages, *told]))
+        return ExtendedModelResponse(replace(response, result=[*told, *response.result]), Command(update=update))
 
     async def _launch(self, seat: Seat, plan: list[PlannedTask]) -> Tasks:
         mail = Mail(id=derive_id(seat.entry.id, "plan"), sender=seat.entry.id, order=(0, 0), kind="launch")
