@@ -2,9 +2,13 @@
 
 import asyncio
 from collections.abc import Sequence
+from typing import Any
 
 from jsonschema import Draft202012Validator, SchemaError
 from jsonschema.validators import validator_for
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import DRAFT202012
 
 from towpath.records.catalog import Catalog, Offer
 from towpath.records.pricing import has_price
@@ -111,3 +115,15 @@ def _check_schema(spec: JobSpec) -> None:
         validator_for(schema, default=Draft202012Validator).check_schema(schema)
     except SchemaError as error:
         raise Invalid(f"output_schema is not a valid JSON Schema: {error.message[:300]}") from error
+    root = Resource.from_contents(schema, default_specification=DRAFT202012)
+    _check_references(root, Registry[Any]().resolver_with_root(root))
+
+
+def _check_references(resource: Resource[Any], resolver: Any) -> None:
+    if isinstance(resource.contents, dict) and isinstance(target := resource.contents.get("$ref"), str):
+        try:
+            resolver.lookup(target)
+        except (Unresolvable, ValueError, TypeError):  # the last two are for a pointer into a list or a number
+            raise Invalid(f"output_schema has the $ref {target[:300]!r}, which points at nothing in it.") from None
+    for part in resource.subresources():
+        _check_references(part, resolver.in_subresource(part))

@@ -1,6 +1,7 @@
 """The one spelling of a path inside a job."""
 
 import unicodedata
+from collections.abc import Collection
 
 MAX_PATH_BYTES = 1024
 
@@ -20,3 +21,10 @@ def clean_path(path: str) -> str:
     if not parts:
         raise ValueError("a path must not be empty")
     return "/".join(parts)
+
+
+def check_tree(paths: Collection[str]) -> None:
+    """Raise `ValueError` if these clean paths could not be saved together on a disk."""
+    folders = {path[:at] for path in paths for at, character in enumerate(path) if character == "/"}
+    if both := folders.intersection(paths):
+        raise ValueError(f"{min(both)!r} would be both a file and a folder")

@@ -7,6 +7,7 @@ from itertools import islice
 from deepagents.backends import protocol as p
 from deepagents.backends.utils import compile_grep_include_glob, perform_string_replacement
 
+from towpath.paths import check_tree
 from towpath.records.extraction import with_plain_newlines
 from towpath.result import FileInfo
 from towpath_graphs.lines import matching_lines, window
@@ -132,8 +133,11 @@ class SeatBackend(p.BackendProtocol):
     async def _write(self, path: str, content: bytes | str) -> str | None:
         if refusal := self._view.refusal(path):
             return refusal
+        located = self._view.locate(path)
         try:
-            await self._view.files.write(self._view.locate(path), content)
+            if not is_scratch(located):
+                check_tree([located, *(info.path for info in await self._view.files.listing(self._view.seat.folder))])
+            await self._view.files.write(located, content)
         except ValueError as error:
             return f"Cannot write there: {error}."
         return None

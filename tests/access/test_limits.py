@@ -77,6 +77,7 @@ def memory(host, field):
         ({"metadata": {"a": [[]] * 600_000}}, 413, "objects and arrays"),
         ({"output_schema": {"description": "x" * 300_000}}, 413, "TOWPATH_MAX_SCHEMA_BYTES"),
         ({"output_schema": {"items": {"$ref": "https://schemas.invalid/a"}}}, 422, "$ref"),
+        ({"output_schema": {"items": {"$ref": "#/$defs/none"}}}, 422, "points at nothing"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

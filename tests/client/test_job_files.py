@@ -89,6 +89,7 @@ async def test_an_original_that_is_its_text_is_stored_once(job):
     ("paths", "cause"),
     [
         (["a", "./a"], "two inputs have the path 'a'"),
+        (["a/b/c", "a/b"], "'a/b' would be both a file and a folder"),
         (["old"], "'old'"),
         (["b", "../x"], r"\.\."),
         (["/x"], "relative"),

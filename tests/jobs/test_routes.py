@@ -40,6 +40,11 @@ def test_bad_input_gets_a_problem_document_that_names_the_cause(ours, body, caus
     assert ours.http.get("/v1/jobs", params={"metadata.mark": mark}).json()["items"] == []
 
 
+def test_a_wrong_method_gets_a_problem_document(ours):
+    response = ours.http.put("/v1/jobs/abcd")
+    assert (response.status_code, response.headers["content-type"]) == (405, "application/problem+json")
+
+
 def test_an_unknown_job_is_a_404_problem(jobs):
     for job_id in (uuid.uuid4(), "x.y"):
         response = jobs.http.get(f"/v1/jobs/{job_id}")

@@ -11,6 +11,7 @@ from fastapi.responses import JSONResponse
 from fastapi.routing import APIRoute
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope, Send
 
 from towpath.records.redaction import redact
 from towpath_api.access.browser import harden
@@ -60,6 +61,14 @@ class ProblemRoute(APIRoute):
 
     def refuse(self, request: Request, status: int, detail: str, headers: Any) -> Response:
         return problem_response(status, detail, headers)
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().handle(scope, receive, send)
+        except HTTPException as error:  # a wrong method, which never reaches the handler
+            await harden(self.refuse(Request(scope), error.status_code, error.detail, error.headers))(
+                scope, receive, send
+            )
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         guarded = guard(self, super().get_route_handler())

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from typing import BinaryIO, NamedTuple, TypeVar
 from uuid import uuid4
 
-from towpath.paths import clean_path
+from towpath.paths import check_tree, clean_path
 from towpath.records.pieces import FORMAT, PIECE_BYTES, Body, Item, cut_stream, cut_text, key_of, unpack
 from towpath.records.shelf import Namespace, Shelf, Space, Value
 from towpath.result import FileInfo
@@ -227,6 +227,7 @@ def _new_input_paths(paths: Sequence[str], known: Sequence[FileInfo]) -> list[st
         if path in taken:
             raise ValueError(f"two inputs have the path {path.removeprefix(f'{INPUTS}/')!r}")
         taken.add(path)
+    check_tree([path.removeprefix(f"{INPUTS}/") for path in taken])
     return cleaned
 
 
