@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from datetime import date
 
 import pytest
 
@@ -34,7 +35,7 @@ def test_text_reads_the_same_however_it_was_saved(text, encoding):
     [
         ("a.PDF", pdf(CLAUSE)),
         ("a.docx", docx(CLAUSE)),
-        ("a.xlsx", xlsx(CLAUSE)),
+        ("a.xlsx", xlsx([CLAUSE])),
         ("a.html", f"<html><script>var x</script><p>{CLAUSE}</p></html>".encode("utf-16")),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -55,6 +56,18 @@ def test_a_document_that_cannot_be_read_says_why(name, content, cause):
     text, problem = extract(f"inputs/{name}", content)
     assert text is None
     assert cause in problem
+
+
+def test_a_workbooks_cells_keep_their_values():
+    rows = [[12345678.91, "02345", "NA"], [None], [1234567890123, None, date(2026, 3, 1)], [0.1 + 0.2, "a|b\nc", 0]]
+    assert extract("inputs/a.xlsx", xlsx(*rows)).text.splitlines() == [
+        "## Sheet",
+        "| Clause |  |  |",
+        "| --- | --- | --- |",
+        "| 12345678.91 | 02345 | NA |",
+        "| 1234567890123 |  | 2026-03-01 |",
+        "| 0.3 | a\\|b c | 0 |",
+    ]
 
 
 def test_without_the_extra_a_document_names_the_install_command():

@@ -33,9 +33,10 @@ def docx(text):
     return saved.getvalue()
 
 
-def xlsx(text):
+def xlsx(*rows):
     book, saved = openpyxl.Workbook(), io.BytesIO()
     book.active.append(["Clause"])
-    book.active.append([text])
+    for row in rows:
+        book.active.append(row)
     book.save(saved)
     return saved.getvalue()

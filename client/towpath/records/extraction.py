@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from charset_normalizer import CharsetMatch, from_bytes
 
+from towpath.records.workbook import workbook_text
+
 MAX_TEXT_BYTES = 64 * 2**20
 """A larger file is kept, but not read as text."""
 
@@ -16,7 +18,6 @@ INSTALL = "pip install 'towpath[documents]'"
 CONVERTERS = {
     ".pdf": "PdfConverter",
     ".docx": "DocxConverter",
-    ".xlsx": "XlsxConverter",
     ".html": "HtmlConverter",
     ".htm": "HtmlConverter",
 }
@@ -50,7 +51,7 @@ def extract(path: str, content: bytes) -> Extract:
         return Extract("")
     if len(content) > MAX_TEXT_BYTES:
         return Extract(None, f"It is larger than {MAX_TEXT_BYTES // 2**20} MiB, the most that is read as text.")
-    if suffix in CONVERTERS and suffix not in PAGES:
+    if suffix in (".pdf", ".docx", ".xlsx"):
         return _convert(suffix, content)
     # One sample, since the default of several short ones sometimes rejects valid UTF-8. Plain ASCII would fit any
     # encoding, so it starts at the first line that has something else.
@@ -79,9 +80,11 @@ def _convert(suffix: str, content: bytes) -> Extract:
     except ImportError:
         return Extract(None, f"Reading {kind} files needs an extra on the server: {INSTALL}")
     try:
+        if suffix == ".xlsx":
+            return Extract(workbook_text(content))
         converter = getattr(library.converters, CONVERTERS[suffix])()
         text = converter.convert(io.BytesIO(content), library.StreamInfo(extension=suffix)).markdown
-    except library.MissingDependencyException:
+    except (library.MissingDependencyException, ImportError):
         return Extract(None, f"Reading {kind} files needs an extra on the server: {INSTALL}")
     except Exception as error:  # Each parser has errors of its own for a damaged file.
         return Extract(None, f"It cannot be read as {kind}; it may be damaged or encrypted ({type(error).__name__}).")
