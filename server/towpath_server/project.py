@@ -122,12 +122,16 @@ class Project(Section):
             return reference
         return f"{(self.path.parent / location.replace(chr(92), '/')).resolve()}{colon}{name}"
 
+    @property
+    def env_file(self) -> Path | None:
+        """The file that `env` names, if it names one."""
+        return None if isinstance(self.env, dict) else (self.path.parent / self.env.replace("\\", "/")).resolve()
+
     def environment(self) -> dict[str, str]:
         """The variables that `env` gives. A file that is absent gives none."""
         if isinstance(self.env, dict):
             return self.env
-        source = self.path.parent / self.env
-        if not source.is_file():
+        if not ((source := self.env_file) and source.is_file()):
             return {}
         values = dotenv_values(stream=io.StringIO(_read_text(source), newline=None))
         return {name: value for name, value in values.items() if value is not None}

@@ -25,7 +25,9 @@ def serve_and_reload(settings: ServerSettings, project: Project, on_ready: Calla
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
     folders = {project.path.parent, *((project.path.parent / each).resolve() for each in project.dependencies)}
-    named = {project.path, (project.path.parent / str(project.env)).resolve()}
+    named = {project.path, project.env_file}
+    # What came from the project's `env` is left for each child to read afresh.
+    inherited = dict(os.environ.items() - project.environment().items())
     changes = watch(
         *filter(Path.is_dir, folders),
         watch_filter=lambda change, path: Path(path) in named or (path.endswith(".py") and ordinary(change, path)),
@@ -33,19 +35,19 @@ def serve_and_reload(settings: ServerSettings, project: Project, on_ready: Calla
     )
     announcements = [on_ready] if on_ready else []
     while not stopping.is_set():
-        with _child(settings, announcements):
+        with _child(settings, inherited, announcements):
             if changed := next(changes, None):
                 logger.info("Reloading: %s changed", min(path for _, path in changed))
 
 
 @contextlib.contextmanager
-def _child(settings: ServerSettings, announcements: list[Callable[[str], None]]) -> Iterator[None]:
+def _child(
+    settings: ServerSettings, inherited: dict[str, str], announcements: list[Callable[[str], None]]
+) -> Iterator[None]:
     given = {f"TOWPATH_{name.upper()}": str(value) for name, value in settings if value is not None}
     given["TOWPATH_GRAPHS"] = ",".join(settings.graphs)
     command = [sys.executable, "-u", "-m", "towpath_server"]
-    with subprocess.Popen(
-        command, env=os.environ | given, stdout=subprocess.PIPE, text=True, errors="replace"
-    ) as child:
+    with subprocess.Popen(command, env=inherited | given, stdout=subprocess.PIPE, text=True, errors="replace") as child:
 
         def pass_on() -> None:
             for line in child.stdout or ():

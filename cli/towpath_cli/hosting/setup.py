@@ -1,28 +1,36 @@
 """Settles a server's settings from flags, the environment and `.env`."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from towpath.settings import Settings, read_dotenv
 from towpath_cli.failure import Misuse
-from towpath_server import Project, ServerSettings
+from towpath_server import Project, ServerSettings, StartupError, load_project
 
 PACKAGED_CONFIG = Path(__file__).resolve().parents[1] / "packaged" / "langgraph.json"
 TOWPATH_AUTH = "towpath_api.auth:"
 
 
-def load_environment() -> None:
-    """Put `./.env` into the environment, where the providers' libraries look for their keys. What is set wins."""
+def server_settings(**flags: Any) -> ServerSettings:
+    """A flag that is None was not given. With no config named, it is `./langgraph.json`, else the packaged one.
+
+    `./.env` goes into the environment, where the providers' libraries look for their keys. What is set already wins
+    over it, and so does the project's own `env`.
+    """
     try:
-        os.environ.update(read_dotenv() | dict(os.environ))
+        added = {name: value for name, value in read_dotenv().items() if name not in os.environ}
     except ValueError as error:
         raise Misuse("Cannot read .env: save it as UTF-8.") from error
+    os.environ.update(added)
+    with suppress(StartupError):  # a command that needs the project says what is wrong with it
+        own = load_project(_settled(flags).config).environment() if added else {}
+        os.environ.update({name: own[name] for name in added.keys() & own.keys()})
+    return _settled(flags)
 
 
-def server_settings(**flags: Any) -> ServerSettings:
-    """A flag that is None was not given. With no config named, it is `./langgraph.json`, else the packaged one."""
-    load_environment()
+def _settled(flags: dict[str, Any]) -> ServerSettings:
     settings = ServerSettings(**{name: value for name, value in flags.items() if value is not None})
     named = "config" in settings.model_fields_set
     config = settings.config if named or settings.config.exists() else PACKAGED_CONFIG
