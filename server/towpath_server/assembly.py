@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from langgraph.store.base import ensure_embeddings
 
-from towpath_server import private
+from towpath_server import folder, private
 from towpath_server.backend import open_backend
 from towpath_server.core import Core
 from towpath_server.errors import StartupError, Unavailable
@@ -37,6 +37,10 @@ if TYPE_CHECKING:
     from towpath_server.storage.semantic import SemanticIndex
 
 logger = logging.getLogger(__name__)
+_SHARED_FOLDER = (
+    "The data folder %s was last used by %s. Its threads, unfinished runs and crons now go to this project's graphs. "
+    "Give each project its own --data-dir."
+)
 
 
 @contextlib.asynccontextmanager
@@ -47,11 +51,14 @@ async def assemble(settings: ServerSettings, project: Project) -> AsyncIterator[
     if unknown := sorted(set(settings.graphs) - set(project.graphs)):
         raise StartupError(f"{project.path.name} has no graph {unknown[0]!r}. It has: {', '.join(project.graphs)}.")
     signals, loopback = Signals(), Loopback()
-    private.enforce_strict_msgpack()
+    serde = Serde(project.checkpointer.serde.allowed_msgpack_modules)
+    private.enforce_strict_msgpack(serde.declare)
     private.route_loopback(loopback)
     private.trace_hooks_with(traceable_on_demand)
     async with contextlib.AsyncExitStack() as stack:
         backend = await stack.enter_async_context(open_backend(settings, signals))
+        if backend.single_process and (other := folder.note_project(settings.data_dir, project.path)):
+            logger.warning(_SHARED_FOLDER, settings.data_dir, other)
         # Off the loop, so that a module may call `asyncio.run` as it is imported.
         guard, graphs, index = await asyncio.to_thread(lambda: (Guard(project), Graphs(project), _index(project)))
         custom = project.http.app and await asyncio.to_thread(load_object, project, project.http.app, "http.app")
@@ -64,7 +71,7 @@ async def assemble(settings: ServerSettings, project: Project) -> AsyncIterator[
             signals=signals,
             streams=backend.streams,
             lifecycle=backend.lifecycle,
-            serde=Serde(project.checkpointer.serde.allowed_msgpack_modules),
+            serde=serde,
             index=index,
             webhooks=WebhookGuard(settings.webhook_allow_hosts),
             serves=backend.serves,

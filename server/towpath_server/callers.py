@@ -32,6 +32,10 @@ class User(Mapping[str, Any]):
     def is_authenticated(self) -> bool:
         return bool(self._fields["is_authenticated"])
 
+    def model_dump(self) -> dict[str, Any]:
+        """As the user object of the official host has."""
+        return {**self._fields}
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name not in self._fields:
             raise AttributeError(name)

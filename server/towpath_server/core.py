@@ -58,7 +58,7 @@ class Core:
 
     def saver(self, access: Access | None = None) -> Saver:
         """A checkpoint saver, by default with no fence."""
-        return Saver(access or Access(self.db, self.loop), self.serde)
+        return Saver(access or Access(self.db, self.loop), self.serde.for_graphs())
 
     def store(self, access: Access | None = None) -> Store:
         """The store, by default with no fence."""

@@ -13,6 +13,7 @@ from towpath_server.errors import Invalid, NotFound, Refusal
 from towpath_server.live.changes import Change
 from towpath_server.runs.lifecycle import Lifecycle
 from towpath_server.runs.request import RunOptions, new_run
+from towpath_server.shapes import Config
 from towpath_server.storage import assistants, threads
 from towpath_server.storage.matching import Filter, contains, permits
 
@@ -92,6 +93,8 @@ def fire(tx: Tx, lifecycle: Lifecycle, cron_id: str, ttl: threads.Ttl | None, no
     save(tx, cron, now)
     options = RunOptions.model_validate({k: v for k, v in cron["payload"].items() if k in RunOptions.model_fields})
     options.metadata = cron["metadata"] | {"cron_id": cron_id}
+    options.config = options.config or Config()
+    options.config.configurable = (options.config.configurable or {}) | {"cron_id": cron_id}
     options.on_completion = cron["on_run_completed"]
     try:
         assistant = assistants.get(tx, cron["assistant_id"], None)

@@ -4,7 +4,7 @@ import base64
 import dataclasses
 from collections import deque
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, tzinfo
 from typing import Any
 
 import orjson
@@ -59,6 +59,10 @@ def _simplify(value: Any) -> Any:
             return describe(value)
         case bytes() | bytearray():
             return base64.b64encode(value).decode()
+        case timedelta():
+            return value.total_seconds()
+        case tzinfo():
+            return str(value)
         case Mapping():
             return dict(value)
         case tuple() | set() | frozenset() | deque():

@@ -1,6 +1,7 @@
 """The data folder of an embedded server: who holds it, and how to copy it."""
 
 import contextlib
+import os
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ from towpath_server.errors import StartupError
 DATABASE = "towpath.db"
 LOCK = "server.lock"
 ADDRESS = "server.url"
+PROJECT = "server.project"
 
 
 @contextlib.contextmanager
@@ -41,6 +43,16 @@ def publish_address(data_dir: Path, url: str) -> None:
     draft = data_dir / f"{ADDRESS}.new"
     draft.write_text(url)
     draft.replace(data_dir / ADDRESS)
+
+
+def note_project(data_dir: Path, config: Path) -> str | None:
+    """Remember which project holds the folder. Returns the config of the one before, if that was another."""
+    note = data_dir / PROJECT
+    before = os.fsdecode(note.read_bytes()) if note.exists() else None
+    if before == str(config):
+        return None
+    note.write_bytes(bytes(config))
+    return before
 
 
 def running_server(data_dir: str | Path) -> str | None:

@@ -4,14 +4,18 @@ import asyncio
 import contextlib
 import inspect
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 from typing import Any
 
 from langchain_core.runnables import RunnableConfig
+from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.graph import StateGraph
 from langgraph.pregel import Pregel
+from langgraph.runtime import Runtime
 
 from towpath_server.errors import NotFound, StartupError
 from towpath_server.loading import load_object
+from towpath_server.private import RUNTIME_KEY
 from towpath_server.project import Project
 
 Graph = Pregel[Any, Any, Any, Any]
@@ -24,16 +28,17 @@ class Factory:
         self._function = function
         self._blocks = not _is_async(function)
         self._wants = [
-            "runtime" if parameter.name == "runtime" or "Runtime" in str(parameter.annotation) else "config"
-            for parameter in inspect.signature(function).parameters.values()
-            if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD)
-            and (parameter.default is parameter.empty or parameter.name in ("config", "runtime"))
+            (each, want) for each in inspect.signature(function).parameters.values() if (want := _want(each))
         ]
 
     async def make(self, stack: contextlib.AsyncExitStack, **offered: Any) -> Graph:
         """Call the function. A context manager stays open until `stack` closes."""
-        arguments = [offered[name] for name in self._wants]
-        made = await asyncio.to_thread(self._function, *arguments) if self._blocks else self._function(*arguments)
+        call = partial(
+            self._function,
+            *(offered[want] for each, want in self._wants if each.kind is each.POSITIONAL_ONLY),
+            **{each.name: offered[want] for each, want in self._wants if each.kind is not each.POSITIONAL_ONLY},
+        )
+        made = await asyncio.to_thread(call) if self._blocks else call()
         if inspect.isawaitable(made):
             made = await made
         if isinstance(made, contextlib.AbstractAsyncContextManager):
@@ -53,7 +58,7 @@ class Graphs:
         return graph_id in self._sources
 
     @contextlib.asynccontextmanager
-    async def open(self, graph_id: str, config: RunnableConfig, runtime: object) -> AsyncIterator[Graph]:
+    async def open(self, graph_id: str, config: RunnableConfig, runtime: Any) -> AsyncIterator[Graph]:
         """The graph for one run or one read."""
         source = self._sources.get(graph_id)
         if source is None:
@@ -62,7 +67,24 @@ class Graphs:
             yield source
             return
         async with contextlib.AsyncExitStack() as stack:
-            yield await source.make(stack, config=config, runtime=runtime)
+            ambient = config["configurable"] | {RUNTIME_KEY: Runtime(store=runtime.store)}
+            token = var_child_runnable_config.set({**config, "configurable": ambient})  # for `get_store()`
+            try:
+                graph = await source.make(stack, config=config, runtime=runtime)
+            finally:
+                var_child_runnable_config.reset(token)
+            yield graph
+
+
+def _want(parameter: inspect.Parameter) -> str | None:
+    """What a factory's parameter is for, by its name or its type. One with a default may be for something else."""
+    kind = str(parameter.annotation)
+    if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+        return None
+    if parameter.name == "runtime" or "Runtime" in kind:
+        return "runtime"
+    is_config = parameter.name == "config" or "RunnableConfig" in kind or parameter.default is parameter.empty
+    return "config" if is_config else None
 
 
 def _is_async(function: Callable[..., Any]) -> bool:

@@ -1,14 +1,16 @@
 """Every use of another library's private names. A test fails when one of them moves."""
 
+import contextlib
 import os
 from collections import deque
-from collections.abc import Awaitable, Callable
-from typing import Any
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, get_type_hints
 
 import httpx
 from langchain.agents import factory
 from langgraph._internal import _constants, _serde
 from langgraph.checkpoint.serde.types import _DeltaSnapshot
+from langgraph.func import _TaskFunction
 from langgraph.pregel._utils import is_xxh3_128_hexdigest
 from langgraph_sdk import Auth
 from langgraph_sdk._async import client as sdk_client
@@ -29,10 +31,25 @@ is_interrupt_id: Callable[[str], bool] = is_xxh3_128_hexdigest
 Handler = Callable[..., Awaitable[Any]]
 
 
-def enforce_strict_msgpack() -> None:
-    """Make graphs that are compiled from now on list the classes that their checkpoints may hold."""
+def enforce_strict_msgpack(declare: Callable[[Iterable[tuple[str, ...]]], None]) -> None:
+    """From now on, tell `declare` the classes in each graph's schemas and in each `@task`'s return type.
+
+    LangGraph lists no task's, and loses a graph's own list when the graph is copied, as by `with_config`.
+    """
     os.environ["LANGGRAPH_STRICT_MSGPACK"] = "true"
-    vars(_serde)["STRICT_MSGPACK_ENABLED"] = True
+    list_classes, make_task = _serde.build_serde_allowlist, _TaskFunction.__init__
+
+    def listing(**schemas: Any) -> set[tuple[str, ...]]:
+        declare(classes := list_classes(**schemas))
+        return classes
+
+    def making(task: Any, func: Any, **options: Any) -> None:
+        make_task(task, func, **options)
+        with contextlib.suppress(NameError, TypeError):  # hints that cannot be resolved
+            listing(schemas=[get_type_hints(func).get("return")])
+
+    vars(_serde).update(STRICT_MSGPACK_ENABLED=True, build_serde_allowlist=listing)
+    _TaskFunction.__init__ = making  # type: ignore[method-assign, assignment]
 
 
 def route_loopback(transport: httpx.AsyncBaseTransport) -> None:

@@ -1,6 +1,7 @@
 """A thread's state, read and changed through its graph, outside any run."""
 
 import contextlib
+import copy
 import time
 from collections.abc import AsyncIterator, Sequence
 from typing import Any, NamedTuple
@@ -25,7 +26,7 @@ _CHECKPOINT_KEYS = ("thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint_m
 
 
 class Opened(NamedTuple):
-    """A thread's graph, with a config that reaches the thread's checkpoints."""
+    """A thread's graph with its saver, and a config that names the thread."""
 
     graph: Graph
     config: RunnableConfig
@@ -99,9 +100,11 @@ async def open_thread(
         configurable = assistant["config"].get("configurable", {}) | assistant["context"]
     configurable |= loads(thread["config"]).get("configurable", {}) | {"thread_id": thread_id}
     config: RunnableConfig = {"configurable": configurable}
-    saver = core.saver(Access(core.db, core.loop, lambda tx: _require_quiet(tx, thread_id)))
     async with open_graph(core, graph_id, config, caller, "threads.update" if to_write else "threads.read") as graph:
-        yield Opened(graph, {"configurable": config["configurable"] | {private.CHECKPOINTER_KEY: saver}})
+        # With the saver in the config, as for a run, the top graph would take a subgraph's checkpoint for its own.
+        own = copy.copy(graph)
+        own.checkpointer = core.saver(Access(core.db, core.loop, lambda tx: _require_quiet(tx, thread_id)))
+        yield Opened(own, config)
 
 
 async def update(

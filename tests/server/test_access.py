@@ -84,7 +84,7 @@ async def requests(client, stage):
 
 
 def is_the_apps(path):
-    return path == "/" or path.startswith("/site")
+    return path in ("/", "/agents/site") or path.startswith("/site")
 
 
 async def test_with_no_key_every_route_refuses_but_a_short_list(http, requests):
@@ -161,6 +161,8 @@ async def test_the_app_keeps_its_root_lifespan_middleware_handlers_and_mounts(ht
     }
     assert home.headers["x-site"] == (await http.get("/ok")).headers["x-site"] == "yes"
     assert [(await http.get(path)).text for path in ("/site/divide", "/site/mounted/x")] == ["handled", "mounted"]
+    assert (await http.get("/agents/site")).json() == "ours"
+    assert "assistant" in (await http.get("/agents/none")).json()["detail"]
     assert (await trusted("GET", "/store/items?namespace=site&key=started"))["value"] == {"yes": True}
 
 

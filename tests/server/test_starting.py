@@ -59,7 +59,7 @@ def test_a_broken_config_names_its_fault(tmp_path, content, cause):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_files_saved_on_windows_load(tmp_path, encoding):
-    config = {"graphs": {"g": ".\\src\\g.py:graph"}, "env": ".env"}
+    config = {"graphs": {"g": ".\\src\\g.py:graph"}, "env": ".\\.env"}
     (tmp_path / "langgraph.json").write_text(json.dumps(config, indent=2), encoding, newline="\r\n")
     (tmp_path / ".env").write_text("FIRST=é\nSECOND=2\n", encoding, newline="\r\n")
     project = load_project(tmp_path / "langgraph.json")
@@ -76,6 +76,15 @@ def test_a_graph_or_an_auth_module_that_fails_to_import_stops_the_start(tmp_path
     assert "graph 'g' from ./my_graph.py:graph: KeyError: 'x'" in refusal(project_in(tmp_path, "{}['x']"), tmp_path)
     (tmp_path / "rules.py").write_text("import no_such_module")
     assert "the auth object" in refusal(project_in(tmp_path, auth={"path": "./rules.py:auth"}), tmp_path)
+
+
+def test_a_data_folder_that_another_project_used_is_pointed_out(tmp_path):
+    logs = []
+    for config in (PROJECT / "small.json", project_in(tmp_path)):
+        with towpath_host(config, data_dir=tmp_path / "data") as host:
+            logs.append(host.log)
+    assert "last used by" not in logs[0]
+    assert f"last used by {PROJECT / 'small.json'}" in logs[1]
 
 
 def test_a_busy_port_is_named(tmp_path):
@@ -138,7 +147,7 @@ async def test_reload_serves_changed_code_with_the_projects_paths_and_variables(
     (tmp_path / "libs" / "wording.py").write_text("WORD = 'old'")
     source = "import wording" + GRAPH % "wording.WORD + os.environ['MARK']"
     config = project_in(
-        tmp_path, source, dependencies=["./libs"], env={"MARK": "!"}, ui={"a": "b"}, http={"mount_prefix": "/x"}
+        tmp_path, source, dependencies=["./libs"], env=".env", ui={"a": "b"}, http={"mount_prefix": "/x"}
     )
 
     async def says(word):
@@ -150,10 +159,12 @@ async def test_reload_serves_changed_code_with_the_projects_paths_and_variables(
         await asyncio.sleep(0.2)
         return False
 
-    with towpath_host(config, args=["--reload"]) as host:
+    (tmp_path / ".env").write_text("MARK=!")
+    with towpath_host(config, args=["--reload"], env={"MARK": "!"}) as host:  # as the command sets it from ./.env
         assert await says("old!")
         assert "not supported, and ignored: ui, http.mount_prefix" in host.log
         (tmp_path / "libs" / "wording.py").write_text("WORD = 'newer'")
-        await until(lambda: says("newer!"))
+        (tmp_path / ".env").write_text("MARK=?")
+        await until(lambda: says("newer?"))
         assert host.terminate() == 0
         assert running_server(host.data_dir) is None

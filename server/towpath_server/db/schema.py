@@ -40,7 +40,7 @@ CREATE TABLE runs (
     due_at DOUBLE PRECISION NOT NULL, lane {text} NOT NULL, multitask_strategy {text} NOT NULL,
     token {text}, started_at DOUBLE PRECISION, attempts INTEGER NOT NULL DEFAULT 1,
     strikes INTEGER NOT NULL DEFAULT 0, progress {text}, cancel_action {text}, cancel_reason {text},
-    idempotency_key {text}, error {blob}, owner {blob}, metadata {blob} NOT NULL, kwargs {blob} NOT NULL
+    idempotency_key {text}, error {blob}, hidden {blob}, owner {blob}, metadata {blob} NOT NULL, kwargs {blob} NOT NULL
 );
 CREATE INDEX runs_by_thread ON runs (thread_id, created_at);
 CREATE INDEX runs_live ON runs (thread_id, due_at) WHERE status IN ('pending', 'running');

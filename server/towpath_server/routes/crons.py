@@ -132,6 +132,8 @@ async def update(call: Call, body: CronChanges) -> Json:
     value: Json = {
         "cron_id": UUID(cron_id),
         "schedule": body.schedule,
+        "enabled": body.columns().get("enabled"),
+        "end_time": body.end_time,
         "payload": body.payload(),
         "metadata": body.metadata,
     }

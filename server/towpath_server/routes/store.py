@@ -54,12 +54,13 @@ class NamespaceListing(Shape):
 async def put(call: Call, body: ItemPut) -> Reply:
     """Store an item."""
     value: Json = {"namespace": tuple(body.namespace), "key": body.key, "value": body.value, "index": body.index}
+    value["ttl"] = body.ttl
     allowed = await _allow(call, "put", value)
     if value["namespace"][:1] == ("langgraph",):
         raise Invalid("namespace: the first label cannot be 'langgraph'")
     if allowed and not (permits(allowed, value["value"]) and await _may_replace(call, value, allowed)):
         raise Forbidden("Forbidden")
-    ttl = call.core.project.store.ttl.default_ttl if body.ttl is None else body.ttl
+    ttl = call.core.project.store.ttl.default_ttl if value["ttl"] is None else value["ttl"]
     await call.core.store().abatch([PutOp(value["namespace"], value["key"], value["value"], value["index"], ttl)])
     return no_content()
 

@@ -160,7 +160,7 @@ async def _run_events(
             if ended and not batch:
                 break
     if not heard and after == START:
-        yield await _summary(core, thread_id, error, lost=not (lost or closing_state), with_state=closing_state)
+        yield await _summary(core, run, error, lost=not (lost or closing_state), with_state=closing_state)
         return
     cut_short = [] if core.single_process else [gap("unavailable")]  # Its runner's last events never reached Redis.
     yield _frames([*cut_short, Event("", run_id, "error", error)] if error else cut_short)
@@ -174,9 +174,12 @@ async def _ending(core: Core, run_id: str) -> tuple[bool, bytes | None]:
     return (True, None) if run is None else (run["status"] not in LIVE_STATUSES, run["error"])
 
 
-async def _summary(core: Core, thread_id: str, error: bytes | None, *, lost: bool, with_state: bool) -> bytes:
+async def _summary(core: Core, run: Row | Json, error: bytes | None, *, lost: bool, with_state: bool) -> bytes:
     """What stands in for the events of a run that has ended and has none kept."""
     events = [gap("expired")] if lost else []
-    if with_state and (values := await core.db.peek(threads.values_of, thread_id)):
+    read = core.db.peek
+    if with_state and (
+        values := await read(runs.shown_values, run["thread_id"], await read(runs.brief, run["run_id"]))
+    ):
         events.append(Event("", "", "values", values))
     return _frames([*events, Event("", "", "error", error)] if error else events)

@@ -1,9 +1,9 @@
 """One attempt at a run: open its graph, stream it, and read the state that it leaves."""
 
-import dataclasses
 import logging
 from functools import partial
 from typing import Any, cast
+from uuid import UUID
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.channels import BinaryOperatorAggregate, DeltaChannel, LastValue
@@ -20,7 +20,9 @@ from towpath_server.encoding import Json, describe, dumps
 from towpath_server.errors import Superseded
 from towpath_server.graphs import Graph
 from towpath_server.logs import log_as
+from towpath_server.runs.context import context_for
 from towpath_server.runs.lifecycle import Outcome
+from towpath_server.runs.output import Output, hidden_keys
 from towpath_server.runs.relay import Relay
 from towpath_server.runs.resuming import Trace, at_breakpoint, graph_input, take_stock
 from towpath_server.states import settled
@@ -63,16 +65,16 @@ class Attempt:
                 access_context="threads.create_run",
                 user=self._user,
                 store=self._store,
-                context=self._kwargs.get("context"),
+                context=context_for(None, self._kwargs),
             )
             async with self._core.graphs.open(run["graph_id"], self._config(), runtime) as graph:
-                self._graph = graph
+                self._graph, hidden = graph, hidden_keys(graph)
+                self._relay.output = Output(hidden)
                 if trace.checkpointed and await at_breakpoint(graph, self._wired(), self._kwargs):
-                    return Outcome("success", state=await self.state())
+                    return Outcome("success", state=await self.state(), hidden=hidden)
                 await self._stream(graph, trace)
-                return Outcome(
-                    "success", state=self._seen_state(graph) or settled(await graph.aget_state(self._wired()))
-                )
+                state = self._seen_state(graph) or settled(await graph.aget_state(self._wired()))
+                return Outcome("success", state=state, hidden=hidden)
         except Superseded as error:
             return Outcome("error", describe(error))  # `finish` records the cancel instead, or nothing.
         except Exception as error:
@@ -83,7 +85,7 @@ class Attempt:
         """The outcome of a cancel, after undoing the run's steps if it is a rollback."""
         if action == "rollback":
             await self._tidying.write(rewriting.roll_back, self._run["thread_id"], self._run["run_id"])
-        return Outcome(action, state=await self.state())
+        return Outcome(action, state=await self.state(), hidden=self._relay.output.hidden)
 
     async def state(self) -> Settled | None:
         """The thread's state as stored, or None if the graph cannot tell."""
@@ -123,12 +125,14 @@ class Attempt:
 
     async def _stream(self, graph: Graph, trace: Trace) -> None:
         kwargs, relay, config = self._kwargs, self._relay, self._wired()
+        config["run_id"] = UUID(self._run["run_id"])
+        config.setdefault("run_name", self._run["graph_id"])
         if not trace.checkpointed:
             config["configurable"] |= kwargs.get("checkpoint") or {}
         if kwargs.get("strict_resume"):
             config["configurable"][private.STRICT_RESUME_KEY] = True
         options = {name: kwargs.get(name) for name in ("interrupt_before", "interrupt_after", "durability")}
-        options |= relay.graph_options | {"context": _context(graph, kwargs)}
+        options |= relay.graph_options | {"context": context_for(graph.context_schema, kwargs)}
         given = graph_input(kwargs, trace)
         if project := kwargs.get("langsmith_project"):
             with tracing_context(project_name=project):
@@ -154,20 +158,5 @@ async def _pump(graph: Graph, given: Any, config: RunnableConfig, options: Json,
     async for event in graph.astream_events(given, config, version="v2", **options):
         if event["event"] == "on_chain_stream" and not event["parent_ids"]:
             relay.take(event["data"]["chunk"])
-        if "langsmith:hidden" not in event.get("tags", ()):
+        elif "langsmith:hidden" not in event.get("tags", ()):
             relay.send("events", event)
-
-
-def _context(graph: Graph, kwargs: Json) -> Json | None:
-    """The run's context; failing that, the part of `configurable` that the graph's context schema names."""
-    schema: Any = graph.context_schema
-    if schema is None:
-        return kwargs.get("context")
-    given: Json = kwargs.get("context") or kwargs["config"]["configurable"]
-    if dataclasses.is_dataclass(schema):
-        known = {field.name for field in dataclasses.fields(schema)}
-    elif kwargs.get("context"):
-        return given
-    else:
-        known = set(getattr(schema, "model_fields", None) or getattr(schema, "__annotations__", ()))
-    return {name: value for name, value in given.items() if name in known} or None

@@ -8,7 +8,7 @@
 Each step locks the thread's row first. A thread runs one run at a time, and only its head is offered for dispatch.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from towpath_server.db import Row, Tx
 from towpath_server.encoding import Json, dumps, raw, stamp
 from towpath_server.errors import Conflict, Superseded
 from towpath_server.live.changes import Change
+from towpath_server.runs.context import merged
 from towpath_server.runs.dispatch import Dispatcher, Ticket
 from towpath_server.storage import rewriting, runs, threads
 from towpath_server.storage.matching import Filter
@@ -64,6 +65,8 @@ class Outcome(NamedTuple):
     state: Settled | None = None
     harmless: bool = False
     """The error is the run's alone, and does not mark the thread."""
+    hidden: Collection[str] = ()
+    """Keys of the state that are no part of the run's output."""
 
 
 @dataclass(frozen=True)
@@ -225,9 +228,11 @@ class Lifecycle:
 
     def _close(self, tx: Tx, thread: Row, run_id: str, outcome: Outcome, now: float) -> Row:
         status = "interrupted" if outcome.status in ("interrupt", "rollback") else outcome.status
+        hidden = dumps(outcome.hidden) if outcome.hidden else None
         (run,) = tx.all(
-            "UPDATE runs SET status = ?, token = NULL, error = ?, updated_at = ? WHERE run_id = ? RETURNING *",
-            *(status, outcome.error and dumps(outcome.error), stamp(now), run_id),
+            "UPDATE runs SET status = ?, token = NULL, error = ?, hidden = ?, updated_at = ? "
+            "WHERE run_id = ? RETURNING *",
+            *(status, outcome.error and dumps(outcome.error), hidden, stamp(now), run_id),
         )
         if outcome.status == "rollback":
             tx.run("DELETE FROM runs WHERE run_id = ?", run_id)
@@ -276,10 +281,7 @@ def _insert(tx: Tx, thread: Row, new: NewRun, now: float) -> tuple[Row, bytes]:
     assistant, asked, at = new.assistant, new.kwargs["config"], stamp(now)
     names = {"graph_id": assistant["graph_id"], "assistant_id": assistant["assistant_id"]}
     of_thread = loads(thread["metadata"])
-    given = asked.get("configurable", {})
-    context = assistant["context"] | (new.kwargs.get("context") or {})
-    configurable = assistant["config"].get("configurable", {}) | assistant["context"] | given
-    config = assistant["config"] | asked | {"configurable": configurable | (new.kwargs.get("context") or {})}
+    given = asked.get("configurable", {}) | (new.kwargs.get("context") or {})
     metadata = thread["metadata"] if names.items() <= of_thread.items() else threads.merge_metadata(tx, thread, names)
     tx.run(
         "UPDATE threads SET status = 'busy', metadata = ?, config = ?, updated_at = ? WHERE thread_id = ?",
@@ -294,6 +296,6 @@ def _insert(tx: Tx, thread: Row, new: NewRun, now: float) -> tuple[Row, bytes]:
         parent if isinstance(parent, str) and parent.isprintable() else new.thread_id,
         *(new.strategy, new.idempotency_key, new.owner and dumps(new.owner)),
         dumps(assistant["metadata"] | of_thread | new.metadata | names),
-        dumps(new.kwargs | {"config": config, "context": context or None}),
+        dumps(new.kwargs | merged(assistant, new.kwargs)),
     )
     return run, metadata

@@ -8,6 +8,7 @@ from langchain_core.messages import BaseMessageChunk, message_chunk_to_message
 from towpath_server.encoding import Json, dumps
 from towpath_server.live.streams import Streams
 from towpath_server.private import INTERRUPT
+from towpath_server.runs.output import Output
 
 _GRAPH_MODES = {"messages-tuple": "messages", "lifecycle": "tasks", "events": "values"}
 _TOOL_EVENTS = {
@@ -31,6 +32,7 @@ class Relay:
         self._causes: dict[str, str] = {}
         self._tool_names: dict[str, str | None] = {}
         self.modes = frozenset(kwargs["stream_mode"])
+        self.output = Output()
         self.values: Any = None
         self.paused = False
 
@@ -56,6 +58,10 @@ class Relay:
             self._lifecycle(path, data)
         if path and not self._nested:
             return
+        if not path and self.output.hidden and mode in ("values", "updates"):
+            data = self.output.values(data) if mode == "values" else self.output.updates(data)
+            if data is None:
+                return
         send = (lambda name, data: self.send("|".join((name, *path)), data)) if path else self.send
         if mode == "messages":
             self._message(send, *data)
@@ -70,14 +76,14 @@ class Relay:
         if "messages" not in self.modes:
             return
         if message.id not in self._partial:
-            send("messages/metadata", {message.id: {"metadata": metadata}})
+            self.send("messages/metadata", {message.id: {"metadata": metadata}})
         if not isinstance(message, BaseMessageChunk):
             self._partial[message.id] = None
-            send("messages/complete", [message])
+            self.send("messages/complete", [message])
             return
         so_far = self._partial.get(message.id)
         self._partial[message.id] = whole = message if so_far is None else so_far + message
-        send("messages/partial", [message_chunk_to_message(whole)])
+        self.send("messages/partial", [message_chunk_to_message(whole)])
 
     def _tool(self, given: Json) -> Json:
         """LangGraph's tool events, in the words that the SDKs use."""

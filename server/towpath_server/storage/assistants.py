@@ -31,7 +31,7 @@ def get(tx: Tx, assistant_id: str, allowed: Filter, *, lock: bool = False) -> Js
 
 def create(tx: Tx, fields: Json, allowed: Filter, *, reuse: bool, now: float) -> Json:
     """Store version 1."""
-    assistant = fields | {"version": 1, "created_at": stamp(now), "updated_at": stamp(now)}
+    assistant = _mirrored({}, fields) | {"version": 1, "created_at": stamp(now), "updated_at": stamp(now)}
     if _insert(tx, "assistants", FIELDS, assistant):
         _insert(tx, "assistant_versions", _VERSIONED, assistant)
         return assistant
@@ -56,7 +56,7 @@ def update(tx: Tx, assistant_id: str, changes: Json, allowed: Filter, now: float
     current = get(tx, assistant_id, allowed, lock=True)
     last = tx.all("SELECT max(version) AS n FROM assistant_versions WHERE assistant_id = ?", assistant_id)[0]["n"]
     metadata = current["metadata"] | changes.get("metadata", {})
-    assistant: Json = current | changes | {"metadata": metadata, "version": last + 1, "updated_at": stamp(now)}
+    assistant = _mirrored(current, changes) | {"metadata": metadata, "version": last + 1, "updated_at": stamp(now)}
     _insert(tx, "assistant_versions", _VERSIONED, assistant | {"created_at": stamp(now)})
     return _make_current(tx, assistant)
 
@@ -93,6 +93,16 @@ def delete(tx: Tx, assistant_id: str, allowed: Filter) -> None:
     get(tx, assistant_id, allowed, lock=True)
     for table in ("crons", "assistant_versions", "assistants"):
         tx.run(f"DELETE FROM {table} WHERE assistant_id = ?", assistant_id)
+
+
+def _mirrored(current: Json, changes: Json) -> Json:
+    """Settings that are given as `context` or as `configurable` replace both, so that neither goes stale."""
+    assistant, context = current | changes, changes.get("context")
+    if configurable := changes.get("config", {}).get("configurable"):
+        return assistant | {"context": context or configurable}
+    if context or (context is not None and "config" not in changes):
+        return assistant | {"config": assistant["config"] | {"configurable": context}}
+    return assistant
 
 
 def _view(row: Row, fields: tuple[str, ...]) -> Json:

@@ -17,7 +17,7 @@ LIVE = "status IN ('pending', 'running')"
 """Spelled as in the partial index, so that the planner uses it."""
 BRIEF = (
     "run_id, thread_id, graph_id, status, due_at, lane, token, started_at, attempts, strikes, progress, "
-    "cancel_action, error"
+    "cancel_action, error, hidden"
 )
 """The columns that the state machine needs, without the run's input."""
 Field = Literal[
@@ -101,11 +101,20 @@ def output(tx: Tx, thread_id: str, run_id: str) -> bytes | None:
         return dumps({"__error__": raw(run["error"])})
     if (thread := threads.find(tx, thread_id)) is None:
         return dumps({"__error__": {"error": "NotFound", "message": "The run's thread was deleted."}})
-    values = threads.values_of(tx, thread_id) or b"{}"
+    values = shown_values(tx, thread_id, run) or b"{}"
     if not (asked := [each for task in loads(thread["interrupts"]).values() for each in task]):
         return values
     state = loads(values)
     return dumps((state if isinstance(state, dict) else {}) | {"__interrupt__": asked})
+
+
+def shown_values(tx: Tx, thread_id: str, run: Row | None) -> bytes | None:
+    """The thread's values, less those that the run's graph keeps out of its output."""
+    values = threads.values_of(tx, thread_id)
+    if not (values and run and run["hidden"] and isinstance(state := loads(values), dict)):
+        return values
+    hidden = loads(run["hidden"])
+    return dumps({key: value for key, value in state.items() if key not in hidden})
 
 
 def backlog(tx: Tx, now: float) -> Json:

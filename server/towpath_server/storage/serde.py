@@ -1,9 +1,10 @@
 """How values become checkpoint bytes: strict msgpack, never pickle."""
 
 import logging
+import threading
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, cast
 
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from orjson import loads
@@ -21,6 +22,17 @@ class Serde(JsonPlusSerializer):
 
     def __init__(self, allowed: Sequence[tuple[str, ...]] | None = None) -> None:
         super().__init__(pickle_fallback=False, allowed_msgpack_modules=allowed or None)
+        self._declared: frozenset[tuple[str, ...]] = frozenset()
+        self._declaring = threading.Lock()
+
+    def declare(self, classes: Iterable[tuple[str, ...]]) -> None:
+        """Note classes that the project's code says its checkpoints hold. Factories do so from threads."""
+        with self._declaring:
+            self._declared |= frozenset(classes)
+
+    def for_graphs(self) -> "Serde":
+        """One that also rebuilds the classes that have been declared so far."""
+        return cast(Serde, _widened(self, self._declared))
 
     def with_msgpack_allowlist(self, extra_allowlist: Iterable[tuple[str, ...] | type]) -> JsonPlusSerializer:
         """LangGraph asks for this at each run, with the classes that the graph declares."""

@@ -2,13 +2,16 @@
 
 import asyncio
 import ipaddress
+import re
 from typing import Any
 from urllib.parse import urlsplit
 
+from fastapi.routing import iter_route_contexts
 from starlette.authentication import AuthCredentials
 from starlette.datastructures import Headers
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
+from starlette.routing import compile_path
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from towpath_server.callers import TRUSTED, acting
@@ -18,6 +21,7 @@ from towpath_server.web.calls import json_reply
 from towpath_server.web.protocol import CALLER, MATCH, Protocol, refusal
 
 _OF_A_RUNNER = ("/ok", "/ready", "/metrics")
+_DESCRIBE_BOTH = ("/docs", "/openapi.json")
 _DEPRECATED = "threads.stream() is not supported. Use runs.stream(), runs.join_stream() or threads.join_stream()."
 
 
@@ -28,6 +32,7 @@ class Gateway:
         self._core = core
         self._protocol = protocol
         self._custom = custom
+        self._own = _routes_of(custom)
         self.state: dict[str, Any] = {}
         """What the custom app's lifespan yields."""
         self._wrapped: ASGIApp = protocol
@@ -57,7 +62,8 @@ class Gateway:
         """Route a request. The custom app's middleware also sees protocol requests from outside."""
         scope["state"] = self.state.copy()
         scope["app"] = self._custom
-        if scope["type"] == "http" and (match := self._protocol.match(scope["method"], scope["path"])):
+        match = scope["type"] == "http" and self._protocol.match(scope["method"], scope["path"])
+        if match and (CALLER in scope or not self._is_the_apps(scope["method"], scope["path"])):
             scope[MATCH] = match
             await (self._protocol if CALLER in scope else self._wrapped)(scope, receive, send)
         elif scope["type"] == "websocket" and (self._custom is None or scope["path"].startswith("/threads/")):
@@ -70,6 +76,9 @@ class Gateway:
             )
         else:
             await self._protocol.send(json_reply({"detail": "Not Found"}, {}, 404), receive, send)
+
+    def _is_the_apps(self, method: str, path: str) -> bool:
+        return any(method in methods and pattern.match(path) for methods, pattern in self._own.get(_top(path), ()))
 
     async def _to_custom_app(self, app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
         if self._core.project.http.enable_custom_route_auth:
@@ -100,6 +109,19 @@ class Gateway:
         if origin is None or origin in (f"http://{host}", f"https://{host}") or (cors and origin in cors.allow_origins):
             return None
         return "Origin"
+
+
+def _routes_of(app: Any) -> dict[str, list[tuple[set[str], re.Pattern[str]]]]:
+    """The app's routes by their first segment. They go before the protocol's, unless that segment is a parameter."""
+    found: dict[str, list[tuple[set[str], re.Pattern[str]]]] = {}
+    for route in iter_route_contexts(getattr(app, "routes", ())):
+        if route.path and route.methods and route.path not in _DESCRIBE_BOTH:
+            found.setdefault(_top(route.path), []).append((route.methods, compile_path(route.path)[0]))
+    return found
+
+
+def _top(path: str) -> str:
+    return path[1:].partition("/")[0]
 
 
 def _is_local(host: str) -> bool:

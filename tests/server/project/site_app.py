@@ -51,6 +51,11 @@ async def divide():
     return 1 / 0
 
 
+@app.get("/agents/site")
+async def like_a_protocol_route():
+    return "ours"
+
+
 @app.post("/site/size")
 async def size(request: Request):
     return len(await request.body())
