@@ -21,6 +21,7 @@ CHINESE = "本合同每年自动续约，除非一方提前三十天书面通知
         ("この契約は毎年自動的に更新されます。解約は三十日前までに通知してください。\n", "cp932"),
         ("El niño pidió más información según el artículo.\n", "cp1252"),
         *(("id,name\n" * 700 + text, encoding) for text, encoding in ((CHINESE, "gb18030"), (GERMAN, "cp1252"))),
+        *((text, "utf-8") for text in ("£5, £10, £20\n", "1,1°C,9°C\n" * 30, "Hyvää päivää\n", "Caf\ufffd\n" * 9)),
         ("The fee is £40 a month.\n" * 20, "cp1252"),
         ("<meta charset=windows-1252> is only quoted here, naïvely.\n", "utf-8"),
     ],

@@ -1,6 +1,7 @@
 """From a file's bytes to the text that agents read and cite."""
 
 import io
+import math
 import os
 import re
 from importlib import import_module
@@ -29,6 +30,7 @@ ENCODINGS = [
     *(f"cp{page}" for page in (1250, 1251, 1252, 1253, 1254, 1255, 1256, 1257, 874, 932, 949, 950)),
     *("gb18030", "euc_jp"),
 ]
+MOST_CHAOS = 0.2
 NOT_ASCII = re.compile(rb"[^\x01-\x7f]")
 
 
@@ -53,12 +55,14 @@ def extract(path: str, content: bytes) -> Extract:
         return Extract(None, f"It is larger than {MAX_TEXT_BYTES // 2**20} MiB, the most that is read as text.")
     if suffix in (".pdf", ".docx", ".xlsx"):
         return _convert(suffix, content)
-    # One sample, since the default of several short ones sometimes rejects valid UTF-8. Plain ASCII would fit any
-    # encoding, so it starts at the first line that has something else.
+    # Plain ASCII would fit any encoding, so the sample starts at the first line that has something else. The default
+    # threshold would rule out valid UTF-8 that has many symbols, such as a column of prices.
     start = content.rfind(b"\n", 0, telling.start()) + 1 if (telling := NOT_ASCII.search(content)) else 0
-    matches = from_bytes(content[start:], steps=1, chunk_size=4096, cp_isolation=ENCODINGS, preemptive_behaviour=False)
+    matches = from_bytes(
+        content[start:], 1, 4096, threshold=math.inf, cp_isolation=ENCODINGS, preemptive_behaviour=False
+    )
     match = min(matches, key=_doubt, default=None)
-    if match is None:
+    if match is None or (match.chaos >= MOST_CHAOS and not _is_utf8(match)):
         return Extract(None, "It is not text, nor a PDF, DOCX, XLSX or HTML document.")
     text = with_plain_newlines(content[:start].decode("ascii") + str(match))
     # A page that an agent wrote stays source, so that the agent can edit it.
@@ -66,9 +70,14 @@ def extract(path: str, content: bytes) -> Extract:
 
 
 def _doubt(match: CharsetMatch) -> tuple[bool, float, float, bool]:
-    """Bytes are almost never valid UTF-8 by chance. Of code pages that fit equally, the Western one is commonest."""
-    names = match.could_be_from_charset
-    return "utf_8" not in names, round(match.chaos, 2), -match.coherence - match.multi_byte_usage, "cp1252" not in names
+    """Of code pages that fit equally, the Western one is commonest."""
+    western = "cp1252" in match.could_be_from_charset
+    return not _is_utf8(match), round(match.chaos, 2), -match.coherence - match.multi_byte_usage, not western
+
+
+def _is_utf8(match: CharsetMatch) -> bool:
+    """Bytes are almost never valid UTF-8 by chance, unless they are UTF-16 or binary, with zeros among them."""
+    return "utf_8" in match.could_be_from_charset and b"\0" not in match.raw
 
 
 def _convert(suffix: str, content: bytes) -> Extract:
