@@ -7,6 +7,8 @@ import pytest
 
 from tests.support.hosts import free_port
 from tests.support.model import refuse, say, use
+from towpath_cli.diagnosis.storage import check_storage
+from towpath_server import ServerSettings
 
 
 @pytest.fixture(autouse=True)
@@ -208,6 +210,22 @@ def test_bad_input_gets_one_line_and_makes_no_job(towpath, jobs, words, cause):
 def test_a_named_server_that_is_down_is_not_replaced(towpath):
     os.environ["TOWPATH_URL"] = f"http://127.0.0.1:{free_port()}"
     assert os.environ["TOWPATH_URL"] in towpath("list", code=1).err
+
+
+@pytest.mark.parametrize(
+    ("name", "url"),
+    [
+        ("DATABASE", "postgresql+psycopg://tp:SEKRET@127.0.0.1:{}/db"),
+        ("DATABASE", "postgresql://tp:50%SEKRET@127.0.0.1:{}/db"),
+        ("REDIS", "redis://:SEKRET/x@127.0.0.1:{}"),
+        ("REDIS", "redis://:SEKRET@127.0.0.1:{}?foo=1"),
+    ],
+)
+def test_doctor_names_half_a_cluster_and_a_malformed_url_without_its_password(name, url):
+    half, malformed = check_storage(ServerSettings(**{f"{name.lower()}_url": url.format(free_port())}))
+    assert "needs both" in half.detail
+    assert f"TOWPATH_{name}_URL is not like" in malformed.detail
+    assert "SEKRET" not in malformed.detail
 
 
 def test_doctor_finds_what_is_wrong(spawn, jobs, model, home):

@@ -71,7 +71,7 @@ def test_a_job_submitted_to_no_server_says_so_and_runs_from_a_backup(towpath, sp
 def test_the_shell_wins_over_the_projects_env_and_that_over_the_dotenv_beside_it(home):
     (home / "langgraph.json").write_text('{"graphs": {"g": "./g.py:graph"}, "env": ".env.dev"}')
     (home / ".env").write_text("FIRST=dotenv\nSECOND=dotenv\nTHIRD=dotenv")
-    (home / ".env.dev").write_text("FIRST=project\nSECOND=project")
+    (home / ".env.dev").write_text("FIRST=project\nSECOND=project\nTOWPATH_CONCURRENCY=7")
     os.environ["FIRST"] = "shell"
-    server_settings()
+    assert server_settings().concurrency == 7
     assert [os.environ[name] for name in ("FIRST", "SECOND", "THIRD")] == ["shell", "project", "dotenv"]

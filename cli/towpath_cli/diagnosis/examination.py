@@ -16,7 +16,11 @@ from towpath_server.loading import prepare_process
 def examine(where: Where, *, offline: bool) -> Iterator[Finding]:
     """What commands in this folder would meet."""
     settings = server_settings(config=where.config, data_dir=where.data_dir)
-    yield _check_server(where.url or (None if where.data_dir else Settings().url) or running_server(settings.data_dir))
+    url = where.url or (None if where.data_dir else Settings().url)
+    if settings.database_url and not url:
+        yield Finding("note", "server", "Jobs live in a cluster, so other commands need TOWPATH_URL.")
+    else:
+        yield _check_server(url or running_server(settings.data_dir))
     yield from check_storage(settings)
     try:
         yield from _check_project(settings, offline=offline)

@@ -1,5 +1,6 @@
 """Whether jobs can be stored."""
 
+import asyncio
 import contextlib
 import importlib
 import shutil
@@ -13,13 +14,14 @@ from towpath_server import ServerSettings
 from towpath_server.folder import DATABASE
 
 LOW_SPACE = 500 * 10**6
-CONNECT_SECONDS = 5
 
 
 def check_storage(settings: ServerSettings) -> Iterator[Finding]:
     """The cluster's services if they are set, else the data folder."""
-    if not settings.database_url:
+    if not (settings.database_url or settings.redis_url):
         yield _check_folder(settings.data_dir)
+    elif not (settings.database_url and settings.redis_url):
+        yield Finding("problem", "storage", "A cluster needs both TOWPATH_DATABASE_URL and TOWPATH_REDIS_URL.")
     for name, url, ping in (("Postgres", settings.database_url, _postgres), ("Redis", settings.redis_url, _redis)):
         if url:
             try:
@@ -49,9 +51,13 @@ def _check_folder(folder: Path) -> Finding:
 
 
 def _postgres(url: str) -> None:
-    importlib.import_module("psycopg").connect(url, connect_timeout=CONNECT_SECONDS).close()
+    address = importlib.import_module("towpath_server.cluster.postgres").address_of(url)  # its refusal quotes nothing
+    importlib.import_module("psycopg").connect(address).close()
 
 
 def _redis(url: str) -> None:
-    with importlib.import_module("redis").from_url(url, socket_timeout=CONNECT_SECONDS) as client:
-        client.ping()
+    async def ping() -> None:
+        async with importlib.import_module("towpath_server.cluster.bus").connect(url) as client:
+            await client.ping()
+
+    asyncio.run(ping())

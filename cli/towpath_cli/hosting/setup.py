@@ -16,8 +16,8 @@ TOWPATH_AUTH = "towpath_api.auth:"
 def server_settings(**flags: Any) -> ServerSettings:
     """A flag that is None was not given. With no config named, it is `./langgraph.json`, else the packaged one.
 
-    `./.env` goes into the environment, where the providers' libraries look for their keys. What is set already wins
-    over it, and so does the project's own `env`.
+    The project's `env` and `./.env` go into the environment, where the providers' libraries look for their keys.
+    What is set already wins, then the project's.
     """
     try:
         added = {name: value for name, value in read_dotenv().items() if name not in os.environ}
@@ -25,8 +25,11 @@ def server_settings(**flags: Any) -> ServerSettings:
         raise Misuse("Cannot read .env: save it as UTF-8.") from error
     os.environ.update(added)
     with suppress(StartupError):  # a command that needs the project says what is wrong with it
-        own = load_project(_settled(flags).config).environment() if added else {}
-        os.environ.update({name: own[name] for name in added.keys() & own.keys()})
+        project = load_project(_settled(flags).config)
+        own = {name: value for name, value in project.environment().items() if name in added or name not in os.environ}
+        if folder := own.get("TOWPATH_DATA_DIR"):  # the same folder from wherever the command is typed
+            own["TOWPATH_DATA_DIR"] = str(project.path.parent / Path(folder).expanduser())
+        os.environ.update(own)
     return _settled(flags)
 
 

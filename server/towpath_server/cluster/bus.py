@@ -26,8 +26,10 @@ def connect(url: str) -> Redis:
     """A client that connects when it is first used, and hides no failure behind a retry."""
     options: dict[str, Any] = {"socket_timeout": 5, "socket_connect_timeout": 2, "retry": Retry(NoBackoff(), 0)}
     try:
-        return Redis.from_pool(BlockingConnectionPool.from_url(url, max_connections=16, timeout=5, **options))
-    except ValueError:
+        pool = BlockingConnectionPool.from_url(url, max_connections=16, timeout=5, **options)
+        pool.make_connection()  # type: ignore[no-untyped-call]  # It opens nothing yet, but refuses an unknown option.
+        return Redis.from_pool(pool)
+    except (ValueError, TypeError):
         raise StartupError("TOWPATH_REDIS_URL is not like redis://host:6379/0.") from None
 
 

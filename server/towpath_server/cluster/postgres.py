@@ -41,7 +41,7 @@ def address_of(url: str, application: str = APPLICATION) -> str:
         given = conninfo_to_dict(url)
     except psycopg.ProgrammingError:
         raise StartupError("TOWPATH_DATABASE_URL is not like postgresql://user:password@host:5432/name.") from None
-    return make_conninfo("", **{**_DEFAULTS, **given, "application_name": application})
+    return make_conninfo("", **{**_DEFAULTS, **given, "application_name": application, "client_encoding": "UTF8"})
 
 
 @lru_cache(1024)
