@@ -126,4 +126,5 @@ def _check_references(resource: Resource[Any], resolver: Any) -> None:
         except (Unresolvable, ValueError, TypeError):  # the last two are for a pointer into a list or a number
             raise Invalid(f"output_schema has the $ref {target[:300]!r}, which points at nothing in it.") from None
     for part in resource.subresources():
-        _check_references(part, resolver.in_subresource(part))
+        if isinstance(part.contents, dict):  # an older draft's `dependencies` may hold lists
+            _check_references(part, resolver.in_subresource(part))

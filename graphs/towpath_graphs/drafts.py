@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from langchain.agents.structured_output import AutoStrategy, ProviderStrategy, ToolStrategy
 from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, ToolMessage
 from langchain_core.tools import StructuredTool
 from langgraph.types import Command
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, TypeAdapter
 from pydantic_core import to_jsonable_python
 
 from towpath.records.book import Entry
@@ -49,13 +50,13 @@ submit_result = StructuredTool.from_function(
 
 async def from_model(state: Mapping[str, Any], files: JobFiles, schema: dict[str, Any] | None) -> Result:
     """The model's last word. Where data is wanted and none was given, text that is JSON counts as the data."""
-    last = state["messages"][-1]
+    last, structured = state["messages"][-1], state.get("structured_response")
     if (submitted := state.get("job_candidate")) is not None:
         result = Result.model_validate({"text": "", **submitted})
-    elif (structured := state.get("structured_response")) is not None:
-        result = Result(text="", data=to_jsonable_python(structured))
     else:
-        result = Result(text=last.text if isinstance(last, AIMessage) else "")
+        result = Result(text=last.text if isinstance(last, AIMessage) and structured is None else "")
+    if structured is not None:
+        result.data = to_jsonable_python(structured)
     if schema is not None and schema.get("type") != "string":
         result.data = _parsed(result.text if result.data is None else result.data, result.data)
     if not result.text.strip() and result.data is not None:
@@ -90,6 +91,18 @@ async def from_plan(entries: list[Entry], files: JobFiles, schema: dict[str, Any
         values = [_parsed(text, text) for text in texts]
         data = values[0] if len(values) == 1 and schema.get("type") != "array" else values
     return Result(text="\n\n".join(parts), data=data, citations=citations)
+
+
+def format_schema(response_format: Any) -> dict[str, Any] | None:
+    """The JSON Schema of a `response_format`, which `submit_result` and plain text would otherwise get round."""
+    if response_format is None:
+        return None
+    given: Any = (
+        response_format.schema
+        if isinstance(response_format, ToolStrategy | ProviderStrategy | AutoStrategy)
+        else response_format
+    )
+    return given if isinstance(given, dict) else TypeAdapter(given).json_schema()
 
 
 def _parsed(value: Any, otherwise: Any) -> Any:

@@ -1,6 +1,7 @@
 """Turns an exception into a cause that a person can read and a rule for retrying."""
 
 import time
+from contextvars import ContextVar
 from email.utils import parsedate_to_datetime
 
 from langchain_core.exceptions import ModelAuthenticationError, ModelError, ModelRateLimitError
@@ -10,6 +11,8 @@ from towpath.records.redaction import redact
 from towpath.records.reports import Fault
 
 BUSY = frozenset({429, 503, 529})
+last_error: ContextVar[list[Exception]] = ContextVar("last_error")
+"""During a turn, holds the error of the newest try at the model if that try failed."""
 
 
 class JobFault(RuntimeError):

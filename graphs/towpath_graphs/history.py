@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, get_buffer_string
 
 from towpath_graphs.tokens import clip, message_tokens, text_tokens
+from towpath_graphs.upstream import FORK_PREAMBLES
 
 PROMPT_SHARE = 0.55
 INSTRUCTIONS_SHARE = 0.15
@@ -27,8 +28,13 @@ def transcript(messages: Sequence[AnyMessage]) -> str:
 
 def summary_message(covered: Sequence[AnyMessage], summary: str, path: str, window: int) -> HumanMessage:
     """Stands for `covered`: the prompt and the user's later instructions as they were, then the summary."""
-    parts = [_within(covered[0].text, int(window * PROMPT_SHARE), path)]
-    said = [m.text for m in covered[1:] if isinstance(m, HumanMessage) and SOURCE not in m.additional_kwargs]
+    # A fork's prompt is its own task, which gets its room before the parent's prompt does.
+    forks = [at for at, m in enumerate(covered) if isinstance(m, HumanMessage) and m.text.startswith(FORK_PREAMBLES)]
+    start, room = forks[-1] if forks else 0, int(window * PROMPT_SHARE)
+    parts = [_within(covered[start].text, room, path)]
+    if start and (room := room - text_tokens(parts[0])) > NOTE_TOKENS:
+        parts.insert(0, _within(covered[0].text, room, path))
+    said = [m.text for m in covered[start + 1 :] if isinstance(m, HumanMessage) and SOURCE not in m.additional_kwargs]
     kept: list[str] = []
     room = int(window * INSTRUCTIONS_SHARE)
     while said and room > NOTE_TOKENS:

@@ -32,10 +32,16 @@ def report_progress(done: float, total: float | None = None, message: str | None
     elif _in_event_loop():  # a plain graph, which has taken no seat yet
         task = asyncio.create_task(_report(progress))
         _reports.add(task)
-        task.add_done_callback(_reports.discard)
+        task.add_done_callback(_forget)
     else:
         asyncio.run(_report(progress, BlockingShelf(get_store())))
     return Reported()
+
+
+def _forget(report: asyncio.Task[None]) -> None:
+    _reports.discard(report)
+    if not report.cancelled():
+        report.exception()  # A report that outlives its run is refused, which is no fault.
 
 
 def _in_event_loop() -> bool:

@@ -136,7 +136,8 @@ class SeatBackend(p.BackendProtocol):
         located = self._view.locate(path)
         try:
             if not is_scratch(located):
-                check_tree([located, *(info.path for info in await self._view.files.listing(self._view.seat.folder))])
+                paths = [info.path for info in await self._view.files.listing(self._view.seat.folder)]
+                check_tree([located, *(each for each in paths if _nested(each, located))])
             await self._view.files.write(located, content)
         except ValueError as error:
             return f"Cannot write there: {error}."
@@ -161,6 +162,10 @@ class SeatBackend(p.BackendProtocol):
     async def _matching(self, path: str | None, pattern: str | None) -> dict[str, FileInfo]:
         found = await self._under(path, scratch=False)
         return await asyncio.to_thread(_filter, found, _folder(path), pattern) if pattern else found
+
+
+def _nested(one: str, other: str) -> bool:
+    return one.startswith(f"{other}/") or other.startswith(f"{one}/")
 
 
 def _folder(path: str | None) -> str:

@@ -14,6 +14,7 @@ from towpath_graphs.assembly import Graph, assemble
 from towpath_graphs.checks.candidate import Verifier
 from towpath_graphs.checks.review import Review
 from towpath_graphs.checks.rubric import Grader
+from towpath_graphs.drafts import format_schema
 from towpath_graphs.kit import Kit
 from towpath_graphs.middleware.delivery import Delivery
 from towpath_graphs.middleware.gate import Gate
@@ -62,11 +63,12 @@ def create_supervisor(
     workers = [*workers, *(spec for spec in subagents or () if "graph_id" in spec)]
     catalog = Catalog(workers=[_offer(worker) for worker in workers], any_model=any_model)
     review = Review(verifiers, rubric, Grader(resolve_model(grader_model) if grader_model else chat))
+    shape = format_schema(options.get("response_format"))
     if (own := Options.take(options)).read_only:
         raise ValueError("read_only is for workers. Limit a supervisor with permissions.")
     kit = Kit(chat, own, tools, middleware, supervises=True, delegates=bool(inline))
     tracking, delivery = TaskTracking(workers, window), Delivery()
-    gate = Gate(review, max_refusals, window, kit.compaction)
+    gate = Gate(review, shape, max_refusals, window, kit.compaction)
     # `after_agent` hooks run in reverse: the gate, then the user's, then the receipt.
     stack = [tracking, delivery, Replies(), *kit.theirs, gate]
     prompt = _with_instructions(system_prompt, prompts.LEAN_SUPERVISOR if kit.lean else prompts.SUPERVISOR)

@@ -13,7 +13,7 @@ from deepagents import AsyncSubAgent
 from deepagents.middleware import async_subagents as stock
 from langchain.tools import ToolRuntime
 from langchain_core.messages import AIMessage, ToolMessage
-from langchain_core.tools import BaseTool, StructuredTool
+from langchain_core.tools import BaseTool, StructuredTool, ToolException
 from langgraph.types import Command
 
 from towpath.records.book import MAIL, TASKS, Entry
@@ -58,9 +58,9 @@ def task_tools(workers: Sequence[AsyncSubAgent]) -> list[BaseTool]:
 
     async def start_async_task(description: str, subagent_type: str, runtime: ToolRuntime) -> Reply:
         if not (worker := by_name.get(subagent_type)):
-            return f"There is no worker named {subagent_type!r}. The workers are: {', '.join(by_name)}."
+            raise ToolException(f"There is no worker named {subagent_type!r}. The workers are: {', '.join(by_name)}.")
         if not description.strip():
-            return "A task needs a description."
+            raise ToolException("A task needs a description.")
         seat = await _seat()
         mail = _mail(seat, runtime, kind="launch")
         launch = launch_of(worker, mail.id, description)
@@ -75,7 +75,9 @@ def task_tools(workers: Sequence[AsyncSubAgent]) -> list[BaseTool]:
 
     listing = "\n".join(f"- {name}: {worker['description']}" for name, worker in by_name.items())
     return [
-        StructuredTool.from_function(coroutine=call, description=text, args_schema=schema, infer_schema=False)
+        StructuredTool.from_function(
+            coroutine=call, description=text, args_schema=schema, infer_schema=False, handle_tool_error=True
+        )
         for call, schema, text in (
             (start_async_task, stock.StartAsyncTaskSchema, prompts.START_TASK.format(workers=listing)),
             (check_async_task, stock.CheckAsyncTaskSchema, "Get a task's status, and its result or error."),

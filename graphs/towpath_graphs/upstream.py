@@ -4,14 +4,16 @@ import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
+from unicodedata import normalize
 
 from deepagents import FilesystemMiddleware, FilesystemPermission, HarnessProfile
 from deepagents.backends.protocol import BackendProtocol
 from deepagents.middleware import filesystem, summarization
 from deepagents.middleware._parent_notifier import _ParentNotifierMiddleware
 from deepagents.middleware._utils import append_to_system_message, is_anthropic_chat_model
-from deepagents.middleware.async_subagents import _astart_task_messages
+from deepagents.middleware.async_subagents import _ASYNC_FORK_TASK_PREAMBLE, _astart_task_messages
 from deepagents.middleware.rubric import RubricEvaluation
+from deepagents.middleware.subagents import _FORK_TASK_PREAMBLE
 from deepagents.profiles.harness.harness_profiles import _harness_profile_for_model
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AnyMessage, ToolMessage
@@ -27,6 +29,9 @@ first_messages = _astart_task_messages
 
 is_overflow = summarization._is_context_overflow
 """Whether a provider refused a request for its length."""
+
+FORK_PREAMBLES = (_ASYNC_FORK_TASK_PREAMBLE, _FORK_TASK_PREAMBLE)
+"""How a fork's own task begins, after the conversation that it inherits."""
 
 supports_delete = filesystem._supports_delete  # type: ignore[attr-defined]
 
@@ -94,13 +99,15 @@ class FileTools(FilesystemMiddleware[Any, Any]):
 
 
 class _DotPattern(str):
-    """A permission pattern whose wildcards also match names that start with a dot."""
+    """A permission pattern whose wildcards also match names that start with a dot, in any Unicode spelling."""
 
 
 class _Matcher:
     @staticmethod
     def globmatch(path: str, pattern: str, *, flags: int) -> bool:
-        return glob.globmatch(path, str(pattern), flags=flags | (glob.DOTGLOB * isinstance(pattern, _DotPattern)))
+        if not isinstance(pattern, _DotPattern):
+            return glob.globmatch(path, pattern, flags=flags)
+        return glob.globmatch(normalize("NFC", path), normalize("NFC", str(pattern)), flags=flags | glob.DOTGLOB)
 
 
 def with_dotfiles(rules: Sequence[FilesystemPermission]) -> list[FilesystemPermission]:

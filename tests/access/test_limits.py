@@ -89,6 +89,7 @@ def test_a_job_past_a_limit_is_refused_however_it_comes(jobs, spec, status, name
 
 def test_a_job_just_within_the_limits_runs(jobs):
     schema = {"$defs": {"n": {"type": "number"}}, "anyOf": [{"$ref": "#/$defs/n"}, True]}
+    schema |= {"$schema": "http://json-schema.org/draft-07/schema#", "dependencies": {"a": {}, "b": ["a"]}}
     job = jobs.submit(**PLAN, metadata={"deep": nested(62)}, inputs={"a.json": "[{" * 600_000})
     assert jobs.finished(job)["metadata"] == {"deep": nested(62)}
     jobs.post(jobs.submit(output_schema=schema), "/cancel")

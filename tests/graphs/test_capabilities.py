@@ -12,13 +12,13 @@ from deepagents.backends import (
     StateBackend,
     StoreBackend,
 )
-from langchain.agents.middleware import AgentMiddleware, TodoListMiddleware
+from langchain.agents.middleware import AgentMiddleware, ModelRetryMiddleware, TodoListMiddleware
 from langchain_core.tools import tool
 from langgraph.types import Command
 from langsmith.schemas import FileEntry
 
 from tests.support.agents import Run, chat, size
-from tests.support.model import say, start, use
+from tests.support.model import refuse, say, start, use
 from towpath.records.book import MAIL
 from towpath.records.catalog import FIELD, KEYWORD
 from towpath_graphs import create_supervisor, create_worker
@@ -55,6 +55,22 @@ async def test_denied_names_are_never_listed_or_read_dotfiles_included(model):
     assert all("permission denied" in each for each in (found[0], env, key))
     assert "open draft" in draft
     assert "tasks/t1/.x" not in await run.paths()
+
+
+async def test_a_rule_holds_for_either_unicode_spelling_of_a_path(model):
+    graph = create_worker(chat(model), permissions=[rule("deny", "/inputs/priv\u00e9/**")])
+    read = use("read_file", file_path="/inputs/prive\u0301/a")
+    _, [said] = await results(model, graph, [read], inputs={"priv\u00e9/a": "SECRET"})
+    assert "permission denied" in said
+
+
+async def test_an_error_that_retry_middleware_turns_into_a_reply_still_fails_the_run(model):
+    graph = create_worker(chat(model), middleware=[ModelRetryMiddleware(max_retries=1, initial_delay=0)])
+    broken = refuse(500, "Melted.", retry_after="0.01")
+    with pytest.raises(JobFault, match="Melted"):
+        await Run(graph).start(model.script(broken).marker)
+    run = await Run(graph).start(model.script(broken, say("Mended.")).marker)
+    assert run.state["messages"][-1].text == "Mended."
 
 
 @pytest.mark.filterwarnings("ignore:The feature `forked subagents`")

@@ -10,6 +10,8 @@ from tests.support.agents import Run, chat, is_summary, size
 from tests.support.model import Reply, refuse, say, use
 from towpath_graphs import create_worker
 from towpath_graphs.faults import JobFault
+from towpath_graphs.history import summary_message
+from towpath_graphs.upstream import FORK_PREAMBLES
 
 WINDOW = 8192
 
@@ -218,3 +220,15 @@ async def test_context_editing_clears_stale_tool_results_from_the_request_only(m
     assert "page-7-ends" in script.turns[-1].text
     assert "page-0-ends" in run.state["messages"][2].text
     assert script.summaries == []
+
+
+async def test_context_editing_clears_no_result_before_it_has_been_read(model):
+    script = scripted(model, sum(fetches(6, words=1400), Reply()), say("Done."))
+    await Run(worker(model, 24_000, context_editing=[langchain.ClearToolUsesEdit(trigger=1)])).start(script.marker)
+    assert script.turns[-1].text.count("-ends") == 6
+
+
+def test_a_forks_own_task_outlasts_a_summary():
+    task = FORK_PREAMBLES[0] + "rule " * 1800 + "FINAL"
+    covered = [HumanMessage("The parent's prompt."), *chatter(3), HumanMessage(task), AIMessage("Begun.")]
+    assert summary_message(covered, "So far.", "/history.md", WINDOW).text.startswith(f"The parent's prompt.\n\n{task}")

@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.support.jobs import platform
-from tests.support.model import refuse, say, start, use
+from tests.support.model import garble, refuse, say, start, use
 
 INPUTS = {"docs/terms.md": "# Terms\n\nThe lease renews\n  each year.\nRent is due monthly.\n", "numbers.txt": "1 2 4"}
 TRUE = {"path": "/inputs/docs/terms.md", "line": 3, "quote": "lease renews each year"}
@@ -128,6 +128,8 @@ def test_the_grader_sees_the_whole_candidate_and_its_gaps_go_back(jobs, model):
         lambda call: refuse(400, "No grading today."),
         lambda call: grade(call, ("A", None)),
         lambda call: grade(call, ("A", None), ("A", None)),
+        lambda call: say("It looks fine to me."),
+        lambda call: use("GraderResponse", result="pass"),
         lambda call: grade(call, ("Is polite", None), ("Is English", None)),
     ],
 )
@@ -136,10 +138,12 @@ def test_a_grader_that_fails_or_skips_a_criterion_passes_nothing(ours, model, gr
     done = ours.finished(ours.submit(script.marker, rubric=["A", "B"]), "failed")
     assert done["error"]["code"] == "verification_failed"
     assert "could not decide" in done["error"]["message"]
+    assert len(script.calls) <= 16
 
 
 def test_a_verdict_counts_for_the_criterion_that_it_names_in_any_order(ours, model):
     graded = [("2. gives the notice period.", "No period."), ("Names every contract", None), ("Is polite", None)]
+    graded.append(("Gives the notice periods", None))
     script = model.script(lambda call: grade(call, *graded))
     rubric = ["Names every contract", "Gives the notice period"]
     done = ours.finished(ours.plan(f"say {script.marker}", rubric=rubric), "failed")
@@ -166,12 +170,20 @@ def test_prose_is_no_data_though_null_would_fit_the_schema(ours, model):
 def test_a_submission_beside_other_calls_ends_the_turn_unless_one_of_them_fails(ours, model):
     supervisor = model.script(
         use("submit_result", text="Too early.") + use("read_file", file_path="/inputs/none.md"),
+        use("submit_result", text="Too early.") + garble("write_file", "{oops"),
+        use("submit_result", text="Too early.") + start("nobody", "Do it."),
         use("submit_result", text="Done.") + use("write_file", file_path="/outputs/a.md", content="A"),
         say("This is never asked for."),
     )
     result = ours.finished(ours.submit(supervisor.marker))["result"]
-    assert (result["text"], result["files"], len(supervisor.calls)) == ("Done.", ["outputs/a.md"], 2)
+    assert (result["text"], result["files"], len(supervisor.calls)) == ("Done.", ["outputs/a.md"], 4)
     assert "The call of read_file failed" in supervisor.calls[1].text
+
+
+def test_a_nested_supervisors_data_reaches_its_parent(ours, model):
+    nested = model.script(use("submit_result", text="See the data.", data={"total": 123456}))
+    text = ours.finished(ours.plan(nested.marker, worker="nested"))["result"]["text"]
+    assert text == 'See the data.\n\n{\n  "total": 123456\n}'
 
 
 def test_structured_output_waits_for_tasks_and_becomes_the_data(model):
@@ -185,3 +197,5 @@ def test_structured_output_waits_for_tasks_and_becomes_the_data(model):
         jobs.parked(job)
         gate.open()
         assert jobs.finished(job)["result"]["data"] == {"count": 1}
+        evasive = model.script(*(use("submit_result", text="Counted.", data={"count": n}) for n in ("many", 2)))
+        assert jobs.finished(jobs.submit(evasive.marker))["result"]["data"] == {"count": 2}

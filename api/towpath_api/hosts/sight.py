@@ -17,7 +17,7 @@ from towpath.records.files import JobFiles
 from towpath.records.pricing import usage_of
 from towpath.records.redaction import redact
 from towpath.records.reports import ABANDONED, ERROR_KEY, Fault
-from towpath.result import Passage
+from towpath.result import Passage, Result
 from towpath_api.hosts.cargo import bring_back
 from towpath_api.hosts.messages import messages_in, text_of
 from towpath_api.life.facts import Outcome, Sighting
@@ -26,7 +26,11 @@ RESULT_CHARS = 4_000
 RESULT_FILE = "task-result.md"
 NO_SLOT = "waiting for a free run slot"
 NO_RUNNER = "waiting, because no live runner serves the graph {!r}"
-BAD_KEY = re.compile(r"Authentication|PermissionDenied|refused the API key")
+LASTING = re.compile(
+    r"Authentication|PermissionDenied|refused the API key|The model(?: kept|'s reply|'s provider stopped)"
+    r"|The model call failed\. \w*(?:InvalidRequest|BadRequest|NotFound|ContextOverflow)"
+)
+"""A remote graph's error is only text, so the causes that no retry would mend are known by their words."""
 BUSY = re.compile(r"RateLimit|Overloaded|rate limiting")
 PASSAGES = TypeAdapter(list[Passage])
 
@@ -89,7 +93,7 @@ class Lookout:
             return replace(seen, state="failed", fault=fault)
         if entry.parent is None:
             return replace(seen, state="done")
-        if not (text := _result_in(values)).strip():
+        if not (text := _result_in(values, entry.description)).strip():
             return replace(seen, state="failed", fault=Fault(code="empty_result", message="Its result was empty."))
         stored = await self.files.write(f"tasks/{entry.id}/{RESULT_FILE}", text)
         outcome = Outcome(text[:RESULT_CHARS], len(text), stored.path, _passages_in(values))
@@ -110,17 +114,28 @@ def _fault(run: Mapping[str, Any], thread: Mapping[str, Any], values: Mapping[st
     message = redact(cause.removeprefix("JobFault: "))
     if "GraphRecursionError" in cause:
         return Fault(code="step_limit", message=f"It reached its step limit. {message}")
-    if BAD_KEY.search(cause):
+    if LASTING.search(cause):
         return Fault(code="model_error", message=message)
     return Fault(code="graph_error", message=message, retry="free" if BUSY.search(cause) else "counted")
 
 
-def _result_in(values: Mapping[str, Any]) -> str:
-    structured = values.get("structured_response")
-    if structured is not None and not values.get("job_result"):
+def _result_in(values: Mapping[str, Any], asked: str) -> str:
+    if (delivered := values.get("job_result")) and isinstance(delivered, dict):
+        return _in_full(Result.model_validate(delivered))
+    if (structured := values.get("structured_response")) is not None:
         return json.dumps(structured, ensure_ascii=False)
     messages = messages_in(values)
-    return text_of(messages[-1]) if messages else ""
+    text = text_of(messages[-1]) if messages else ""
+    return "" if len(messages) == 1 and text == asked and messages[0].get("type") != "ai" else text
+
+
+def _in_full(result: Result) -> str:
+    """A nested supervisor's result, as text."""
+    data = "" if result.data is None else json.dumps(result.data, ensure_ascii=False, indent=2)
+    cited = "\n".join(
+        f"{each.path}:{each.line}: {each.quote}" for each in result.citations if each.quote not in result.text
+    )
+    return "\n\n".join(dict.fromkeys(filter(None, [result.text, data, cited])))
 
 
 def _passages_in(values: Mapping[str, Any]) -> list[Passage] | None:

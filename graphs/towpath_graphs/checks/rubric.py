@@ -5,12 +5,17 @@ import re
 import warnings
 from collections.abc import Sequence
 from contextvars import ContextVar
-from difflib import get_close_matches
 from typing import Any, NotRequired, cast
 
 from deepagents import RubricMiddleware
 from deepagents.middleware.rubric import CriterionEval
-from langchain.agents.middleware import AgentMiddleware, AgentState, ModelRequest, ModelResponse
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    AgentState,
+    ModelCallLimitMiddleware,
+    ModelRequest,
+    ModelResponse,
+)
 from langchain_core._api import LangChainBetaWarning
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage
@@ -24,7 +29,7 @@ from towpath_graphs.middleware.failures import record
 from towpath_graphs.middleware.replies import Handler
 from towpath_graphs.upstream import rubric_evaluation, rubric_state
 
-SAME_NAME = 0.8
+MOST_CALLS = 3
 _HINDRANCES: ContextVar[list[Fault]] = ContextVar("hindrances")
 """A rate limit or a spent budget says nothing of the work, but the stock middleware makes a verdict of any error."""
 
@@ -53,7 +58,10 @@ class Grader:
         with warnings.catch_warnings(action="ignore", category=LangChainBetaWarning):
             self._middleware: RubricMiddleware[Any, Any] = RubricMiddleware(
                 model=model,
-                grader_middleware=[WholeCandidate()],
+                grader_middleware=[
+                    ModelCallLimitMiddleware(run_limit=MOST_CALLS, exit_behavior="error"),
+                    WholeCandidate(),
+                ],
                 grader_state_schema=GraderState,
                 build_grader_state=lambda state, _: {"candidate": dict(state)["candidate"]},
             )
@@ -76,8 +84,9 @@ def _checks(criteria: list[str], verdicts: Sequence[CriterionEval], undecided: s
     by_words = {_words(name): name for name in criteria}
     gaps: dict[str, list[str]] = {}
     for verdict in verdicts:
-        close = get_close_matches(_words(verdict["name"]), by_words, n=1, cutoff=SAME_NAME)
-        name = by_words[close[0]] if close and verdict["name"] not in criteria else verdict["name"]
+        name = (
+            verdict["name"] if verdict["name"] in criteria else by_words.get(_words(verdict["name"]), verdict["name"])
+        )
         gaps.setdefault(name, []).extend([] if verdict["passed"] else [verdict["gap"]])
     problems = {name: gaps.get(name, [undecided]) for name in criteria}
     problems |= {name: found for name, found in gaps.items() if found}
@@ -85,8 +94,8 @@ def _checks(criteria: list[str], verdicts: Sequence[CriterionEval], undecided: s
 
 
 def _words(name: str) -> str:
-    """The grader is shown a numbered list."""
-    return re.sub(r"^\d+\. ", "", name).casefold().rstrip(".")
+    """The grader is shown a numbered list, and asked to keep each name."""
+    return " ".join(re.sub(r"^\d+\. ", "", name).casefold().split()).rstrip(".")
 
 
 def _in_full(result: Result, outputs: dict[str, str]) -> str:

@@ -22,6 +22,7 @@ from towpath.records.redaction import redact
 from towpath_graphs import prompts
 from towpath_graphs.compactor import Compactor, Event, Trigger, record
 from towpath_graphs.faults import JobFault
+from towpath_graphs.history import last_turn
 from towpath_graphs.middleware.wire import ledger_of
 from towpath_graphs.models import reply_tokens, window_of
 from towpath_graphs.state import last
@@ -124,9 +125,11 @@ class Compaction(AgentMiddleware[Any, Any]):
 
     def _view(self, messages: Sequence[AnyMessage], event: Event | None) -> list[AnyMessage]:
         view = self._compactor.view(messages, event)
+        unread = view[last_turn(view) + 1 :] if self._edits else []
         for edit in self._edits:
             edit.apply(view, count_tokens=message_tokens)
-        return view
+        whole = {message.id: message for message in unread if message.id}  # nothing is stale before it has been read
+        return [whole.get(message.id or "", message) for message in view] if whole else view
 
     async def _compact(
         self,

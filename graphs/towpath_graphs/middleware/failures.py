@@ -9,7 +9,7 @@ from langgraph.errors import GraphBubbleUp
 from langgraph.types import Command
 
 from towpath.records.reports import Fault
-from towpath_graphs.faults import JobFault, fault_of
+from towpath_graphs.faults import JobFault, fault_of, last_error
 from towpath_graphs.seat import current_seat
 from towpath_graphs.upstream import NOTIFIER_NAME
 
@@ -25,8 +25,13 @@ class Failures(AgentMiddleware[Any, Any]):
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ModelResponse[Any]:
         await current_seat()  # taken here, on the run's own loop, for the metering callback to find
+        last_error.set(errors := list[Exception]())
         try:
-            return await handler(request)
+            response = await handler(request)
+            # `ModelRetryMiddleware` gives up with the error as a reply, which would pass for the result.
+            if errors and (isinstance(errors[0], JobFault) or f": {errors[0]}" in response.result[-1].text):
+                raise errors[0]
+            return response
         except GraphBubbleUp:
             raise
         except Exception as error:

@@ -4,16 +4,17 @@ from itertools import takewhile
 from typing import Any
 
 from langchain.agents.middleware import AgentMiddleware, hook_config
-from langchain_core.messages import HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.runtime import Runtime
 
 from towpath.job import JobError
 from towpath.records.book import JOB, VERDICT, Entry, Park
 from towpath.records.files import JobFiles
 from towpath.records.reports import Verdict
-from towpath.result import Check
+from towpath.result import Check, Result
 from towpath.spec import JobSpec
 from towpath_graphs import drafts, prompts
+from towpath_graphs.checks.builtin import schema_problems
 from towpath_graphs.checks.review import NOT_EMPTY, WELL_FORMED, Review
 from towpath_graphs.history import SOURCE
 from towpath_graphs.middleware.compaction import Compaction
@@ -30,9 +31,12 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
 
     state_schema = SupervisorState
 
-    def __init__(self, review: Review, max_refusals: int, window: int, compaction: Compaction) -> None:
+    def __init__(
+        self, review: Review, shape: dict[str, Any] | None, max_refusals: int, window: int, compaction: Compaction
+    ) -> None:
         self.tools = [drafts.submit_result]
         self._review = review
+        self._shape = shape
         self._max_refusals = max_refusals
         self._window = window
         self._compaction = compaction
@@ -51,14 +55,15 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
 
         files = JobFiles(seat.shelf, seat.space)
         if spec.synthesize:
-            result = await drafts.from_model(state, files, spec.output_schema)
+            result = await drafts.from_model(state, files, spec.output_schema or self._shape)
         else:
             entries = await read_entries(seat)
             if error := _plan_failure(entries):
                 return update | {"job_error": error.model_dump()}
             result = await drafts.from_plan(entries, files, spec.output_schema)
 
-        checks = _malformed(state) or await self._review.run(result, spec, files, runtime)
+        checks = _malformed(state) or (self._misshapen(state, result) if spec.synthesize else [])
+        checks = checks or await self._review.run(result, spec, files, runtime)
         if all(check.passed for check in checks):
             result.verdict = "passed" if checks else "unchecked"
             verdicts = [check.model_dump() for check in checks]
@@ -68,6 +73,13 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
             await seat.shelf.put(seat.space.part(JOB), VERDICT, refused.model_dump(mode="json"))
         tries_left = self._max_refusals - state.get("job_refusals", 0) if spec.synthesize else 0
         return update | _refuse(checks, state.get("job_refusals", 0) + 1, tries_left)
+
+    def _misshapen(self, state: SupervisorState, result: Result) -> list[Check]:
+        """Structured output has been validated already. Any other ending must fit the `response_format` too."""
+        if self._shape is None or state.get("structured_response") is not None:
+            return []
+        problems = schema_problems(result, self._shape)
+        return [Check(name="response format", passed=False, problems=problems)] if problems else []
 
 
 async def _wait(seat: Seat, state: SupervisorState, *, planned: bool) -> News:
@@ -93,9 +105,11 @@ def _plan_failure(entries: list[Entry]) -> JobError | None:
 
 def _malformed(state: SupervisorState) -> list[Check]:
     """The model has not seen the answers to its last turn's calls, so none of them may be an error."""
-    answers = takewhile(lambda message: isinstance(message, ToolMessage), reversed(state["messages"]))
+    answers = list(takewhile(lambda message: isinstance(message, ToolMessage), reversed(state["messages"])))
     failed = [each for each in answers if isinstance(each, ToolMessage) and each.status == "error"]
     problems = [f"The call of {each.name} failed: {each.text[-1000:]}" for each in failed]
+    if answers and isinstance(turn := state["messages"][-1 - len(answers)], AIMessage):
+        problems += [f"The call of {call['name']} was not valid JSON." for call in turn.invalid_tool_calls]
     return [Check(name=WELL_FORMED, passed=False, problems=problems)] if problems else []
 
 

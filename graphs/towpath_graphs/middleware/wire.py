@@ -3,13 +3,13 @@
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, cast
 
-from deepagents.middleware.summarization import SUMMARIZATION_EVENT_KEY
 from deepagents.middleware.unsupported_content import UnsupportedContentMiddleware
 from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.messages import AnyMessage, HumanMessage, ToolMessage
 
 from towpath.spec import Limits
 from towpath_graphs.compactor import Compactor, inline_name
+from towpath_graphs.faults import last_error
 from towpath_graphs.ledger import LEDGER_FILE, render_ledger
 from towpath_graphs.models import window_of
 from towpath_graphs.seat import current_seat
@@ -27,12 +27,12 @@ def ledger_of(request: ModelRequest[Any]) -> str:
 
 
 async def brief_ledger(compactor: Compactor, request: ModelRequest[Any]) -> ModelRequest[Any]:
-    """Build the ledger, if there are tasks, a limit on them, or a plan that a compaction may have hidden."""
+    """Build the ledger, if there are tasks, a limit on them, or a plan, which a compaction may hide."""
     if inline_name() or not (seat := await current_seat()):
         return request
     state = cast(Mapping[str, Any], request.state)
     tasks, head = tasks_of(state), await seat.head()
-    plan = state.get("todos") or [] if state.get(SUMMARIZATION_EVENT_KEY) else []
+    plan = state.get("todos") or []
     if not (tasks or plan or head.limits.max_tasks < USUAL_MAX_TASKS):
         return request
     allowance = head.limits.max_tasks - max(len(tasks), head.progress.total)
@@ -58,7 +58,13 @@ class Wire(UnsupportedContentMiddleware[Any, Any]):
             if is_anthropic_chat_model(request.model) and (control := settings.pop("cache_control", None)):
                 _mark_breakpoint(messages, control)
             request = request.override(messages=[*messages, HumanMessage(ledger)], model_settings=settings)
-        return await super().awrap_model_call(request, handler)
+        errors = last_error.get([])
+        errors.clear()
+        try:
+            return await super().awrap_model_call(request, handler)
+        except Exception as error:
+            errors.append(error)
+            raise
 
 
 def _mark_breakpoint(messages: list[AnyMessage], control: dict[str, str]) -> None:
