@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 SWEEP_SECONDS = 2.0
 """Between sweeps while there is no feed, and between looks at what has just changed during a longer one."""
 STROLL_SECONDS = 60.0
-STROLL_PACE = 0.5
+STROLL_PACE = 1.0
 """While the feed works, a sweep is only a safety net. It waits this long after each job, whatever their number."""
 METER_DELAY = 0.4
 FEED_WAIT = 25
