@@ -113,6 +113,9 @@ def audit(call, job_id, job):
     wanted = descriptions(job["prompt"])
     runs = sum(len(call("GET", f"/threads/{child}/runs").json()) for child in threads(call, parent_thread_id=job_id))
     wrong = ["wrong result"] if job["result"]["text"] != "\n\n".join(map(result_of, wanted)) else []
+    if wrong:
+        said = call("GET", f"/threads/{job_id}/state").json()["values"].get("messages", [])
+        print(f"{job_id} has a wrong result: {job}", *((each["id"], each["content"]) for each in said), sep="\n")
     return wrong + ["duplicate tasks"] * (max(runs, len(job["tasks"])) - len(wanted))
 
 
