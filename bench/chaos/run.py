@@ -111,12 +111,15 @@ def audit(call, job_id, job):
         print(f"{job_id} is {job['status']}: {job['activity']}")
         return ["failed" if job["finished_at"] else "hung"]
     wanted = descriptions(job["prompt"])
-    runs = sum(len(call("GET", f"/threads/{child}/runs").json()) for child in threads(call, parent_thread_id=job_id))
+    children = threads(call, parent_thread_id=job_id)
+    runs = [run for child in children for run in call("GET", f"/threads/{child}/runs").json()]
+    if extra := max(len(runs), len(job["tasks"])) - len(wanted):
+        print(f"{job_id} has {extra} runs too many: {job}", *runs, sep="\n")
     wrong = ["wrong result"] if job["result"]["text"] != "\n\n".join(map(result_of, wanted)) else []
     if wrong:
         said = call("GET", f"/threads/{job_id}/state").json()["values"].get("messages", [])
         print(f"{job_id} has a wrong result: {job}", *((each["id"], each["content"]) for each in said), sep="\n")
-    return wrong + ["duplicate tasks"] * (max(runs, len(job["tasks"])) - len(wanted))
+    return wrong + ["duplicate tasks"] * extra
 
 
 def read_journal(journal, report):
