@@ -120,7 +120,7 @@ def _check_schema(spec: JobSpec) -> None:
 
 
 def _check_references(resource: Resource[Any], resolver: Any) -> None:
-    if isinstance(resource.contents, dict) and isinstance(target := resource.contents.get("$ref"), str):
+    if isinstance(target := resource.contents.get("$ref"), str):
         try:
             resolver.lookup(target)
         except (Unresolvable, ValueError, TypeError):  # the last two are for a pointer into a list or a number

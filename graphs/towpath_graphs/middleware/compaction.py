@@ -23,6 +23,7 @@ from towpath_graphs import prompts
 from towpath_graphs.compactor import Compactor, Event, Trigger, record
 from towpath_graphs.faults import JobFault
 from towpath_graphs.history import last_turn
+from towpath_graphs.middleware.replies import Handler
 from towpath_graphs.middleware.wire import ledger_of
 from towpath_graphs.models import reply_tokens, window_of
 from towpath_graphs.state import last
@@ -83,7 +84,7 @@ class Compaction(AgentMiddleware[Any, Any]):
         return SummarizationMiddleware.serialized_name
 
     async def awrap_model_call(
-        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
+        self, request: ModelRequest[Any], handler: Handler
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
         for brief in self._briefings:
             request = await brief(request)

@@ -10,6 +10,7 @@ from langgraph.types import Command
 
 from towpath.records.reports import Fault
 from towpath_graphs.faults import JobFault, fault_of, last_error
+from towpath_graphs.middleware.replies import Handler
 from towpath_graphs.seat import current_seat
 from towpath_graphs.upstream import NOTIFIER_NAME
 
@@ -21,9 +22,7 @@ class Failures(AgentMiddleware[Any, Any]):
     def name(self) -> str:
         return NOTIFIER_NAME
 
-    async def awrap_model_call(
-        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
-    ) -> ModelResponse[Any]:
+    async def awrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
         await current_seat()  # taken here, on the run's own loop, for the metering callback to find
         last_error.set(errors := list[Exception]())
         try:

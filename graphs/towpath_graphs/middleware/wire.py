@@ -1,6 +1,6 @@
 """The last touches to a request: the ledger goes at its end, behind the prompt cache's breakpoint."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, cast
 
 from deepagents.middleware.unsupported_content import UnsupportedContentMiddleware
@@ -11,6 +11,7 @@ from towpath.spec import Limits
 from towpath_graphs.compactor import Compactor, inline_name
 from towpath_graphs.faults import last_error
 from towpath_graphs.ledger import LEDGER_FILE, render_ledger
+from towpath_graphs.middleware.replies import Handler
 from towpath_graphs.models import window_of
 from towpath_graphs.seat import current_seat
 from towpath_graphs.state import tasks_of
@@ -49,9 +50,7 @@ class Wire(UnsupportedContentMiddleware[Any, Any]):
     def name(self) -> str:
         return UnsupportedContentMiddleware.__name__
 
-    async def awrap_model_call(
-        self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
-    ) -> ModelResponse[Any]:
+    async def awrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
         if ledger := ledger_of(request):
             messages, settings = list(request.messages), dict(request.model_settings)
             # The stock setting caches up to the last block. That would be the ledger, which no later request repeats.
