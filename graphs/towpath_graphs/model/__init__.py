@@ -1,0 +1,1 @@
+"""Model calls: building a model, and what counts as its answer."""
