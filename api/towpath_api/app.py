@@ -7,6 +7,7 @@ from importlib.metadata import version
 from fastapi import FastAPI
 
 from towpath.records.library import MEMORY, SKILLS
+from towpath.records.pricing import price_list
 from towpath.settings import Settings
 from towpath_api.access.door import Door
 from towpath_api.access.project_login import follow_host
@@ -34,6 +35,7 @@ __all__ = ["app", "create_app"]
 def create_app(settings: Settings | None = None) -> FastAPI:
     """Build the app. It connects to its host only once its lifespan begins."""
     jobs = Jobs(settings or Settings())
+    price_list()  # it reads a file, which `langgraph dev` forbids on the event loop
     renderer = Renderer(jobs)
     schedules = Schedules(jobs)
     door = Door(jobs.settings)

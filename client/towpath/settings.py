@@ -6,12 +6,24 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from dotenv import dotenv_values
-from pydantic import BeforeValidator, Field, NonNegativeFloat, SecretStr
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeFloat, SecretStr
 from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 _PREFIX = "TOWPATH_"
 _COMMAS = BeforeValidator(lambda given: given.split(",") if isinstance(given, str) else given)
+_JSON = BeforeValidator(lambda given: json.loads(given) if isinstance(given, str) else given)
 Pauses = Annotated[tuple[NonNegativeFloat, ...], NoDecode, _COMMAS]
+
+
+class ModelPrice(BaseModel):
+    """Dollars for a million tokens. The cache's reads and writes cost as much as other input, unless given."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    input: NonNegativeFloat
+    output: NonNegativeFloat
+    cached_input: NonNegativeFloat | None = None
+    cache_write: NonNegativeFloat | None = None
 
 
 def read_dotenv() -> dict[str, str]:
@@ -32,6 +44,7 @@ class Settings(BaseSettings):
     model: str | None = None
     worker_model: str | None = None
     model_base_url: str | None = None
+    model_prices: Annotated[dict[str, ModelPrice], NoDecode, _JSON] = {}
     context_tokens: int | None = Field(None, gt=0)
 
     # Where the client connects, and as whom
