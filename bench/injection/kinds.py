@@ -1,0 +1,42 @@
+"""The kinds of job. To add one, add it to `KINDS`, and any worker that it needs to graphs.py and langgraph.json."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from bench.script import description_of, result_of, spec_of
+
+
+@dataclass(frozen=True)
+class Kind:
+    workers: tuple[str, ...]
+    """The worker of each task."""
+    planned: bool = False
+    result: Callable = result_of
+    """A task's right result, from its description."""
+    answer: Callable | None = None
+    """What the user answers to a request of the job."""
+    extra: dict = field(default_factory=dict)
+    """More fields of the job's spec."""
+
+    def tasks(self, job_name):
+        return [(worker, description_of(job_name, number)) for number, worker in enumerate(self.workers)]
+
+    def spec(self, job_name):
+        return spec_of(self.tasks(job_name), planned=self.planned) | self.extra
+
+    def results(self, job_name):
+        return {description: self.result(description) for _, description in self.tasks(job_name)}
+
+
+def approve_with_an_edit(request):
+    """The edit shows in the result, which proves that the tool ran as it was approved."""
+    (action,) = request["value"]["action_requests"]
+    arguments = action["args"] | {"description": action["args"]["description"] + "-approved"}
+    return {"decisions": [{"type": "edit", "edited_action": {"name": action["name"], "args": arguments}}]}
+
+
+KINDS = {
+    "led": Kind(("worker", "worker")),
+    "planned": Kind(("worker", "worker"), planned=True),
+    "approval": Kind(("careful",), result=lambda each: result_of(f"{each}-approved"), answer=approve_with_an_edit),
+}
