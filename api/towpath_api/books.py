@@ -15,6 +15,7 @@ from towpath.records.book import BRIEF, FORMAT, HEAD, JOB, TASKS, VERDICT, Brief
 from towpath.records.files import JobFiles
 from towpath.records.reports import Verdict
 from towpath.records.shelf import LIVE, Space
+from towpath.records.task_search import changed_tasks
 from towpath_api.hosts import labels
 from towpath_api.hosts.home import Home
 from towpath_api.hosts.turns import Turns
@@ -146,8 +147,7 @@ class Books:
         if known and known.head.revision == stored["revision"] and not orphans:
             return known
         head, since = Head.model_validate(stored), known.head.revision if known else 0
-        found = (await shelf.search(space.part(TASKS), {"stamp": {"$gt": since}})).values()
-        fresh = sorted(map(Entry.model_validate, found), key=lambda entry: entry.index)
+        fresh = await changed_tasks(shelf, space, since, head.revision)
         tasks = (known.tasks if known else {}) | {entry.id: entry for entry in fresh}
         if orphans and any(entry.stamp > head.revision for entry in fresh):
             # A writer died between its tasks and its head. They stand, under a head that graphs can see them by.

@@ -6,11 +6,12 @@ from typing import Any
 
 from langchain_core.messages import AnyMessage, HumanMessage
 
-from towpath.records.book import TASKS, Entry, Note
+from towpath.records.book import Entry, Note
+from towpath.records.task_search import changed_tasks
 from towpath_graphs import prompts
 from towpath_graphs.history import SOURCE
 from towpath_graphs.seat import Seat
-from towpath_graphs.state import OPEN, STATUS, Tasks, outcome_of, refreshed, tasks_of
+from towpath_graphs.state import OPEN, STATUS, Tasks, launched, outcome_of, refreshed, tasks_of
 
 SHARE_OF_WINDOW = 0.2
 CHARS_PER_TOKEN = 3
@@ -56,16 +57,22 @@ class News:
         return update
 
 
-async def read_news(seat: Seat, state: Mapping[str, Any]) -> News:
-    """Compare the job's record with the state. With nothing new, that is one read."""
+async def read_news(seat: Seat, state: Mapping[str, Any], *, every_task: bool = False) -> News:
+    """Compare the job's record with the state. With nothing new, that is one read.
+
+    The record is the truth, so a task that the state has lost is tracked again. `every_task` also compares the tasks
+    that have not changed since the last look.
+    """
     seen, tracked = state.get("job_seen", 0), tasks_of(state)
     head = await seat.head()
     notes = [note for note in head.inbox if note.revision > seen] if seat.is_supervisor else []
+    since = 0 if every_task else seen
     changed: Tasks = {}
     outcomes = []
-    if tracked and head.revision > seen:
-        for entry in await read_entries(seat, since=seen):
-            if (task := tracked.get(entry.id)) and (fresh := refreshed(task, entry)) is not task:
+    if (tracked or head.progress.total) and head.revision > since:
+        for entry in await changed_tasks(seat.shelf, seat.space, since, head.revision, seat.entry.id):
+            task = tracked.get(entry.id) or launched(entry)
+            if (fresh := refreshed(task, entry)) is not tracked.get(entry.id):
                 changed[entry.id] = fresh
                 if fresh.get("heard") != task.get("heard"):
                     outcomes.append(entry)
@@ -76,8 +83,8 @@ async def read_news(seat: Seat, state: Mapping[str, Any]) -> News:
 
 async def read_entries(seat: Seat, since: int = 0) -> list[Entry]:
     """This thread's own tasks that changed after revision `since`, in the order of their launch."""
-    stored = await seat.shelf.search(seat.space.part(TASKS), {"parent": seat.entry.id, "stamp": {"$gt": since}})
-    return sorted(map(Entry.model_validate, stored.values()), key=lambda entry: entry.index)
+    revision = (await seat.head()).revision if since else 0
+    return await changed_tasks(seat.shelf, seat.space, since, revision, seat.entry.id)
 
 
 def _notice(outcomes: list[Entry], window: int) -> str:

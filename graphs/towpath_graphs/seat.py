@@ -2,20 +2,21 @@
 
 import asyncio
 import time
-from collections import OrderedDict
 from dataclasses import dataclass, field
 from hmac import compare_digest
+from typing import NamedTuple
 from uuid import UUID
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from langgraph.config import get_config, get_store
+from langgraph.runtime import RunControl, get_runtime
+from langgraph.types import StreamWriter
 
 from towpath.records.book import BRIEF, HEAD, JOB, METERS, TASKS, Brief, Entry, Head
 from towpath.records.reports import CONFIG_KEY, Meter, Pass
 from towpath.records.shelf import Shelf, Space
 from towpath.spec import JobSpec
 from towpath_graphs.shelf import StoreShelf
-
-REMEMBERED = 8192
 
 
 @dataclass
@@ -71,30 +72,43 @@ class Seat:
         await self.report()
 
 
-_seats: OrderedDict[tuple[str, str, str], Seat] = OrderedDict()
+class _Attempt(NamedTuple):
+    """One attempt at one run. LangGraph makes a new `control` for each, and hands it down to subgraphs."""
+
+    control: RunControl | None
+    thread_id: str
+    ticket: str
+    order: str
+
+
+_seats: WeakValueDictionary[_Attempt, Seat] = WeakValueDictionary()
+_holders: WeakKeyDictionary[StreamWriter, dict[_Attempt, Seat]] = WeakKeyDictionary()
+"""Only these keep a seat alive. A stream writer lasts as long as the call of the graph that it was made for."""
 
 
 async def current_seat() -> Seat | None:
     """The seat of the running graph, or None when it was started outside a job or on a remote host."""
-    if not (key := _seat_key()):
-        return None
-    if key not in _seats and (seat := await take_seat(StoreShelf(get_store()))):
-        _seats.setdefault(key, seat)
-        if len(_seats) > REMEMBERED:
-            _seats.popitem(last=False)
-    _seats.move_to_end(key)
-    return _seats[key]
+    if (seat := known_seat()) or not (attempt := _attempt()):
+        return seat
+    seat = await take_seat(StoreShelf(get_store()))
+    return seat and _hold(attempt, _seats.setdefault(attempt, seat))
 
 
 def known_seat() -> Seat | None:
-    """The seat if the run has taken it already. It reads nothing, so any thread may ask."""
-    return _seats.get(key) if (key := _seat_key()) else None
+    """The seat if this attempt has taken it already. It reads nothing, so any thread may ask."""
+    return _hold(attempt, seat) if (attempt := _attempt()) and (seat := _seats.get(attempt)) else None
 
 
-def _seat_key() -> tuple[str, str, str] | None:
+def _hold(attempt: _Attempt, seat: Seat) -> Seat:
+    _holders.setdefault(get_runtime().stream_writer, {})[attempt] = seat
+    return seat
+
+
+def _attempt() -> _Attempt | None:
     configurable = get_config().get("configurable", {})
-    given = configurable.get(CONFIG_KEY)
-    return (str(configurable["thread_id"]), given["ticket"], given["order"]) if given else None
+    if not (given := configurable.get(CONFIG_KEY)):
+        return None
+    return _Attempt(get_runtime().control, str(configurable["thread_id"]), given["ticket"], given["order"])
 
 
 async def _read_head(shelf: Shelf, space: Space) -> Head:
@@ -105,9 +119,9 @@ async def _read_head(shelf: Shelf, space: Space) -> Head:
 
 async def take_seat(shelf: Shelf) -> Seat | None:
     """Read the running graph's seat afresh."""
-    if not (key := _seat_key()):
+    if not (attempt := _attempt()):
         return None
-    thread_id, given = key[0], Pass.model_validate(get_config()["configurable"][CONFIG_KEY])
+    thread_id, given = attempt.thread_id, Pass.model_validate(get_config()["configurable"][CONFIG_KEY])
     # A graph reaches the whole store, and anyone can write a run's config, so the pass is checked.
     space = Space(given.owner, given.job)
     head = await _read_head(shelf, space)
@@ -117,4 +131,5 @@ async def take_seat(shelf: Shelf) -> Seat | None:
     entry = Entry.model_validate(stored)
     so_far = {"usage": entry.usage, "plan": entry.plan, "compactions": entry.compactions}
     meter = Meter.model_validate(await shelf.get(space.part(METERS), thread_id) or so_far)
+    meter.at = 0  # it was another runner's clock
     return Seat(shelf, space, entry, given.order, meter)

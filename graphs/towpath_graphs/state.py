@@ -10,7 +10,7 @@ from langchain.agents.middleware.types import OmitFromInput, PrivateStateAttr
 from langgraph.channels.delta import DeltaChannel
 
 from towpath.records.book import Entry
-from towpath.records.reports import Launch
+from towpath.records.reports import CANCEL_SENT, Launch
 
 OUTCOME_CHARS = 200
 OPEN = frozenset({"pending", "running", "waiting"})
@@ -74,7 +74,7 @@ def tasks_of(state: Mapping[str, Any]) -> Tasks:
     return state.get("async_tasks") or {}
 
 
-def launched(launch: Launch) -> TrackedTask:
+def launched(launch: Launch | Entry) -> TrackedTask:
     """A task that has just been asked for. Its run id is filled in once the reconciler has started it."""
     now = _now()
     return {
@@ -94,11 +94,13 @@ def refreshed(task: TrackedTask, entry: Entry) -> TrackedTask:
     """The task as its entry has it; the same object if that changes nothing."""
     if (mail := task.get("awaiting")) and mail not in entry.heeded:
         return task
+    if entry.stopped:  # so this run is being stopped too, and must draw no conclusion that a retry would inherit
+        return task if task["status"] in OPEN else {**task, "status": "pending"}
     fresh: TrackedTask = {**task, "status": STATUS[entry.phase], "run_id": entry.run_id or task["run_id"]}
     fresh["outcome"] = " ".join(outcome_of(entry).split())[:OUTCOME_CHARS]
     fresh["result_file"] = f"/{entry.result_file}" if entry.result_file else ""
     if entry.phase == "asking" or not entry.open:
-        fresh["heard"] = f"{entry.turn}:{entry.phase}"
+        fresh["heard"] = entry.outcome_key
     if fresh == task:
         return task
     now = _now()
@@ -108,6 +110,14 @@ def refreshed(task: TrackedTask, entry: Entry) -> TrackedTask:
 def asked(task: TrackedTask, status: str, mail_id: str) -> TrackedTask:
     """The task after the supervisor has sent mail about it."""
     return {**task, "status": status, "awaiting": mail_id, "outcome": "", "last_updated_at": _now()}
+
+
+def known_outcomes(tasks: Tasks) -> dict[str, str]:
+    """What the supervisor knows of each task, for the reconciler to compare with the job's record."""
+    return {
+        task_id: CANCEL_SENT if task["status"] == "cancelled" and task.get("awaiting") else task.get("heard", "")
+        for task_id, task in tasks.items()
+    }
 
 
 def outcome_of(entry: Entry) -> str:

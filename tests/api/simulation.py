@@ -140,7 +140,7 @@ class World:
                 self.mail[task] = Mail(id=task, sender=thread, order=(0, 0), kind="launch", launches=[launch])
         for task in mind.launched:
             if (entry := self.book.tasks.get(task)) and entry.stamp > mind.seen:
-                outcome = None if entry.open else f"{entry.turn}:{entry.phase}"
+                outcome = None if entry.open or entry.stopped else f"{entry.turn}:{entry.phase}"
                 self.told[task, outcome] += bool(outcome) and outcome != mind.heard.get(task)
                 mind.heard[task] = outcome
         mind.seen = self.book.head.revision
@@ -151,7 +151,7 @@ class World:
         run.state, run.details = "done", {"outcome": Outcome("A result.")}
         if thread == self.id:
             receipt = issue_receipt(self.id, Result(text="A result."), [], [], datetime.now(UTC))
-            self.verdict = Verdict(seen=mind.seen, receipt=receipt)
+            self.verdict = Verdict(seen=mind.seen, tasks=dict(mind.heard), receipt=receipt)
 
     # The user
 

@@ -21,6 +21,8 @@ def check(world, before):
         assert world.verdict.receipt
         assert not any(task.open for task in tasks.values()), "done means delivered"
         assert all(note.revision <= world.verdict.seen for note in head.inbox), "every message was read"
+        own = {task.id: task.outcome_key for task in tasks.values() if task.parent == head.id}
+        assert world.minds[head.id].heard == own, "the supervisor and the record agree on every task"
 
 
 def stir(world):

@@ -1,5 +1,6 @@
 """Makes a thread do what its entry asks: stop, run, or both. Doing it twice has the effect of doing it once."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -7,7 +8,7 @@ from typing import Any, Literal
 import httpx
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import ConflictError, NotFoundError
-from langgraph_sdk.schema import Run
+from langgraph_sdk.schema import Run, RunStatus
 
 from towpath.records.book import Entry, Order
 from towpath.records.files import JobFiles
@@ -16,14 +17,14 @@ from towpath.records.reports import ABANDON, CONFIG_KEY, Fault, Pass
 from towpath_api.hosts import labels
 from towpath_api.hosts.cargo import inputs_for
 from towpath_api.hosts.messages import messages_in
-from towpath_api.hosts.sight import interrupts_of
+from towpath_api.hosts.sight import has_result, interrupts_of
 from towpath_api.life.book import Book
 from towpath_api.life.facts import Ack, Sighting
 from towpath_api.life.task import park_in
 from towpath_api.problems import Problem
 
 RECENT_RUNS = 20
-LIVE = ("pending", "running")
+LIVE: tuple[RunStatus, ...] = ("pending", "running")
 PASSING = frozenset({408, 409, 412, 425, 429})
 GO_ON = "The last attempt did not deliver a result, and the user has asked for another. Go on, and deliver one."
 
@@ -66,13 +67,18 @@ class Errands:
     async def _halt(self, entry: Entry) -> None:
         wanted = {order.key for order in entry.orders}  # a retry can follow a stop at once
         with suppress(NotFoundError):
-            runs = await self.client.runs.list(entry.id, limit=RECENT_RUNS)
-            going = [run for run in runs if run["status"] in LIVE and _key_of(run) not in wanted]
+            going = [run for run in await self._live_runs(entry) if _key_of(run) not in wanted]
             for run in going:
                 with suppress(NotFoundError, ConflictError):  # it has just ended
                     await self.client.runs.cancel(entry.id, run["run_id"])
             if entry.url and not wanted:
                 await self._abandon(entry)
+
+    async def _live_runs(self, entry: Entry) -> list[Run]:
+        runs = await self.client.runs.list(entry.id, limit=RECENT_RUNS)
+        if len(runs) == RECENT_RUNS:  # the host lists by time, so a clock that was behind can hide a live run
+            runs = [run for each in LIVE for run in await self.client.runs.list(entry.id, limit=100, status=each)]
+        return list({run["run_id"]: run for run in runs if run["status"] in LIVE}.values())
 
     async def _abandon(self, entry: Entry) -> None:
         """A supervisor on another host waits without a run, and has tasks of its own there."""
@@ -113,8 +119,7 @@ class Errands:
 
     async def _unread(self, entry: Entry) -> dict[str, Any]:
         """The input of live runs that is not in the state yet, which interrupting them would lose."""
-        runs: list[Any] = await self.client.runs.list(entry.id, limit=RECENT_RUNS)
-        live = sorted((run for run in runs if run["status"] in LIVE), key=lambda run: run["created_at"])
+        live: list[Any] = sorted(await self._live_runs(entry), key=_turn_of)
         values = (await self.client.threads.get_state(entry.id))["values"] if live else {}
         known = {None, *(message.get("id") for message in messages_in(values))}
         unread: dict[str, Any] = {"messages": []}
@@ -136,20 +141,44 @@ class Errands:
             return {"command": {"resume": order.payload}}
         if order.kind == "message" and entry.run_id:
             return {"input": {"messages": [_said(order.payload)] if order.payload else []}}
+        said = [_said(order.payload)] if order.payload else []
         if order.kind != "start":
             state = await self.client.threads.get_state(entry.id)
-            if order.kind == "continue" and state["next"]:
-                return {"checkpoint": {}} if entry.url else {}  # the newest; Aegra refuses a run that brings nothing
+            if order.kind == "continue":
+                said = _lost_updates(entry, state["values"])
+                if not said and _needs_no_input(entry, state):
+                    return {"checkpoint": {}} if entry.url else {}  # the newest; Aegra refuses a run with nothing
             if state["values"] or len(entry.orders) > 1:
-                return {"input": {"messages": [_said(order.payload or GO_ON)]}}
+                return {"input": {"messages": said or [_said(GO_ON)]}}
         opening = entry.description if entry.parent is not None else self.book.brief.opening
-        messages = [*(entry.history or [_said(opening)]), *([_said(order.payload)] if order.payload else [])]
+        # A cancelled run may yet store its own copy of the opening, which the same id replaces.
+        first = entry.history or [_said(opening) | {"id": f"{entry.id}:1:0"}]
         cargo = await inputs_for(entry, self.files) if entry.url else {}
-        return {"input": {"messages": messages, **({"files": cargo} if cargo else {})}}
+        return {"input": {"messages": [*first, *said], **({"files": cargo} if cargo else {})}}
+
+
+def _needs_no_input(entry: Entry, state: Mapping[str, Any]) -> bool:
+    """Whether the graph is part of the way through, or has a result that was not collected.
+
+    `next` leaves out a step whose writes are stored and whose checkpoint is not. New input would discard those writes.
+    """
+    return bool(state["next"] or state.get("tasks")) or (not entry.url and has_result(entry, state["values"]))
+
+
+def _lost_updates(entry: Entry, values: Any) -> list[dict[str, str]]:
+    """The parent's messages whose runs were stopped, or failed, before the graph had taken them in."""
+    known = {message.get("id") for message in messages_in(values)} | {f"{order.key}:0" for order in entry.orders}
+    sent = (_said(update.payload) | {"id": f"{update.key}:0"} for update in entry.updates if update.payload)
+    return [message for message in sent if message["id"] not in known]
 
 
 def _said(text: str) -> dict[str, str]:
     return {"role": "user", "content": text}
+
+
+def _turn_of(run: Run) -> int:
+    """The run's place among its thread's orders. One that was started outside the job counts as the first."""
+    return int((_key_of(run) or "0").rpartition(":")[2])
 
 
 def _key_of(run: Run) -> str | None:

@@ -3,24 +3,26 @@
 import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeVar
 
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import NotFoundError
 from pydantic import TypeAdapter, ValidationError
 
-from towpath.job import Usage
+from towpath.job import JobError, Usage
 from towpath.records.book import Entry
 from towpath.records.files import JobFiles
 from towpath.records.pricing import usage_of
 from towpath.records.redaction import redact
 from towpath.records.reports import ABANDONED, ERROR_KEY, Fault
 from towpath.result import Passage, Result
+from towpath_api.hosts import labels
 from towpath_api.hosts.cargo import bring_back
 from towpath_api.hosts.messages import messages_in, text_of
-from towpath_api.life.facts import Outcome, Sighting
+from towpath_api.life.facts import CRASHED, Outcome, Sighting
 
 RESULT_CHARS = 4_000
 RESULT_FILE = "task-result.md"
@@ -33,6 +35,10 @@ LASTING = re.compile(
 """A remote graph's error is only text, so the causes that no retry would mend are known by their words."""
 BUSY = re.compile(r"RateLimit|Overloaded|rate limiting")
 PASSAGES = TypeAdapter(list[Passage])
+RESULT_KEY = "job_result"
+SUPERVISOR_WRITES = {Result: {"text", "data", "files", "citations", "verdict"}, JobError: {"code", "message"}}
+
+Model = TypeVar("Model", Result, JobError)
 
 
 def interrupts_of(thread: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -58,8 +64,7 @@ class Lookout:
     async def look(self, entry: Entry) -> Sighting | None:
         """Follow the thread's newest run, whoever started it. None means that it is between two states."""
         try:
-            runs = await self.client.runs.list(entry.id, limit=5 if entry.url else 1)
-            run: Mapping[str, Any] = max(runs, key=lambda run: run["created_at"]) if runs else {"status": "interrupted"}
+            run = await self._newest_run(entry)
             seen = Sighting(entry.id, entry.turn, "running", run.get("run_id"), run.get("attempts", 1))
             if run["status"] == "running":
                 return seen
@@ -75,6 +80,15 @@ class Lookout:
         except NotFoundError:
             return gone(entry)
         return await self._ended(entry, seen, run, thread)
+
+    async def _newest_run(self, entry: Entry) -> Mapping[str, Any]:
+        if not (runs := await self.client.runs.list(entry.id, limit=5 if entry.url else 1)):
+            return {"status": "interrupted"}
+        run = max(runs, key=lambda run: run["created_at"])
+        if entry.run_id not in (None, run["run_id"]) and labels.ORDER in (run.get("metadata") or {}):
+            with suppress(NotFoundError):  # it is an earlier order's run, stamped by a clock that was ahead
+                return await self.client.runs.get(entry.id, str(entry.run_id))
+        return run
 
     async def _ended(self, entry: Entry, seen: Sighting, run: Mapping[str, Any], thread: dict[str, Any]) -> Sighting:
         values = thread["values"] if isinstance(thread.get("values"), dict) else {}
@@ -102,15 +116,17 @@ class Lookout:
 
 def _fault(run: Mapping[str, Any], thread: Mapping[str, Any], values: Mapping[str, Any]) -> Fault | None:
     if run["status"] == "success":
-        if isinstance(error := values.get(ERROR_KEY), dict):
-            return Fault(code=str(error.get("code")), message=str(error.get("message")))
+        if error := _written_by_supervisor(JobError, values.get(ERROR_KEY)):
+            return Fault(code=error.code, message=error.message)
         if thread["status"] == "interrupted":
             return Fault(code="breakpoint", message="It stopped at a breakpoint. Use interrupt() to ask for input.")
         return None
     if run["status"] == "timeout":
         return Fault(code="timeout", message="Its run timed out at the host.")
-    error = thread.get("error") or run.get("error") or run.get("error_message") or "The host gave no cause."
-    cause = f"{error.get('error')}: {error.get('message')}" if isinstance(error, dict) else str(error)
+    given = thread.get("error") or run.get("error") or run.get("error_message") or "The host gave no cause."
+    if isinstance(given, dict) and given.get("error") == "RunCrashed":
+        return Fault(code=CRASHED, message=redact(str(given.get("message"))))
+    cause = f"{given.get('error')}: {given.get('message')}" if isinstance(given, dict) else str(given)
     message = redact(cause.removeprefix("JobFault: "))
     if "GraphRecursionError" in cause:
         return Fault(code="step_limit", message=f"It reached its step limit. {message}")
@@ -119,9 +135,24 @@ def _fault(run: Mapping[str, Any], thread: Mapping[str, Any], values: Mapping[st
     return Fault(code="graph_error", message=message, retry="free" if BUSY.search(cause) else "counted")
 
 
+def has_result(entry: Entry, values: Any) -> bool:
+    """Whether the state of a graph that has ended holds what its entry waits for."""
+    if not isinstance(values, dict) or _written_by_supervisor(JobError, values.get(ERROR_KEY)):
+        return False
+    return bool(values.get(RESULT_KEY) if entry.parent is None else _result_in(values, entry.description).strip())
+
+
+def _written_by_supervisor(model: type[Model], value: Any) -> Model | None:
+    """Any other graph may have a state key of the same name, with a meaning of its own."""
+    if isinstance(value, dict) and value.keys() >= SUPERVISOR_WRITES[model]:
+        with suppress(ValidationError):
+            return model.model_validate(value)
+    return None
+
+
 def _result_in(values: Mapping[str, Any], asked: str) -> str:
-    if (delivered := values.get("job_result")) and isinstance(delivered, dict):
-        return _in_full(Result.model_validate(delivered))
+    if delivered := _written_by_supervisor(Result, values.get(RESULT_KEY)):
+        return _in_full(delivered)
     if (structured := values.get("structured_response")) is not None:
         return json.dumps(structured, ensure_ascii=False)
     messages = messages_in(values)

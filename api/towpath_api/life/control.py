@@ -1,5 +1,6 @@
 """What the user can do to a job. Each of these either changes the draft or raises a `Problem`."""
 
+from collections import defaultdict
 from typing import Any, Literal
 
 from towpath.job import JobError
@@ -40,7 +41,7 @@ def retry(draft: Draft, limits: Limits | None = None) -> None:
     out_of_budget = head.error is not None and head.error.code == "budget_exceeded"
     if fault := budget_fault(head.usage, head.limits, another_call=out_of_budget):
         raise Conflict(f"{fault.message} Retry it with a higher limit.")
-    head.round += 1
+    head.round, head.restarts = head.round + 1, 0
     _continue(draft, head.supervisor)
 
 
@@ -100,16 +101,22 @@ def _set_limits(draft: Draft, limits: Limits | None) -> None:
         draft.head.limits = draft.head.limits.model_copy(update=limits.model_dump(exclude_unset=True))
 
 
-def _continue(draft: Draft, entry: Entry) -> None:
-    entry = reopen(draft, entry)
-    entry.attempts += entry.run_id is not None
-    mark(draft, entry, "retry", "You retried it.")
-    order(draft, entry, "continue")
-    children = draft.children(entry)
-    nothing_worked = not any(child.phase == "succeeded" for child in children)
-    for child in children:
-        if child.error and (child.error.code != CANCELLED.code or nothing_worked):
-            _continue(draft, child)
+def _continue(draft: Draft, root: Entry) -> None:
+    """Go on with an entry, and with whatever beneath it did not finish."""
+    children_of = defaultdict(list)
+    for task in draft.tasks.values():
+        children_of[task.parent].append(task)
+    waiting = [root]
+    while waiting:
+        entry = reopen(draft, waiting.pop())
+        entry.attempts += entry.run_id is not None
+        mark(draft, entry, "retry", "You retried it.")
+        order(draft, entry, "continue")
+        children = children_of[entry.id]
+        nothing_worked = not any(child.phase == "succeeded" for child in children)
+        waiting += [
+            child for child in children if child.error and (child.error.code != CANCELLED.code or nothing_worked)
+        ]
 
 
 def _task(draft: Draft, task_id: str) -> Entry:

@@ -7,6 +7,9 @@ from towpath.job import Usage
 from towpath.records.reports import Fault, Mail, Meter, Verdict
 from towpath.result import Passage
 
+CRASHED = "run_crashed"
+"""The code of a run that kept killing its process. The host has tried it often enough, so the job does not."""
+
 
 @dataclass(frozen=True)
 class Ack:

@@ -7,13 +7,13 @@ open beneath a closed entry is stopped.
 import uuid
 
 from towpath.job import JobError, Progress, Status, Usage
-from towpath.records.book import Announcement, Entry
-from towpath.records.reports import Verdict, budget_fault
-from towpath_api.life import task
+from towpath.records.book import STOPPED, Announcement, Entry
+from towpath.records.reports import budget_fault
+from towpath_api.life import ending, task
 from towpath_api.life.book import Draft
 from towpath_api.life.facts import Facts
 from towpath_api.life.mail import heed
-from towpath_api.life.moves import close, move, order, stop
+from towpath_api.life.moves import move, order, reopen, stop
 from towpath_api.life.sentence import sentence
 
 
@@ -27,18 +27,23 @@ def advance(draft: Draft, facts: Facts, request_seconds: float) -> None:
         heed(draft, mail)
     _keep_budget(draft, facts)
     if supervisor_done:
-        _finish(draft, facts.verdict)
-    for entry in [entry for entry in draft.book.entries if entry.halt or (entry.open and entry.phase != "queued")]:
-        task.keep_time(draft, draft.book.find(entry.id) or entry, request_seconds)
-    _keep_deadline(draft)
+        ending.finish(draft, facts.verdict)
+    keep_deadlines(draft, request_seconds)
     for entry in [entry for entry in draft.book.entries if entry.park]:
         task.wake(draft, entry)
     settle(draft)
 
 
+def keep_deadlines(draft: Draft, request_seconds: float) -> None:
+    """Stop whatever is out of time. It needs no facts, so it can be done when they cannot be gathered."""
+    for entry in [entry for entry in draft.book.entries if entry.halt or (entry.open and entry.phase != "queued")]:
+        task.keep_time(draft, draft.book.find(entry.id) or entry, request_seconds)
+    _keep_deadline(draft)
+
+
 def settle(draft: Draft) -> None:
     """Stop what has lost its parent, give out free slots and bring the head up to date. Every change ends here."""
-    _stop_orphans(draft)
+    _follow_parents(draft)
     _fill_slots(draft)
     head = draft.head
     head.counted |= {entry.id: entry.usage for entry in draft.book.entries if entry.phase == "running"}
@@ -61,6 +66,9 @@ def _observe(draft: Draft, facts: Facts) -> bool:
             continue  # it has been given another order, or been stopped, since
         if entry.orders and seen.state not in ("refused", "unreachable"):
             continue
+        if entry.parent is None and ending.is_outdated(draft, seen.fault):
+            ending.restart(draft, "It blamed a task that has not failed.")
+            continue
         task.observe(draft, entry, seen, facts.meters.get(entry.id))
         supervisor_done |= entry.parent is None and seen.state == "done"
     return supervisor_done
@@ -80,22 +88,6 @@ def _keep_budget(draft: Draft, facts: Facts) -> None:
         stop(draft, head.supervisor, "failed", JobError(code=fault.code, message=fault.message))
 
 
-def _finish(draft: Draft, verdict: Verdict | None) -> None:
-    """The supervisor's run has ended. That is success only with a receipt that knew of everything."""
-    supervisor = draft.head.supervisor
-    if not supervisor.open:
-        return
-    if verdict is None or verdict.receipt is None:
-        message = "The supervisor ended without a receipt. The graph named supervisor must come from create_supervisor."
-        close(draft, supervisor, "failed", JobError(code="no_result", message=message))
-        return
-    unheard = any(note.kind == "message" and note.revision > verdict.seen for note in draft.head.inbox)
-    if unheard or any(child.open for child in draft.children(supervisor)):
-        order(draft, supervisor, "message")
-    else:
-        close(draft, supervisor, "succeeded")
-
-
 def _keep_deadline(draft: Draft) -> None:
     limit = draft.head.limits.max_seconds
     if _status(draft) in ("queued", "running") and draft.reached(draft.now + limit - draft.seconds):
@@ -103,12 +95,16 @@ def _keep_deadline(draft: Draft) -> None:
         stop(draft, draft.head.supervisor, "failed", JobError(code="deadline_exceeded", message=message))
 
 
-def _stop_orphans(draft: Draft) -> None:
-    """A task is launched after its parent, so one walk in that order reaches every descendant."""
-    for each in [each for each in draft.tasks.values() if each.open]:
-        if (parent := draft.book.find(each.parent or "")) and not parent.open:
+def _follow_parents(draft: Draft) -> None:
+    """A task stops when its parent ends, and goes on when its parent does. One walk in launch order reaches all."""
+    for each in [each for each in draft.tasks.values() if each.open or each.stopped]:
+        if (parent := draft.book.find(each.parent or "")) is None or parent.open == each.open:
+            continue
+        if parent.open:
+            order(draft, reopen(draft, each), "continue")
+        else:
             why = "The task that started it ended." if draft.head.supervisor.open else "The job ended."
-            stop(draft, each, "cancelled", JobError(code="stopped", message=why))
+            stop(draft, each, "cancelled", JobError(code=STOPPED, message=why))
 
 
 def _fill_slots(draft: Draft) -> None:

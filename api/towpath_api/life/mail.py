@@ -20,6 +20,7 @@ def heed(draft: Draft, mail: Mail) -> None:
             stop(draft, task, "cancelled", JobError(code="cancelled", message="The supervisor cancelled it."))
         else:
             order(draft, task if task.open else reopen(draft, task), "message", mail.text)
+            task.updates.append(task.orders[-1])
 
 
 def _launch(draft: Draft, sender: Entry, mail: Mail) -> None:

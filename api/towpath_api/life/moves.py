@@ -31,13 +31,19 @@ def mark(draft: Draft, entry: Entry, kind: Span | Mark, note: str | None = None)
 
 
 def order(
-    draft: Draft, entry: Entry, kind: Literal["start", "message", "resume", "continue"], payload: Any = None
+    draft: Draft,
+    entry: Entry,
+    kind: Literal["start", "message", "resume", "continue"],
+    payload: Any = None,
+    *,
+    not_before: float = 0,
 ) -> Entry:
     """Ask for another run on the thread. It is sent once the entry has a slot."""
     entry = draft.edit(entry)
     entry.turn += 1
     entry.orders.append(Order(key=entry.order_key, kind=kind, payload=payload))
-    return entry if entry.phase == "running" else move(draft, entry, "queued")
+    entry.not_before = max(entry.not_before, not_before)
+    return entry if entry.phase == "running" and not_before <= draft.now else move(draft, entry, "queued")
 
 
 def close(

@@ -8,7 +8,7 @@ from towpath.job import JobError
 from towpath.records.book import Entry, Park, Question
 from towpath.records.reports import Fault, Meter
 from towpath_api.life.book import Draft
-from towpath_api.life.facts import Ack, Outcome, Sighting
+from towpath_api.life.facts import CRASHED, Ack, Outcome, Sighting
 from towpath_api.life.moves import close, mark, move, order, stop
 
 MOST_WAITS = 6
@@ -59,7 +59,7 @@ def observe(draft: Draft, entry: Entry, seen: Sighting, meter: Meter | None) -> 
         close(draft, entry, "cancelled", CANCELLED_OUTSIDE)
     elif seen.fault:
         recorded = meter.fault if meter and meter.fault_order == entry.order_key else None
-        _fail(draft, entry, recorded or seen.fault)
+        _fail(draft, entry, seen.fault if seen.fault.code == CRASHED else recorded or seen.fault)
     elif seen.outcome and entry.parent is not None:
         _succeed(draft, entry, seen.outcome)
     if not entry.open:
@@ -152,7 +152,7 @@ def park_in(interrupt: dict[str, object]) -> Park | None:
 def _succeed(draft: Draft, entry: Entry, outcome: Outcome) -> None:
     entry = close(draft, entry, "succeeded")
     entry.result, entry.result_chars, entry.result_file = outcome.text, outcome.chars, outcome.file
-    entry.passages = outcome.passages
+    entry.passages, entry.updates = outcome.passages, []
 
 
 def _fail(draft: Draft, entry: Entry, fault: Fault) -> None:

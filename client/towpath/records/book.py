@@ -18,6 +18,9 @@ FORMAT = 1
 JOB, TASKS, MAIL, METERS = "job", "tasks", "mail", "meters"
 HEAD, BRIEF, VERDICT = "head", "brief", "verdict"
 
+STOPPED = "stopped"
+"""The error code of a task that was cancelled only because its parent ended."""
+
 Phase = Literal["queued", "running", "parked", "asking", "succeeded", "failed", "cancelled"]
 
 
@@ -73,6 +76,7 @@ class Entry(BaseModel):
     phase: Phase = "queued"
     turn: int = Field(0, description="How many orders it has been given.")
     orders: list[Order] = Field(default_factory=list, description="Those not yet known to be runs.")
+    updates: list[Order] = Field(default_factory=list, description="Its parent's messages since it last succeeded.")
     halt: bool = Field(False, description="Its runs must be cancelled at the host.")
     run_id: str | None = None
     run_attempts: int = Field(0, description="The host's count for that run; 0 until it is seen running.")
@@ -111,6 +115,16 @@ class Entry(BaseModel):
     @property
     def open(self) -> bool:
         return self.phase not in FINAL
+
+    @property
+    def stopped(self) -> bool:
+        """Whether it ended only because its parent did. That is no outcome: it goes on when its parent does."""
+        return self.phase == "cancelled" and self.error is not None and self.error.code == STOPPED
+
+    @property
+    def outcome_key(self) -> str:
+        """Tells this outcome or question from the task's earlier ones."""
+        return f"{self.turn}:{self.phase}"
 
     @property
     def order_key(self) -> str:
@@ -154,6 +168,8 @@ class Head(BaseModel):
     limits: Limits
     supervisor: Entry
     round: int = Field(0, description="How many times the job has been retried.")
+    restarts: int = Field(0, description="How many times in a row the supervisor was run again for the same reason.")
+    restart_revision: int = Field(0, description="The revision at which it last was.")
 
     status: Status = "queued"
     activity: str = ""

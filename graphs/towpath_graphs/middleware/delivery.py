@@ -14,7 +14,7 @@ from towpath.records.reports import Verdict
 from towpath.result import Check, Result
 from towpath_graphs.middleware.tasks import supervisor_seat
 from towpath_graphs.seat import Seat
-from towpath_graphs.state import SupervisorState
+from towpath_graphs.state import SupervisorState, known_outcomes, tasks_of
 
 
 class Delivery(AgentMiddleware[SupervisorState, Any]):
@@ -42,5 +42,5 @@ async def _store_receipt(seat: Seat, result: Result, state: SupervisorState) -> 
     checks = [Check.model_validate(check) for check in state.get("job_checks", [])]
     bound = [*await files.listing("inputs"), *outputs, *listed]
     receipt = issue_receipt(seat.space.job, result, checks, bound, datetime.now(UTC))
-    verdict = Verdict(seen=state.get("job_seen", 0), receipt=receipt)
+    verdict = Verdict(seen=state.get("job_seen", 0), tasks=known_outcomes(tasks_of(state)), receipt=receipt)
     await seat.shelf.put(seat.space.part(JOB), VERDICT, verdict.model_dump(mode="json"))

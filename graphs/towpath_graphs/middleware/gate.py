@@ -58,6 +58,8 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
             result = await drafts.from_model(state, files, spec.output_schema or self._shape)
         else:
             entries = await read_entries(seat)
+            if any(entry.open or entry.stopped for entry in entries):  # retried or stopped since the news was read
+                return update | {"jump_to": "model", "job_waiting": True}
             if error := _plan_failure(entries):
                 return update | {"job_error": error.model_dump()}
             result = await drafts.from_plan(entries, files, spec.output_schema)
@@ -86,6 +88,8 @@ async def _wait(seat: Seat, state: SupervisorState, *, planned: bool) -> News:
     """Park until there is something to do. A plan is heard as a whole, and the model's own tasks as they end."""
     while True:
         news = await read_news(seat, state)
+        if not news.any_open:  # a result may follow, and it must account for every task
+            news = await read_news(seat, state, every_task=True)
         if news.said or news.compact or not news.any_open or (news.outcomes and not planned):
             return news
         park(Park(seen=news.seen, until="settled" if planned else "news"))
