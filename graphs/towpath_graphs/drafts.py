@@ -18,6 +18,7 @@ from towpath.records.book import Entry
 from towpath.records.files import JobFiles
 from towpath.result import Citation, Result
 from towpath_graphs.checks.candidate import texts_of
+from towpath_graphs.model.reasoning_tags import without_reasoning
 from towpath_graphs.passages import best_passages, render_passages
 from towpath_graphs.state import OPEN, tasks_of
 
@@ -53,6 +54,8 @@ async def from_model(state: Mapping[str, Any], files: JobFiles, schema: dict[str
     last, structured = state["messages"][-1], state.get("structured_response")
     if (submitted := state.get("job_candidate")) is not None:
         result = Result.model_validate({"text": "", **submitted})
+        result.text = without_reasoning(result.text)
+        result.data = without_reasoning(result.data) if isinstance(result.data, str) else result.data
     else:
         result = Result(text=last.text if isinstance(last, AIMessage) and structured is None else "")
     if structured is not None:
@@ -81,7 +84,7 @@ async def from_plan(entries: list[Entry], files: JobFiles, schema: dict[str, Any
         entry.result_file for entry in written if entry.result_file and entry.result_chars > len(entry.result or "")
     ]
     whole = await texts_of(files, long)
-    texts = [whole.get(entry.result_file or "", entry.result or "") for entry in written]
+    texts = [without_reasoning(whole.get(entry.result_file or "", entry.result or "")) for entry in written]
     for entry, text in zip(written, texts, strict=True):
         own_file = entry.inputs and len(entry.inputs) == 1 and len(entries) > 1
         heading = f"## {entry.inputs[0]}\n\n" if entry.inputs and own_file else ""

@@ -1,13 +1,17 @@
 """Chat models from settings, and the stand-in for having none."""
 
 import os
+import threading
 from collections.abc import Sequence
 from typing import Any, Self
+from urllib.parse import urlsplit
 
+from deepagents.profiles.provider import apply_provider_profile
 from langchain.chat_models import init_chat_model
 from langchain_core.language_models import BaseChatModel
 from langchain_core.outputs import ChatResult
 
+from towpath.records.pricing import price_list
 from towpath.records.redaction import redact
 from towpath.records.reports import Fault
 from towpath.settings import Settings
@@ -20,6 +24,8 @@ PROVIDER_KEYS = {
     "google_genai": ("GOOGLE_API_KEY", "GEMINI_API_KEY", "GOOGLE_GENAI_USE_VERTEXAI"),
 }
 ASSUMED_WINDOW = 128_000
+_IMPORTING = threading.RLock()
+"""A provider's package is imported at its first use. Two threads that do so at once can meet a half-made module."""
 
 
 class AbsentModel(BaseChatModel):
@@ -42,7 +48,13 @@ class AbsentModel(BaseChatModel):
 def resolve_model(model: str | BaseChatModel | None, context_tokens: int | None = None) -> BaseChatModel:
     """Return a chat model that knows its window: `context_tokens`, else its profile's, else the setting."""
     settings = Settings()
-    chat = AbsentModel() if model is None else _build(model, settings) if isinstance(model, str) else model
+    price_list()  # it reads a file, which `langgraph dev` forbids later, on the event loop
+    with _IMPORTING:
+        chat = AbsentModel() if model is None else _build(model, settings) if isinstance(model, str) else model
+        if any(base.__name__ == "BaseChatOpenAI" for base in type(chat).__mro__):
+            from towpath_graphs.model.openai_apis import on_best_api  # slow to import, and of no use to other providers
+
+            chat = on_best_api(chat)
     known = (chat.profile or {}).get("max_input_tokens")
     window = context_tokens or known or settings.context_tokens
     if window and window != known:
@@ -77,12 +89,15 @@ def _build(name: str, settings: Settings) -> BaseChatModel:
                 model_provider="openai",
                 base_url=settings.model_base_url,
                 api_key=os.environ.get("OPENAI_API_KEY") or "none",
-                use_responses_api=False,
-                stream_usage=True,
+                use_responses_api=urlsplit(settings.model_base_url).hostname == "api.openai.com",
             )
         if (keys := PROVIDER_KEYS.get(provider)) and not any(map(os.environ.get, keys)):
             return AbsentModel(wanted=name, reason=f"The model {name} needs a key: set {keys[0]}.")
-        return init_chat_model(name)
+        options = apply_provider_profile(name)
+        if provider == "openai" and options.get("use_responses_api"):
+            del options["use_responses_api"]  # `on_best_api` decides, since OPENAI_BASE_URL may name another server
+        chat: BaseChatModel = init_chat_model(name, **options)
+        return chat
     except Exception as error:  # each provider's package has its own way to refuse
         cause = redact(str(error)).strip().partition("\n")[0]
         return AbsentModel(wanted=name, reason=f"The model {name} cannot be used (write it as provider:model): {cause}")

@@ -67,13 +67,16 @@ def _variable(found: re.Match[str]) -> str:
 
 
 class McpTools(AgentMiddleware[Any, Any]):
-    """Each tool is named `server_tool`, so none can stand in for another. Each call has a session of its own.
+    """Each tool is named `server_tool`, so none can stand in for another.
 
     The servers are asked when the graph is built. One that is down then is asked again before each model call.
     """
 
     def __init__(self, path: Path, *, read_only: bool) -> None:
+        from towpath_graphs.tools.mcp_sessions import Sessions  # slow to import, and most projects have no use for it
+
         self._unlisted = read_servers(path)
+        self.sessions = Sessions(self._unlisted)
         self._read_only = read_only
         self._found: dict[str, BaseTool] = {}
         with ThreadPoolExecutor(1) as thread:  # the caller may be inside an event loop
@@ -104,23 +107,37 @@ class McpTools(AgentMiddleware[Any, Any]):
         return await handler(request.override(tool=late) if late else request)
 
     async def _list(self) -> list[str]:
-        problems = await asyncio.gather(*(self._list_one(*server) for server in list(self._unlisted.items())))
-        return [problem for problem in problems if problem]
+        """Tools are kept in the file's order, whichever server answers first, so that a restart changes no request."""
+        servers = dict(self._unlisted)
+        answers = await asyncio.gather(*(self._list_one(*server) for server in servers.items()))
+        for name, tools in zip(servers, answers, strict=True):
+            if not isinstance(tools, str) and self._unlisted.pop(name, None):
+                for tool in tools:
+                    self._keep(tool)
+        return [problem for problem in answers if isinstance(problem, str)]
 
-    async def _list_one(self, name: str, connection: Any) -> str | None:
-        from langchain_mcp_adapters.tools import load_mcp_tools  # slow to import, and most projects have no use for it
+    def _keep(self, tool: BaseTool) -> None:
+        tool.name = re.sub(r"[^A-Za-z0-9_-]", "_", tool.name)
+        while tool.name in self._found:
+            tool.name += "_"
+        if not self._read_only or (tool.metadata or {}).get("readOnlyHint"):
+            self._found[tool.name] = tool
+
+    async def _list_one(self, name: str, connection: Any) -> list[BaseTool] | str:
+        """The server's tools, or why it gave none."""
+        from langchain_mcp_adapters.tools import load_mcp_tools
+
+        from towpath_graphs.tools.mcp_sessions import root_cause
 
         try:
             async with asyncio.timeout(LISTING_SECONDS):
-                tools = await load_mcp_tools(None, connection=connection, server_name=name, tool_name_prefix=True)
+                return await load_mcp_tools(
+                    None,
+                    connection=connection,
+                    server_name=name,
+                    tool_name_prefix=True,
+                    tool_interceptors=[self.sessions.call],
+                )
         except Exception as error:
-            cause: BaseException = error
-            while isinstance(cause, BaseExceptionGroup):
-                cause = cause.exceptions[0]
+            cause = root_cause(error)
             return redact(f"The MCP server {name!r} did not list its tools: {type(cause).__name__}: {cause}")
-        for tool in tools:
-            tool.name = re.sub(r"[^A-Za-z0-9_-]", "_", tool.name)
-            if not self._read_only or (tool.metadata or {}).get("readOnlyHint"):
-                self._found[tool.name] = tool
-        self._unlisted.pop(name, None)
-        return None

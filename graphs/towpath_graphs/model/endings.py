@@ -3,6 +3,7 @@
 import re
 from typing import Literal
 
+from langchain_core.exceptions import ModelRefusalError
 from langchain_core.messages import AIMessage
 
 from towpath.records.reports import Fault
@@ -21,6 +22,7 @@ _GOOD = re.compile(f"(?:{'|'.join(GOOD)})+")  # a stream that repeats its reason
 _REFUSED = frozenset({"refusal", "content_filter", "content_filtered", "guardrail_intervened", "safety"})
 _CUT_OFF = frozenset({"length", "max_tokens", "max_output_tokens", "model_length", "model_context_window_exceeded"})
 _REASON_KEYS = ("finish_reason", "stop_reason", "stopReason", "done_reason")
+_RAISED_REASONS = {"LengthFinishReasonError": "length", "ContentFilterFinishReasonError": "content_filter"}
 _ALWAYS_GIVE_A_REASON = frozenset({"anthropic", "openai", "google_genai"})
 
 
@@ -72,6 +74,12 @@ def answer_text(reply: AIMessage) -> str:
     if not (text := without_reasoning(reply.text).strip()):
         raise NoAnswer("The model's reply was empty.")
     return text
+
+
+def reply_in(error: Exception) -> AIMessage | None:
+    """The ending that a provider's client raised as an error, as some do when they are asked for structured output."""
+    reason = "refusal" if isinstance(error, ModelRefusalError) else _RAISED_REASONS.get(type(error).__name__)
+    return AIMessage("", response_metadata={"finish_reason": reason}) if reason else None
 
 
 def _refusal_text(reply: AIMessage) -> str:
