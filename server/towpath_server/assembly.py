@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import logging
-import time
 from collections.abc import AsyncIterator
 from functools import partial
 from typing import TYPE_CHECKING
@@ -23,7 +22,6 @@ from towpath_server.project import Project
 from towpath_server.routes import routes_of
 from towpath_server.runs.runner import Runner
 from towpath_server.settings import ServerSettings
-from towpath_server.shortcuts import traceable_on_demand
 from towpath_server.storage import assistants
 from towpath_server.storage.serde import Serde
 from towpath_server.timers import Timers
@@ -54,9 +52,9 @@ async def assemble(settings: ServerSettings, project: Project) -> AsyncIterator[
     serde = Serde(project.checkpointer.serde.allowed_msgpack_modules)
     private.enforce_strict_msgpack(serde.declare)
     private.route_loopback(loopback)
-    private.trace_hooks_with(traceable_on_demand)
     async with contextlib.AsyncExitStack() as stack:
         backend = await stack.enter_async_context(open_backend(settings, signals))
+        stack.enter_context(backend.crash_reports.recording())
         if backend.single_process and (other := folder.note_project(settings.data_dir, project.path)):
             logger.warning(_SHARED_FOLDER, settings.data_dir, other)
         # Off the loop, so that a module may call `asyncio.run` as it is imported.
@@ -82,10 +80,11 @@ async def assemble(settings: ServerSettings, project: Project) -> AsyncIterator[
         loopback.bind(gateway.inside)
         try:
             descriptions = {name: entry.description for name, entry in project.graphs.items()}
-            await core.db.write(assistants.register, descriptions, time.time())
+            await core.db.write(assistants.register, descriptions, core.db.now())
             if custom:
                 await stack.enter_async_context(lifespan(custom, gateway.state))
-            await stack.enter_async_context(backend.running(core, Runner(core) if settings.runner else None))
+            runner = Runner(core, backend.crash_reports) if settings.runner else None
+            await stack.enter_async_context(backend.running(core, runner))
         except Unavailable as error:
             raise StartupError(str(error)) from error
         stack.callback(asyncio.create_task(Timers(core).run()).cancel)

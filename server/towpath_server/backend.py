@@ -1,7 +1,6 @@
 """What differs between one process on SQLite and a cluster."""
 
 import contextlib
-import time
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
@@ -13,6 +12,7 @@ from towpath_server.errors import StartupError, cluster_drivers
 from towpath_server.live.memory import MemoryStreams
 from towpath_server.live.signals import Signals
 from towpath_server.live.streams import Streams
+from towpath_server.runs.crash_reports import CrashReports
 from towpath_server.runs.lifecycle import Lifecycle
 from towpath_server.runs.runner import Runner
 from towpath_server.runs.slots import Slots
@@ -26,6 +26,7 @@ class Backend:
     db: Database
     streams: Streams
     lifecycle: Lifecycle
+    crash_reports: CrashReports
     running: Callable[[Core, Runner | None], contextlib.AbstractAsyncContextManager[None]]
     """While it is open, lost runs are recovered, and the runner, if any, executes runs. Leaving hands them back."""
     serves: Callable[[str], bool]
@@ -46,14 +47,14 @@ def open_backend(settings: ServerSettings, signals: Signals) -> contextlib.Abstr
 
 @contextlib.asynccontextmanager
 async def _embedded(settings: ServerSettings, signals: Signals) -> AsyncIterator[Backend]:
-    slots = Slots(settings.concurrency)
+    slots, reports = Slots(settings.concurrency), CrashReports(settings.data_dir / folder.CRASH_REPORTS)
 
     @contextlib.asynccontextmanager
     async def running(core: Core, runner: Runner | None) -> AsyncIterator[None]:
         if runner is None:
             yield
             return
-        await core.db.write(core.lifecycle.restart, time.time())
+        await core.db.write(core.lifecycle.restart, reports.read(), core.db.now())
         slots.start(runner.execute)
         try:
             yield
@@ -65,4 +66,6 @@ async def _embedded(settings: ServerSettings, signals: Signals) -> AsyncIterator
     streams = MemoryStreams(settings.stream_retention_seconds, settings.stream_buffer_bytes)
     with folder.hold(settings.data_dir):
         async with open_sqlite(settings.data_dir / folder.DATABASE, signals.announce, fsync=settings.fsync) as db:
-            yield Backend(db, streams, lifecycle, running, lambda graph_id: settings.runner, single_process=True)
+            yield Backend(
+                db, streams, lifecycle, reports, running, lambda graph_id: settings.runner, single_process=True
+            )

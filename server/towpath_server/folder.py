@@ -13,6 +13,7 @@ from towpath_server.errors import StartupError
 DATABASE = "towpath.db"
 LOCK = "server.lock"
 ADDRESS = "server.url"
+CRASH_REPORTS = "crashes"
 PROJECT = "server.project"
 
 

@@ -2,15 +2,18 @@
 
 import contextlib
 import os
+import sys
+import threading
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, get_type_hints
 
 import httpx
-from langchain.agents import factory
 from langgraph._internal import _constants, _serde
+from langgraph.checkpoint.base import id as checkpoint_clock
 from langgraph.checkpoint.serde.types import _DeltaSnapshot
 from langgraph.func import _TaskFunction
+from langgraph.pregel import _checkpoint
 from langgraph.pregel._utils import is_xxh3_128_hexdigest
 from langgraph_sdk import Auth
 from langgraph_sdk._async import client as sdk_client
@@ -27,6 +30,8 @@ DeltaSnapshot: type[Any] = _DeltaSnapshot
 ExecutionRuntime: type[Any] = _ExecutionRuntime
 ReadRuntime: type[Any] = _ReadRuntime
 is_interrupt_id: Callable[[str], bool] = is_xxh3_128_hexdigest
+thread_frames = sys._current_frames
+_checkpoint_clock_lock = threading.Lock()
 
 Handler = Callable[..., Awaitable[Any]]
 
@@ -58,9 +63,17 @@ def route_loopback(transport: httpx.AsyncBaseTransport) -> None:
     vars(sdk_client).update(get_asgi_transport=lambda: lambda **_: transport, _registered_transports=deque(maxlen=0))
 
 
-def trace_hooks_with(traceable: Callable[..., Any]) -> None:
-    """Have agents that are built from now on wrap their middleware's hooks in this, and not in LangSmith's own."""
-    vars(factory)["traceable"] = traceable
+def advance_checkpoint_clock(ticks: int) -> None:
+    """LangGraph gives each checkpoint id a later time than the last one that it made. Make that at least `ticks`."""
+    with _checkpoint_clock_lock:
+        vars(checkpoint_clock)["_last_v6_timestamp"] = max(checkpoint_clock._last_v6_timestamp or 0, ticks)
+        vars(_checkpoint)["uuid6"] = _locked_uuid6
+
+
+def _locked_uuid6(**options: Any) -> Any:
+    """With no lock, a sync graph on another thread could undo an advance."""
+    with _checkpoint_clock_lock:
+        return checkpoint_clock.uuid6(**options)
 
 
 def authenticator(auth: Auth) -> Handler | None:

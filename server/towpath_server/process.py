@@ -15,9 +15,10 @@ import uvicorn
 from towpath_server import folder
 from towpath_server.assembly import assemble
 from towpath_server.errors import StartupError
+from towpath_server.loop_monitor import monitor_loop
 from towpath_server.project import Project
+from towpath_server.runs.tracking import TrackedTasks, TrackedThreads
 from towpath_server.settings import ServerSettings
-from towpath_server.shortcuts import NodeThreads
 
 DRAIN_SECONDS = 0.25
 """How long a request in flight gets at shutdown. Streams and long polls are then cut, so that clients reconnect."""
@@ -60,10 +61,15 @@ def run(
     """Serve on a bound socket until a signal comes."""
     loop = (uvicorn.Config(app="", log_config=None).get_loop_factory() or asyncio.new_event_loop)()
     # Each sync node holds a thread while it blocks.
-    threads = NodeThreads(4 * settings.concurrency + 32, "towpath-node")
+    threads = TrackedThreads(4 * settings.concurrency + 32, "towpath-node")
     loop.set_default_executor(threads)
+    serving = loop.create_task(_serve(settings, project, listener, on_ready))
     try:
-        loop.run_until_complete(_serve(settings, project, listener, on_ready))
+        while not serving.done():
+            # `sys.exit()` in any task stops the loop. Going on lets it reach that task's run, and fail only that.
+            with contextlib.suppress(SystemExit):
+                loop.run_until_complete(serving)
+        serving.result()
     finally:
         if leftover := asyncio.all_tasks(loop):
             for task in leftover:
@@ -85,6 +91,7 @@ async def _serve(
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    loop.set_task_factory(tasks := TrackedTasks())
 
     async with assemble(settings, project) as (core, gateway):
 
@@ -118,6 +125,7 @@ async def _serve(
             backlog=4096,
         )
         try:
-            await _Listener(config, stopping, ready).serve([listener])
+            with monitor_loop(tasks.run_ids):
+                await _Listener(config, stopping, ready).serve([listener])
         except OSError as error:
             raise StartupError(f"Cannot listen on port {port}: {error.strerror}.") from error

@@ -50,7 +50,7 @@ class ServerSettings(BaseSettings):
     max_json_depth: int = Field(default=100, ge=1, le=200)
     max_streams: int = Field(default=10_000, ge=1)
     max_crashes: int = Field(default=5, ge=1)
-    """A run fails once this many crashes in a row came with no new checkpoint, the last one its own doing."""
+    """A run fails once it has ended its process this many times."""
     run_timeout_seconds: float | None = Field(default=None, gt=0)
     heartbeat_seconds: float = Field(default=5, gt=0)
     stream_retention_seconds: float = Field(default=120, gt=0)

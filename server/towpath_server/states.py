@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-import time
 from collections.abc import AsyncIterator, Sequence
 from typing import Any, NamedTuple
 
@@ -17,7 +16,7 @@ from towpath_server.db import Row, Tx
 from towpath_server.encoding import Json, dumps
 from towpath_server.errors import Conflict, Invalid, NotFound, Refusal
 from towpath_server.graphs import Graph
-from towpath_server.storage import assistants, threads
+from towpath_server.storage import assistants, checkpoint_ids, threads
 from towpath_server.storage.access import Access
 from towpath_server.storage.threads import Settled
 
@@ -115,12 +114,13 @@ async def update(
     async with open_thread(core, thread, caller, to_write=True) as opened:
         if opened is None:
             raise Invalid(f"Thread {thread_id} has no graph yet. Run one on it, or create it with a graph_id.")
+        checkpoint_ids.continue_after(await core.db.peek(checkpoint_ids.newest, thread_id))
         written = await opened.graph.abulk_update_state(opened.at({"checkpoint_ns": ""} | checkpoint), supersteps)
         state = await opened.graph.aget_state(opened.config)
 
     def record(tx: Tx, shown: Settled) -> None:
         row = threads.require(tx, thread_id, None, lock=True)
-        threads.settle(tx, row, shown, None, busy=row["status"] == "busy", now=time.time())
+        threads.settle(tx, row, shown, None, busy=row["status"] == "busy", now=core.db.now())
 
     await core.db.write(record, settled(state))
     if core.streams.wanted(thread_id):

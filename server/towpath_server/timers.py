@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import math
-import time
 from datetime import datetime
 
 from towpath_server import crons, webhooks
@@ -39,13 +38,13 @@ class Timers:
             while True:
                 self._wake_at = math.inf
                 try:
-                    due = await self._work(time.time())
+                    due = await self._work(self._core.db.now())
                 except Exception as error:
                     logger.warning("Timed work failed and will be tried again: %r", error)
-                    due = time.time() + 2
-                self._wake_at = min(self._wake_at, due, time.time() + LONGEST_SLEEP)
+                    due = self._core.db.now() + 2
+                self._wake_at = min(self._wake_at, due, self._core.db.now() + LONGEST_SLEEP)
                 await asyncio.sleep(SHORTEST_SLEEP)
-                while (left := self._wake_at - time.time()) > 0 and await rung(self._bell, left):
+                while (left := self._wake_at - self._core.db.now()) > 0 and await rung(self._bell, left):
                     pass
         finally:
             for delivery in self._deliveries:

@@ -4,7 +4,6 @@ import asyncio
 import ipaddress
 import logging
 import socket
-import time
 from collections.abc import Awaitable, Callable, Sequence
 
 import httpx
@@ -109,7 +108,7 @@ async def deliver(db: Database, guard: WebhookGuard, hook: Row) -> None:
         else:
             tx.run("DELETE FROM webhooks WHERE run_id = ?", hook["run_id"])
 
-    await db.write(record, time.time())
+    await db.write(record, db.now())
 
 
 def _is_public(address: str) -> bool:

@@ -3,10 +3,13 @@
 import contextlib
 import time
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 
+import psutil
 import psycopg
 import pytest
 
+from tests.support.clocks import clock_shifted
 from tests.support.cluster import cluster as open_cluster
 from tests.support.cluster import paused
 from tests.support.jobs import PROJECT, Platform, eventually
@@ -271,6 +274,46 @@ def test_work_waits_for_postgres_and_no_step_runs_twice(cluster, one, other, out
     lasting.open()
     assert one.finished(job)["result"]["text"] == "a\n\nb"
     assert (ending.times, lasting.times) == (1, 1)
+
+
+def test_a_frozen_postgres_gives_503_and_work_goes_on_when_it_thaws(cluster, one, other):
+    job = one.parked(one.plan(f"wait {(step := one.step())}\nsay through"))
+    step.begun()
+    postgres = psutil.Process(cluster.postgres.process.pid)
+    with contextlib.ExitStack() as frozen:
+        frozen.enter_context(paused(postgres))
+        for process in postgres.children():
+            with contextlib.suppress(ProcessLookupError):
+                frozen.enter_context(paused(process))
+        step.open()
+        refused = [one.http.post("/threads/search", json={}, timeout=15), other.http.get("/v1/jobs", timeout=15)]
+        assert [(each.status_code, "retry-after" in each.headers) for each in refused] == [(503, True)] * 2
+    eventually(lambda: all(each.http.get("/ready").is_success for each in (one, other)))
+    assert (one.finished(job)["result"]["text"], step.times) == ("through", 1)
+
+
+def test_processes_whose_clocks_are_five_minutes_apart_agree_on_order_and_time(cluster, one, other):
+    ahead, behind = cluster.runners
+    with clock_shifted(ahead, 300), clock_shifted(behind, -300), clock_shifted(other.host, -300):
+        done, cut = one.step(), one.step()
+        with paused(behind):
+            thread, first = start(one, f"log {done}", f"wait {cut}", "say first")
+            eventually(lambda: cut.times)
+        ahead.kill()
+        say = {"input": {"messages": [("user", "say more")]}}
+        later = [each.sdk.runs.create(thread, "puppet", **say)["run_id"] for each in (other, one, other)]
+        cut.begun(2)
+        cut.open()
+        result = one.sdk.runs.join(thread, later[-1])
+        assert (cut.pids, done.times) == ([ahead.pid, behind.pid], 1)
+        assert one.sdk.threads.get_state(thread)["values"] == result
+        assert [message["content"] for message in result["messages"]].count("say more") == 3
+        runs = one.sdk.runs.list(thread)[::-1]
+        assert [(run["run_id"], run["status"]) for run in runs] == [(each, "success") for each in (first, *later)]
+        times = [datetime.fromisoformat(run[name]).timestamp() for run in runs for name in ("created_at", "updated_at")]
+        assert all(abs(each - time.time()) < 120 for each in times)
+        other.sdk.store.put_item([thread], "note", {}, ttl=3)
+        assert one.sdk.store.get_item([thread], "note")
 
 
 def test_a_rolling_restart_loses_and_doubles_nothing_and_charges_no_attempt(cluster, one, other):

@@ -2,19 +2,23 @@
 
 import asyncio
 import contextlib
+import signal
+import time
 import uuid
+from datetime import datetime
 
 import httpx
 import pytest
 from langgraph_sdk import get_client
 
 from tests.server.stage import PROJECT, Stage, collect, log_of, new_thread, plan, start, status_of, until
+from tests.support.clocks import clock_shifted
 from tests.support.hosts import towpath_host
 
 
 @pytest.fixture(scope="module")
 def host():
-    with towpath_host(PROJECT / "small.json", env={"TOWPATH_MAX_CRASHES": 3}) as running:
+    with towpath_host(PROJECT / "small.json") as running:
         yield running
 
 
@@ -78,15 +82,16 @@ async def test_sigterm_hands_runs_back_free_and_streams_pick_up_again(host, clie
     assert [(run["status"], run["attempts"]) for run in await client.runs.list(thread)] == [("success", 1)]
 
 
-async def test_a_run_that_kills_its_process_fails_alone_and_frees_its_thread(host, client, stage):
-    bystanders = [await start(client, "plain", stage.plan("gate:a")) for _ in range(2)]
-    await stage.reached("gate:a", times=2)
-    thread = await new_thread(client)
-    await client.runs.create(thread, "plain", input=plan("die:"), after_seconds=0.2)
-    (run,) = (each["run_id"] for each in await client.runs.list(thread))
+async def test_a_run_that_kills_its_process_fails_alone_after_five_deaths_of_any_kind(host, client, stage):
+    bystanders = [await start(client, "plain", stage.plan(step)) for step in ("gate:a", "off_the_loop:a")]
+    thread, run = await start(client, "plain", stage.plan("die:term,segfault,kill!,segfault!,exit"))
+    await until(lambda: len(stage.journal) == 3)
+    stage.open("death")
+    deaths = []
 
     async def convicted():
         if not host.alive:
+            deaths.append(host.process.poll())
             host.start(wait=False)
         with contextlib.suppress(httpx.TransportError):
             async with httpx.AsyncClient(trust_env=False) as plain:
@@ -95,11 +100,71 @@ async def test_a_run_that_kills_its_process_fails_alone_and_frees_its_thread(hos
         await asyncio.sleep(0.2)
         return False
 
-    await until(convicted, 120)
-    assert (await client.runs.join(thread, run))["__error__"]["error"] == "RunCrashed"
+    await until(convicted, 160)
+    assert deaths == [0, -signal.SIGSEGV, -signal.SIGKILL, -signal.SIGSEGV, 9]
+    assert (await client.runs.join(thread, run))["__error__"] == {
+        "error": "RunCrashed",
+        "message": "The server's process died 5 times while it ran this run's code.",
+    }
     assert (await client.runs.wait(thread, "plain", input=plan("b")))["log"] == ["b"]
     stage.open("a")
     assert [(await client.runs.join(*each))["log"] for each in bystanders] == [["a"], ["a"]]
+
+
+async def test_kills_from_outside_during_one_slow_step_do_not_fail_its_run(host, client, stage):
+    run = await start(client, "plain", stage.plan("a", "off_the_loop:b"))
+    for kills in range(6):
+        await stage.reached("off_the_loop:b", times=kills + 1)
+        await asyncio.to_thread(host.restart)
+    stage.open("b")
+    assert (await client.runs.join(*run))["log"] == ["a", "b"]
+    assert [(each["status"], each["attempts"]) for each in await client.runs.list(run[0])] == [("success", 7)]
+
+
+@pytest.mark.parametrize("way", ["sys_exit", "sys_exit!"])
+async def test_sys_exit_fails_its_run_and_not_the_process(host, client, stage, way):
+    stage.open("death")
+    run = await start(client, "plain", stage.plan(f"die:{way}"))
+    assert (await client.runs.join(*run))["__error__"]["error"] == "SystemExit"
+    assert (await client.runs.get(*run))["attempts"] == 1
+
+
+async def test_a_warning_names_the_run_that_blocks_the_loop(host, client, stage):
+    thread = await new_thread(client)
+    run = await client.runs.create(thread, "plain", input=stage.plan("hold_the_loop:a"), after_seconds=1)
+    try:
+        await until(lambda: f"Run {run['run_id']} has blocked the event loop" in host.log)
+    finally:
+        stage.open("a")
+    assert "in hold_the_loop" in host.log
+    assert (await client.runs.join(thread, run["run_id"]))["log"] == ["a"]
+
+
+async def test_a_restart_with_the_clock_five_minutes_behind_changes_no_result(host, client, stage):
+    thread, first = await start(client, "delta", stage.plan("a", "gate:b", "c"))
+    second = (await client.runs.create(thread, "delta", input=plan("d")))["run_id"]
+    nested = await start(client, "nested", stage.plan("gate:b", "ask:sure"))
+    idle = await new_thread(client)
+    await client.runs.wait(idle, "plain", input=plan("a"))
+    await stage.reached("gate:b", times=2)
+    delayed = await start(client, "plain", plan("late"), after_seconds=2)
+
+    with clock_shifted(host, -300):
+        third = (await client.runs.create(thread, "delta", input=plan("e")))["run_id"]
+        await client.threads.update_state(idle, {"log": ["edited"]})
+        stage.open("b")
+        async with asyncio.timeout(60):
+            await client.runs.join(thread, third)
+            await client.runs.join(*nested)
+            assert (await client.runs.join(*delayed))["log"] == ["late"]
+        assert await log_of(client, thread) == ["a", "b", "c", "d", "e"]
+        assert await log_of(client, idle) == ["a", "edited"]
+        assert (await client.runs.wait(nested[0], "nested", command={"resume": "yes"}))["log"] == ["b", "yes"]
+        assert [run["run_id"] for run in await client.runs.list(thread)] == [third, second, first]
+        steps = [state["metadata"]["step"] for state in await client.threads.get_history(thread, limit=100)]
+        assert steps == list(range(steps[0], -2, -1))
+        shown = datetime.fromisoformat((await client.threads.get_state(thread))["created_at"])
+        assert time.time() - shown.timestamp() > 290
 
 
 async def test_one_slot_is_freed_by_a_timeout_and_shared_between_parents(stage):

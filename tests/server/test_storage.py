@@ -88,7 +88,7 @@ async def test_an_attempt_that_lost_its_run_can_write_nothing(db):
     run_id = run["run_id"]
     assert await db.write(lifecycle.claim, run_id, "old", 1)
     assert await db.write(lifecycle.claim, run_id, "rival", 1) is None
-    await db.write(lifecycle.recover, [(run_id, "old")], 2)
+    await db.write(lifecycle.recover, [(run_id, "old")], {}, 2)
     assert (await db.write(lifecycle.claim, run_id, "new", 3)).again
 
     stale = config_for(
@@ -224,5 +224,5 @@ def test_the_private_names_that_are_replaced_still_exist():
     """The others are imported, so any test fails when they move."""
     assert {"get_asgi_transport", "_registered_transports"} <= set(private.sdk_client.get_client.__code__.co_names)
     assert "__LANGGRAPH_DEFER_LOOPBACK_TRANSPORT" in private.sdk_client.get_client.__code__.co_consts
-    assert "traceable(name=" in inspect.getsource(private.factory.create_agent)
+    assert "uuid6(clock_seq=step)" in inspect.getsource(private._checkpoint.create_checkpoint)
     assert isinstance(private._serde.STRICT_MSGPACK_ENABLED, bool)

@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import logging
+import tempfile
 from collections.abc import AsyncIterator, Coroutine
+from pathlib import Path
 from typing import Any
 
 from towpath_server.backend import Backend
@@ -21,6 +23,7 @@ from towpath_server.errors import StartupError
 from towpath_server.live.changes import Change
 from towpath_server.live.signals import Signals
 from towpath_server.live.waiting import rung
+from towpath_server.runs.crash_reports import CrashReports
 from towpath_server.runs.lifecycle import Lifecycle
 from towpath_server.runs.runner import Runner
 from towpath_server.settings import ServerSettings
@@ -44,7 +47,9 @@ async def open_cluster(settings: ServerSettings, signals: Signals) -> AsyncItera
 
         stack.push_async_callback(redis.aclose)
         db = database(settings.database_connections)
-        prefix = f"towpath:{await prepare(db)}"
+        cluster_id = await prepare(db)
+        prefix = f"towpath:{cluster_id}"
+        reports = CrashReports(Path(tempfile.gettempdir(), f"towpath-crashes-{cluster_id}"))
         bus = Bus(redis, prefix, settings.lease_seconds / ROUNDS_PER_LEASE)
         streams = RedisStreams(Logs(redis, prefix, settings), bus, settings)
         _relay(signals, bus)
@@ -54,7 +59,7 @@ async def open_cluster(settings: ServerSettings, signals: Signals) -> AsyncItera
         spawn(bus.keep_sending(), streams.keep_sending(), streams.keep_renewing())
 
         lifecycle = Lifecycle(Queue(), settings.max_crashes, settings.stream_retention_seconds)
-        watch = Watch(database(1), bus, signals, lifecycle, settings)
+        watch = Watch(database(1), bus, signals, lifecycle, reports, settings)
 
         @contextlib.asynccontextmanager
         async def running(core: Core, runner: Runner | None) -> AsyncIterator[None]:
@@ -70,7 +75,7 @@ async def open_cluster(settings: ServerSettings, signals: Signals) -> AsyncItera
                         await streams.flush()
                         await watch.leave()
 
-        yield Backend(db, streams, lifecycle, running, watch.serves, single_process=False)
+        yield Backend(db, streams, lifecycle, reports, running, watch.serves, single_process=False)
 
 
 async def prepare(db: Database) -> str:

@@ -1,7 +1,5 @@
 """Offering runs to Procrastinate. The id of its job is the token of the attempt."""
 
-from datetime import UTC, datetime
-
 from procrastinate import App, SyncPsycopgConnector
 
 from towpath_server.cluster.postgres import connection_of
@@ -34,13 +32,13 @@ class Queue:
         rank = ticket.due_at + _SIBLING_SECONDS * tx.all(sql, ticket.lane, _SIBLINGS_COUNTED)[0]["n"]
         if ticket.probation:  # Suspects start first, in the order of their offers, which tells them apart soonest.
             rank = 0
-        due = datetime.fromtimestamp(ticket.due_at, UTC)
+        later = "SELECT clock_timestamp() + make_interval(secs => ?) AS due"
         self._app.configure_task(
             TASK,
             connection=connection_of(tx),
             queue=queue_of(ticket.graph_id),
             priority=max(int(_EPOCH - rank), -(2**31)),
-            schedule_at=due if due > datetime.now(UTC) else None,
+            schedule_at=tx.all(later, ticket.wait)[0]["due"] if ticket.wait else None,
         ).defer(run_id=ticket.run_id, probation=ticket.probation)
 
     def stands(self, tx: Tx, token: str) -> bool:

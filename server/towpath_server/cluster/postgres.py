@@ -8,6 +8,7 @@ import contextlib
 import contextvars
 import itertools
 import re
+import socket
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -20,6 +21,8 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.pq import TransactionStatus
 from psycopg.rows import DictRow, dict_row
 
+from towpath_server.cluster.clock import DatabaseClock
+from towpath_server.cluster.stall_monitor import StallMonitor
 from towpath_server.db import Database, P, Row, T, Tx
 from towpath_server.db.ordered import Ordered
 from towpath_server.errors import Invalid, StartupError, Unavailable
@@ -111,6 +114,8 @@ class Postgres:
         self._threads = ThreadPoolExecutor(size, "towpath-postgres")
         self._cursors: dict[int, psycopg.RawCursor[DictRow]] = {}
         self._closed = False
+        self._clock = DatabaseClock()
+        self._monitor = StallMonitor(address, self._disconnect)
         self._to_loop = partial(asyncio.get_running_loop().call_soon_threadsafe, context=contextvars.Context())
 
     async def write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -122,12 +127,16 @@ class Postgres:
     async def peek(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._submit(None, lambda tx: work(tx, *args, **kwargs))
 
+    def now(self) -> float:
+        return self._clock.now()
+
     def ordered(self) -> Database:
         return Ordered(self)
 
     async def close(self) -> None:
         """Give what is waiting a moment to commit, and close every connection."""
         self._closed = True
+        self._monitor.stop()
         with contextlib.suppress(TimeoutError):
             await asyncio.wait_for(asyncio.to_thread(self._threads.shutdown), 1)
             for cursor in self._cursors.values():
@@ -140,7 +149,8 @@ class Postgres:
 
         def on_a_thread() -> None:
             try:
-                result, callbacks = self._transact(begin, work)
+                with self._monitor.transaction():
+                    result, callbacks = self._transact(begin, work)
             except Exception as error:
                 self._to_loop(_settle, future, partial(future.set_exception, _translated(error)), ())
             else:
@@ -154,6 +164,7 @@ class Postgres:
         for tries_left in reversed(range(_TRIES)):
             tx = PostgresTx(self._cursor(), self._announce)
             try:
+                self._clock.check(partial(_read_clock, tx))
                 if begin:
                     tx.run(begin)
                 result = tx.perform(work)
@@ -171,13 +182,28 @@ class Postgres:
             raise
         return result, tx.callbacks
 
+    def _disconnect(self) -> None:
+        """Wake the threads that wait for an answer. What they had not yet committed can then never commit late."""
+        for cursor in list(self._cursors.values()):
+            with (
+                contextlib.suppress(psycopg.Error, OSError),
+                socket.socket(fileno=socket.dup(cursor.connection.fileno())) as line,
+            ):
+                line.shutdown(socket.SHUT_RDWR)
+
     def _cursor(self) -> psycopg.RawCursor[DictRow]:
+        if self._monitor.stalled:
+            raise Unavailable("Postgres cannot be used now: it does not answer.")
         cursor = self._cursors.get(threading.get_ident())
         if cursor is None or cursor.connection.closed:
             connection = psycopg.connect(self._address, autocommit=True, row_factory=dict_row, prepare_threshold=2)
-            connection.execute(_SESSION)
             cursor = self._cursors[threading.get_ident()] = psycopg.RawCursor(connection)
+            connection.execute(_SESSION)
         return cursor
+
+
+def _read_clock(tx: Tx) -> float:
+    return float(tx.all("SELECT extract(epoch FROM clock_timestamp()) AS now")[0]["now"])
 
 
 def _settle(future: asyncio.Future[Any], finish: Callable[[], None], callbacks: Sequence[Callable[[], None]]) -> None:

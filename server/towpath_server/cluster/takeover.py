@@ -1,10 +1,11 @@
 """Taking back what a dead or paused process holds: its locks, its jobs and their runs."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from towpath_server.cluster.postgres import APPLICATION
 from towpath_server.db import Row, Tx
+from towpath_server.runs.crash_reports import Blame
 from towpath_server.runs.lifecycle import Lifecycle
 
 _AGO = "now() - make_interval(secs => ?)"
@@ -31,14 +32,14 @@ def doubtful_jobs(tx: Tx, lease: float) -> Sequence[Row]:
     )
 
 
-def take_back(tx: Tx, lifecycle: Lifecycle, job_ids: list[int], now: float) -> int:
+def take_back(tx: Tx, lifecycle: Lifecycle, job_ids: list[int], blame: Mapping[str, Blame], now: float) -> int:
     """Replace each job with a new one. Retrying it would keep its id, which its old runner still has as a token."""
     sql = "DELETE FROM procrastinate_jobs WHERE id = ANY(?) RETURNING id, worker_id, args ->> 'run_id' AS run_id"
     by_runner = defaultdict(list)
     for job in (jobs := tx.all(sql, job_ids)):
         by_runner[job["worker_id"]].append((job["run_id"], str(job["id"])))
     for lost in by_runner.values():
-        lifecycle.rescue(tx, lost, now)
+        lifecycle.rescue(tx, lost, blame, now)
     return len(jobs)
 
 
@@ -49,7 +50,7 @@ def adopt_strays(tx: Tx, lifecycle: Lifecycle, now: float) -> None:
         "LEFT JOIN procrastinate_jobs j ON j.args ->> 'run_id' = r.run_id "
         "WHERE r.status IN ('pending', 'running') GROUP BY r.thread_id HAVING count(j.id) = 0 LIMIT 1000"
     )
-    lifecycle.rescue(tx, [(run_id, row["token"] or "") for row in strays for run_id in row["run_ids"]], now)
+    lifecycle.rescue(tx, [(run_id, row["token"] or "") for row in strays for run_id in row["run_ids"]], {}, now)
 
 
 def to_stop(tx: Tx, attempts: Sequence[tuple[str, str]]) -> list[str]:

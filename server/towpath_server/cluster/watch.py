@@ -13,6 +13,7 @@ from towpath_server.db import Database, Tx
 from towpath_server.errors import Unavailable
 from towpath_server.live.changes import Change
 from towpath_server.live.signals import Signals
+from towpath_server.runs.crash_reports import CrashReports
 from towpath_server.runs.lifecycle import Lifecycle
 from towpath_server.settings import ServerSettings
 
@@ -31,9 +32,16 @@ class Watch:
     """It has a connection to itself, so that it is never behind the transactions that it must free."""
 
     def __init__(
-        self, db: Database, bus: Bus, signals: Signals, lifecycle: Lifecycle, settings: ServerSettings
+        self,
+        db: Database,
+        bus: Bus,
+        signals: Signals,
+        lifecycle: Lifecycle,
+        reports: CrashReports,
+        settings: ServerSettings,
     ) -> None:
         self._db, self._bus, self._signals, self._lifecycle = db, bus, signals, lifecycle
+        self._reports = reports
         self._lease = settings.lease_seconds
         self._me = Member(not settings.runner_only, (settings.graphs or None) if settings.runner else ())
         self._members: dict[str, Member] = {}
@@ -107,9 +115,11 @@ class Watch:
             return
         since = self._unclaimed_since = {job["id"]: self._unclaimed_since.get(job["id"], now) for job in jobs}
         lapsed = [job["id"] for job in jobs if job["dead"] or now - since[job["id"]] > self._lease]
-        if lapsed and (count := await self._db.write(takeover.take_back, self._lifecycle, lapsed, time.time())):
-            logger.warning("Took %d runs over from a runner that does not answer", count)
+        if lapsed:
+            blame = await asyncio.to_thread(self._reports.read)
+            if count := await self._db.write(takeover.take_back, self._lifecycle, lapsed, blame, self._db.now()):
+                logger.warning("Took %d runs over from a runner that does not answer", count)
         if now >= self._audit_at:
             self._audit_at = now + _LEASES_BETWEEN_AUDITS * self._lease
-            await self._db.write(takeover.adopt_strays, self._lifecycle, time.time())
+            await self._db.write(takeover.adopt_strays, self._lifecycle, self._db.now())
             await self._db.peek(lambda tx: tx.run("DELETE FROM members WHERE seen_at < now() - interval '1 hour'"))

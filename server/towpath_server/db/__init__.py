@@ -62,6 +62,9 @@ class Database(Protocol):
     async def peek(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """A `read` of a few rows by key, so short that a dialect may do it on the event loop or with no snapshot."""
 
+    def now(self) -> float:
+        """The time for all that is stored. Every process of a cluster gets the same, whatever its own clock says."""
+
     def ordered(self) -> "Database":
         """The same database, for a caller whose writes must commit in the order in which it makes them."""
 

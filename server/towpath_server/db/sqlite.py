@@ -145,6 +145,9 @@ class Sqlite:
         self._check_open()
         return self._snapshot(self._on_loop, lambda tx: work(tx, *args, **kwargs))
 
+    def now(self) -> float:
+        return time.time()
+
     def ordered(self) -> Self:
         return self
 

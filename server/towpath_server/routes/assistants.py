@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import time
 from collections.abc import AsyncIterator
 from typing import Annotated, Literal
 from uuid import UUID
@@ -115,7 +114,7 @@ async def create(call: Call, body: NewAssistant) -> Json:
     _require_graph(call, body.graph_id)
     fields = {name: value[name] for name in AssistantChanges.model_fields} | {"assistant_id": assistant_id}
     return await call.core.db.write(
-        assistants.create, fields, allowed, reuse=body.if_exists != "raise", now=time.time()
+        assistants.create, fields, allowed, reuse=body.if_exists != "raise", now=call.core.db.now()
     )
 
 
@@ -145,7 +144,7 @@ async def update(call: Call, body: AssistantChanges) -> Json:
     if body.graph_id is not None:
         _require_graph(call, body.graph_id)
     changes = {name: value[name] for name in AssistantChanges.model_fields if name in value}
-    return await call.core.db.write(assistants.update, assistant_id, changes, allowed, time.time())
+    return await call.core.db.write(assistants.update, assistant_id, changes, allowed, call.core.db.now())
 
 
 @routes.add("DELETE", "/assistants/{assistant_id}")
@@ -182,7 +181,7 @@ async def versions(call: Call, body: VersionSearch) -> list[Json]:
 async def set_latest(call: Call, body: Version) -> Json:
     """Make a version the current one."""
     assistant_id, allowed = await _allow(call, "update", {"version": body.version, "metadata": {}})
-    return await call.core.db.write(assistants.set_latest, assistant_id, body.version, allowed, time.time())
+    return await call.core.db.write(assistants.set_latest, assistant_id, body.version, allowed, call.core.db.now())
 
 
 @routes.add("GET", "/assistants/{assistant_id}/graph")

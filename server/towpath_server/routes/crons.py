@@ -1,6 +1,5 @@
 """Crons: create, find, change and delete."""
 
-import time
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 from uuid import UUID
@@ -100,7 +99,7 @@ async def create(call: Call, body: NewCron) -> Json:
         payload = value["payload"] | {"assistant_id": assistant_id, "schedule": body.schedule}
         return crons.view(crons.save(tx, cron | _for_thread(body.columns(), thread_id) | {"payload": payload}, now))
 
-    return await call.core.db.write(store, time.time())
+    return await call.core.db.write(store, call.core.db.now())
 
 
 @routes.add("POST", "/runs/crons/search")
@@ -108,7 +107,7 @@ async def search(call: Call, body: CronSearch) -> Reply:
     """Search crons."""
     found = await _matching(call, body, {} if body.enabled is None else {"enabled": int(body.enabled)})
     if "now" in (body.select or ()):
-        found = [cron | {"now": stamp(time.time())} for cron in found]
+        found = [cron | {"now": stamp(call.core.db.now())} for cron in found]
     return sorted_page(found, body, body.sort_by, body.sort_order, body.select)
 
 
@@ -147,7 +146,7 @@ async def update(call: Call, body: CronChanges) -> Json:
         cron["payload"] |= value["payload"] | {"schedule": cron["schedule"], "metadata": cron["metadata"]}
         return crons.view(crons.save(tx, cron, now))
 
-    return await call.core.db.write(change, time.time())
+    return await call.core.db.write(change, call.core.db.now())
 
 
 @routes.add("DELETE", "/runs/crons/{cron_id}")

@@ -1,7 +1,6 @@
 """Health, versions, metrics, documentation and the feed of transitions."""
 
 import asyncio
-import time
 from collections.abc import AsyncGenerator
 from functools import cache
 from importlib.metadata import version
@@ -67,7 +66,7 @@ async def info(call: Call) -> Json:
 @routes.add("GET", "/metrics", public=True)
 async def metrics(call: Call) -> Reply:
     """Prometheus metrics of runs and the queue."""
-    readings = await call.core.db.read(runs.backlog, time.time()) | {"streams": call.scope[OPEN_STREAMS]}
+    readings = await call.core.db.read(runs.backlog, call.core.db.now()) | {"streams": call.scope[OPEN_STREAMS]}
     return Reply(call.core.metrics.render(readings), media_type=CONTENT_TYPE_LATEST)
 
 

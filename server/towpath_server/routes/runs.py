@@ -1,7 +1,6 @@
 """Runs: create, read, wait for, cancel and delete. A route with no thread in its path finds the run by its id."""
 
 import contextlib
-import time
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from functools import partial
 from typing import Annotated, Literal, Self
@@ -82,7 +81,7 @@ def _shown(core: Core, run: Row) -> Json:
 
 def canceller(core: Core, run_id: str) -> Callable[[], Awaitable[bool]]:
     """What to do when a client that asked for it disconnects."""
-    return lambda: core.db.write(core.lifecycle.cancel, run_id, "interrupt", time.time())
+    return lambda: core.db.write(core.lifecycle.cancel, run_id, "interrupt", core.db.now())
 
 
 async def result(
@@ -125,7 +124,7 @@ async def create_batch(call: Call, body: list[BatchedRun]) -> list[Json]:
             threads.find(tx, thread_id, lock=True)
         return [call.core.lifecycle.submit(tx, new, now) for new in prepared]
 
-    return await call.core.db.write(submit_all, time.time())
+    return await call.core.db.write(submit_all, call.core.db.now())
 
 
 @routes.add("GET", "/threads/{thread_id}/runs")
@@ -158,7 +157,7 @@ async def join(call: Call, query: Joining) -> Reply:
 async def cancel(call: Call, query: Cancelling) -> Reply:
     """Cancel a run that has not ended."""
     core, run = call.core, await find(call, "update", action=query.action, metadata={})
-    if not await core.db.write(core.lifecycle.cancel, run["run_id"], query.action, time.time()):
+    if not await core.db.write(core.lifecycle.cancel, run["run_id"], query.action, core.db.now()):
         raise NotFound("Unfinished run", run["run_id"])
 
     def ended(tx: Tx) -> bytes | None:
@@ -184,7 +183,7 @@ async def cancel_many(call: Call, body: Targets, query: Action) -> Reply:
         allowed = await call.allow("threads", "update", value | {"thread_id": UUID(run["thread_id"])})
         with contextlib.suppress(NotFound):
             await core.db.peek(threads.require, run["thread_id"], allowed)
-            cancelled += await core.db.write(core.lifecycle.cancel, run["run_id"], query.action, time.time())
+            cancelled += await core.db.write(core.lifecycle.cancel, run["run_id"], query.action, core.db.now())
     if ids and not cancelled:
         raise NotFound("Unfinished run", min(ids))
     return no_content()
@@ -202,5 +201,5 @@ async def delete(call: Call) -> Reply:
             raise Conflict(f"Run {run_id} is running. Cancel it first.")
         tx.run("DELETE FROM runs WHERE run_id = ?", run_id)
 
-    await call.core.db.write(remove, time.time())
+    await call.core.db.write(remove, call.core.db.now())
     return no_content()

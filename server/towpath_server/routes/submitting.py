@@ -1,7 +1,6 @@
 """From a request for a run to a stored run."""
 
 import dataclasses
-import time
 from fnmatch import fnmatchcase
 from uuid import UUID
 
@@ -73,7 +72,7 @@ async def submit(call: Call, options: RunOptions, thread_id: str | None) -> Json
         if thread_id is None or not 0 < len(key) <= _LONGEST_KEY:
             raise Invalid(f"Idempotency-Key: needs a thread, and 1 to {_LONGEST_KEY} characters")
         new = dataclasses.replace(new, idempotency_key=key)
-    return await call.core.db.write(call.core.lifecycle.submit, new, time.time())
+    return await call.core.db.write(call.core.lifecycle.submit, new, call.core.db.now())
 
 
 def _forwarded_headers(call: Call) -> Json:

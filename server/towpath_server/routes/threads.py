@@ -2,7 +2,6 @@
 
 import contextlib
 import re
-import time
 from typing import Annotated, Any, Literal
 from uuid import UUID
 
@@ -100,7 +99,7 @@ async def create(call: Call, body: NewThread) -> Json:
     metadata, allowed = await allow_creating(call, thread_id, body.metadata, body.if_exists)
     ttl, reuse = body.lifetime or core.default_ttl, body.if_exists != "raise"
     thread, is_new = await core.db.write(
-        threads.create, thread_id, metadata, ttl, allowed, reuse=reuse, now=time.time()
+        threads.create, thread_id, metadata, ttl, allowed, reuse=reuse, now=call.core.db.now()
     )
     if not (is_new and body.supersteps):
         return thread
@@ -161,7 +160,7 @@ async def update(call: Call, body: ThreadPatch) -> Json | Reply:
     if values := (body.values or {}) | ({"messages": body.messages} if body.messages else {}):
         thread = await db.peek(threads.require, thread_id, allowed)
         await states.update(call.core, thread, call.caller, [[StateUpdate(values)]], {})
-    await db.write(threads.update, thread_id, value["metadata"], body.lifetime, allowed, time.time())
+    await db.write(threads.update, thread_id, value["metadata"], body.lifetime, allowed, call.core.db.now())
     return no_content() if call.header("prefer") == "return=minimal" else await db.peek(threads.get, thread_id, None)
 
 
@@ -190,7 +189,7 @@ async def copy(call: Call) -> Json:
         rewriting.copy(tx, source_id, thread_id)
         return threads.get(tx, thread_id, None)
 
-    return await core.db.write(duplicate, time.time())
+    return await core.db.write(duplicate, call.core.db.now())
 
 
 @routes.add("POST", "/threads/prune")

@@ -77,7 +77,7 @@ class Attempt:
                 return Outcome("success", state=state, hidden=hidden)
         except Superseded as error:
             return Outcome("error", describe(error))  # `finish` records the cancel instead, or nothing.
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             logger.warning("Run %s failed", run["run_id"], exc_info=error)
             return Outcome("error", describe(error), await self.state(), isinstance(error, UnknownInterruptError))
 

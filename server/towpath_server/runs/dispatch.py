@@ -13,6 +13,8 @@ class Ticket(NamedTuple):
     lane: str
     """Runs in one lane share one claim to slots: the children of a parent thread, or else a thread by itself."""
     due_at: float
+    wait: float
+    """Seconds until it may start."""
     probation: float
     """Above 0 for a run suspected of killing its process: start no other suspect beside it for this many seconds."""
 

@@ -8,7 +8,7 @@
 Each step locks the thread's row first. A thread runs one run at a time, and only its head is offered for dispatch.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,14 +19,17 @@ from towpath_server.encoding import Json, dumps, raw, stamp
 from towpath_server.errors import Conflict, Superseded
 from towpath_server.live.changes import Change
 from towpath_server.runs.context import merged
+from towpath_server.runs.crash_reports import Blame
 from towpath_server.runs.dispatch import Dispatcher, Ticket
-from towpath_server.storage import rewriting, runs, threads
+from towpath_server.storage import checkpoint_ids, rewriting, runs, threads
 from towpath_server.storage.matching import Filter
 from towpath_server.storage.threads import Settled, Ttl
 
 CANCELLED = {"error": "UserInterrupt", "message": "The run was cancelled."}
 REPLACED = "replaced"
 REQUESTED = "requested"
+MOST_OUTSIDE_KILLS = 50
+"""A run can have its process killed in a way that looks like a kill from outside. Past this many, each one counts."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +57,7 @@ class Claim(NamedTuple):
     run: Row
     thread: Row
     again: bool
+    newest_checkpoint: str | None
 
 
 class Outcome(NamedTuple):
@@ -95,7 +99,7 @@ class Lifecycle:
         run, metadata = _insert(tx, thread, new, now)
         tx.emit(Change("run", new.thread_id, new.run_id, "pending", metadata))
         if not others or runs.live_on(tx, new.thread_id)[0]["run_id"] == new.run_id:
-            self._offer(tx, run)
+            self._offer(tx, run, now)
         return runs.view(run)
 
     def claim(self, tx: Tx, run_id: str, token: str, now: float) -> Claim | None:
@@ -114,7 +118,7 @@ class Lifecycle:
             *(token, now, stamp(now), run_id),
         )
         tx.emit(Change("run", thread["thread_id"], run_id, "running", thread["metadata"]))
-        return Claim(run, thread, again=head["started_at"] is not None)
+        return Claim(run, thread, head["started_at"] is not None, checkpoint_ids.newest(tx, thread["thread_id"]))
 
     def fence(self, tx: Tx, run_id: str, token: str, *, even_if_cancelled: bool) -> None:
         """Refuse the write that follows, unless `token` still holds the run."""
@@ -132,6 +136,13 @@ class Lifecycle:
         self._end(tx, thread, run, outcome, now)
         return None
 
+    def fail(self, tx: Tx, run_id: str, token: str, error: Json, now: float) -> None:
+        """End a run whose claim or finish cannot be stored. This writes as little as it can, and no state."""
+        stands, thread = self.dispatcher.stands(tx, token), _lock_thread_of(tx, run_id)
+        head = next(iter(runs.live_on(tx, thread["thread_id"])), None) if thread else None
+        if stands and thread and head and head["run_id"] == run_id and head["token"] in (None, token):
+            self._end(tx, thread, head, Outcome("error", error), now)
+
     def cancel(self, tx: Tx, run_id: str, action: str, now: float) -> bool:
         """`interrupt` keeps the run's finished steps; `rollback` removes them and the run. False if it had ended."""
         thread = _lock_thread_of(tx, run_id)
@@ -140,7 +151,7 @@ class Lifecycle:
         if thread is None or run is None:
             return False
         if self._cancel(tx, thread, run, action, REQUESTED, now) and run is live[0] and live[1:]:
-            self._offer(tx, live[1])
+            self._offer(tx, live[1], now)
         return True
 
     def hand_back(self, tx: Tx, run_id: str, token: str, now: float) -> None:
@@ -149,44 +160,45 @@ class Lifecycle:
         if thread and run and run["token"] == token:
             self._requeue(tx, thread, run_id, now, recovered=False)
 
-    def recover(self, tx: Tx, lost: Sequence[tuple[str, str]], now: float) -> None:
-        """Take back the (run id, token) attempts that died with one process.
+    def recover(self, tx: Tx, lost: Sequence[tuple[str, str]], blame: Mapping[str, Blame], now: float) -> None:
+        """Take back the (run id, token) attempts that died with one process. `blame` is what its report says.
 
-        A crash cannot tell whose fault it was, so each run with no new checkpoint gets a strike. Runs with several
-        are suspects and start one at a time. Only a suspect that crashed with no other beside it is failed.
+        The run that ended the process gets a strike, and a run that is cleared gets none. When nothing is known, each
+        run with no new checkpoint gets one. Runs with several are suspects and start one at a time, and a suspect is
+        failed only if it crashed with no other beside it.
         """
         locked = [(_lock_thread_of(tx, run_id), runs.brief(tx, run_id), token) for run_id, token in sorted(lost)]
         held = [(thread, run) for thread, run, token in locked if thread and run and run["token"] == token]
-        suspects = sum(1 for _, run in held if self._probation(run))
+        cleared = {run["run_id"] for _, run in held if _is_cleared(run, blame.get(run["token"]))}
+        suspects = sum(1 for _, run in held if self._probation(run) and run["run_id"] not in cleared)
         for thread, run in sorted(held, key=lambda pair: -pair[1]["started_at"]):
-            newest = "SELECT max(checkpoint_id) AS id FROM checkpoints WHERE thread_id = ? AND run_id = ?"
-            progress = tx.all(newest, run["thread_id"], run["run_id"])[0]["id"]
-            strikes = run["strikes"] + 1 if progress == run["progress"] else 1
-            if strikes >= self.max_crashes and suspects <= 1 and not run["cancel_action"]:
-                message = f"The server's process died {strikes} times in a row during the same step of this run."
+            tx.run("UPDATE runs SET attempts = attempts + 1 WHERE run_id = ?", run["run_id"])
+            culprit = blame.get(run["token"]) is Blame.CULPRIT
+            strikes = 0 if run["run_id"] in cleared else _add_strike(tx, run, culprit=culprit)
+            if strikes >= self.max_crashes and (culprit or suspects <= 1) and not run["cancel_action"]:
+                how = "while it ran this run's code" if culprit else "in a row during the same step of this run"
+                message = f"The server's process died {strikes} times {how}."
                 self._end(tx, thread, run, Outcome("error", {"error": "RunCrashed", "message": message}), now)
-                continue
-            sql = "UPDATE runs SET attempts = attempts + 1, strikes = ?, progress = ? WHERE run_id = ?"
-            tx.run(sql, strikes, progress, run["run_id"])
-            self._requeue(tx, thread, run["run_id"], now, recovered=True)
+            else:
+                self._requeue(tx, thread, run["run_id"], now, recovered=True)
 
-    def rescue(self, tx: Tx, lost: Sequence[tuple[str, str]], now: float) -> None:
+    def rescue(self, tx: Tx, lost: Sequence[tuple[str, str]], blame: Mapping[str, Blame], now: float) -> None:
         """`recover`, for offers that died with a process, some of them before it had claimed their run."""
         for run_id, _ in sorted(lost):
             if _lock_thread_of(tx, run_id) and (run := runs.brief(tx, run_id)):
-                self._offer(tx, run)
-        self.recover(tx, lost, now)
+                self._offer(tx, run, now)
+        self.recover(tx, lost, blame, now)
 
-    def restart(self, tx: Tx, now: float) -> None:
+    def restart(self, tx: Tx, blame: Mapping[str, Blame], now: float) -> None:
         """For the only process there is: recover what was running, and offer every thread's head again."""
         live = runs.all_live(tx)
         lost = [run for run in live if run["status"] == "running"]
-        self.recover(tx, [(run["run_id"], run["token"]) for run in lost], now)
+        self.recover(tx, [(run["run_id"], run["token"]) for run in lost], blame, now)
         offered = {run["thread_id"] for run in lost}
         for run in sorted(live, key=lambda run: (run["started_at"] is None, run["due_at"], run["run_id"])):
             if run["thread_id"] not in offered:
                 offered.add(run["thread_id"])
-                self._offer(tx, run)
+                self._offer(tx, run, now)
 
     def delete_thread(self, tx: Tx, thread: Row) -> None:
         """Remove a locked thread with all that it owns. A run that is going loses its token, and stops."""
@@ -223,7 +235,7 @@ class Lifecycle:
         waiting = runs.live_on(tx, run["thread_id"])
         threads.settle(tx, thread, state, error, busy=bool(waiting), now=now)
         if waiting:
-            self._offer(tx, waiting[0])
+            self._offer(tx, waiting[0], now)
         self._follow_up(tx, thread, stored, now)
 
     def _close(self, tx: Tx, thread: Row, run_id: str, outcome: Outcome, now: float) -> Row:
@@ -246,7 +258,7 @@ class Lifecycle:
             times = {"run_started_at": run["started_at"] and stamp(run["started_at"]), "run_ended_at": stamp(now)}
             result = {"values": raw(threads.values_of(tx, thread_id)), "error": raw(run["error"])}
             body = dumps(runs.view(run) | times | result)
-            tx.run("INSERT INTO webhooks VALUES (?, ?, ?, 0, ?)", run["run_id"], kwargs["webhook"], now, body)
+            tx.run("INSERT INTO webhooks VALUES (?, ?, 0, 0, ?)", run["run_id"], kwargs["webhook"], body)
             tx.emit(Change("timer", at=now))
         if kwargs.get("temporary") and not runs.live_on(tx, thread_id):
             rewriting.erase(tx, thread_id)
@@ -258,17 +270,30 @@ class Lifecycle:
         )
         (run,) = tx.all(sql, stamp(now), run_id)
         tx.emit(Change("run", run["thread_id"], run_id, "pending", thread["metadata"], recovered=recovered))
-        self._offer(tx, run)
+        self._offer(tx, run, now)
 
-    def _offer(self, tx: Tx, run: Row) -> None:
+    def _offer(self, tx: Tx, run: Row, now: float) -> None:
         if run["status"] == "pending":
+            wait, probation = runs.seconds_to_wait(run, now), self._probation(run)
             self.dispatcher.offer(
-                tx, Ticket(run["run_id"], run["graph_id"], run["lane"], run["due_at"], self._probation(run))
+                tx, Ticket(run["run_id"], run["graph_id"], run["lane"], run["due_at"], wait, probation)
             )
 
     def _probation(self, run: Row) -> float:
-        beyond = run["strikes"] - max(self.max_crashes - 2, 1)
+        beyond = run["strikes"] - max(self.max_crashes - 3, 1)
         return 0 if beyond < 0 else min(0.25 * 4.0 ** min(beyond, 10), 600)
+
+
+def _is_cleared(run: Row, blame: Blame | None) -> bool:
+    return blame is Blame.BYSTANDER or (blame is Blame.OUTSIDE and run["attempts"] <= MOST_OUTSIDE_KILLS)
+
+
+def _add_strike(tx: Tx, run: Row, *, culprit: bool) -> int:
+    """Count a crash against the run. A new checkpoint starts the count afresh, unless the run is the culprit."""
+    progress = checkpoint_ids.newest(tx, run["thread_id"])
+    strikes: int = run["strikes"] + 1 if culprit or progress == run["progress"] else 1
+    tx.run("UPDATE runs SET strikes = ?, progress = ? WHERE run_id = ?", strikes, progress, run["run_id"])
+    return strikes
 
 
 def _lock_thread_of(tx: Tx, run_id: str) -> Row | None:
@@ -278,6 +303,7 @@ def _lock_thread_of(tx: Tx, run_id: str) -> Row | None:
 
 def _insert(tx: Tx, thread: Row, new: NewRun, now: float) -> tuple[Row, bytes]:
     """Add the run and mark its thread busy. The thread keeps the run's `configurable`, to open its graph with."""
+    now = runs.next_created_at(tx, new.thread_id, now)
     assistant, asked, at = new.assistant, new.kwargs["config"], stamp(now)
     names = {"graph_id": assistant["graph_id"], "assistant_id": assistant["assistant_id"]}
     of_thread = loads(thread["metadata"])

@@ -3,27 +3,32 @@
 import asyncio
 import contextlib
 import logging
-import time
+from collections.abc import Awaitable, Callable
+from typing import Any
 
 from towpath_server.core import Core
-from towpath_server.db import patiently
+from towpath_server.db import T, patiently
+from towpath_server.encoding import describe
 from towpath_server.errors import Superseded
 from towpath_server.live.waiting import rung
 from towpath_server.runs.attempt import Attempt
+from towpath_server.runs.crash_reports import Blame, CrashReports
 from towpath_server.runs.lifecycle import Outcome
-from towpath_server.storage import runs
+from towpath_server.runs.tracking import TrackedAttempt, current_attempt
+from towpath_server.storage import checkpoint_ids, runs
 
 logger = logging.getLogger(__name__)
 GRACE_SECONDS = 1
 """How long a graph gets to unwind. After that it is left behind, and its fence keeps it from writing."""
 _LEAVING = "leaving"
+_PAUSES = (0.1, 0.5, 2)
 
 
 class Runner:
     """Executes runs in this process, for any dispatcher."""
 
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(self, core: Core, reports: CrashReports) -> None:
+        self._core, self._reports = core, reports
         self.attempts: set[tuple[str, str]] = set()
         """The (run id, token) pairs whose graphs are going."""
         self._leaving = False
@@ -41,6 +46,9 @@ class Runner:
                 await self._execute(run_id, token, bell)
             except Superseded:
                 logger.info("Run %s has moved on", run_id)
+            except Exception as error:
+                logger.exception("Run %s fails, because its start or its end cannot be stored", run_id)
+                await self._fail(run_id, token, error)
             finally:
                 self._bells.remove(bell)
                 if not self._bells:
@@ -57,18 +65,39 @@ class Runner:
 
     async def _execute(self, run_id: str, token: str, bell: asyncio.Event) -> None:
         core, lifecycle = self._core, self._core.lifecycle
-        claimed = await patiently(core.db.write, lifecycle.claim, run_id, token, time.time())
+        claimed = await _retrying(core.db.write, lifecycle.claim, run_id, token, core.db.now())
         if claimed is None:
             return
-        run, thread, again = claimed
+        run, thread, again, newest_checkpoint = claimed
+        checkpoint_ids.continue_after(newest_checkpoint)
+        if crashed_before := run["attempts"] > 1:
+            self._reports.watch(token)
+        current_attempt.set(TrackedAttempt(run_id, token, watched=crashed_before))
         attempt = Attempt(core, run, thread, token)
         ending = run["cancel_action"] or await self._oversee(attempt, run_id, token, bell, again=again)
         while ending is not None:
             if ending == _LEAVING:
-                await patiently(core.db.write, lifecycle.hand_back, run_id, token, time.time())
+                if self._reports.culprit == token:
+                    lost, blame = [(run_id, token)], {token: Blame.CULPRIT}
+                    await _retrying(core.db.write, lifecycle.recover, lost, blame, core.db.now())
+                else:
+                    await _retrying(core.db.write, lifecycle.hand_back, run_id, token, core.db.now())
                 return
             outcome = ending if isinstance(ending, Outcome) else await attempt.cancelled(ending)
-            ending = await patiently(core.db.write, lifecycle.finish, run_id, token, outcome, time.time())
+            ending = await _retrying(core.db.write, lifecycle.finish, run_id, token, outcome, core.db.now())
+
+    async def _fail(self, run_id: str, token: str, error: Exception) -> None:
+        """Keep trying, since nothing else would free the run's thread while this process lives."""
+        core = self._core
+        while not self._leaving:
+            try:
+                return await _retrying(
+                    core.db.write, core.lifecycle.fail, run_id, token, describe(error), core.db.now()
+                )
+            except Exception as again:
+                logger.warning("The failure of run %s cannot be stored yet: %r", run_id, again)
+                await asyncio.sleep(_PAUSES[-1])
+        return None
 
     async def _oversee(
         self, attempt: Attempt, run_id: str, token: str, bell: asyncio.Event, *, again: bool
@@ -105,8 +134,19 @@ class Runner:
     async def _reason_to_stop(self, run_id: str, token: str) -> str | None:
         if self._leaving:
             return _LEAVING
-        run = await patiently(self._core.db.peek, runs.brief, run_id)
+        run = await _retrying(self._core.db.peek, runs.brief, run_id)
         if run is None or run["token"] != token:
             raise Superseded
         action: str | None = run["cancel_action"]
         return action
+
+
+async def _retrying(operation: Callable[..., Awaitable[T]], /, *args: Any) -> T:
+    """Wait out an outage, and try a few more times after any other error of the database."""
+    for pause in _PAUSES:
+        try:
+            return await patiently(operation, *args)
+        except Exception as error:
+            logger.warning("A database call failed, and is tried again: %r", error)
+            await asyncio.sleep(pause)
+    return await patiently(operation, *args)

@@ -2,8 +2,6 @@
 
 import asyncio
 import contextvars
-import logging
-import time
 from collections import Counter, OrderedDict, deque
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -13,7 +11,6 @@ from towpath_server.db import Tx
 from towpath_server.encoding import new_id
 from towpath_server.runs.dispatch import Ticket
 
-logger = logging.getLogger(__name__)
 _LANES_COMPARED = 16
 
 
@@ -45,8 +42,8 @@ class Slots:
         self._execute = None
 
     def _add(self, ticket: Ticket) -> None:
-        if (early := ticket.due_at - time.time()) > 0:
-            asyncio.get_running_loop().call_later(max(early, 0.001), self._add, ticket)
+        if ticket.wait:
+            asyncio.get_running_loop().call_later(ticket.wait, self._add, ticket._replace(wait=0))
             return
         (self._suspects if ticket.probation else self._lanes.setdefault(ticket.lane, deque())).append(ticket)
         self._fill()
@@ -73,10 +70,7 @@ class Slots:
         return ticket
 
     async def _run(self, execute: Callable[[str, str], Awaitable[None]], ticket: Ticket) -> None:
-        try:
-            await execute(ticket.run_id, new_id())
-        except Exception:
-            logger.exception("The end of run %s could not be recorded", ticket.run_id)
+        await execute(ticket.run_id, new_id())
 
     def _free(self, ticket: Ticket, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)

@@ -1,6 +1,7 @@
 """Reading run rows. `runs.lifecycle` is the only place that changes them."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from itertools import islice
 from typing import Literal, get_args
 
@@ -17,7 +18,7 @@ LIVE = "status IN ('pending', 'running')"
 """Spelled as in the partial index, so that the planner uses it."""
 BRIEF = (
     "run_id, thread_id, graph_id, status, due_at, lane, token, started_at, attempts, strikes, progress, "
-    "cancel_action, error, hidden"
+    "cancel_action, error, hidden, created_at"
 )
 """The columns that the state machine needs, without the run's input."""
 Field = Literal[
@@ -64,6 +65,20 @@ def live_on(tx: Tx, thread_id: str) -> list[Row]:
     return sorted(rows, key=lambda run: (run["started_at"] is None, run["due_at"], run["run_id"]))
 
 
+def next_created_at(tx: Tx, thread_id: str, now: float) -> float:
+    """A time for a new run of a locked thread. It is after the thread's other runs, even if the clock was set back."""
+    last = tx.all("SELECT max(created_at) AS at FROM runs WHERE thread_id = ?", thread_id)[0]["at"]
+    return max(now, datetime.fromisoformat(last).timestamp() + 1e-6) if last else now
+
+
+def seconds_to_wait(run: Row, now: float) -> float:
+    """Until the run may start. Whatever the clock says, that is no longer than the delay that was asked for."""
+    if run["started_at"] is not None:
+        return 0
+    due_at: float = run["due_at"]
+    return round(max(min(due_at - now, due_at - datetime.fromisoformat(run["created_at"]).timestamp()), 0), 4)
+
+
 def all_live(tx: Tx) -> Sequence[Row]:
     """Every unfinished run."""
     return tx.all(f"SELECT {BRIEF} FROM runs WHERE {LIVE}")
@@ -81,9 +96,10 @@ def list_on(tx: Tx, thread_id: str, allowed: Filter, status: str | None, limit: 
 
 def search(tx: Tx, equal: dict[str, str], metadata: Json, allowed: Filter, limit: int, offset: int) -> list[Row]:
     """Runs of any thread, newest first. The keys of `equal` are column names, never a caller's text."""
+    order = "created_at" if "thread_id" in equal else "run_id"
     rows = tx.scan(
         "SELECT r.*, t.metadata AS thread_metadata FROM runs r JOIN threads t ON t.thread_id = r.thread_id "
-        f"{''.join(f'AND r.{column} = ? ' for column in equal)} ORDER BY r.run_id DESC",
+        f"{''.join(f'AND r.{column} = ? ' for column in equal)} ORDER BY r.{order} DESC",
         *equal.values(),
     )
     found = (
@@ -120,7 +136,8 @@ def shown_values(tx: Tx, thread_id: str, run: Row | None) -> bytes | None:
 def backlog(tx: Tx, now: float) -> Json:
     """How many runs are going, how many are due and waiting, and for how long the oldest has been."""
     rows = tx.all(
-        f"SELECT status, count(*) AS n, min(due_at) AS oldest FROM runs WHERE {LIVE} AND due_at <= ? GROUP BY status",
+        f"SELECT status, count(*) AS n, min(due_at) AS oldest FROM runs WHERE {LIVE} "
+        "AND (due_at <= ? OR status = 'running') GROUP BY status",
         now,
     )
     counts = {row["status"]: row["n"] for row in rows}

@@ -22,7 +22,7 @@ from orjson import loads
 from towpath_server.db import Tx
 from towpath_server.encoding import Json, dumps
 from towpath_server.private import DeltaSnapshot
-from towpath_server.storage import checkpoints, rewriting
+from towpath_server.storage import checkpoint_ids, checkpoints, rewriting
 from towpath_server.storage.access import Access
 from towpath_server.storage.checkpoints import Place, Stored
 from towpath_server.storage.serde import Serde
@@ -45,7 +45,10 @@ class Saver(BaseCheckpointSaver[float]):
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         stored = await self._access.peek(checkpoints.get, _place(config), config["configurable"].get("checkpoint_id"))
-        return None if stored is None else self._decode(stored)
+        if stored is None:
+            return None
+        checkpoint_ids.continue_after(stored.row["checkpoint_id"])
+        return self._decode(stored)
 
     async def alist(
         self,

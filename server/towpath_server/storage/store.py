@@ -1,7 +1,6 @@
 """LangGraph's store on the server's database."""
 
 import asyncio
-import time
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
@@ -66,7 +65,7 @@ class Store(BaseStore):
 
     async def rows(self, ops: Sequence[GetOp]) -> list[Row | None]:
         """Items as stored, for a caller that has no need to parse them."""
-        now = time.time()
+        now = self._access.db.now()
         read = self._access.peek if len(ops) <= _FEW else self._access.read
         found: list[Row | None] = await read(lambda tx: [items.get(tx, op, now) for op in ops])
         await self._refresh([row for op, row in zip(ops, found, strict=True) if row and op.refresh_ttl])
@@ -74,7 +73,7 @@ class Store(BaseStore):
 
     async def matches(self, op: SearchOp) -> list[tuple[Row, float | None]]:
         """A search's items as stored, with their scores. With no index, a query has no effect."""
-        now = time.time()
+        now = self._access.db.now()
         if op.query and (index := self._index):
             query = await index.embed_query(op.query)
             best = await self._access.read(
@@ -91,7 +90,7 @@ class Store(BaseStore):
         return found
 
     async def _namespaces(self, op: ListNamespacesOp) -> list[items.Namespace]:
-        return await self._access.read(items.namespaces, op, time.time())
+        return await self._access.read(items.namespaces, op, self._access.db.now())
 
     async def _put(self, ops: Sequence[PutOp]) -> None:
         if any("\0" in op.key or not op.namespace for op in ops):
@@ -103,11 +102,11 @@ class Store(BaseStore):
             for op, body, embedded in zip(ops, bodies, vectors, strict=True):
                 items.put(tx, op, body, embedded, now)
 
-        await self._access.write(put_all, time.time())
+        await self._access.write(put_all, self._access.db.now())
 
     async def _refresh(self, rows: Sequence[Row]) -> None:
         if mortal := [row for row in rows if row["ttl_minutes"] is not None]:
-            await self._access.write(items.refresh, mortal, time.time())
+            await self._access.write(items.refresh, mortal, self._access.db.now())
 
 
 def _fields(row: Row) -> Json:

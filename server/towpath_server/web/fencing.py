@@ -17,7 +17,7 @@ class _Fenced:
     """A `Database` that checks the claim in each write's own transaction."""
 
     def __init__(self, db: Database, fence: str) -> None:
-        self.read, self.peek, self.ordered = db.read, db.peek, db.ordered
+        self.read, self.peek, self.ordered, self.now = db.read, db.peek, db.ordered, db.now
         self._db = db
         self._thread_id, _, self._holder = fence.partition("/")
 

@@ -2,8 +2,11 @@
 
 import asyncio
 import contextlib
+import ctypes
 import operator
 import os
+import signal
+import sys
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -99,9 +102,27 @@ async def emit(stage, name):
     return name
 
 
+DEATHS = {
+    "exit": lambda: os._exit(9),
+    "kill": lambda: os.kill(os.getpid(), signal.SIGKILL),
+    "term": lambda: os.kill(os.getpid(), signal.SIGTERM),
+    "segfault": lambda: ctypes.string_at(0),
+    "c_exit": lambda: ctypes.CDLL(None).exit(9),
+    "sys_exit": lambda: sys.exit(9),
+}
+
+
 async def die(stage, name):
-    await asyncio.sleep(0.05)
-    os._exit(9)
+    """Each attempt dies in the next of the ways that are named. One that ends in `!` happens on a thread."""
+    await gate(stage, "death")
+    ways = name.split(",")
+    way = ways[(get_config()["metadata"]["run_attempt"] - 1) % len(ways)]
+    await asyncio.to_thread(DEATHS[way[:-1]]) if way.endswith("!") else DEATHS[way]()
+    await asyncio.Event().wait()
+
+
+async def hold_the_loop(stage, name):
+    return block(stage, name)
 
 
 async def setting(stage, name):
@@ -141,7 +162,7 @@ ACTIONS = {
     action.__name__: action
     for action in (
         *(gate, stubborn, fail, ask, ask_then_wait, ask_twice, emit, die, setting, colour, remember),
-        *(look_around, read_transitions, odd, off_the_loop),
+        *(look_around, read_transitions, odd, off_the_loop, hold_the_loop),
     )
 }
 
