@@ -2,7 +2,6 @@
 
 import asyncio
 import io
-import time
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -58,7 +57,7 @@ async def _adopt(books: Books, client: LangGraphClient, thread: Mapping[str, Any
     messages = messages_in(thread["values"])
     prompt = (text_of(messages[-1]).strip() if messages else "") or "(no prompt)"
     brief = Brief(spec=JobSpec(prompt=prompt[:200_000]))
-    book = new_book(space, owner, brief, catalog.model if catalog else None, time.time(), graph_id=graph_id)
+    book = new_book(space, owner, brief, catalog.model if catalog else None, books.home.clock.now(), graph_id=graph_id)
     book.head.supervisor.orders, book.head.supervisor.run_id = [], run["run_id"]
     await books.keep_live(space)
     await books.files(space).erase()

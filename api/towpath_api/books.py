@@ -41,8 +41,13 @@ class Books:
 
     async def turn(self, name: str) -> AbstractAsyncContextManager[None]:
         """The right to write a job, by its id."""
+        await self.home.sync_clock()
         alone = (await self.home.features()).single_process
         return self._turns.hold(name, None if alone else self.home.client)
+
+    def now(self, book: Book) -> float:
+        """The time by the job's clock."""
+        return book.head.time_at(self.home.clock.now())
 
     def files(self, space: Space) -> JobFiles:
         return JobFiles(self.home.shelf, space)

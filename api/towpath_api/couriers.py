@@ -16,6 +16,7 @@ from towpath.records.reports import Fault
 from towpath.records.shelf import Space
 from towpath_api.books import Books
 from towpath_api.concurrency import each
+from towpath_api.containment import contained
 from towpath_api.erasure import can_erase
 from towpath_api.hosts.catalogs import Catalogs
 from towpath_api.hosts.orders import Errands, has_errand
@@ -66,7 +67,7 @@ class Couriers:
         self._bells: dict[tuple[Space, str], asyncio.Event] = {}
 
     def follow(self, book: Book) -> None:
-        if can_erase(book, time.time()):
+        if can_erase(book, self._books.now(book)):
             self._reconciler.spawn(self._erase_threads(book))
             return
         for entry in book.tasks.values():
@@ -120,7 +121,7 @@ class Couriers:
             slow = [_unreachable(entry, f"{url} is slow to answer") for entry in entries]
             warning = self._reconciler.spawn(self._warn(space, slow))
             try:
-                return list(filter(None, await each(entries, partial(self._visit, book))))
+                return list(filter(None, await each(entries, contained(partial(self._visit, book), "refused"))))
             finally:
                 warning.cancel()
 

@@ -1,7 +1,6 @@
 """Everything that an owner can do with jobs. The routes, the pages and the MCP endpoint all go through here."""
 
 import asyncio
-import time
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import Any
@@ -201,7 +200,7 @@ class Jobs:
     async def _change(self, owner: str, job_id: str, change: Callable[[Draft], None]) -> Book:
         space = _space(owner, job_id)
         async with await self.books.turn(job_id):
-            draft = Draft(_found(await self.books.open(space), job_id), time.time())
+            draft = Draft(_found(await self.books.open(space), job_id), self.home.clock.now())
             change(draft)
             settle(draft)
             try:

@@ -6,22 +6,27 @@ import logging
 import time
 from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
 
 from towpath.records.book import MAIL, METERS, Entry
 from towpath.records.reports import Mail, Meter
-from towpath.records.shelf import LIVE, Space
+from towpath.records.shelf import LIVE, Space, Value
 from towpath_api.books import Books
 from towpath_api.concurrency import each
+from towpath_api.containment import contained
 from towpath_api.erasure import can_erase, erase
 from towpath_api.hosts.orders import Errands, has_errand
 from towpath_api.hosts.sight import Lookout, gone
 from towpath_api.life.book import Book, Draft
 from towpath_api.life.facts import Ack, Facts, Sighting
-from towpath_api.life.job import advance
+from towpath_api.life.job import advance, keep_deadlines, settle
 from towpath_api.life.task import acknowledge
 
 log = logging.getLogger(__name__)
+
+Report = TypeVar("Report", Mail, Meter)
 
 AT_ONCE = 64
 SEARCH_WIDTH = 500
@@ -113,19 +118,38 @@ class Reconciler:
             if (before := await self._books.open(space)) is None:  # an upload or a removal that was cut short
                 await erase(self._books, space)
                 return
-            draft = Draft(before, time.time())
-            for ack in pending.reports:
-                if isinstance(ack, Ack):
-                    acknowledge(draft, ack)
-            facts = await self._gather(draft.book, pending)
-            draft.now = time.time()
-            advance(draft, facts, self._request_seconds)
-            book = await self._books.commit(draft)
+            try:
+                draft = self._draft(before, pending)
+                facts = await self._gather(draft.book, pending)
+                draft.set_time(self._books.home.clock.now())
+                advance(draft, facts, self._request_seconds)
+                book = await self._books.commit(draft)
+            except Exception:
+                await self._keep_deadlines(space, pending)
+                raise
             await self._act(book)
             await self._tidy(book, facts)
         for follow in self.followers:
             follow(book)
         self._plan_next(book, draft.next_look)
+
+    def _draft(self, book: Book, pending: Pending) -> Draft:
+        draft = Draft(book, self._books.home.clock.now())
+        for ack in pending.reports:
+            if isinstance(ack, Ack):
+                acknowledge(draft, ack)
+        return draft
+
+    async def _keep_deadlines(self, space: Space, pending: Pending) -> None:
+        """The part of a pass that needs no facts. With it, a job whose passes fail still ends, and its runs stop."""
+        if before := await self._books.open(space):
+            draft = self._draft(before, pending)
+            keep_deadlines(draft, self._request_seconds)
+            settle(draft)
+            book = await self._books.commit(draft)
+            await self._act(book, pause=AFTER_ERROR)
+            for follow in self.followers:
+                follow(book)
 
     def _ring(self, space: Space) -> None:
         del self._timers[space]
@@ -154,11 +178,13 @@ class Reconciler:
         shelf, space = self._books.home.shelf, book.space
         sightings = [seen for seen in pending.reports if isinstance(seen, Sighting)] + await self._look(book, pending)
         mail, meters = await each([MAIL, METERS], lambda part: shelf.search(space.part(part)))
+        if not book.head.open:  # so mail that cannot be read stops neither its last steps nor its deletion
+            mail = {key: value for key, value in mail.items() if _parsed(Mail, value)}
         done = any(seen.thread_id == space.job and seen.state == "done" for seen in sightings)
         return Facts(
             sightings,
             [Mail.model_validate(value) for value in mail.values()],
-            {key: Meter.model_validate(value) for key, value in meters.items()},
+            {key: meter for key, value in meters.items() if (meter := _parsed(Meter, value))},
             await self._books.verdict(space) if done else None,
         )
 
@@ -171,25 +197,27 @@ class Reconciler:
             ids = [entry.id for entry in watched[start : start + SEARCH_WIDTH]]
             found = await client.threads.search(ids=ids, limit=len(ids), select=["thread_id", "status"])
             statuses |= {thread["thread_id"]: thread["status"] for thread in found}
-        now = time.time()
+        now = self._books.now(book)
         changed = [
             entry
             for entry in watched
             if entry.id in statuses and _worth_a_look(entry, statuses[entry.id], pending, now)
         ]
-        seen = await each(changed, Lookout(client, self._books.files(book.space)).look)
+        seen = await each(changed, contained(Lookout(client, self._books.files(book.space)).look, "failed"))
+        for sighting in filter(_is_unreachable, filter(None, seen)):
+            self.stir(book.space, sighting.thread_id, AFTER_ERROR)
         return [gone(entry) for entry in watched if entry.id not in statuses] + list(filter(None, seen))
 
-    async def _act(self, book: Book) -> None:
+    async def _act(self, book: Book, pause: float = 0) -> None:
         home = self._books.home
         errands = Errands(home.client, book, self._books.files(book.space), (await home.features()).idempotent_runs)
-        if done := await each([entry for entry in book.entries if not entry.url and has_errand(entry)], errands.run):
-            started = all(isinstance(report, Ack) and report.sent for report in done)
-            self.hand_in(book.space, done, 0.1 if started else 0)  # a start can share a write with what follows it
+        wanted = [entry for entry in book.entries if not entry.url and has_errand(entry)]
+        if done := await each(wanted, contained(errands.run, "refused")):
+            self.hand_in(book.space, done, max(pause, min(map(_pause_after, done))))
 
     async def _tidy(self, book: Book, facts: Facts) -> None:
         shelf, space = self._books.home.shelf, book.space
-        if can_erase(book, time.time()):
+        if can_erase(book, self._books.now(book)):
             await erase(self._books, space)
             return
         # Launches past max_tasks stay in the mail, for a retry with a higher limit.
@@ -201,7 +229,7 @@ class Reconciler:
             await shelf.delete(LIVE, [space.job])
 
     def _plan_next(self, book: Book, next_look: float | None) -> None:
-        now = time.time()
+        now = self._books.now(book)
         moments = [] if next_look is None else [next_look]
         for entry in book.entries:
             if _watched(entry) and entry.phase == "running" and not entry.run_attempts:
@@ -211,6 +239,25 @@ class Reconciler:
             self.poke_in(book.space, max(min(moments) - now, 0))
         elif not book.live and book.space not in self._pending and (timer := self._timers.pop(book.space, None)):
             timer[1].cancel()
+
+
+def _parsed(model: type[Report], value: Value) -> Report | None:
+    """A graph can write anything into the store."""
+    try:
+        return model.model_validate(value)
+    except ValidationError:
+        return None
+
+
+def _is_unreachable(report: Ack | Sighting) -> bool:
+    return isinstance(report, Sighting) and report.state == "unreachable"
+
+
+def _pause_after(report: Ack | Sighting) -> float:
+    """How long the report can wait for a pass. A start can share a write with what follows it."""
+    if _is_unreachable(report):
+        return AFTER_ERROR
+    return 0.1 if isinstance(report, Ack) and report.sent else 0
 
 
 def _watched(entry: Entry) -> bool:

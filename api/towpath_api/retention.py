@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from contextlib import suppress
 from datetime import datetime
 
@@ -26,7 +25,7 @@ async def keep_tidy(jobs: Jobs) -> None:
         try:
             await _delete_orphans(jobs)
             if kept:
-                await _delete_old(jobs, time.time() - kept)
+                await _delete_old(jobs, jobs.home.clock.now() - kept)
         except Exception as error:
             log.warning("Old jobs could not be deleted, and will be later: %r", error)
 

@@ -5,10 +5,8 @@ from collections.abc import Mapping, Sequence
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import NotFoundError
 
-from towpath.records.shelf import Namespace, Value
+from towpath.records.shelf import Found, Namespace, Value, escaped, search_all, unescaped
 from towpath_api.concurrency import each
-
-PAGE = 1000
 
 
 class SdkShelf:
@@ -22,13 +20,13 @@ class SdkShelf:
             item = await self._store.get_item(namespace, key)
         except NotFoundError:
             return None
-        return item["value"] if item else None
+        return unescaped(item["value"]) if item else None
 
     async def get_many(self, namespace: Namespace, keys: Sequence[str]) -> list[Value | None]:
         return await each(keys, lambda key: self.get(namespace, key))
 
     async def put(self, namespace: Namespace, key: str, value: Value) -> None:
-        await self._store.put_item(namespace, key, value, index=False)
+        await self._store.put_item(namespace, key, escaped(value), index=False)
 
     async def put_many(self, namespace: Namespace, values: Mapping[str, Value]) -> None:
         await each(list(values), lambda key: self.put(namespace, key, values[key]))
@@ -37,11 +35,8 @@ class SdkShelf:
         await each(keys, lambda key: self._store.delete_item(namespace, key))
 
     async def search(self, namespace: Namespace, where: Value | None = None) -> dict[str, Value]:
-        found: dict[str, Value] = {}
-        offset = 0
-        while True:
-            page = (await self._store.search_items(namespace, filter=where, limit=PAGE, offset=offset))["items"]
-            found.update((item["key"], item["value"]) for item in page)
-            if len(page) < PAGE:
-                return found
-            offset += PAGE
+        async def page_of(limit: int, offset: int) -> list[Found]:
+            page = await self._store.search_items(namespace, filter=where, limit=limit, offset=offset)
+            return [Found(item["namespace"], item["key"], item["value"]) for item in page["items"]]
+
+        return await search_all(namespace, page_of)

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 import io
 import json
-import time
 import uuid
 from collections import Counter
 from collections.abc import Sequence
@@ -14,7 +13,7 @@ from functools import partial
 
 from towpath.paths import clean_path
 from towpath.records.book import Brief
-from towpath.records.files import Upload
+from towpath.records.files import Upload, new_input_paths
 from towpath.records.receipts import canonical_sha256
 from towpath.records.shelf import LIVE, Space, owner_label
 from towpath.result import FileInfo
@@ -67,7 +66,7 @@ async def accept(
             return known
         await held.enter_async_context(place)
         inherited = await _inherited(books, submission.earlier, {upload.path for upload in uploads})
-        paths = sorted([*(upload.path for upload in uploads), *inherited.values()])
+        paths = await _input_paths(uploads, inherited, submission.earlier)
         spec, model = await admit(submission.spec, paths, catalogs)
 
         if submission.idempotency_key and await books.home.shelf.get(LIVE, space.job):
@@ -86,7 +85,7 @@ async def accept(
             opening=_opening(spec, inputs, earlier),
             warnings=[f"{info.path} could not be read: {info.problem}" for info in inputs if info.problem],
         )
-        book = new_book(space, submission.owner, brief, model, time.time(), base_url=submission.base_url)
+        book = new_book(space, submission.owner, brief, model, books.home.clock.now(), base_url=submission.base_url)
         metadata = labels.labels_of(book.head, book.head.supervisor)
         await books.home.client.threads.create(thread_id=space.job, metadata=metadata, if_exists="raise")
         await books.create(book)
@@ -95,9 +94,20 @@ async def accept(
 
 async def rehearse(books: Books, catalogs: Catalogs, submission: Submission) -> None:
     """Raise what `accept` would raise about the spec."""
-    own = {upload.path for upload in _uploads(submission)}
-    inherited = await _inherited(books, submission.earlier, own)
-    await admit(submission.spec, sorted([*own, *inherited.values()]), catalogs)
+    uploads = _uploads(submission)
+    inherited = await _inherited(books, submission.earlier, {upload.path for upload in uploads})
+    await admit(submission.spec, await _input_paths(uploads, inherited, submission.earlier), catalogs)
+
+
+async def _input_paths(uploads: list[Upload], inherited: dict[str, str], earlier: Book | None) -> list[str]:
+    """The paths of the job's own and inherited inputs, once it is certain that they can be stored together."""
+    paths = sorted([*(upload.path for upload in uploads), *inherited.values()])
+    added = [upload.path for upload in _previous_result(earlier, set(paths))] if earlier else []
+    try:
+        await asyncio.to_thread(new_input_paths, [*paths, *added])
+    except ValueError as error:
+        raise Invalid(f"An input cannot be taken: {error}.") from error
+    return paths
 
 
 def _uploads(submission: Submission) -> list[Upload]:

@@ -5,9 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, Result
 
-from towpath.records.shelf import Namespace, Value
-
-PAGE = 1000
+from towpath.records.shelf import Found, Namespace, Value, escaped, search_all, unescaped
 
 
 class StoreShelf:
@@ -24,26 +22,23 @@ class StoreShelf:
 
     async def get_many(self, namespace: Namespace, keys: Sequence[str]) -> list[Value | None]:
         items = await self._batch([GetOp(namespace, key, refresh_ttl=False) for key in keys])
-        return [item.value if isinstance(item, Item) else None for item in items]
+        return [unescaped(item.value) if isinstance(item, Item) else None for item in items]
 
     async def put(self, namespace: Namespace, key: str, value: Value) -> None:
         await self.put_many(namespace, {key: value})
 
     async def put_many(self, namespace: Namespace, values: Mapping[str, Value]) -> None:
-        await self._batch([PutOp(namespace, key, value, index=False) for key, value in values.items()])
+        await self._batch([PutOp(namespace, key, escaped(value), index=False) for key, value in values.items()])
 
     async def delete(self, namespace: Namespace, keys: Sequence[str]) -> None:
         await self._batch([PutOp(namespace, key, None) for key in keys])
 
     async def search(self, namespace: Namespace, where: Value | None = None) -> dict[str, Value]:
-        found: dict[str, Value] = {}
-        offset = 0
-        while True:
-            page = await self._store.asearch(namespace, filter=where, limit=PAGE, offset=offset, refresh_ttl=False)
-            found.update((item.key, item.value) for item in page)
-            if len(page) < PAGE:
-                return found
-            offset += PAGE
+        async def page_of(limit: int, offset: int) -> list[Found]:
+            page = await self._store.asearch(namespace, filter=where, limit=limit, offset=offset, refresh_ttl=False)
+            return [Found(item.namespace, item.key, item.value) for item in page]
+
+        return await search_all(namespace, page_of)
 
 
 class BlockingShelf(StoreShelf):

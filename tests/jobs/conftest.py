@@ -1,6 +1,10 @@
+import json
+import os
+
 import pytest
 
-from tests.support.jobs import platform
+from tests.support import postgres_store, services
+from tests.support.jobs import PROJECT, platform
 from tests.support.model import scripted_model
 
 
@@ -18,9 +22,14 @@ def ours(model):
 
 
 @pytest.fixture(scope="session")
-def official(model):
-    """The test project on `langgraph dev`."""
-    with platform(model, "langgraph-dev") as jobs:
+def official(model, tmp_path_factory):
+    """The test project on `langgraph dev`, with LangGraph's Postgres store."""
+    if services.MISSING and not os.environ.get("CI"):
+        pytest.skip(f"this host needs {' and '.join(services.MISSING)}")
+    config = tmp_path_factory.mktemp("official") / "langgraph.json"
+    config.write_text(json.dumps(json.loads(PROJECT.read_text()) | {"store": {"path": f"{postgres_store.__file__}:store"}}))
+    env = {"STORE_URL": services.shared_services().postgres.new_database()}
+    with platform(model, "langgraph-dev", config=config, env=env) as jobs:
         yield jobs
 
 

@@ -1,5 +1,8 @@
 """A job outlives its server."""
 
+from contextlib import suppress
+
+import httpx
 import pytest
 
 from tests.jobs.test_main_job import until_told
@@ -56,3 +59,24 @@ def test_one_run_slot_is_enough_and_a_huge_job_does_not_starve_a_small_one(model
         jobs.finished(huge)
 
         assert "no answer" in jobs.finished(jobs.plan("ask Anyone?"), "failed")["error"]["message"]
+
+
+@pytest.mark.embedded
+def test_a_task_that_kills_the_server_is_not_retried_and_its_neighbours_lose_nothing(mortal):
+    deaths, gate, fuse = mortal.step(), mortal.step(), mortal.step()
+    neighbour = mortal.plan(f"wait {gate}\nsay alive", limits={"task_retries": 0})
+    gate.begun()
+    killer = mortal.plan(f"wait {fuse}\ndie {deaths}", limits={"task_retries": 3})
+    fuse.open()
+
+    def ended():
+        if not mortal.host.alive:
+            mortal.host.start(wait=False)
+        with suppress(httpx.HTTPError):
+            return (now := mortal.get(killer))["status"] == "failed" and now
+
+    [task] = eventually(ended, 150)["tasks"]
+    assert (deaths.times <= 6, task["attempts"], len(mortal.runs(task))) == (True, 1, 1)
+    assert "process died" in task["error"]
+    gate.open()
+    assert mortal.finished(neighbour)["result"]["text"] == "alive"

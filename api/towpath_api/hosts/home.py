@@ -8,6 +8,7 @@ import httpx
 from langgraph_sdk import get_client
 from langgraph_sdk.client import LangGraphClient
 
+from towpath_api.hosts.clock import Clock
 from towpath_api.hosts.turns import fence
 from towpath_api.shelf import SdkShelf
 
@@ -27,6 +28,7 @@ class Home:
     """Connects on first use, since loopback works only once the host has started."""
 
     def __init__(self) -> None:
+        self.clock = Clock()
         self._features: Features | None = None
 
     @cached_property
@@ -38,6 +40,11 @@ class Home:
     @cached_property
     def shelf(self) -> SdkShelf:
         return SdkShelf(self.client)
+
+    async def sync_clock(self) -> None:
+        """Make `clock` agree with the other replicas', if there can be any."""
+        if not (await self.features()).single_process:
+            await self.clock.sync(self.client)
 
     async def only_runs(self) -> bool:
         """Whether this process is a cluster's runner. Only our server says so, and it answers from the start."""

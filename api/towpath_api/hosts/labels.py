@@ -21,7 +21,12 @@ ORDER = "towpath_order"
 
 def metadata_label(key: str, value: Any) -> dict[str, str]:
     """One item of a job's own metadata, spelled as a query string would spell it."""
-    return {f"towpath_meta_{key}": value if isinstance(value, str) else json.dumps(value)}
+    return {_storable(f"towpath_meta_{key}"): _storable(value if isinstance(value, str) else json.dumps(value))}
+
+
+def _storable(text: str) -> str:
+    """Postgres holds no U+0000."""
+    return text.replace("\0", "\ufffd")
 
 
 def space_of(metadata: dict[str, Any]) -> Space | None:
@@ -32,7 +37,7 @@ def space_of(metadata: dict[str, Any]) -> Space | None:
 def labels_of(head: Head, entry: Entry) -> dict[str, Any]:
     """What a new thread is given. A remote host learns nothing about the job or its owner."""
     if entry.parent is None:
-        labels = {OWNER: head.owner, JOB: head.id, KIND: "job", STATUS: head.status, PROMPT: head.prompt}
+        labels = {OWNER: head.owner, JOB: head.id, KIND: "job", STATUS: head.status, PROMPT: _storable(head.prompt)}
         for key, value in head.metadata.items():
             labels |= metadata_label(key, value)
         return labels

@@ -14,6 +14,7 @@ from towpath.records.book import Entry, Order
 from towpath.records.files import JobFiles
 from towpath.records.redaction import redact
 from towpath.records.reports import ABANDON, CONFIG_KEY, Fault, Pass
+from towpath_api.containment import PASSING
 from towpath_api.hosts import labels
 from towpath_api.hosts.cargo import inputs_for
 from towpath_api.hosts.messages import messages_in
@@ -25,7 +26,6 @@ from towpath_api.problems import Problem
 
 RECENT_RUNS = 20
 LIVE: tuple[RunStatus, ...] = ("pending", "running")
-PASSING = frozenset({408, 409, 412, 425, 429})
 GO_ON = "The last attempt did not deliver a result, and the user has asked for another. Go on, and deliver one."
 
 

@@ -8,6 +8,7 @@ import asyncio
 import logging
 import time
 import uuid
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
@@ -86,6 +87,7 @@ class Turns:
 async def _claim(client: LangGraphClient, thread_id: str) -> Claim:
     holder = uuid.uuid4().hex
     seen, seen_at, pause = None, 0.0, 0.005
+    tries: Counter[str] = Counter()
     while True:
         asked_at = time.monotonic()
         with suppress(ConflictError):
@@ -100,14 +102,19 @@ async def _claim(client: LangGraphClient, thread_id: str) -> Claim:
             if standing != seen:
                 seen, seen_at = standing, time.monotonic()
             elif time.monotonic() - seen_at > LEASE:
-                await _break(client, thread_id, standing["towpath_claim"])
+                lapsed = standing["towpath_claim"]
+                tries[lapsed] += 1
+                await _break(client, thread_id, lapsed, tries[lapsed])
                 seen = None
 
 
-async def _break(client: LangGraphClient, thread_id: str, holder: str) -> None:
-    """Delete a lapsed claim. Doing so is claimed too, or a slow second breaker would delete the next holder's."""
+async def _break(client: LangGraphClient, thread_id: str, holder: str, attempt: int) -> None:
+    """Delete a lapsed claim. Doing so is claimed too, or a slow second breaker would delete the next holder's.
+
+    Each attempt has a claim of its own, a lease after the last, so a breaker that died blocks only one.
+    """
     log.warning("Taking a job over from a replica that has stopped answering.")
-    right = claim_id(f"{holder}:{time.time() // (2 * LEASE)}")
+    right = claim_id(f"{holder}:{attempt}")
     with suppress(ConflictError):
         await client.threads.create(thread_id=right, metadata={"towpath_claim": holder}, if_exists="raise")
         try:

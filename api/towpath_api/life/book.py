@@ -9,6 +9,8 @@ from towpath.records.reports import Verdict
 from towpath.records.shelf import Space
 
 Record = TypeVar("Record", Head, Entry)
+CLOCK_JITTER = 1.0
+"""Replicas' clocks differ by less than this. It is waited out."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,8 @@ class Book:
 class Draft:
     """The next revision. An entry is copied when it is first edited, so the cost follows the change."""
 
-    def __init__(self, base: Book, now: float) -> None:
+    def __init__(self, base: Book, host_time: float) -> None:
         self.base = base
-        self.now = now
         self.revision = base.head.revision + 1
         self.head = _editable(base.head)
         self.head.supervisor = _editable(base.head.supervisor)
@@ -50,6 +51,13 @@ class Draft:
         self.book = replace(base, head=self.head, tasks=self.tasks)
         self.next_look: float | None = None
         self._edited: set[str] = set()
+        self.set_time(host_time)
+
+    def set_time(self, host_time: float) -> None:
+        """If the host's clock has been set back, the job's goes on from where it stood, so that nothing stalls."""
+        self.now = self.base.head.time_at(host_time)
+        if self.now - host_time > self.base.head.clock_lead + CLOCK_JITTER:
+            self.head.clock_lead = self.now - host_time
 
     def edit(self, entry: Entry) -> Entry:
         """The draft's own copy of an entry."""

@@ -1,11 +1,16 @@
 """What the reconciler learns from hosts and from a job's graphs."""
 
+import logging
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from towpath.job import Usage
+from towpath.records.book import Entry
+from towpath.records.redaction import redact
 from towpath.records.reports import Fault, Mail, Meter, Verdict
 from towpath.result import Passage
+
+log = logging.getLogger(__name__)
 
 CRASHED = "run_crashed"
 """The code of a run that kept killing its process. The host has tried it often enough, so the job does not."""
@@ -56,3 +61,10 @@ class Facts:
     mail: list[Mail] = field(default_factory=list)
     meters: dict[str, Meter] = field(default_factory=dict)
     verdict: Verdict | None = None
+
+
+def unexpected(entry: Entry, error: Exception) -> Fault:
+    """The fault of a thread that holds something that the job cannot take."""
+    log.warning("Thread %s cannot be handled", entry.id, exc_info=error)
+    message = redact(f"What its thread holds cannot be read. {type(error).__name__}: {error}")
+    return Fault(code="graph_error", message=message[:1000])

@@ -11,7 +11,7 @@ from towpath.records.book import STOPPED, Announcement, Entry
 from towpath.records.reports import budget_fault
 from towpath_api.life import ending, task
 from towpath_api.life.book import Draft
-from towpath_api.life.facts import Facts
+from towpath_api.life.facts import Facts, unexpected
 from towpath_api.life.mail import heed
 from towpath_api.life.moves import move, order, reopen, stop
 from towpath_api.life.sentence import sentence
@@ -69,7 +69,11 @@ def _observe(draft: Draft, facts: Facts) -> bool:
         if entry.parent is None and ending.is_outdated(draft, seen.fault):
             ending.restart(draft, "It blamed a task that has not failed.")
             continue
-        task.observe(draft, entry, seen, facts.meters.get(entry.id))
+        try:
+            task.observe(draft, entry, seen, facts.meters.get(entry.id))
+        except (ValueError, TypeError, LookupError) as error:  # such as an interrupt that is not in the protocol's form
+            fault = unexpected(entry, error)
+            stop(draft, draft.edit(entry), "failed", JobError(code=fault.code, message=fault.message))
         supervisor_done |= entry.parent is None and seen.state == "done"
     return supervisor_done
 

@@ -34,12 +34,12 @@ def acknowledge(draft: Draft, ack: Ack) -> None:
 
 def read_meter(draft: Draft, entry: Entry, meter: Meter) -> None:
     """Take in what a thread has reported about itself."""
-    if meter.at == entry.seen_at:
+    if meter.at == entry.meter_at:
         return
     entry = draft.edit(entry)
     if meter.usage.tokens > entry.usage.tokens:
         entry.usage, entry.waits = meter.usage, 0
-    entry.seen_at, entry.progress, entry.plan = meter.at, meter.progress, meter.plan
+    entry.seen_at, entry.meter_at, entry.progress, entry.plan = draft.now, meter.at, meter.progress, meter.plan
     entry.activity = meter.activity if entry.open else None
     entry.compactions = meter.compactions
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from contextlib import suppress
 from http import HTTPStatus
 
@@ -26,6 +25,7 @@ class Timekeeper:
 
     def __init__(self, jobs: Jobs) -> None:
         self._jobs = jobs
+        self._now = jobs.home.clock.now
         self._wake_at = 0.0
         self._bell = asyncio.Event()
 
@@ -37,25 +37,26 @@ class Timekeeper:
 
     async def keep_time(self) -> None:
         while True:
-            self._wake_at = time.time() + LOOK_SECONDS
             try:
+                await self._jobs.home.sync_clock()
+                self._wake_at = self._now() + LOOK_SECONDS
                 soon = await self._jobs.home.shelf.search(EVERYONES, {"next_at": {"$lte": self._wake_at}})
                 await each(list(soon.values()), self._attend)
             except Exception as error:
                 log.warning("The schedules could not be read, and will be read again: %r", error)
-                self.expect(time.time() + AFTER_ERROR)
-            while (left := min(self._wake_at - time.time(), LOOK_SECONDS)) > 0:
+                self._wake_at = self._now() + AFTER_ERROR
+            while (left := min(self._wake_at - self._now(), LOOK_SECONDS)) > 0:
                 self._bell.clear()
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._bell.wait(), left)
 
     async def _attend(self, stored: Value) -> None:
         try:
-            due = stored["next_at"] <= time.time()
+            due = stored["next_at"] <= self._now()
             self.expect(await self._fire(stored["owner"], stored["id"]) if due else stored["next_at"])
         except Exception as error:
             log.warning("Schedule %s will be tried again: %r", stored["id"], error)
-            self.expect(time.time() + AFTER_ERROR)
+            self.expect(self._now() + AFTER_ERROR)
 
     async def _fire(self, owner: str, schedule_id: str) -> float:
         """Return when it is next due. Times that were missed are passed over, so they make one job between them."""
@@ -64,7 +65,7 @@ class Timekeeper:
             if (stored := await shelf.get(namespace, schedule_id)) is None:
                 return NEVER
             record = Record.load(stored)
-            if (now := time.time()) >= record.next_at:
+            if (now := self._now()) >= record.next_at:
                 record.last_run = await self._run(record, now)
                 record.latest_job = record.last_run.job_id or record.latest_job
                 following = await asyncio.to_thread(next_time, record.spec.cron, record.spec.timezone, now)

@@ -1,7 +1,6 @@
 """Everything that an owner can do with schedules."""
 
 import asyncio
-import time
 import uuid
 
 from towpath.schedule import Schedule, ScheduleList, ScheduleSpec
@@ -29,7 +28,8 @@ class Schedules:
         self, owner: str, spec: ScheduleSpec, *, idempotency_key: str | None = None, base_url: str = ""
     ) -> Schedule:
         """Refuse what `Jobs.submit` would refuse. A key that has been used gives the first schedule again."""
-        shelf, namespace, now = self._jobs.home.shelf, namespace_of(owner), time.time()
+        await self._jobs.home.sync_clock()
+        shelf, namespace, now = self._jobs.home.shelf, namespace_of(owner), self._jobs.home.clock.now()
         keyed = idempotency_key and uuid.uuid5(uuid.NAMESPACE_OID, f"{'/'.join(namespace)}:{idempotency_key}")
         if (first := await asyncio.to_thread(next_time, spec.cron, spec.timezone, now)) is None:
             raise Invalid(f"cron: {spec.cron!r} never falls due.")

@@ -1,6 +1,5 @@
 """Prometheus metrics of jobs."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -112,7 +111,7 @@ class Metrics:
 
     async def exposition(self, owner: str) -> bytes:
         whose = None if owner in self._overseers else owner
-        waits = [time.time() - since for since in await self._queue(whose)]
+        waits = [max(self._books.home.clock.now() - since, 0) for since in await self._queue(whose)]
         gauges = [
             await self._jobs_by_status(whose),
             GaugeMetricFamily("towpath_tasks_queued", "Tasks that wait to run.", len(waits)),

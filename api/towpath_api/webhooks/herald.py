@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from http import HTTPStatus
@@ -41,7 +40,7 @@ class Herald:
     def follow(self, book: Book) -> None:
         if not book.head.announcements or book.space in self._sending:
             return
-        if (wait := min(owed.not_before for owed in book.head.announcements) - time.time()) > 0:
+        if (wait := min(owed.not_before for owed in book.head.announcements) - self._books.now(book)) > 0:
             self._reconciler.poke_in(book.space, wait)
         else:
             self._sending.add(book.space)
@@ -60,7 +59,8 @@ class Herald:
     async def _try_next(self, space: Space) -> None:
         if (book := await self._books.read(space)) is None or book.head.webhook is None:
             return
-        if (owed := next((each for each in book.head.announcements if each.not_before <= time.time()), None)) is None:
+        now = self._books.now(book)
+        if (owed := next((each for each in book.head.announcements if each.not_before <= now), None)) is None:
             return  # another replica has just tried it
         reply = await self._sender.send(book.head.webhook, owed.id, self._payload(book, owed))
         if reply.error:
@@ -73,7 +73,7 @@ class Herald:
             )
         async with await self._books.turn(space.job):
             if book := await self._books.open(space):
-                draft = Draft(book, time.time())
+                draft = Draft(book, self._books.home.clock.now())
                 note_try(draft, owed.id, reply, self._settings.webhook_retry_seconds)
                 await self._books.commit(draft)
 

@@ -1,6 +1,6 @@
 """A job's record: a head, and one entry for each task. Only the holder of the job's turn writes it.
 
-Times are seconds since the epoch. The head's revision is the clock that orders every change.
+Times are seconds since the epoch, by the job's own clock. The head's revision orders every change.
 """
 
 from typing import Any, Literal
@@ -108,6 +108,7 @@ class Entry(BaseModel):
     activity: str | None = None
     progress: TaskProgress | None = None
     seen_at: float | None = None
+    meter_at: float | None = Field(None, description="The `at` of the meter last read. It is a runner's clock.")
     plan: list[PlanItem] = Field(default_factory=list)
     compactions: list[Compaction] = Field(default_factory=list)
     timeline: list[tuple[float, Span | Mark, str | None]] = Field(default_factory=list)
@@ -181,6 +182,7 @@ class Head(BaseModel):
     updated_at: float
     finished_at: float | None = None
     seconds: float = Field(0, description="Time counted against `max_seconds` up to `updated_at`.")
+    clock_lead: float = Field(0, description="How far the job's clock is ahead of the host's, which was set back.")
     inbox: list[Note] = Field(default_factory=list)
     announcements: list[Announcement] = Field(default_factory=list)
     webhook_attempts: list[Attempt] = Field(default_factory=list)
@@ -189,3 +191,7 @@ class Head(BaseModel):
     @property
     def open(self) -> bool:
         return self.status not in FINAL
+
+    def time_at(self, host_time: float) -> float:
+        """The job's clock. It runs with the host's, and never goes back."""
+        return max(host_time + self.clock_lead, self.updated_at)

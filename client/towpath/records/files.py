@@ -44,7 +44,7 @@ class JobFiles:
         """Add inputs. A bad or repeated path raises `ValueError` before anything is stored."""
         uploads = list(uploads)
         known = await self._inputs()
-        paths = await asyncio.to_thread(_new_input_paths, [upload.path for upload in uploads], known)
+        paths = await asyncio.to_thread(new_input_paths, [upload.path for upload in uploads], known)
         added = await self._store(_cut_uploads(paths, uploads))
         await self._list_inputs([*known, *added])
         return added
@@ -52,7 +52,7 @@ class JobFiles:
     async def copy_from(self, other: "JobFiles", paths: Mapping[str, str]) -> list[FileInfo]:
         """Add files of another job as inputs. `paths` maps its paths to new ones, spelled as for an `Upload`."""
         known = await self._inputs()
-        targets = await asyncio.to_thread(_new_input_paths, list(paths.values()), known)
+        targets = await asyncio.to_thread(new_input_paths, list(paths.values()), known)
         added = []
         for batch in _batches(list(zip(paths, targets, strict=True))):
             copies: dict[str, Value] = {}
@@ -220,7 +220,8 @@ def _key_of_any(path: str) -> str:
         return key_of("")  # No file has this key.
 
 
-def _new_input_paths(paths: Sequence[str], known: Sequence[FileInfo]) -> list[str]:
+def new_input_paths(paths: Sequence[str], known: Sequence[FileInfo] = ()) -> list[str]:
+    """The paths under `inputs/`. Raises `ValueError` unless they can all be stored beside those that are `known`."""
     taken = {info.path for info in known}
     cleaned = [clean_path(f"{INPUTS}/{clean_path(path)}") for path in paths]
     for path in cleaned:

@@ -1,8 +1,15 @@
-"""Where records live in the host's store, and the few operations that they need."""
+"""Where records live in the host's store, and the few operations that they need.
+
+They assume only what all of LangGraph's stores do. In Postgres a filter compares as text, a value cannot hold U+0000,
+and a search is ordered by the time of the last write, so its pages shift while others write.
+"""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
+
+import orjson
 
 Namespace = tuple[str, ...]
 Value = dict[str, Any]
@@ -12,6 +19,8 @@ LIVE: Namespace = (ROOT, "live")
 """One entry for each job that the reconciler still has to look after."""
 STRAYS: Namespace = (ROOT, "strays")
 """One entry for each supervisor thread that was started through the protocol, and waits to be made a job."""
+ESCAPED = "towpath_escaped"
+FIRST_PAGE, LARGE_PAGE = 1_000, 100_000
 
 
 class Shelf(Protocol):
@@ -29,6 +38,42 @@ class Shelf(Protocol):
 
     async def search(self, namespace: Namespace, where: Value | None = None) -> dict[str, Value]:
         """Return every matching item by key, those of nested namespaces too."""
+
+
+class Found(NamedTuple):
+    """An item as a store's search returns it."""
+
+    namespace: Sequence[str]
+    key: str
+    value: Value
+
+
+async def search_all(namespace: Namespace, page_of: Callable[[int, int], Awaitable[list[Found]]]) -> dict[str, Value]:
+    """Every item of a search, which `page_of(limit, offset)` makes. Up to `LARGE_PAGE` come from a single query."""
+    items = page = await page_of(FIRST_PAGE, 0)
+    if len(page) == FIRST_PAGE:
+        items = []
+        while page := await page_of(LARGE_PAGE, len(items)):
+            items += page
+    # Some stores match the prefix as text, and so find `job` in `jobs`.
+    return {item.key: unescaped(item.value) for item in items if tuple(item.namespace[: len(namespace)]) == namespace}
+
+
+def escaped(value: Value) -> Value:
+    """The value as any store can hold it. One with a U+0000 becomes JSON text, beside the fields for filters."""
+    if b"\\u0000" not in orjson.dumps(value):
+        return value
+    plain = {key: each for key, each in value.items() if isinstance(each, int | float) or _is_label(each)}
+    return plain | {ESCAPED: json.dumps(value)}
+
+
+def unescaped(stored: Value) -> Value:
+    """The value that `escaped` was given."""
+    return json.loads(stored[ESCAPED]) if ESCAPED in stored else stored
+
+
+def _is_label(value: Any) -> bool:
+    return isinstance(value, str) and len(value) <= 1024 and "\0" not in value
 
 
 def owner_label(owner: str) -> str:

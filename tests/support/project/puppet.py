@@ -12,10 +12,14 @@ copy PATH       write the file PATH of the state, in capitals, to /copy.txt
 big N           answer with N characters
 spend N         say that it used N tokens
 progress N      report N of 10
+set KEY JSON    write that key of the state
+scribble PART   write nonsense into that part of its job's record
+die NAME        note NAME, and end the process
 say TEXT        add TEXT to the result
 """
 
 import asyncio
+import json
 import operator
 import os
 import time
@@ -23,6 +27,7 @@ from pathlib import Path
 from typing import Annotated
 
 from langchain_core.messages import AIMessage
+from langgraph.config import get_config, get_store
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.types import interrupt
 
@@ -34,6 +39,8 @@ class State(MessagesState):
     step: int
     said: Annotated[list, operator.add]
     tokens: int
+    job_result: dict
+    job_error: dict
 
 
 def note(name):
@@ -57,7 +64,7 @@ async def act(state):
     step = state.get("step", 0)
     verb, _, rest = lines(state)[step].partition(" ")
     update = {"step": step + (verb != "loop")}
-    times = await asyncio.to_thread(note, rest.split()[0]) if verb in ("log", "wait", "block", "flaky") else 0
+    times = await asyncio.to_thread(note, rest.split()[0]) if verb in ("log", "wait", "block", "flaky", "die") else 0
     match verb:
         case "wait":
             await wait_for(rest)
@@ -66,6 +73,11 @@ async def act(state):
                 time.sleep(0.03)
         case "flaky" if times <= int(rest.split()[1]):
             raise ValueError(f"flaked {times}")
+        case "die":
+            os._exit(1)
+        case "scribble":
+            given = get_config()["configurable"]["towpath"]
+            await get_store().aput(("towpath", "jobs", given["owner"], given["job"], rest), "nonsense", {"at": "never"})
         case "fail":
             raise ValueError(rest)
         case "progress":
@@ -85,6 +97,9 @@ def effects(verb, rest, state):
             return {"said": ["x" * (int(rest) - 4) + " end"]}
         case "spend":
             return {"tokens": int(rest)}
+        case "set":
+            key, _, value = rest.partition(" ")
+            return {key: json.loads(value)}
         case "say":
             return {"said": [rest]}
     return {}

@@ -1,0 +1,164 @@
+"""Single decisions of the reconciler, with no host."""
+
+import sys
+import uuid
+from datetime import UTC, datetime
+
+import pytest
+
+from towpath import JobSpec, Limits, Result
+from towpath.records.book import Brief
+from towpath.records.receipts import issue_receipt
+from towpath.records.reports import Fault, Launch, Mail, Meter, Verdict
+from towpath.records.shelf import Space
+from towpath_api.hosts.orders import has_errand
+from towpath_api.life import control
+from towpath_api.life.birth import new_book
+from towpath_api.life.book import Draft
+from towpath_api.life.ending import MOST_RESTARTS
+from towpath_api.life.facts import Ack, Facts, Outcome, Sighting
+from towpath_api.life.job import advance, settle
+from towpath_api.life.task import acknowledge
+
+
+class Job:
+    """A job with its tasks `0`, `1`... started, on a host that does at once what it is asked."""
+
+    def __init__(self, tasks=1, **limits):
+        self.id, self.now = str(uuid.uuid4()), 1000.0
+        brief = Brief(spec=JobSpec(prompt="Go.", limits=Limits(**limits)))
+        self.book = new_book(Space("owner", self.id), "owner", brief, "model", self.now)
+        launches = [Launch(id=str(n), worker="w", graph_id="w", description="Do it.") for n in range(tasks)]
+        self.advance(mail=[Mail(id="m", sender=self.id, order=(0, 0), kind="launch", launches=launches)])
+
+    @property
+    def head(self):
+        return self.book.head
+
+    def advance(self, **facts):
+        draft = Draft(self.book, self.now)
+        for entry in filter(has_errand, self.book.entries):
+            acknowledge(draft, Ack(entry.id, entry.turn, tuple(order.key for order in entry.orders), "run"))
+        advance(draft, Facts(**facts), request_seconds=10**6)
+        self.book = draft.seal()[0]
+
+    def control(self, change, *arguments):
+        draft = Draft(self.book, self.now)
+        change(draft, *arguments)
+        settle(draft)
+        self.book = draft.seal()[0]
+
+    def see(self, thread, state, verdict=None, **details):
+        self.advance(sightings=[Sighting(thread, self.book.find(thread).turn, state, "run", **details)], verdict=verdict)
+
+    def deliver(self, tasks):
+        receipt = issue_receipt(self.id, Result(text="Waiting."), [], [], datetime.now(UTC))
+        self.see(self.id, "done", Verdict(seen=self.head.revision, tasks=tasks, receipt=receipt))
+
+
+@pytest.mark.parametrize(
+    ("known", "status"),
+    [
+        ({"0": "1:succeeded"}, "succeeded"),
+        (None, "succeeded"),  # a receipt of the last release
+        ({}, "running"),
+        ({"0": "0:failed"}, "running"),
+        ({"0": "cancel sent"}, "running"),
+        ({"0": "1:succeeded", "unknown": ""}, "running"),
+    ],
+)
+def test_a_receipt_counts_only_if_it_knew_each_outcome(known, status):
+    job = Job()
+    job.see("0", "done", outcome=Outcome("Found."))
+    job.deliver(known)
+    assert job.head.status == status
+
+
+def test_a_supervisor_that_keeps_missing_a_task_is_not_restarted_for_ever():
+    job, pauses = Job(), []
+    while job.head.open:
+        job.deliver({})
+        pauses.append(job.head.supervisor.not_before - job.now)
+        job.now += 10
+        job.advance()
+        assert len(pauses) <= MOST_RESTARTS + 1
+    assert pauses[:MOST_RESTARTS] == [0, 1, 2]
+    assert (job.head.error.code, job.book.tasks["0"].phase) == ("no_result", "cancelled")
+
+
+def test_any_number_of_late_messages_can_restart_a_supervisor():
+    job = Job(tasks=0)
+    receipt = issue_receipt(job.id, Result(text="Done."), [], [], datetime.now(UTC))
+    for _ in range(MOST_RESTARTS * 2):
+        verdict = Verdict(seen=job.head.revision, tasks={}, receipt=receipt)
+        job.control(control.leave_note, "message", "And this.")
+        job.see(job.id, "done", verdict)
+    job.deliver({})
+    assert job.head.status == "succeeded"
+
+
+def test_a_plans_failure_does_not_count_once_the_task_has_been_retried():
+    job = Job()
+    job.control(control.cancel)
+    job.control(control.retry)
+    job.see(job.id, "failed", fault=Fault(code="task_failed", message="Task 1 did not succeed: The job ended."))
+    assert (job.head.status, job.book.tasks["0"].phase) == ("running", "running")
+    assert [order.kind for order in job.head.supervisor.orders] == ["message"]
+
+
+def test_tasks_go_on_if_a_cancel_stored_them_and_not_its_head():
+    job = Job()
+    head = job.head
+    job.control(control.cancel)
+    job.book = type(job.book)(job.book.space, head, job.book.brief, job.book.tasks)
+    job.advance()
+    assert [order.kind for order in job.book.tasks["0"].orders][-1] == "continue"
+
+
+def test_a_question_that_cannot_be_read_fails_only_its_task():
+    job = Job(tasks=2)
+    job.see("0", "paused", interrupts=[{"id": "a", "value": "Well?", "response_schema": "not an object"}])
+    assert [task.phase for task in job.book.tasks.values()] == ["failed", "running"]
+    assert job.head.status == "running"
+
+
+def test_the_work_of_a_retry_grows_in_step_with_the_tasks():
+    def lines_run(tasks):
+        job, count = Job(tasks, max_tasks=tasks), 0
+        job.control(control.cancel)
+
+        def trace(frame, event, argument):
+            nonlocal count
+            count += 1
+            return trace
+
+        sys.settrace(trace)
+        try:
+            job.control(control.retry)
+        finally:
+            sys.settrace(None)
+        assert all(task.open for task in job.book.tasks.values())
+        return count
+
+    assert lines_run(800) < 8.5 * lines_run(100)
+
+
+def test_a_pause_and_a_deadline_keep_their_length_when_the_clock_is_set_back():
+    job = Job(max_seconds=60)
+    job.see("0", "failed", fault=Fault(code="x", message="It broke.", retry="counted"))
+    job.now -= 300
+    job.advance()
+    assert job.book.tasks["0"].phase == "queued"
+    job.now += 1.5
+    job.advance()
+    assert job.book.tasks["0"].phase == "running"
+    job.now += 59
+    job.advance()
+    assert job.head.error.code == "deadline_exceeded"
+
+
+@pytest.mark.parametrize("skew", [-300, 300])
+def test_a_sign_of_life_is_dated_by_the_jobs_clock(skew):
+    job = Job()
+    job.advance(meters={"0": Meter(at=job.now + skew)})
+    assert job.book.tasks["0"].seen_at == job.now

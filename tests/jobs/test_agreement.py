@@ -1,0 +1,99 @@
+"""A job's result stands only if its supervisor knew how every task ended."""
+
+import sqlite3
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from tests.jobs.test_main_job import until_told
+from tests.support.model import say, start, use
+
+
+@pytest.mark.embedded
+def test_a_step_whose_writes_are_stored_without_its_checkpoint_is_not_lost(ours, model):
+    gate, armed = ours.step(), threading.Event()
+    supervisor = model.script(
+        lambda call: armed.wait(60) and start("puppet", f"wait {gate}\nsay found"),
+        until_told(1, lambda call: say("It is found.")),
+    )
+    job = ours.submit(supervisor.marker, limits={"task_retries": 0})
+    [file] = [path for path in ours.host.data_dir.iterdir() if path.suffix in (".db", ".sqlite", ".sqlite3")]
+    with closing(sqlite3.connect(file, timeout=60, isolation_level=None)) as database:
+        launched = f"SELECT 1 FROM checkpoint_writes WHERE thread_id = '{job['id']}' AND channel = 'async_tasks'"
+        database.execute(
+            f"CREATE TRIGGER lose BEFORE INSERT ON checkpoints WHEN NEW.thread_id = '{job['id']}' "
+            f"AND EXISTS ({launched}) BEGIN SELECT RAISE(ABORT, 'lost'); END"
+        )
+        armed.set()
+        ours.finished(job, "failed")
+        database.execute("DROP TRIGGER lose")
+    state = ours.sdk.threads.get_state(job["id"])
+    assert (state["next"], [task["name"] for task in state["tasks"]]) == ([], ["tools"])
+
+    ours.post(job, "/retry")
+    ours.parked(job)
+    gate.open()
+    done = ours.finished(job)
+    assert done["result"]["text"] == "It is found."
+    assert ours.sdk.threads.get_state(job["id"])["values"]["async_tasks"].keys() == {done["tasks"][0]["id"]}
+    assert len(ours.runs(job)) == 3
+
+
+def test_a_task_that_the_supervisors_state_has_lost_is_waited_for_and_heard(ours, model):
+    gate = ours.step()
+    supervisor = model.script(start("puppet", f"wait {gate}\nsay found"), until_told(1, lambda call: say("Found.")))
+    job = ours.submit(supervisor.marker)
+    ours.parked(job)
+    ours.post(job, "/cancel")
+    ours.quiet(job)
+    history = ours.sdk.threads.get_history(job["id"], limit=100)
+    before_launch = next(each for each in history if each["next"] == ["tools"])
+    ours.sdk.threads.update_state(
+        job["id"], {"messages": [{"role": "ai", "content": "Waiting."}]}, as_node="model", checkpoint=before_launch["checkpoint"]
+    )
+    assert not ours.sdk.threads.get_state(job["id"])["values"].get("async_tasks")
+
+    ours.post(job, "/retry")
+    ours.parked(job)
+    gate.open()
+    assert ours.finished(job)["result"]["text"] == "Found."
+
+
+def test_a_retry_stands_however_soon_it_follows_the_submission_and_the_cancel(ours):
+    def submit_cancel_retry(pause):
+        job = ours.plan(f"wait {(gate := ours.step())}\nsay late")
+        time.sleep(pause)
+        assert ours.post(job, "/cancel").status_code == 200
+        time.sleep(pause / 3)
+        assert ours.post(job, "/retry").status_code == 200
+        gate.open()
+        return job
+
+    for job in [submit_cancel_retry(milliseconds / 1000) for milliseconds in range(0, 100, 4)]:
+        assert ours.finished(job)["result"]["text"] == "late"
+
+
+def test_an_update_that_a_cancel_overtook_reaches_its_task_after_the_retry(ours, model):
+    first, other = ours.step(), ours.step()
+
+    def update(call):
+        return use("update_async_task", task_id=ours.get(jobs[0])["tasks"][0]["id"], message="say two")
+
+    jobs = []
+    supervisor = model.script(
+        start("puppet", f"wait {first}\nsay one", f"wait {other}"),
+        say("Waiting."),
+        update,
+        lambda call: say("Done." if "one\ntwo" in call.text else "Waiting."),
+    )
+    jobs.append(job := ours.submit(supervisor.marker, limits={"max_parallel": 1}))
+    ours.parked(job)
+    first.open()
+    ours.until(job, lambda now: len(supervisor.calls) > 3 and now["tasks"][0]["status"] == "queued")
+    ours.post(job, "/cancel")
+    ours.post(job, "/retry")
+    other.open()
+    assert ours.finished(job)["tasks"][0]["result"] == "one\ntwo"

@@ -1,0 +1,72 @@
+"""Trouble with one task stays with that task, and trouble with one job with that job."""
+
+import json
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support.model import say, start, use
+from towpath.records.book import MAIL, METERS
+from towpath.records.shelf import Space, owner_label
+from towpath_api.identity import LOCAL_OWNER
+
+WORDS = r"^(\w+\s?)+$"
+SENTENCE = "The tenant must give ninety days written notice beforehand!"
+
+
+@pytest.mark.parametrize("state", ['job_result {"score": 3}', 'job_result {"text": "x"}', 'job_error {"count": 0}'])
+def test_a_plain_worker_may_use_the_supervisors_state_keys(ours, state):
+    assert ours.finished(ours.plan(f"set {state}\nsay mine"))["result"]["text"] == "mine"
+
+
+def test_a_task_that_cannot_be_read_fails_alone(ours, model):
+    unstorable = json.dumps({"/" + "a" * 1020: {"content": "x"}})
+    supervisor = model.script(
+        start("puppet", f"set files {unstorable}", "say fine"),
+        lambda call: say("Done." if "fine" in call.text and "cannot be read" in call.text else "Waiting."),
+    )
+    broken, fine = ours.finished(ours.submit(supervisor.marker))["tasks"]
+    assert (broken["status"], fine["result"]) == ("failed", "fine")
+    assert "longer than 1024 bytes" in broken["error"]
+
+
+def test_a_meter_that_cannot_be_read_is_passed_over(ours):
+    job = ours.plan(f"scribble {METERS}\nsay fine")
+    assert ours.finished(job)["result"]["text"] == "fine"
+
+
+def test_the_deadline_is_kept_while_every_pass_fails(ours):
+    job = ours.plan(f"scribble {MAIL}\nwait {(gate := ours.step())}", limits={"max_seconds": 6})
+    gate.begun()
+    failed = ours.finished(job, "failed")
+    assert failed["error"]["code"] == "deadline_exceeded"
+    assert f"Job {job['id']} will be looked at again" in ours.host.log
+    ours.quiet(job, *failed["tasks"])
+    assert ours.http.delete(ours.path(job)).is_success
+
+
+def test_a_pattern_that_backtracks_gets_its_verdict(jobs, model):
+    supervisor = model.script(
+        use("submit_result", text="A.", data={"said": SENTENCE}),
+        use("submit_result", text="B.", data={"said": SENTENCE[:-1]}),
+    )
+    schema = {"type": "object", "properties": {"said": {"type": "string", "pattern": WORDS}}}
+    assert jobs.finished(jobs.submit(supervisor.marker, output_schema=schema))["result"]["text"] == "B."
+    assert "does not match" in supervisor.calls[-1].text
+
+
+def test_the_server_answers_while_a_schema_uses_up_its_time(ours):
+    job = ours.plan(f"say {json.dumps({SENTENCE: 1})}", output_schema={"patternProperties": {WORDS: {}}})
+    assert ours.finished(ours.plan("say meanwhile"))["result"]["text"] == "meanwhile"
+    assert "could not be checked" in ours.finished(job, "failed")["error"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("paths", "cause"), [(["a", "a/b"], "both a file and a folder"), (["x" * 1020], "longer than 1024 bytes")]
+)
+def test_inputs_that_cannot_be_stored_are_refused(ours, paths, cause):
+    body = {"prompt": "Read.", "inputs": dict.fromkeys(paths, "text")}
+    schedule = {"cron": "0 0 1 1 *", "job": body}
+    for response in (ours.http.post("/v1/jobs", json=body), ours.http.post("/v1/schedules", json=schedule)):
+        assert (response.status_code, cause in response.text) == (422, True)
