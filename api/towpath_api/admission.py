@@ -2,16 +2,10 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import Any
-
-from jsonschema import Draft202012Validator, SchemaError
-from jsonschema.validators import validator_for
-from referencing import Registry, Resource
-from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012
 
 from towpath.records.catalog import Catalog, Offer
 from towpath.records.pricing import has_price
+from towpath.records.schemas import schema_flaw
 from towpath.spec import JobSpec, Limits, PlannedTask
 from towpath_api.hosts.catalogs import Catalogs
 from towpath_api.problems import Invalid
@@ -33,7 +27,8 @@ async def admit(spec: JobSpec, paths: Sequence[str], catalogs: Catalogs) -> tupl
     spec = spec.model_copy(update={"inputs": {}, "tasks": plan, "each": None})
     spec.synthesize = model is not None and (spec.synthesize or not plan)
     _check_plan(spec, paths, catalog)
-    _check_schema(spec)
+    if spec.output_schema is not None and (flaw := await schema_flaw(spec.output_schema)):
+        raise Invalid(f"output_schema {flaw}")
     if spec.rubric and model is None:
         raise Invalid(f"A rubric is graded by a model, and none is set. {SET_A_MODEL}")
     for name, each in (await _model_users(spec, catalogs)).items():
@@ -104,27 +99,3 @@ def _check_plan(spec: JobSpec, paths: Sequence[str], catalog: Catalog) -> None:
         _offer(task.worker, catalog)
         if missing := next((path for path in task.inputs or [] if path not in inputs), None):
             raise Invalid(f"Task {number} names the input {missing!r}, which is not among the job's input files.")
-
-
-def _check_schema(spec: JobSpec) -> None:
-    if (schema := spec.output_schema) is None:
-        return
-    if not isinstance(schema.get("$schema", ""), str):
-        raise Invalid("output_schema is not a valid JSON Schema: $schema must be a string.")
-    try:
-        validator_for(schema, default=Draft202012Validator).check_schema(schema)
-    except SchemaError as error:
-        raise Invalid(f"output_schema is not a valid JSON Schema: {error.message[:300]}") from error
-    root = Resource.from_contents(schema, default_specification=DRAFT202012)
-    _check_references(root, Registry[Any]().resolver_with_root(root))
-
-
-def _check_references(resource: Resource[Any], resolver: Any) -> None:
-    if isinstance(target := resource.contents.get("$ref"), str):
-        try:
-            resolver.lookup(target)
-        except (Unresolvable, ValueError, TypeError):  # the last two are for a pointer into a list or a number
-            raise Invalid(f"output_schema has the $ref {target[:300]!r}, which points at nothing in it.") from None
-    for part in resource.subresources():
-        if isinstance(part.contents, dict):  # an older draft's `dependencies` may hold lists
-            _check_references(part, resolver.in_subresource(part))

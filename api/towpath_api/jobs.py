@@ -22,6 +22,7 @@ from towpath_api.hosts.catalogs import Catalogs
 from towpath_api.hosts.home import Home
 from towpath_api.hosts.messages import transcript_of
 from towpath_api.life import control
+from towpath_api.life.answers import check_answer
 from towpath_api.life.book import Book, Draft
 from towpath_api.life.job import settle
 from towpath_api.listing import JobQuery, search_jobs
@@ -183,6 +184,10 @@ class Jobs:
 
     async def answer(self, owner: str, job_id: str, request_id: str, value: Any) -> Book:
         check_value(value, "The answer", self.settings)
+        for entry in (await self.book(owner, job_id)).entries:  # outside the job's turn, since a check can be slow
+            for question in entry.questions:
+                if question.id == request_id and request_id not in entry.answered:
+                    await check_answer(question, value)
         return await self._change(owner, job_id, lambda draft: control.answer(draft, request_id, value))
 
     async def delete(self, owner: str, job_id: str, *, ended_before: float | None = None) -> None:

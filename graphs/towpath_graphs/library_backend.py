@@ -3,8 +3,9 @@
 from itertools import islice
 
 from deepagents.backends import protocol as p
-from deepagents.backends.utils import compile_grep_include_glob, perform_string_replacement
+from deepagents.backends.utils import perform_string_replacement
 
+from towpath.records.globs import matching
 from towpath.records.library import Kind, Library
 from towpath_graphs.lines import matching_lines, window
 from towpath_graphs.seat import current_seat
@@ -31,13 +32,19 @@ class LibraryBackend(p.BackendProtocol):
         return p.LsResult(entries=[p.FileInfo(path=folder + name, is_dir=name[-1] == "/") for name in sorted(names)])
 
     async def aglob(self, pattern: str, path: str | None = None) -> p.GlobResult:
-        return p.GlobResult(matches=[p.FileInfo(path=at, is_dir=False) for at in await self._texts(path, pattern)])
+        try:
+            return p.GlobResult(matches=[p.FileInfo(path=at, is_dir=False) for at in await self._texts(path, pattern)])
+        except ValueError as error:
+            return p.GlobResult(error=str(error))
 
     async def agrep(
         self, pattern: str, path: str | None = None, glob: str | None = None, *, max_count: int | None = None
     ) -> p.GrepResult:
         limit = MOST_MATCHES if max_count is None else max(max_count, 0)
-        matches = list(islice(matching_lines(await self._texts(path, glob), pattern), limit + 1))
+        try:
+            matches = list(islice(matching_lines(await self._texts(path, glob), pattern), limit + 1))
+        except ValueError as error:
+            return p.GrepResult(error=str(error))
         return p.GrepResult(matches=matches[:limit], truncated=len(matches) > limit)
 
     async def aread(self, file_path: str, offset: int = 0, limit: int = 2000) -> p.ReadResult:
@@ -85,7 +92,5 @@ class LibraryBackend(p.BackendProtocol):
     async def _texts(self, path: str | None, pattern: str | None = None) -> dict[str, str]:
         library, folder = await owner_library(self._kind), (path or "").rstrip("/") + "/"
         texts = {f"/{each.path}": each.text for each in (await library.documents() if library else [])}
-        matches = compile_grep_include_glob(pattern) if pattern else bool
-        return {
-            at: text for at, text in texts.items() if f"{at}/".startswith(folder) and matches(at[len(folder) :] or at)
-        }
+        inside = {at: at[len(folder) :] or at for at in texts if f"{at}/".startswith(folder)}
+        return {at: texts[at] for at in (await matching(pattern, inside) if pattern else inside)}

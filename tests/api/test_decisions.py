@@ -49,7 +49,9 @@ class Job:
         self.book = draft.seal()[0]
 
     def see(self, thread, state, verdict=None, **details):
-        self.advance(sightings=[Sighting(thread, self.book.find(thread).turn, state, "run", **details)], verdict=verdict)
+        self.advance(
+            sightings=[Sighting(thread, self.book.find(thread).turn, state, "run", **details)], verdict=verdict
+        )
 
     def deliver(self, tasks):
         receipt = issue_receipt(self.id, Result(text="Waiting."), [], [], datetime.now(UTC))

@@ -68,12 +68,12 @@ async def test_a_schema_that_is_too_costly_to_check_is_refused(brief, monkeypatc
     assert "checking it takes more than" in await schemas.schema_flaw(schema)
 
 
-async def test_a_glob_with_too_many_ways_to_match_is_refused(brief):
+async def test_a_glob_that_is_too_costly_is_refused(brief):
     paths = {"long": "a" * 200, "deep": "x/y.md"}
     assert await globs.matching("*.{md,txt}", paths) == ["deep"]
     assert await globs.matching("/*.md", paths) == []
     with pytest.raises(ValueError, match="fewer wildcards"):
-        await globs.matching("*a" * 12 + "*b", paths)
+        await globs.matching("{1..999}" + "*a" * 2000, paths)
 
 
 @pytest.mark.parametrize("text", ["![" * 99_000, f"[a]: http://x/{'y' * 90_000}\n\n" + "[a] " * 1000], ids=range(2))

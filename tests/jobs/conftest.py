@@ -27,7 +27,9 @@ def official(model, tmp_path_factory):
     if services.MISSING and not os.environ.get("CI"):
         pytest.skip(f"this host needs {' and '.join(services.MISSING)}")
     config = tmp_path_factory.mktemp("official") / "langgraph.json"
-    config.write_text(json.dumps(json.loads(PROJECT.read_text()) | {"store": {"path": f"{postgres_store.__file__}:store"}}))
+    config.write_text(
+        json.dumps(json.loads(PROJECT.read_text()) | {"store": {"path": f"{postgres_store.__file__}:store"}})
+    )
     env = {"STORE_URL": services.shared_services().postgres.new_database()}
     with platform(model, "langgraph-dev", config=config, env=env) as jobs:
         yield jobs

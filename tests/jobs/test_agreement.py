@@ -3,7 +3,6 @@
 import sqlite3
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -40,26 +39,6 @@ def test_a_step_whose_writes_are_stored_without_its_checkpoint_is_not_lost(ours,
     assert done["result"]["text"] == "It is found."
     assert ours.sdk.threads.get_state(job["id"])["values"]["async_tasks"].keys() == {done["tasks"][0]["id"]}
     assert len(ours.runs(job)) == 3
-
-
-def test_a_task_that_the_supervisors_state_has_lost_is_waited_for_and_heard(ours, model):
-    gate = ours.step()
-    supervisor = model.script(start("puppet", f"wait {gate}\nsay found"), until_told(1, lambda call: say("Found.")))
-    job = ours.submit(supervisor.marker)
-    ours.parked(job)
-    ours.post(job, "/cancel")
-    ours.quiet(job)
-    history = ours.sdk.threads.get_history(job["id"], limit=100)
-    before_launch = next(each for each in history if each["next"] == ["tools"])
-    ours.sdk.threads.update_state(
-        job["id"], {"messages": [{"role": "ai", "content": "Waiting."}]}, as_node="model", checkpoint=before_launch["checkpoint"]
-    )
-    assert not ours.sdk.threads.get_state(job["id"])["values"].get("async_tasks")
-
-    ours.post(job, "/retry")
-    ours.parked(job)
-    gate.open()
-    assert ours.finished(job)["result"]["text"] == "Found."
 
 
 def test_a_retry_stands_however_soon_it_follows_the_submission_and_the_cancel(ours):

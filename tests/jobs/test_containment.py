@@ -1,15 +1,11 @@
 """Trouble with one task stays with that task, and trouble with one job with that job."""
 
 import json
-import time
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from tests.support.model import say, start, use
 from towpath.records.book import MAIL, METERS
-from towpath.records.shelf import Space, owner_label
-from towpath_api.identity import LOCAL_OWNER
 
 WORDS = r"^(\w+\s?)+$"
 SENTENCE = "The tenant must give ninety days written notice beforehand!"

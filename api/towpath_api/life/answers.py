@@ -2,11 +2,8 @@
 
 from typing import Any
 
-from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
-from referencing import Registry
-
 from towpath.records.book import Question
+from towpath.records.schemas import misfits
 from towpath_api.problems import Invalid
 
 TEXT = {"type": "string"}
@@ -20,17 +17,17 @@ def is_approval(value: Any) -> bool:
     )
 
 
-def check_answer(question: Question, value: Any) -> None:
+async def check_answer(question: Question, value: Any) -> None:
     """Raise `Invalid` unless the graph can take this value."""
     if is_approval(question.value):
-        _check_decisions(question.value, value)
+        await _check_decisions(question.value, value)
     elif question.response_schema is not None:
-        _check(value, question.response_schema, "The answer")
+        await _check(value, question.response_schema, "The answer")
     elif value is None:
         raise Invalid("The answer must not be null.")
 
 
-def _check_decisions(request: dict[str, Any], value: Any) -> None:
+async def _check_decisions(request: dict[str, Any], value: Any) -> None:
     actions = request["action_requests"]
     decisions = value.get("decisions") if isinstance(value, dict) else None
     if not isinstance(decisions, list) or len(decisions) != len(actions):
@@ -39,21 +36,21 @@ def _check_decisions(request: dict[str, Any], value: Any) -> None:
     configs = {config.get("action_name"): config for config in request["review_configs"]}
     for number, (action, decision) in enumerate(zip(actions, decisions, strict=True), 1):
         config, label = configs.get(action.get("name"), {}), f"Decision {number}"
-        _check(decision, _object(type={"enum": config.get("allowed_decisions", [])}), label)
+        await _check(decision, _object(type={"enum": config.get("allowed_decisions", [])}), label)
         edited = _object(name={"const": action.get("name")}, args=config.get("args_schema") or {"type": "object"})
         shapes = {
             "edit": _object(edited_action=edited),
             "reject": {"properties": {"message": TEXT}},
             "respond": _object(message=TEXT),
         }
-        _check(decision, shapes.get(decision["type"], {}), label)
+        await _check(decision, shapes.get(decision["type"], {}), label)
 
 
 def _object(**properties: Any) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties)}
 
 
-def _check(value: Any, schema: dict[str, Any], label: str) -> None:
-    if error := best_match(Draft202012Validator(schema, registry=Registry()).iter_errors(value)):
-        place = f" at {error.json_path[2:]}" if error.absolute_path else ""
-        raise Invalid(f"{label} does not fit{place}: {error.message[:300]}")
+async def _check(value: Any, schema: dict[str, Any], label: str) -> None:
+    for misfit in await misfits(value, schema):
+        place = f" at {misfit.place.removeprefix('.')}" if misfit.place else ""
+        raise Invalid(f"{label} does not fit{place}: {misfit.message}")

@@ -7,7 +7,6 @@ from towpath.job import JobError
 from towpath.records.book import Entry, Note
 from towpath.records.reports import budget_fault
 from towpath.spec import Limits
-from towpath_api.life.answers import check_answer
 from towpath_api.life.book import Draft
 from towpath_api.life.moves import mark, order, reopen, stop
 from towpath_api.problems import Conflict, Missing
@@ -72,12 +71,11 @@ def leave_note(draft: Draft, kind: Literal["message", "compact"], text: str = ""
 
 
 def answer(draft: Draft, request_id: str, value: Any) -> None:
-    """Store an answer. The thread is resumed, by interrupt id, once all that it asked is answered."""
+    """Store an answer that has been checked. The thread is resumed, by interrupt id, once all is answered."""
     for entry in draft.book.entries:
         if request_id in entry.answered:
             raise Conflict("That request has already been answered.")
         if question := next((each for each in entry.questions if each.id == request_id), None):
-            check_answer(question, value)
             entry = draft.edit(entry)
             entry.answers[question.interrupt_id] = value
             entry.answered = [*entry.answered[-REMEMBERED_ANSWERS:], request_id]

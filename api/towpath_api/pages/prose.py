@@ -1,78 +1,37 @@
 """Text from models and users as safe HTML. Nothing in it runs, loads or takes a style."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
 from html import escape
-from urllib.parse import quote, unquote
 
-import nh3
-from markdown_it import MarkdownIt
-from markdown_it.token import Token
 from markupsafe import Markup
 from Stemmer import Stemmer  # type: ignore[import-not-found]
 
+from towpath.records import bounded
+from towpath_api.markdown_html import Links, render
+
+__all__ = ["Links", "highlight", "markdown"]
+
+SHORT = 2_000
+"""Markdown of this length is quick to render whatever it holds. The rest is rendered in another process."""
+SECONDS = 2.0
 LONGEST = 200_000
 """Longer Markdown is shown as plain text, which costs nothing to parse."""
-TAGS = {"a", "blockquote", "br", "code", "em", "h3", "h4", "h5", "h6", "hr", "li", "ol", "p", "pre", "s", "strong"}
-TAGS |= {"table", "tbody", "td", "th", "thead", "tr", "ul"}
-PLACE = re.compile(r"(?<![\w./-])([\w./-]{1,300}):(\d{1,9})(?:-(\d{1,9}))?")
-WHOLE_PLACE = re.compile(r"(.{1,1024}):(\d{1,9})(?:-(\d{1,9}))?")
 WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")
 COMMON = re.compile(
     "a|an|and|any|are|as|at|be|by|can|did|do|does|for|from|has|have|how|i|if|in|is|it|its|of|on|or|that|the|these|this"
     "|to|was|we|what|when|where|which|who|why|with"
 )
 
-_parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
-_cleaner = nh3.Cleaner(
-    tags=TAGS,
-    attributes={"a": {"href", "title"}, "ol": {"start"}, "pre": {"tabindex"}, "table": {"tabindex"}},
-    allowed_classes={"td": {"center", "right"}, "th": {"center", "right"}, "a": {"cite"}},
-    url_schemes={"http", "https", "mailto"},
-    link_rel="noopener noreferrer nofollow",
-)
-
-
-@dataclass(frozen=True)
-class Links:
-    """Where a job's files are. `inputs` holds their paths as they were submitted."""
-
-    base: str = ""
-    inputs: frozenset[str] = field(default_factory=frozenset)
-
-    def file(self, path: str) -> str:
-        return f"{self.base}/files/{quote(path.lstrip('/'))}"
-
-    def source(self, path: str, line: int = 0, last: int = 0) -> str:
-        place = f"?line={line}&last={max(line, last)}#L{line}" if line > 0 else ""
-        return f"{self.base}/source/{quote(path)}{place}"
-
-    def cited(self, match: re.Match[str] | None) -> str | None:
-        """The address of a `path:line`, if that is one of the inputs."""
-        for path in (match[1], match[1].lstrip("/").removeprefix("inputs/")) if match else ():
-            if match and path in self.inputs:
-                return self.source(path, int(match[2]), int(match[3] or 0))
-        return None
-
 
 def markdown(text: str, links: Links) -> Markup:
-    """Each `path:line` of an input opens those lines. An image becomes a link, so that nothing is fetched."""
-    if len(text) > LONGEST:
-        return Markup('<pre tabindex="0">{}</pre>').format(text)
-    tokens = _parser.parse(text.encode(errors="replace").decode())
-    for token in tokens:
-        if token.type in ("heading_open", "heading_close"):
-            token.tag = f"h{min(max(int(token.tag[1]) + 1, 3), 6)}"  # beneath the page's own headings
-        if style := token.attrs.pop("style", None):
-            token.attrs["class"] = str(style).removeprefix("text-align:")
-        if token.children:
-            token.children = list(_inline(token.children, links))
-    html = _parser.renderer.render(tokens, _parser.options, {})
-    # What may scroll sideways must be reachable by keyboard.
-    return Markup(
-        _cleaner.clean(html.replace("<pre>", '<pre tabindex="0">').replace("<table>", '<table tabindex="0">'))
-    )
+    """Text that is too long or too costly to render is shown as it is. This may block, so call it in a thread."""
+    with suppress(ValueError):
+        if len(text) <= SHORT:
+            return Markup(render(text, links))
+        if len(text) <= LONGEST:
+            return Markup(bounded.call(SECONDS, render, text, links))
+    return Markup('<pre tabindex="0">{}</pre>').format(text)
 
 
 def highlight(text: str, question: str) -> Markup:
@@ -85,48 +44,3 @@ def highlight(text: str, question: str) -> Markup:
             parts += [escape(text[at : word.start()]), f"<mark>{escape(word[0])}</mark>"]
             at = word.end()
     return Markup("".join([*parts, escape(text[at:])]).replace("</mark><mark>", ""))
-
-
-def _inline(tokens: list[Token], links: Links) -> Iterator[Token]:
-    in_link = False
-    for token in tokens:
-        if token.type in ("link_open", "link_close"):
-            in_link = token.type == "link_open"
-            if in_link:
-                token.attrs = _target(str(token.attrs["href"]), links)
-            yield token
-        elif token.type == "image":
-            label = Token("text", "", 0, content=f"Image: {token.content}" if token.content else "Image")
-            yield from [label] if in_link else _link(label, _target(str(token.attrs["src"]), links))
-        elif token.type == "code_inline" and not in_link and (url := links.cited(WHOLE_PLACE.fullmatch(token.content))):
-            yield from _link(token, {"href": url, "class": "cite"})
-        elif token.type == "text" and not in_link:
-            yield from _citations(token.content, links)
-        else:
-            yield token
-
-
-def _citations(text: str, links: Links) -> Iterator[Token]:
-    at = 0
-    for match in PLACE.finditer(text):
-        if url := links.cited(match):
-            yield Token("text", "", 0, content=text[at : match.start()])
-            yield from _link(Token("code_inline", "code", 0, content=match[0]), {"href": url, "class": "cite"})
-            at = match.end()
-    yield Token("text", "", 0, content=text[at:])
-
-
-def _link(label: Token, attributes: dict[str, str | int | float]) -> list[Token]:
-    return [Token("link_open", "a", 1, attrs=attributes), label, Token("link_close", "a", -1)]
-
-
-def _target(url: str, links: Links) -> dict[str, str | int | float]:
-    """A link leads to another site or to one of the job's files, and never to another route of ours."""
-    if url.lower().startswith(("http://", "https://", "mailto:")):
-        return {"href": url}
-    path = unquote(url).lstrip("/")
-    if cited := links.cited(WHOLE_PLACE.fullmatch(path)):
-        return {"href": cited}
-    if path.startswith(("inputs/", "outputs/", "tasks/")) and ".." not in path.split("/"):
-        return {"href": links.file(path)}
-    return {"href": links.source(path)} if path in links.inputs else {}

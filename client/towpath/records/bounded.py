@@ -17,7 +17,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, BinaryIO, TypeVar, cast
 
 T = TypeVar("T")
 Process = subprocess.Popen[bytes]
@@ -38,17 +38,21 @@ class TooCostly(ValueError):
 def call(seconds: float, function: Callable[..., T], /, *args: Any) -> T:
     """`function(*args)`, given `seconds` of processor time. The function's module should be quick to import."""
     process = _take()
-    assert process.stdin and process.stdout
+    requests, replies = cast(BinaryIO, process.stdin), cast(BinaryIO, process.stdout)
     try:
-        pickle.dump((seconds, function, args), process.stdin)
-        process.stdin.flush()
-        value, error = pickle.load(process.stdout)
+        pickle.dump((seconds, function, args), requests)
+        requests.flush()
+        value, error = pickle.load(replies)
     except BaseException as failure:
         ended = isinstance(failure, EOFError | BrokenPipeError | pickle.UnpicklingError)
         code = _close(process, kill=not ended)
         if not ended or code == -signal.SIGKILL:  # then the work is not to blame
             raise
-        why = f"takes more than {seconds:.0f} seconds" if code == -signal.SIGPROF else "crashes the process that runs it"
+        why = (
+            f"takes more than {round(seconds, 1):g} seconds"
+            if code == -signal.SIGPROF
+            else "crashes the process that runs it"
+        )
         raise TooCostly(why) from None
     _idle.append((time.monotonic(), process))
     if isinstance(error, MemoryError | RecursionError):

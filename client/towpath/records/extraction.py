@@ -5,15 +5,19 @@ import math
 import os
 import re
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from charset_normalizer import CharsetMatch, from_bytes
 
+from towpath.records import bounded
 from towpath.records.workbook import workbook_text
 
 MAX_TEXT_BYTES = 64 * 2**20
 """A larger file is kept, but not read as text."""
+CONVERT_SECONDS = 300
+"""Of processor time for one document."""
 
 INSTALL = "pip install 'towpath[documents]'"
 CONVERTERS = {
@@ -82,12 +86,19 @@ def _is_utf8(match: CharsetMatch) -> bool:
 
 def _convert(suffix: str, content: bytes) -> Extract:
     kind = suffix[1:].upper()
+    if find_spec("markitdown") is None:
+        return Extract(None, f"Reading {kind} files needs an extra on the server: {INSTALL}")
+    try:
+        return bounded.call(CONVERT_SECONDS, _converted, suffix, content)
+    except bounded.TooCostly as error:
+        return Extract(None, f"It cannot be read as {kind}: that {error}.")
+
+
+def _converted(suffix: str, content: bytes) -> Extract:
+    kind = suffix[1:].upper()
     # markitdown imports onnxruntime, which we never run and which otherwise reports to its maker.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-    try:
-        library = import_module("markitdown")
-    except ImportError:
-        return Extract(None, f"Reading {kind} files needs an extra on the server: {INSTALL}")
+    library = import_module("markitdown")
     try:
         if suffix == ".xlsx":
             return Extract(workbook_text(content))
@@ -95,6 +106,8 @@ def _convert(suffix: str, content: bytes) -> Extract:
         text = converter.convert(io.BytesIO(content), library.StreamInfo(extension=suffix)).markdown
     except (library.MissingDependencyException, ImportError):
         return Extract(None, f"Reading {kind} files needs an extra on the server: {INSTALL}")
+    except MemoryError:
+        raise
     except Exception as error:  # Each parser has errors of its own for a damaged file.
         return Extract(None, f"It cannot be read as {kind}; it may be damaged or encrypted ({type(error).__name__}).")
     if not text.strip() and suffix == ".pdf":

@@ -4,11 +4,9 @@ import json
 from typing import Any
 
 import orjson
-from jsonschema import Draft202012Validator
-from jsonschema.validators import validator_for
-from referencing import Registry
 
 from towpath.records.files import JobFiles
+from towpath.records.schemas import misfits
 from towpath.result import Citation, Result
 from towpath_graphs.checks.candidate import texts_of
 
@@ -38,13 +36,12 @@ def odd_numbers(data: Any) -> list[str]:
     return []
 
 
-def schema_problems(result: Result, schema: dict[str, Any]) -> list[str]:
-    """`data` must fit the job's output schema. The empty registry fetches no remote `$ref`."""
-    validator = validator_for(schema, default=Draft202012Validator)(schema, registry=Registry())
-    problems = [f"data{error.json_path[1:]}: {error.message[:300]}" for error in validator.iter_errors(result.data)]
+async def schema_problems(result: Result, schema: dict[str, Any]) -> list[str]:
+    """`data` must fit the job's output schema."""
+    problems = [f"data{each.place}: {each.message}" for each in await misfits(result.data, schema, MOST_PROBLEMS)]
     if not problems and result.data is None and result.text.strip() != "null":  # null fits a schema with no `type`
         return ["No data was given. If null is meant, give the text null."]
-    return problems[:MOST_PROBLEMS]
+    return problems
 
 
 def _citation_problem(citation: Citation, lines: list[str] | None) -> str | None:

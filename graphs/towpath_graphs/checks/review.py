@@ -42,7 +42,7 @@ class Review:
         if result.citations:
             checks.append(await _check("citations", partial(false_citations, result.citations, files)))
         if spec.output_schema is not None:
-            fits = partial(asyncio.to_thread, schema_problems, result, spec.output_schema)
+            fits = partial(schema_problems, result, spec.output_schema)
             checks.append(await _check("output schema", fits))
         if self.verifiers and all(check.passed for check in checks):
             candidate = await candidate_of(result, files)

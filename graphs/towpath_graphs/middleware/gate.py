@@ -64,7 +64,7 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
                 return update | {"job_error": error.model_dump()}
             result = await drafts.from_plan(entries, files, spec.output_schema)
 
-        checks = _malformed(state) or (self._misshapen(state, result) if spec.synthesize else [])
+        checks = _malformed(state) or (await self._misshapen(state, result) if spec.synthesize else [])
         checks = checks or await self._review.run(result, spec, files, runtime)
         if all(check.passed for check in checks):
             result.verdict = "passed" if checks else "unchecked"
@@ -76,11 +76,11 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
         tries_left = self._max_refusals - state.get("job_refusals", 0) if spec.synthesize else 0
         return update | _refuse(checks, state.get("job_refusals", 0) + 1, tries_left)
 
-    def _misshapen(self, state: SupervisorState, result: Result) -> list[Check]:
+    async def _misshapen(self, state: SupervisorState, result: Result) -> list[Check]:
         """Structured output has been validated already. Any other ending must fit the `response_format` too."""
         if self._shape is None or state.get("structured_response") is not None:
             return []
-        problems = schema_problems(result, self._shape)
+        problems = await schema_problems(result, self._shape)
         return [Check(name="response format", passed=False, problems=problems)] if problems else []
 
 
