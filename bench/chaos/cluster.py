@@ -1,25 +1,26 @@
 """A cluster as a target: two API replicas, three runners, Postgres and Redis."""
 
 import contextlib
-import itertools
 import time
 
+from bench.chaos.clocks import restart_skewed
 from tests.support.cluster import cluster as open_cluster
 from tests.support.cluster import paused
 from tests.support.services import services
 
 
 class Cluster:
-    """The kinds of fault take turns, and each picks its victim at random."""
+    """Each fault picks its victim at random."""
 
-    def __init__(self, members, lease):
+    def __init__(self, members, provider, lease):
         self.urls = [api.url for api in members.apis]
+        self.faults = (self._kill_runner, self._skew, self._pause_runner, provider.fail)
+        self.faults += (self._wipe_redis, self._kill_api, self._restart_postgres, self._pause_api)
         self._members, self._lease = members, lease
-        kinds = (self._kill_runner, self._pause_runner, self._wipe_redis, self._kill_api, self._restart_postgres)
-        self._kinds = itertools.cycle((*kinds, self._pause_api))
 
-    def strike(self, chance):
-        return next(self._kinds)(chance)
+    def _skew(self, chance):
+        restart_skewed(chance.choice(self._members.runners + self._members.apis), chance)
+        return "kill -9 and a skewed clock"
 
     def _kill_runner(self, chance):
         chance.choice(self._members.runners).restart()
@@ -53,7 +54,7 @@ class Cluster:
 
 
 @contextlib.contextmanager
-def cluster(config, env, lease=6):
+def cluster(config, env, provider, lease=6):
     env = env | {"TOWPATH_LEASE_SECONDS": lease}
     with services(durable=True) as both, open_cluster(both, config, env, apis=2, runners=3) as members:
-        yield Cluster(members, lease)
+        yield Cluster(members, provider, lease)

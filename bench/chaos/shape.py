@@ -1,12 +1,15 @@
 """What every job of the chaos run looks like."""
 
-TASKS = 5
-STEPS = 3
+from bench.script import description_of
+
+WORKERS = ("agent", "stepper", "agent", "stepper")
+"""The worker of each task. The agent comes from `create_worker`, and the stepper is a plain graph."""
+STEPS = {"agent": 2, "stepper": 3}
 
 
-def descriptions(prompt):
-    return [f"{prompt}/task{number}" for number in range(TASKS)]
+def tasks_of(number):
+    return [(worker, description_of(f"job{number}", index)) for index, worker in enumerate(WORKERS)]
 
 
-def result_of(description):
-    return f"result of {description}."
+def is_planned(number):
+    return bool(number % 2)
