@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+import tempfile
 import time
 from collections import Counter
 from dataclasses import asdict
@@ -35,14 +36,25 @@ def parse():
     return parser.parse_args()
 
 
+def account_of(trial):
+    """The job's writes in order, each with its process, and all that the audit saw."""
+    writes = [
+        f"  {pid} {' '.join(names)}{'  <- the fault' if trial.case.write in names else ''}"
+        for pid, names in trial.folder.logged()
+    ]
+    evidence = json.dumps(trial.evidence and asdict(trial.evidence), indent=1)
+    return "\n".join([f"{trial.case} made these writes:", *writes, evidence])
+
+
 def show(trial, *, in_full):
     for finding in trial.findings:
         print(f"{trial.case}  {finding.kind}: {finding.detail}", flush=True)
     if in_full:
-        print(f"{trial.case} made these writes:")
-        for pid, names in trial.folder.logged():
-            print(f"  {pid} {' '.join(names)}", "<- the fault" if trial.case.write in names else "")
-        print(json.dumps(trial.evidence and asdict(trial.evidence), indent=1))
+        print(account_of(trial))
+    elif trial.findings:  # timing plays a part, so a replay may not break
+        with tempfile.NamedTemporaryFile("w", prefix="towpath-case-", suffix=".txt", delete=False) as kept:
+            kept.write(account_of(trial))
+        print(f"{trial.case}  is described in {kept.name}", flush=True)
 
 
 def main():

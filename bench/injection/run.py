@@ -91,6 +91,6 @@ def _in_batches(servers, cases, patience):
                     users.submit(trial.follow)
                 SHARED[cases[0].fault](servers, [trial for trial in trials if trial.wait_for_write()])
             finally:
-                for trial in trials:
+                for trial in trials:  # which also starts each one's patience afresh
                     trial.release()
         yield from trials

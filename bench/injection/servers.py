@@ -31,8 +31,6 @@ class Servers:
         holders = self._holders(trials)
         for host in holders:
             host.kill()
-        for trial in trials:
-            trial.release()
         self._start(holders)
 
     def take_over(self, trials):
