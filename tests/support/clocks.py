@@ -4,18 +4,13 @@ import contextlib
 from pathlib import Path
 
 
-def with_clock_shifted(command, seconds):
-    """The command, to run with its clock so many seconds ahead."""
-    (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
-    faked = [f"LD_PRELOAD={library}", f"FAKETIME={seconds:+}s", "DONT_FAKE_MONOTONIC=1", "FAKETIME_DISABLE_SHM=1"]
-    return ["env", *faked, *command]
-
-
 @contextlib.contextmanager
 def clock_shifted(host, seconds):
     """Kill the host, and run it with its clock so many seconds ahead. Afterwards it is started as it was."""
     command = host.command
-    host.command = with_clock_shifted(command, seconds)
+    (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
+    faked = [f"LD_PRELOAD={library}", f"FAKETIME={seconds:+}s", "DONT_FAKE_MONOTONIC=1", "FAKETIME_DISABLE_SHM=1"]
+    host.command = ["env", *faked, *command]
     try:
         host.restart()
         yield
