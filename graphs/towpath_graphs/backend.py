@@ -11,7 +11,8 @@ from langgraph.config import get_config
 from towpath.records.reports import CONFIG_KEY
 from towpath_graphs.lines import window
 from towpath_graphs.seat import current_seat
-from towpath_graphs.seat_backend import PDF_TEXT, SeatBackend, pdf_advice
+from towpath_graphs.seat_backend import SeatBackend
+from towpath_graphs.upstream import show_as_text
 from towpath_graphs.view import scratch_file
 
 __all__ = ["JobBackend", "scratch_file"]
@@ -57,7 +58,10 @@ class JobBackend(StateBackend):
         return await (await _backend()).agrep(pattern, path, glob, max_count=max_count)
 
     async def aread(self, file_path: str, offset: int = 0, limit: int = 2000) -> p.ReadResult:
-        return await (await _backend()).aread(file_path, offset, limit)
+        result = await (await _backend()).aread(file_path, offset, limit)
+        if _is_pdf_text(file_path, result):
+            show_as_text(file_path)
+        return result
 
     async def awrite(self, file_path: str, content: str) -> p.WriteResult:
         return await (await _backend()).awrite(file_path, content)
@@ -80,13 +84,13 @@ class _StateFiles(StateBackend):
 
     def read(self, file_path: str, offset: int = 0, limit: int = 2000) -> p.ReadResult:
         result = super().read(file_path, offset, limit)
-        if file_path.lower().endswith(".pdf") and result.file_data and result.file_data["encoding"] == "utf-8":
-            return pdf_advice(file_path)
-        if file_path.lower().endswith(PDF_TEXT) and result.error:
-            pdf = super().read(file_path[: -len(".txt")]).file_data
-            if pdf and pdf["encoding"] == "utf-8":
-                return window(pdf["content"], offset, limit)
+        if _is_pdf_text(file_path, result) and result.file_data:
+            return window(result.file_data["content"], offset, limit)
         return result
+
+
+def _is_pdf_text(path: str, result: p.ReadResult) -> bool:
+    return path.lower().endswith(".pdf") and result.file_data is not None and result.file_data["encoding"] == "utf-8"
 
 
 async def _backend() -> p.BackendProtocol:

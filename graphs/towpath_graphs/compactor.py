@@ -11,6 +11,8 @@ from langgraph.config import get_config
 
 from towpath.job import Compaction
 from towpath_graphs import history
+from towpath_graphs.model.endings import answer_text
+from towpath_graphs.model.notices import is_notice
 from towpath_graphs.models import window_of
 from towpath_graphs.seat import current_seat
 from towpath_graphs.tokens import clip, message_tokens
@@ -40,7 +42,12 @@ class Compactor:
         self._backend = backend
 
     def view(self, messages: Sequence[AnyMessage], event: Event | None) -> list[AnyMessage]:
-        """The messages as the model sees them."""
+        """The messages as the model sees them. Notices from before the compaction are out of date, and left out."""
+        view = self._summary_and_tail(messages, event)
+        stale = 1 + event["created_at_index"] - event["cutoff_index"] if event else 0
+        return [*_without_notices(view[:stale]), *view[stale:]]
+
+    def _summary_and_tail(self, messages: Sequence[AnyMessage], event: Event | None) -> list[AnyMessage]:
         view = self.summariser.view(messages, event)
         if event and (preview := event.get("preview")):
             for at, index in enumerate(range(event["cutoff_index"], event["created_at_index"]), 1):
@@ -52,12 +59,13 @@ class Compactor:
         self, messages: Sequence[AnyMessage], event: Event | None, *, window: int, overhead: int, asked: bool
     ) -> Event | None:
         """The next event, or None if there is nothing to gain. `overhead` is the rest of the request."""
-        view = self.view(messages, event)
+        view = self._summary_and_tail(messages, event)
         room = int(window * FILLED_SHARE) - overhead
         cutoff = max(1, self.summariser.cutoff(view))
         if asked and cutoff == 1:
             cutoff = max(1, history.last_turn(view))
-        if len(view) < 2 or (cutoff == 1 and message_tokens(view[1:]) <= max(room - message_tokens(view[:1]), 0)):
+        fits = message_tokens(_without_notices(view[1:])) <= max(room - message_tokens(view[:1]), 0)
+        if len(view) < 2 or (cutoff == 1 and fits):
             return None
         path = f"/conversation_history/history{inline_name()}.md"
         await self.save(path, history.transcript(messages))
@@ -66,7 +74,8 @@ class Compactor:
         opening = history.summary_message(messages[: shift + cutoff], summary, path, window)
         room = max(room - message_tokens([opening]), window // 10)
         tail, preview = messages[shift + cutoff :], None
-        if message_tokens(tail) > room and not (preview := history.preview_tokens(tail, room)):
+        shown = _without_notices(tail)
+        if message_tokens(shown) > room and not (preview := history.preview_tokens(shown, room)):
             summary = await self._summarise([opening, *tail], window)
             opening, tail = history.summary_message(messages, summary, path, window), []
         kept_from = len(messages) - len(tail)
@@ -104,8 +113,8 @@ class Compactor:
     async def _fold(self, messages: list[AnyMessage], tokens: int) -> str:
         summary, aim = "", clip(messages[0].text, tokens // 12)
         carried: list[AnyMessage] = []
-        for batch in history.batches(messages, tokens):
-            summary = await self.summariser.summarise([*carried, *batch])
+        for batch in history.batches(_without_notices(messages), tokens):
+            summary = answer_text(await self.summariser.summarise([*carried, *batch]))
             carried = [HumanMessage(f"{aim}\n\n[Summary of what came before]\n{clip(summary, tokens // 6)}")]
         return summary
 
@@ -120,6 +129,10 @@ async def record(event: Event, trigger: Trigger, before: int, after: int) -> Non
         )
         seat.meter.compactions = [*(each for each in seat.meter.compactions if each not in again), new]
         await seat.report()
+
+
+def _without_notices(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
+    return [message for message in messages if not is_notice(message)]
 
 
 def _spill_file(index: int) -> str:

@@ -48,6 +48,10 @@ def summary_message(covered: Sequence[AnyMessage], summary: str, path: str, wind
     return HumanMessage("\n\n".join(parts), additional_kwargs={SOURCE: "summarization"})
 
 
+def is_summary(message: AnyMessage) -> bool:
+    return message.additional_kwargs.get(SOURCE) == "summarization"
+
+
 def batches(messages: Sequence[AnyMessage], tokens: int) -> Iterator[list[AnyMessage]]:
     """The messages in groups that each take at most `tokens` in a summary request. A longer one comes in pieces."""
     batch: list[AnyMessage] = []

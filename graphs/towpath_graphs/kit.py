@@ -14,6 +14,8 @@ from langchain_core.language_models import BaseChatModel
 
 from towpath_graphs import prompts
 from towpath_graphs.compactor import Compactor
+from towpath_graphs.files.first_reads import FirstReads
+from towpath_graphs.files.line_numbers import LineNumbers
 from towpath_graphs.knowledge import Knowledge
 from towpath_graphs.middleware import lean
 from towpath_graphs.middleware.blank import Blank
@@ -22,11 +24,16 @@ from towpath_graphs.middleware.compaction import Briefing, Compaction, compact_c
 from towpath_graphs.middleware.mcp import McpTools
 from towpath_graphs.middleware.plan import Plan
 from towpath_graphs.middleware.toolset import Toolset
-from towpath_graphs.middleware.wire import Wire, brief_ledger
+from towpath_graphs.middleware.wire import Wire
+from towpath_graphs.model.notices import Notifier
+from towpath_graphs.model.system_sections import SystemSections
 from towpath_graphs.models import resolve_model, window_of
 from towpath_graphs.mounts import mount
 from towpath_graphs.options import Options
 from towpath_graphs.permissions import rules_of
+from towpath_graphs.tasks.table_notices import table_notices
+from towpath_graphs.tasks.worker_tools import worker_tools_section
+from towpath_graphs.tools.descriptions import brief_tools
 from towpath_graphs.upstream import FileTools, Summariser, harness_profile, supports_delete
 
 Middleware = AgentMiddleware[Any, Any]
@@ -61,32 +68,38 @@ class Kit:
         self._passed = {_name(tool) for tool in (self.tools if options.read_only else own)}
         self._passed |= {name for name, asked in (("task", delegates), ("write_todos", options.plan)) if asked}
 
-        self.middleware: list[Middleware] = [self.file_tools(model), Wire(), *self._plan(supervises)]
+        self.middleware: list[Middleware] = [self.file_tools(model), Wire(), LineNumbers(), *self._plan(supervises)]
         briefers: list[McpTools | Toolset | lean.Lean] = [self._mcp] if self._mcp and not self._mcp.complete else []
         briefers += [Toolset(self._allows)] if self.lean or options.read_only else []
         briefers += [lean.Lean()] if self.lean else []
         if not self._allows("task"):
             self.middleware.append(Blank(SubAgentMiddleware.__name__))
         compactor = self._compactor(model, next((each for each in middleware if each.name == SUMMARY_NAME), None))
-        briefings: list[Briefing] = [*(each.brief for each in briefers), partial(knowledge.brief, self.backend)]
-        briefings += [partial(brief_ledger, compactor)] if supervises else []
-        self.compaction = Compaction(compactor, window_of(model), briefings, self._edits(model))
+        sections = SystemSections(
+            [partial(knowledge.sections, self.backend)], [worker_tools_section] if supervises else []
+        )
+        briefings: list[Briefing] = [*(each.brief for each in briefers), brief_tools, sections.brief]
+        notifiers: list[Notifier] = [sections.notices, *([partial(table_notices, compactor)] if supervises else [])]
+        self.compaction = Compaction(compactor, window_of(model), briefings, notifiers, self._edits(model))
         self.middleware += [self.compaction, *briefers, *([Coaching()] if self.lean else [])]
+        if not supervises:
+            self.middleware.append(FirstReads(self.permissions or (), options.compact_at, _result_tokens(model)))
 
     def file_tools(self, model: BaseChatModel) -> FileTools:
         """The file tools, with what counts as a large result fitted to the model's window."""
-        window = window_of(model)
         return FileTools(
             backend=self.backend,
-            custom_tool_descriptions=harness_profile(model).tool_description_overrides,
-            tool_token_limit_before_evict=min(STOCK_RESULT_TOKENS, window // 4),
-            human_message_token_limit_before_evict=min(STOCK_MESSAGE_TOKENS, window // 2),
+            custom_tool_descriptions={**prompts.FILE_TOOLS, **harness_profile(model).tool_description_overrides},
+            tool_token_limit_before_evict=_result_tokens(model),
+            human_message_token_limit_before_evict=min(STOCK_MESSAGE_TOKENS, window_of(model) // 2),
             tools=["ls", "read_file", "glob", "grep"] if self.options.read_only else None,
         )
 
     def compaction_for(self, model: BaseChatModel) -> Compaction:
         """For an inline subagent with a context of its own."""
-        return Compaction(self._compactor(model, None), window_of(model), edits=self._edits(model))
+        compactor, sections = self._compactor(model, None), SystemSections()
+        briefings: list[Briefing] = [brief_tools, sections.brief]
+        return Compaction(compactor, window_of(model), briefings, [sections.notices], self._edits(model))
 
     def offered(self, names: Sequence[str]) -> list[str]:
         """Those of the graph's tools that its model is shown."""
@@ -127,6 +140,10 @@ class Kit:
         if isinstance(edits := self.options.context_editing, bool):
             return [ClearToolUsesEdit(trigger=window_of(model) // 2, placeholder=prompts.CLEARED)] if edits else []
         return edits
+
+
+def _result_tokens(model: BaseChatModel) -> int:
+    return min(STOCK_RESULT_TOKENS, window_of(model) // 4)
 
 
 def _name(tool: Any) -> str:

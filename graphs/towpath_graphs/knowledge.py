@@ -26,7 +26,6 @@ from towpath_graphs.models import window_of
 from towpath_graphs.mounts import ReadOnly
 from towpath_graphs.seat import current_seat
 from towpath_graphs.tokens import clip
-from towpath_graphs.upstream import append_to_system_message
 
 MEMORY_FOLDER, OWNER_SKILLS = "/memory/", "/skills/owner/"
 SHARE_OF_WINDOW = 0.1
@@ -45,14 +44,14 @@ class SkillFolder(ReadOnly):
 
 
 class Knowledge:
-    """Reads both once for each run, so the prompt is stable within a run and a change reaches the next."""
+    """Reads both once for each run, so a change reaches the next."""
 
     def __init__(self, memory: bool | Sequence[str], skills: bool | Sequence[str | Path], *, invite: bool) -> None:
         """With `invite`, an empty memory is mentioned too, so that the agent can start one."""
         self._invite = invite
         self._memory = _listed("memory", memory)
         self._skills: list[str] | None = None
-        self._sections: OrderedDict[tuple[str, str], str] = OrderedDict()
+        self._sections: OrderedDict[tuple[str, str], dict[str, str]] = OrderedDict()
         self.routes: dict[str, p.BackendProtocol] = {}
         if self._memory is not None:
             self.routes[MEMORY_FOLDER] = LibraryBackend(MEMORY)
@@ -73,23 +72,22 @@ class Knowledge:
         self.routes[route] = SkillFolder(Path(source))
         return route
 
-    async def brief(self, backend: p.BackendProtocol, request: ModelRequest[Any]) -> ModelRequest[Any]:
-        """The request with the memory, and the skills' names and descriptions."""
+    async def sections(self, backend: p.BackendProtocol, request: ModelRequest[Any]) -> dict[str, str]:
+        """The skills' names and descriptions, and the memory."""
         seat = await current_seat()
         key = (seat.entry.id, seat.order) if seat else None
-        if key is None or (text := self._sections.get(key)) is None:
-            if not (seat or self._memory or self._skills):
-                return request
-            bare = request.override(system_message=None)
-            sections = await asyncio.gather(self._skills_section(backend, bare), self._memory_section(backend, bare))
-            text = "\n\n".join(filter(None, sections))
-            if key:
-                self._sections[key] = text
-                if len(self._sections) > REMEMBERED:
-                    self._sections.popitem(last=False)
-        return (
-            request.override(system_message=append_to_system_message(request.system_message, text)) if text else request
-        )
+        if key and (known := self._sections.get(key)) is not None:
+            return known
+        if not (seat or self._memory or self._skills):
+            return {}
+        bare = request.override(system_message=None)
+        skills, memory = await asyncio.gather(self._skills_section(backend, bare), self._memory_section(backend, bare))
+        sections = {"skills": skills, "memory": memory}
+        if key:
+            self._sections[key] = sections
+            if len(self._sections) > REMEMBERED:
+                self._sections.popitem(last=False)
+        return sections
 
     async def _memory_section(self, backend: p.BackendProtocol, request: ModelRequest[Any]) -> str:
         if self._memory is None:

@@ -17,12 +17,6 @@ from towpath_graphs.view import View, is_scratch
 MAX_MATCHES = 1000
 MAX_IMAGE_BYTES = 5 * 2**20
 IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
-PDF_TEXT = ".pdf.txt"
-
-
-def pdf_advice(path: str) -> p.ReadResult:
-    """deepagents sends whatever is read from a `.pdf` path to the model as base64, so its text needs another name."""
-    return p.ReadResult(error=f"This is a PDF. Read its text at '{path}.txt', and cite it as '{path}'.")
 
 
 class SeatBackend(p.BackendProtocol):
@@ -77,8 +71,6 @@ class SeatBackend(p.BackendProtocol):
     async def aread(self, file_path: str, offset: int = 0, limit: int = 2000) -> p.ReadResult:
         name = file_path.lower()
         info = await self._info(file_path)
-        if info is None and name.endswith(PDF_TEXT):
-            info = await self._info(file_path[: -len(".txt")])
         if info is None:
             return p.ReadResult(error=f"File '{file_path}' not found")
         if name.endswith(IMAGES) and info.size <= MAX_IMAGE_BYTES:
@@ -86,8 +78,6 @@ class SeatBackend(p.BackendProtocol):
             return p.ReadResult(file_data=p.FileData(content=image, encoding="base64"))
         if info.problem:
             return p.ReadResult(error=f"Cannot read '{file_path}'. {info.problem}")
-        if name.endswith(".pdf"):
-            return pdf_advice(file_path)
         return await asyncio.to_thread(window, await self._view.files.text(info.path) or "", offset, limit)
 
     async def awrite(self, file_path: str, content: str) -> p.WriteResult:

@@ -1,13 +1,15 @@
 """Every use of a private name of deepagents. A test fails when one of them moves."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, cast
 from unicodedata import normalize
 
 from deepagents import FilesystemMiddleware, FilesystemPermission, HarnessProfile
 from deepagents.backends.protocol import BackendProtocol
+from deepagents.backends.utils import validate_path
 from deepagents.middleware import filesystem, summarization
 from deepagents.middleware._parent_notifier import _ParentNotifierMiddleware
 from deepagents.middleware._utils import append_to_system_message, is_anthropic_chat_model
@@ -15,8 +17,11 @@ from deepagents.middleware.async_subagents import _ASYNC_FORK_TASK_PREAMBLE, _as
 from deepagents.middleware.rubric import RubricEvaluation
 from deepagents.middleware.subagents import _FORK_TASK_PREAMBLE
 from deepagents.profiles.harness.harness_profiles import _harness_profile_for_model
+from langchain.agents.middleware import ToolCallRequest
+from langchain.agents.middleware.summarization import _summary_config
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AnyMessage, ToolMessage
+from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
+from langgraph.types import Command
 from wcmatch import glob
 
 __all__ = ["append_to_system_message", "is_anthropic_chat_model"]
@@ -34,6 +39,27 @@ FORK_PREAMBLES = (_ASYNC_FORK_TASK_PREAMBLE, _FORK_TASK_PREAMBLE)
 """How a fork's own task begins, after the conversation that it inherits."""
 
 supports_delete = filesystem._supports_delete  # type: ignore[attr-defined]
+
+without_bound_reasoning = summarization._drop_bound_reasoning
+"""A message without the reasoning that its provider binds to the prefix; the same object if it has none."""
+
+_stock_file_type = filesystem._get_read_file_type
+_text_path: ContextVar[str | None] = ContextVar("text_path", default=None)
+
+
+def show_as_text(path: str) -> None:
+    """Have the `read_file` call under way show this file as text. It goes by the extension, and there is no option."""
+    _text_path.set(path)
+    vars(filesystem)["_get_read_file_type"] = _file_type
+
+
+def _file_type(path: str, *, video_enabled: bool) -> str:
+    return "text" if path == _text_path.get() else _stock_file_type(path, video_enabled=video_enabled)
+
+
+def may_read(rules: Sequence[FilesystemPermission], path: str) -> bool:
+    """Whether the rules let an agent read this file without asking."""
+    return filesystem._check_fs_permission(list(rules), "read", path) == "allow"
 
 
 def rubric_state(criteria: list[str]) -> dict[str, Any]:
@@ -71,9 +97,13 @@ class Summariser:
         """Where the messages to keep begin. It never parts a tool call from its result."""
         return self._stock._determine_cutoff_index(view)
 
-    async def summarise(self, messages: list[AnyMessage]) -> str:
-        """One summary call, which is left out of the run's message stream."""
-        return await self._stock._acreate_summary(messages)
+    async def summarise(self, messages: list[AnyMessage]) -> AIMessage:
+        """One summary call, left out of the run's message stream. The stock method hides how the reply ended."""
+        helper = self._stock._lc_helper
+        if helper.summarizer is not None:
+            return AIMessage(await helper._acreate_summary(messages))
+        prompt = helper._format_summary_prompt(helper._trim_messages_for_summary(messages) or messages)
+        return await helper._summary_model.ainvoke(prompt, config=_summary_config())
 
 
 class FileTools(FilesystemMiddleware[Any, Any]):
@@ -88,6 +118,19 @@ class FileTools(FilesystemMiddleware[Any, Any]):
     @property
     def name(self) -> str:
         return FilesystemMiddleware.__name__
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolMessage | Command[Any]]]
+    ) -> ToolMessage | Command[Any]:
+        """Older prompts and conversations read the text of `a.pdf` at `a.pdf.txt`, so that name works too."""
+        call, result = request.tool_call, await super().awrap_tool_call(request, handler)
+        path = str(call["args"].get("file_path")) if call["name"] == "read_file" else ""
+        if not (path.lower().endswith(".pdf.txt") and getattr(result, "text", "").endswith("' not found")):
+            return result
+        if not may_read(self._permissions, pdf := validate_path(path)[: -len(".txt")]):
+            return result
+        again = request.override(tool_call={**call, "args": {**call["args"], "file_path": pdf}})
+        return await super().awrap_tool_call(again, handler)
 
     async def _aprocess_large_message(
         self, message: ToolMessage, resolved_backend: BackendProtocol

@@ -145,9 +145,8 @@ async def test_the_supervisor_writes_outputs_only(job):
 
 
 async def test_documents_are_read_as_text_and_unreadable_files_say_why(job):
-    calls = [read("/inputs/lease.pdf"), read("/inputs/lease.pdf.txt"), read("/inputs/blob.bin")]
-    advice, text, blob = await replies(job, job.config(job.id), calls)
-    assert "'/inputs/lease.pdf.txt'" in advice
+    calls = [read("/inputs/lease.pdf"), read("/inputs/blob.bin")]
+    text, blob = await replies(job, job.config(job.id), calls)
     assert "The lease renews yearly." in text
     assert "not text" in blob
 
@@ -206,10 +205,10 @@ async def test_a_sync_call_in_a_job_is_an_error_and_not_a_lost_file(job):
 
 
 async def test_outside_a_job_files_live_in_the_state():
-    turns = [[read("/inputs/a.md"), read("/inputs/b.pdf"), read("/inputs/b.pdf.txt"), write("/r.md", "done")]]
+    turns = [[read("/inputs/a.md"), read("/inputs/b.pdf"), write("/r.md", "done")]]
     files = {"/inputs/a.md": create_file_data("hello"), "/inputs/b.pdf": create_file_data("extracted")}
     agent = create_deep_agent(Script(turns=turns), backend=BACKEND)
     state = await agent.ainvoke({"messages": [("user", "go")], "files": files})
-    said = [message.text for message in state["messages"][2:5]]
-    assert all(part in reply for part, reply in zip(["hello", "b.pdf.txt", "extracted"], said, strict=True))
+    said = [message.text for message in state["messages"][2:4]]
+    assert all(part in reply for part, reply in zip(["hello", "extracted"], said, strict=True))
     assert state["files"]["/r.md"]["content"] == "done"

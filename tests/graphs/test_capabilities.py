@@ -149,25 +149,10 @@ async def test_a_lean_worker_fits_a_small_window(model):
     assert size(script.calls[2]) < 3000
 
 
-@pytest.mark.parametrize(
-    ("share", "lean", "read"),
-    [(["long", ".env"], True, True), (["long", "big"], True, False), (None, True, False), (["long"], False, False)],
-)
-async def test_a_lean_worker_starts_with_a_small_share_already_read(model, share, lean, read):
-    script = model.script(say("Done."))
-    inputs = {**INPUTS, "long": "a\n" * 299 + "the last line", "big": "x" * 9000}
-    graph = create_worker(chat(model, 8192), lean=lean, permissions=[rule("deny", "/**/.env")])
-    await Run(graph).start(script.marker, inputs=inputs, share=share)
-    [call] = script.calls
-    assert ("\n299: a\n300: the last line" in call.text) == read
-    assert ("permission denied" in call.text) == read
-    assert "SECRET" not in call.text
-
-
-async def test_a_lean_agent_reads_inputs_with_the_line_numbers_that_a_citation_needs(model):
+async def test_an_agent_reads_inputs_with_the_line_numbers_that_a_citation_needs(model):
     calls = [use("read_file", file_path="/inputs/a", offset=1, limit=3)]
-    _, [read] = await results(model, create_worker(chat(model), lean=True), calls, inputs={"a": "a\nb\n\nd\ne\n"})
-    assert read.splitlines()[1:] == ["2: b", "3: ", "4: d"]
+    _, [read] = await results(model, create_worker(chat(model)), calls, inputs={"a": "a\nb\n\nd\ne\n"})
+    assert read.splitlines()[1:] == ["2: b", "4: d"]
 
 
 async def test_a_small_models_tool_call_in_text_is_never_its_result(model):

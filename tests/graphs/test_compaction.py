@@ -25,7 +25,7 @@ def worker(model, window=WINDOW, **options):
     return create_worker(chat(model, window), [fetch], **options)
 
 
-def scripted(model, *replies, summary=lambda call: say("THE-SUMMARY")):
+def scripted(model, *replies, summary=lambda call: say("THE-SUMMARY"), strict=True):
     """The replies go to the agent's own calls, which are kept in `turns`; the rest are in `summaries`."""
 
     def answer(call):
@@ -36,7 +36,7 @@ def scripted(model, *replies, summary=lambda call: say("THE-SUMMARY")):
         reply = replies[min(len(script.turns), len(replies)) - 1]
         return reply(call) if callable(reply) else reply
 
-    script = model.script(answer)
+    script = model.script(answer, strict=strict)
     script.turns, script.summaries = [], []
     return script
 
@@ -91,7 +91,7 @@ async def test_summary_requests_fit_when_the_history_is_four_windows_long(model,
 
 
 async def test_later_instructions_outlast_a_summary_too(model):
-    script = scripted(model, *fetches(20), say("Done."), summary=lambda call: say(""))
+    script = scripted(model, *fetches(20), say("Done."))
     await Run(worker(model)).start(script.marker, AIMessage("Yes."), HumanMessage("Answer in French."))
     assert script.summaries
     assert "Answer in French." in script.turns[-1].text
@@ -106,9 +106,20 @@ async def test_a_summary_is_not_streamed_as_the_reply(model):
     assert "".join(streamed) == "The reply."
 
 
-async def test_a_failed_summary_changes_nothing(model):
+@pytest.mark.parametrize(
+    "bad",
+    [
+        refuse(400, "No summaries today."),
+        Reply("I cannot help.", ending="content_filter"),
+        Reply("It fetched", ending="length"),
+        say(" "),
+        say("<think>What did it fetch?</think>"),
+    ],
+    ids=["error", "refused", "cut off", "empty", "only reasoning"],
+)
+async def test_a_failed_summary_changes_nothing(model, bad):
     replies = [*fetches(3), use("compact_conversation"), say("Done.")]
-    script = scripted(model, *replies, summary=lambda call: refuse(400, "No summaries today."))
+    script = scripted(model, *replies, summary=lambda call: bad)
     run = await Run(worker(model)).start(script.marker)
     assert script.summaries
     assert all(f"page-{number}-ends" in script.turns[-1].text for number in range(3))
@@ -136,7 +147,7 @@ async def test_a_step_that_runs_again_records_its_compaction_once(model):
     assert len((await run.meter()).compactions) == 1
 
 
-@pytest.mark.parametrize("words", [1200, 8000])
+@pytest.mark.parametrize("words", [1600, 8000])
 async def test_large_tool_results_that_come_together_all_stay_reachable(model, words):
     def open_one(call):
         script.paths = re.findall(r"/large_tool_results/[\w.-]*\w", "\n".join(call.tool_results))
@@ -176,7 +187,7 @@ async def test_the_providers_own_count_brings_compaction_forward(model):
 async def test_a_request_that_cannot_fit_is_not_sent(model):
     script = scripted(model, say("Done."))
     with pytest.raises(JobFault, match="lean=True"):
-        await Run(worker(model, 1000)).start(script.marker)
+        await Run(worker(model, 600)).start(script.marker)
     assert script.calls == []
 
 

@@ -30,7 +30,7 @@ async def test_context_tokens_wins_over_the_models_profile(model):
 
 
 async def test_context_editing_takes_edits_of_the_users(model):
-    script = scripted(model, *fetches(2), say("Done."))
+    script = scripted(model, *fetches(2), say("Done."), strict=False)
     edit = ClearToolUsesEdit(trigger=1, keep=1, placeholder="GONE")
     await Run(worker(model, 128_000, context_editing=[edit])).start(script.marker)
     assert [result[:6] for result in script.turns[-1].tool_results] == ["GONE", "page-1"]

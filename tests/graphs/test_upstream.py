@@ -22,7 +22,7 @@ async def test_the_summarisers_steps(model):
     assert (steps.is_due(messages, 49), steps.is_due(messages, 50)) == (False, True)
     assert steps.cutoff(messages) == 1
     assert steps.view(messages, {"cutoff_index": 2, "summary_message": "S"}) == ["S", messages[2]]
-    assert await steps.summarise(messages) == "Short."
+    assert (await steps.summarise(messages)).text == "Short."
     assert upstream.is_overflow(ContextOverflowError("Too long."))
     assert not upstream.is_overflow(ValueError())
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from itertools import pairwise
 
 import pytest
 
@@ -20,12 +21,22 @@ def small(model):
 
 
 def forgetful(model, answer):
-    return model.script(lambda call: say("") if is_summary(call) else answer(call))
+    return model.script(lambda call: say("Nothing.") if is_summary(call) else answer(call))
 
 
 def ledger(call):
-    last = text_of(call.messages[-1])
-    return last if last.startswith("[Task ledger") else ""
+    """The table and every change to it that the request holds."""
+    said = (text_of(message) for message in call.messages if message["role"] == "user")
+    return "\n".join(text[text.index("[Task ledger") :] for text in said if "[Task ledger" in text)
+
+
+def counts(call):
+    """The newest count of tasks, such as "3 tasks: 1 running, 2 success"."""
+    return ["0 tasks", *re.findall(r"^\d+ tasks[^.]*", ledger(call), re.MULTILINE)][-1]
+
+
+def has_just_started_tasks(call):
+    return "Launched async subagent" in text_of(call.messages[-1])
 
 
 def rows(text):
@@ -42,8 +53,8 @@ def test_200_tasks_are_all_delivered_through_compactions_of_every_kind(small, mo
 
     def supervise(call):
         """Knows of tasks and results only what this request says. `copied` is how far it has read."""
-        count = int(found[1]) if (found := re.search(r"(\d+) tasks:", ledger(call))) else 0
-        if re.search(r"\d+ (running|pending)", ledger(call)):
+        count = int(counts(call).split()[0])
+        if has_just_started_tasks(call) or re.search("running|pending", counts(call)):
             return say("Waiting.")
         if count < 200:
             work = [f"say answer-{n}-is-{n * n}" for n in range(count, count + 20)]
@@ -51,7 +62,7 @@ def test_200_tasks_are_all_delivered_through_compactions_of_every_kind(small, mo
             thinking = say("Let me think about this batch. " * 250)
             return thinking + start("puppet", *work) + (use("compact_conversation") if count in (20, 80) else Reply())
         path = re.search(r"(/\S+) lists every task", ledger(call))[1]
-        if page := rows(text_of(call.messages[-2])):
+        if page := rows("".join(call.tool_results[-1:])):
             copied.extend(page)
             results = "\n".join(row[4] for row in page)
             return use("write_file", file_path=f"/outputs/{len(copied)}.md", content=results)
@@ -64,7 +75,7 @@ def test_200_tasks_are_all_delivered_through_compactions_of_every_kind(small, mo
     for batch, hold in enumerate(holds):
         if batch in (2, 5, 8):
             small.until(job, lambda now, done=batch * 20 + 19: now["progress"]["done"] == done)
-            eventually(lambda: ledger(script.calls[-1]).count("| running |") == 1)
+            eventually(lambda: re.search(r"\b1 running", counts(script.calls[-1])))
             small.quiet(job)
             small.post(job, "/compact").raise_for_status()
             small.until(job, lambda now, times=batch // 3 + 1: triggers(now).count("user") == times)
@@ -152,25 +163,27 @@ def test_twenty_large_results_at_once_all_stay_reachable(small, model):
     assert max(map(size, script.calls)) <= WINDOW
 
 
-def test_the_ledger_ends_each_request_and_is_never_stored(ours, model):
+def test_the_ledger_is_stored_and_is_not_the_users_words(ours, model):
     def supervise(call):
-        if not rows(ledger(call)):
+        if not call.tool_results:
             return start("puppet", "say forty-two", "fail broken")
-        return say("Waiting." if "running" in ledger(call) else "Done.")
+        return say("Done." if "1 success" in counts(call) and "1 error" in counts(call) else "Waiting.")
 
     script = model.script(supervise)
     job = ours.finished(ours.submit(script.marker, limits={"max_tasks": 5, "task_retries": 0}))
 
-    good, bad = rows(ledger(script.calls[-1]))
-    assert good[:5] == [job["tasks"][0]["id"], "puppet", "success", "say forty-two", "forty-two"]
-    assert ours.http.get(ours.path(job, f"/files{good[5]}")).text == "forty-two"
-    assert (bad[2], "broken" in bad[4]) == ("error", True)
+    statuses = {row[0]: row[2] for row in rows(ledger(script.calls[-1]))}
+    assert [statuses[task["id"]] for task in job["tasks"]] == ["success", "error"]
     assert "start 5 more" in ledger(script.calls[0])
     assert "start 3 more" in ledger(script.calls[-1])
     for earlier, later in zip(script.calls, script.calls[1:], strict=False):
-        assert later.messages[: len(earlier.messages) - 1] == earlier.messages[:-1]
+        assert later.messages[: len(earlier.messages)] == earlier.messages
         assert later.body["tools"] == earlier.body["tools"]
-    assert "Task ledger" not in str(ours.sdk.threads.get_state(job["id"]))
+        assert all(one["role"] == "assistant" for one, two in pairwise(later.messages[1:]) if two["role"] == "user")
+    transcript = ours.http.get(ours.path(job, f"/tasks/{job['id']}")).json()["transcript"]
+    assert {(each["role"], each["name"]) for each in transcript if "Task ledger" in each["text"]} == {
+        ("system", "tasks")
+    }
 
 
 def test_the_plan_is_shown_outlasts_a_compaction_and_proves_nothing(ours, model):

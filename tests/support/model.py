@@ -4,6 +4,8 @@ script = model.script(lambda call: say("Hello") if call.turn else use("ls", path
 submit(prompt=f"Greet me. {script.marker}")
 
 A script answers the requests whose messages contain its marker, so one endpoint serves many tests.
+
+Like a provider that signs its replies, it refuses a request in which anything before its last reply has changed.
 """
 
 import contextlib
@@ -13,6 +15,8 @@ import time
 import uuid
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from tests.support.prefixes import Prefixes
 
 
 @dataclass
@@ -83,18 +87,25 @@ class Call:
 
 
 class Script:
-    def __init__(self, replies):
+    def __init__(self, replies, strict):
         self.marker = f"mark{uuid.uuid4().hex[:10]}"
         self.calls = []
+        self.prefixes = Prefixes() if strict else None
         self._replies = replies
         self._lock = threading.Lock()
 
     def answer(self, body):
         with self._lock:
+            if self.prefixes and (problem := self.prefixes.problem(body)):
+                return refuse(400, problem)
             call = Call(body, len(self.calls), time.monotonic())
             self.calls.append(call)
         reply = self._replies[min(call.turn, len(self._replies) - 1)]
-        return reply(call) if callable(reply) else reply
+        reply = reply(call) if callable(reply) else reply
+        if self.prefixes and reply.status == 200:
+            with self._lock:
+                self.prefixes.record(body, reply.text, reply.tools)
+        return reply
 
 
 class ScriptedModel:
@@ -103,9 +114,12 @@ class ScriptedModel:
         self.scripts = []
         self.env = {"TOWPATH_MODEL": "openai:gpt-4o", "TOWPATH_MODEL_BASE_URL": url}
 
-    def script(self, *replies):
-        """Each reply is a `Reply` or a function of the `Call`. They are given in turn, and the last one repeats."""
-        self.scripts.append(script := Script(replies))
+    def script(self, *replies, strict=True):
+        """Each reply is a `Reply` or a function of the `Call`. They are given in turn, and the last one repeats.
+
+        Turn `strict` off only where the released version began the conversation, or the test itself edits it.
+        """
+        self.scripts.append(script := Script(replies, strict))
         return script
 
     def answer(self, body):

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, NotRequired, cast
 
 from deepagents.middleware.summarization import (
@@ -24,10 +24,12 @@ from towpath_graphs.compactor import Compactor, Event, Trigger, record
 from towpath_graphs.faults import JobFault
 from towpath_graphs.history import last_turn
 from towpath_graphs.middleware.replies import Handler
-from towpath_graphs.middleware.wire import ledger_of
+from towpath_graphs.model.endings import NoAnswer
+from towpath_graphs.model.notices import Notifier
+from towpath_graphs.model.system_sections import SECTIONS_KEY
 from towpath_graphs.models import reply_tokens, window_of
 from towpath_graphs.state import last
-from towpath_graphs.tokens import message_tokens, text_tokens, tool_tokens
+from towpath_graphs.tokens import message_tokens, tool_tokens
 from towpath_graphs.upstream import is_overflow
 
 logger = logging.getLogger(__name__)
@@ -43,6 +45,8 @@ class CompactionState(SummarizationState):
     compaction_asked: NotRequired[Annotated[Trigger | None, PrivateStateAttr, last]]
     context_gauge: NotRequired[Annotated[list[float], PrivateStateAttr]]
     """Of the last request: the tokens beside its messages, and the provider's count over the estimate."""
+    system_sections: NotRequired[Annotated[list[list[str]], PrivateStateAttr]]
+    """The name and text of each section of the system prompt, as the first request had it."""
 
 
 @tool(description=prompts.COMPACT)
@@ -59,24 +63,35 @@ class _Sizes:
     window: int
     overhead: int
     scale: float
+    notices: int = 0
+    """What the notices take that follow a compaction."""
 
     def of(self, view: list[AnyMessage]) -> int:
         return round((self.overhead + message_tokens(view)) * self.scale)
 
 
 class Compaction(AgentMiddleware[Any, Any]):
-    """Compacts when the request is large, when the model or the user has asked, or when the provider refuses it."""
+    """Compacts when the request is large, when the model or the user has asked, or when the provider refuses it.
+
+    Notices are added here too, since they count against the window and depend on what a compaction has hidden.
+    """
 
     state_schema = CompactionState
     trace_policy = TracePolicy(process_inputs=omit_payload)
 
     def __init__(
-        self, compactor: Compactor, window: int, briefings: Sequence[Briefing] = (), edits: Sequence[ContextEdit] = ()
+        self,
+        compactor: Compactor,
+        window: int,
+        briefings: Sequence[Briefing],
+        notifiers: Sequence[Notifier],
+        edits: Sequence[ContextEdit],
     ) -> None:
         self.tools = [compact_conversation]
         self._compactor = compactor
         self._window = window
         self._briefings = briefings
+        self._notifiers = notifiers
         self._edits = edits
 
     @property
@@ -86,16 +101,17 @@ class Compaction(AgentMiddleware[Any, Any]):
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Handler
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
+        state = cast(Mapping[str, Any], request.state)
         for brief in self._briefings:
             request = await brief(request)
-        state = cast(Mapping[str, Any], request.state)
         sizes, event = _sizes(request), state.get(SUMMARIZATION_EVENT_KEY)
-        view = self._view(request.messages, event)
+        view, notices = await self._with_notices(request, event)
         size, limit = sizes.of(view), int(sizes.window * SAFE_SHARE)
         if state.get("compaction_asked") or size > limit or self._compactor.summariser.is_due(view, size):
             trigger: Trigger = state.get("compaction_asked") or "automatic"
-            event = await self._compact(request.messages, event, sizes, trigger, needed=size > limit)
-            view = self._view(request.messages, event)
+            sizes.notices = message_tokens(await self._notices(request, []))
+            event = await self._compact(request.messages, event, sizes, trigger, before=size, needed=size > limit)
+            view, notices = await self._with_notices(request, event)
             if (size := sizes.overhead + message_tokens(view)) > sizes.window:
                 raise ContextOverflowError(prompts.too_large(size, sizes.overhead, sizes.window))
         try:
@@ -104,25 +120,45 @@ class Compaction(AgentMiddleware[Any, Any]):
             if not is_overflow(error):
                 raise
             sizes.scale = min(MOST_SCALE, 1.25 * sizes.scale * max(1, sizes.window / sizes.of(view)))
-            shorter = await self._compact(request.messages, event, sizes, "automatic", needed=True, refused=True)
+            sizes.notices = message_tokens(await self._notices(request, []))
+            shorter = await self._compact(
+                request.messages, event, sizes, "automatic", before=sizes.of(view), needed=True, refused=True
+            )
             if shorter is event:
                 raise
-            event, view = shorter, self._view(request.messages, shorter)
+            event = shorter
+            view, notices = await self._with_notices(request, event)
             response = await handler(request.override(messages=view))
         now = {
             SUMMARIZATION_EVENT_KEY: event,
+            SECTIONS_KEY: cast(Mapping[str, Any], request.state).get(SECTIONS_KEY),
             "compaction_asked": None,
             "context_gauge": [sizes.overhead, _scale(response, sizes.overhead + message_tokens(view))],
         }
         update = {key: value for key, value in now.items() if value != state.get(key)}
+        response = replace(response, result=[*notices, *response.result])
         return ExtendedModelResponse(response, Command(update=update)) if update else response
 
     async def compact_parked(self, state: Mapping[str, Any]) -> dict[str, Any]:
         """The state update for a compaction that the user asked for while the model had nothing to answer."""
         overhead, scale = state.get("context_gauge") or (0, 1)
         sizes = _Sizes(self._window, int(overhead), scale)
-        event = await self._compact(state["messages"], state.get(SUMMARIZATION_EVENT_KEY), sizes, "user", needed=False)
-        return {SUMMARIZATION_EVENT_KEY: event}
+        messages, event = state["messages"], state.get(SUMMARIZATION_EVENT_KEY)
+        before = sizes.of(self._view(messages, event))
+        return {
+            SUMMARIZATION_EVENT_KEY: await self._compact(messages, event, sizes, "user", before=before, needed=False)
+        }
+
+    async def _with_notices(
+        self, request: ModelRequest[Any], event: Event | None
+    ) -> tuple[list[AnyMessage], list[AnyMessage]]:
+        """The messages to send, and the new notices with which they end."""
+        view = self._view(request.messages, event)
+        notices = await self._notices(request, view)
+        return [*view, *notices], notices
+
+    async def _notices(self, request: ModelRequest[Any], view: list[AnyMessage]) -> list[AnyMessage]:
+        return [notice for notifier in self._notifiers for notice in await notifier(request, view)]
 
     def _view(self, messages: Sequence[AnyMessage], event: Event | None) -> list[AnyMessage]:
         view = self._compactor.view(messages, event)
@@ -139,29 +175,31 @@ class Compaction(AgentMiddleware[Any, Any]):
         sizes: _Sizes,
         trigger: Trigger,
         *,
+        before: int,
         needed: bool,
         refused: bool = False,
     ) -> Event | None:
         """The event to go on with. One that fails ends the run only if the request cannot be sent without it."""
-        before, window = sizes.of(self._view(messages, event)), int(sizes.window / sizes.scale)
+        window, overhead = int(sizes.window / sizes.scale), sizes.overhead + sizes.notices
         asked = refused or trigger != "automatic"
         try:
-            new = await self._compactor.compact(messages, event, window=window, overhead=sizes.overhead, asked=asked)
+            new = await self._compactor.compact(messages, event, window=window, overhead=overhead, asked=asked)
         except Exception as error:
             if needed:
                 raise
-            if not isinstance(error, JobFault):  # the budget's refusal is repeated by the next call
+            # The budget's refusal is repeated by the next call.
+            if isinstance(error, NoAnswer) or not isinstance(error, JobFault):
                 logger.warning("A compaction failed, so the history stays as it is: %s", redact(str(error)))
             return event
         if new is None:
             return event
-        await record(new, trigger, before, sizes.of(self._view(messages, new)))
+        await record(new, trigger, before, sizes.of(self._view(messages, new)) + round(sizes.notices * sizes.scale))
         return new
 
 
 def _sizes(request: ModelRequest[Any]) -> _Sizes:
     window = window_of(request.model)
-    overhead = tool_tokens(request.tools) + text_tokens(ledger_of(request))
+    overhead = tool_tokens(request.tools)
     overhead += message_tokens([request.system_message]) if request.system_message else 0
     _, scale = cast(Mapping[str, Any], request.state).get("context_gauge") or (0, 1)
     return _Sizes(max(window - reply_tokens(request.model), window // 2), overhead, scale)

@@ -1,6 +1,5 @@
 """The lean profile's tools."""
 
-import re
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -19,7 +18,6 @@ ARGUMENTS = {
     "grep": {"pattern": "string", "path": "string"},
     "write_file": {"file_path": "string", "content": "string"},
 }
-READ_HEADER = re.compile(r"^@@ lines (\d+)-.* @@\n", re.MULTILINE)
 
 
 class Lean(AgentMiddleware[Any, Any]):
@@ -47,14 +45,4 @@ class Lean(AgentMiddleware[Any, Any]):
     ) -> ToolMessage | Command[Any]:
         if (call := request.tool_call)["name"] == "grep":  # with no choice of output, it gives lines and not just files
             request = request.override(tool_call={**call, "args": {"output_mode": "content", **call["args"]}})
-        result = await handler(request)
-        reads_input = call["name"] == "read_file" and str(call["args"].get("file_path")).startswith("/inputs/")
-        return _numbered(result) if reads_input and isinstance(result, ToolMessage) else result
-
-
-def _numbered(read: ToolMessage) -> ToolMessage:
-    """The stock tool gives only the range of lines, and a small model cannot count them to cite one."""
-    if not isinstance(text := read.content, str) or not (header := READ_HEADER.search(text)):
-        return read
-    lines = (f"{number}: {line}" for number, line in enumerate(text[header.end() :].split("\n"), int(header[1])))
-    return read.model_copy(update={"content": text[: header.end()] + "\n".join(lines)})
+        return await handler(request)

@@ -1,0 +1,60 @@
+"""Tells a supervisor how its tasks stand: the whole table at first and after each compaction, and then the changes."""
+
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
+from typing import Any, cast
+from zlib import crc32
+
+from langchain.agents.middleware import ModelRequest
+from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
+
+from towpath.spec import Limits
+from towpath_graphs.compactor import Compactor, inline_name
+from towpath_graphs.history import is_summary
+from towpath_graphs.ledger import LEDGER_FILE, render_changes, render_every_task, render_ledger
+from towpath_graphs.model.notices import notice, told_in
+from towpath_graphs.models import window_of
+from towpath_graphs.seat import current_seat
+from towpath_graphs.state import TrackedTask, tasks_of
+
+TASKS = "tasks"
+USUAL_MAX_TASKS = Limits().max_tasks
+
+
+async def table_notices(
+    compactor: Compactor, request: ModelRequest[Any], view: Sequence[AnyMessage]
+) -> list[HumanMessage]:
+    """At most one notice. It records a checksum of each task that it covers, from which the next finds the changes."""
+    if inline_name() or not (seat := await current_seat()):
+        return []
+    earlier, compacted = told_in(view, TASKS), not view or is_summary(view[0])
+    if view and isinstance(view[-1], ToolMessage) and (earlier or not compacted):
+        return []  # Only the model's own calls have changed anything, and it has their results.
+    state = cast(Mapping[str, Any], request.state)
+    tasks, head, window = tasks_of(state), await seat.head(), window_of(request.model)
+    allowance = max(head.limits.max_tasks - max(len(tasks), head.progress.total), 0)
+    known = {task_id: checksum for told in earlier for task_id, checksum in told["tasks"].items()}
+    changed = {task_id: task for task_id, task in tasks.items() if known.get(task_id) != _checksum(task)}
+    if earlier:
+        if not changed and allowance == earlier[-1]["allowance"]:
+            return []
+        ledger = render_changes(tasks, changed, _unanswered_text(view), window, allowance)
+    else:
+        plan = (state.get("todos") or []) if compacted else []
+        if not (tasks or plan or head.limits.max_tasks < USUAL_MAX_TASKS):
+            return []
+        ledger = render_ledger(tasks, window, allowance, plan)
+    if names_file := ledger.partial or any(told["names_file"] for told in earlier):
+        await compactor.save(LEDGER_FILE, render_every_task(tasks))
+    checksums = {task_id: _checksum(task) for task_id, task in changed.items()}
+    return [notice(TASKS, ledger.text, {"tasks": checksums, "allowance": allowance, "names_file": names_file})]
+
+
+def _checksum(task: TrackedTask) -> int:
+    """A task that gets its slot has not changed in any way that the model needs to hear of."""
+    status = "running" if task["status"] == "pending" else task["status"]
+    return crc32(f"{status} {task.get('heard', '')}".encode())
+
+
+def _unanswered_text(view: Sequence[AnyMessage]) -> str:
+    return "".join(message.text for message in takewhile(lambda each: not isinstance(each, AIMessage), reversed(view)))
