@@ -1,6 +1,6 @@
 """Each row is an async generator of figures."""
 
-from bench.rows.endurance import held, many, parked, stored
+from bench.rows.endurance import ended, held, many, parked, stored
 from bench.rows.jobs import large, planned, poll, wake, worker
 from bench.rows.runs import agent, cluster, fsync, latency, noop, starts, stream
 
@@ -20,6 +20,7 @@ _IN_ORDER = (
     poll,
     stored,
     many,
+    ended,
     fsync,
 )
 ROWS = {row.__name__: row for row in _IN_ORDER}

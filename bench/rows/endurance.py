@@ -38,6 +38,16 @@ async def many(options):
     yield Figure(f"Memory after {4 * count:,} runs", "MB", sizes[-1], f"after {count:,}", sizes[0], FLAT)
 
 
+async def ended(options):
+    """Memory over 3,000 jobs in a row, each with a `create_worker` task."""
+    count, sizes = options.size(1000), []
+    with towpath(JOBS) as ours:
+        for _ in range(3):
+            await each(count, lambda _: planned_job(ours.http, 1, "worker", lambda number: str(number + 3)), 4)
+            sizes.append(ours.megabytes())
+    yield Figure(f"Memory after {3 * count:,} jobs", "MB", sizes[-1], f"after {count:,}", sizes[0], FLAT)
+
+
 async def parked(options):
     """CPU, memory and model calls while 10,000 jobs wait, each for a task that has asked a question."""
     count, window = options.size(10_000), 5 + options.size(55)

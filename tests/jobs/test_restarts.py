@@ -6,6 +6,7 @@ import httpx
 import pytest
 
 from tests.jobs.test_main_job import until_told
+from tests.support.clocks import clock_shifted
 from tests.support.jobs import eventually, platform
 from tests.support.model import say, start
 
@@ -80,3 +81,20 @@ def test_a_task_that_kills_the_server_is_not_retried_and_its_neighbours_lose_not
     assert "process died" in task["error"]
     gate.open()
     assert mortal.finished(neighbour)["result"]["text"] == "alive"
+
+
+@pytest.mark.embedded
+def test_a_restart_with_the_clock_five_minutes_behind_stalls_nothing(mortal, model):
+    first, last, flaky = mortal.step(), mortal.step(), mortal.step()
+    tasks = [f"wait {first}\nflaky {flaky} 1\nsay a", f"wait {last}\nsay b"]
+    supervisor = model.script(start("puppet", *tasks), until_told(2, lambda call: say("Done.")))
+    job = mortal.submit(supervisor.marker)
+    first.begun()
+    mortal.parked(job)
+    with clock_shifted(mortal.host, -300):
+        first.open()
+        eventually(lambda: "<task id=" in supervisor.calls[-1].text)
+        last.open()
+        done = mortal.finished(job)
+    assert (done["result"]["text"], [task["result"] for task in done["tasks"]]) == ("Done.", ["a", "b"])
+    assert done["finished_at"] > done["created_at"]

@@ -35,11 +35,11 @@ def test_an_outcome_arrives_after_the_revision_has_gained_a_digit(jobs, model):
 
 
 def test_text_with_a_nul_is_stored(jobs):
-    job = jobs.plan("ask Which\0one?\nsay a\0b", prompt="Mind the \0.", metadata={"note": "x\0y"})
+    job = jobs.plan("ask Which\0one?\nsay a\0b", prompt="Mind the \0.", metadata={"note": "x\0y \\u0000"})
     [request] = jobs.asking(job)
     jobs.answer(job, request, "this\0one").raise_for_status()
     done = jobs.finished(job)
-    assert (done["prompt"], done["metadata"]) == ("Mind the \0.", {"note": "x\0y"})
+    assert (done["prompt"], done["metadata"]) == ("Mind the \0.", {"note": "x\0y \\u0000"})
     # The official host replaces a NUL in its own threads.
     assert done["result"]["text"].replace("\ufffd", "\0") == "answer: this\0one\na\0b"
 

@@ -5,7 +5,7 @@ and a search is ordered by the time of the last write, so its pages shift while 
 """
 
 import hashlib
-import json
+from base64 import b64decode, b64encode
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -60,16 +60,17 @@ async def search_all(namespace: Namespace, page_of: Callable[[int, int], Awaitab
 
 
 def escaped(value: Value) -> Value:
-    """The value as any store can hold it. One with a U+0000 becomes JSON text, beside the fields for filters."""
-    if b"\\u0000" not in orjson.dumps(value):
+    """The value as any store can hold it. One with a U+0000 is put in base64, beside the fields for filters."""
+    # The official host also rewrites the six characters of the escape, where they stand in a text.
+    if b"\\u0000" not in (text := orjson.dumps(value)):
         return value
     plain = {key: each for key, each in value.items() if isinstance(each, int | float) or _is_label(each)}
-    return plain | {ESCAPED: json.dumps(value)}
+    return plain | {ESCAPED: b64encode(text).decode()}
 
 
 def unescaped(stored: Value) -> Value:
     """The value that `escaped` was given."""
-    return json.loads(stored[ESCAPED]) if ESCAPED in stored else stored
+    return orjson.loads(b64decode(stored[ESCAPED])) if ESCAPED in stored else stored
 
 
 def _is_label(value: Any) -> bool:

@@ -14,11 +14,13 @@ spend N         say that it used N tokens
 progress N      report N of 10
 set KEY JSON    write that key of the state
 scribble PART   write nonsense into that part of its job's record
+count CLASS     say how many objects of that class are alive
 die NAME        note NAME, and end the process
 say TEXT        add TEXT to the result
 """
 
 import asyncio
+import gc
 import json
 import operator
 import os
@@ -100,6 +102,10 @@ def effects(verb, rest, state):
         case "set":
             key, _, value = rest.partition(" ")
             return {key: json.loads(value)}
+        case "count":
+            gc.collect()
+            gc.collect()
+            return {"said": [str(sum(type(each).__name__ == rest for each in gc.get_objects()))]}
         case "say":
             return {"said": [rest]}
     return {}
