@@ -6,7 +6,10 @@ import pytest
 
 from tests.support import forking, hosts, services
 
-SLOW = tuple(f"tests/{name}" for name in ("test_chaos", "access", "cluster", "deploy", "docs", "server/test_crashes"))
+SLOW = tuple(
+    f"tests/{name}"
+    for name in ("test_chaos", "test_injection", "access", "cluster", "deploy", "docs", "server/test_crashes")
+)
 """These mostly wait. They start first, so that no core idles at the end."""
 OTHER_HOSTS = {"official", "dev"}
 
