@@ -32,14 +32,18 @@ def init(folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Pa
 def doctor(
     where: Where,
     offline: Annotated[bool, typer.Option("--offline", help="Call neither the model nor remote workers.")] = False,
+    job: Annotated[bool, typer.Option("--job", help="Also run one short job, and print what it cost.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Check the config, the model, the storage and remote workers. It makes one tiny call to each model."""
     from towpath_cli.diagnosis.examination import examine
     from towpath_cli.display.terminal import emit_json
+    from towpath_cli.failure import Misuse
 
+    if offline and job:
+        raise Misuse("--job calls the model, so it cannot go with --offline.")
     findings = []
-    for finding in examine(where, offline=offline):
+    for finding in examine(where, offline=offline, job=job):
         findings.append(finding)
         if not as_json:
             finding.show()

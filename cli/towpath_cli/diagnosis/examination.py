@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from towpath import Client, TowpathError
 from towpath.settings import Settings
 from towpath_cli.diagnosis.finding import Finding
+from towpath_cli.diagnosis.job import check_job
 from towpath_cli.diagnosis.storage import check_storage
 from towpath_cli.hosting.setup import PACKAGED_CONFIG, server_settings
 from towpath_cli.options import Where
@@ -13,10 +14,21 @@ from towpath_server import ServerSettings, StartupError, load_project, running_s
 from towpath_server.loading import prepare_process
 
 
-def examine(where: Where, *, offline: bool) -> Iterator[Finding]:
-    """What commands in this folder would meet."""
+def examine(where: Where, *, offline: bool, job: bool = False) -> Iterator[Finding]:
+    """What commands in this folder would meet. With `job`, a test job comes last."""
     settings = server_settings(config=where.config, data_dir=where.data_dir)
     url = where.url or (None if where.data_dir else Settings().url)
+    sound = True
+    for finding in _check_setup(settings, url, offline=offline):
+        sound &= finding.level != "problem"
+        yield finding
+    if job and (sound or url):  # a server that is named has settings of its own
+        yield check_job(where, url or running_server(settings.data_dir))
+    elif job:
+        yield Finding("note", "job", "The test job was not run, because of the problems above.")
+
+
+def _check_setup(settings: ServerSettings, url: str | None, *, offline: bool) -> Iterator[Finding]:
     if settings.database_url and not url:
         yield Finding("note", "server", "Jobs live in a cluster, so other commands need TOWPATH_URL.")
     else:

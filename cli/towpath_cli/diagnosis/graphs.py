@@ -9,6 +9,7 @@ from langgraph.store.memory import InMemoryStore
 from towpath.records.catalog import FIELD, KEYRING, KEYWORD, Catalog, Offer
 from towpath.settings import Settings
 from towpath_cli.diagnosis.finding import Finding, cause
+from towpath_graphs.model.endings import answer_text
 from towpath_graphs.models import AbsentModel, name_of, resolve_model
 from towpath_server import Project, StartupError
 from towpath_server.graphs import Graphs
@@ -55,7 +56,9 @@ def check_models(catalogs: Catalogs, *, offline: bool) -> Iterator[Finding]:
             yield Finding("ok", "model", f"{name} is set up, and was not called.")
         else:
             try:
-                asyncio.run(asyncio.wait_for(model.ainvoke("Reply with the one word: ready"), MODEL_SECONDS))
+                answer_text(
+                    asyncio.run(asyncio.wait_for(model.ainvoke("Reply with the one word: ready"), MODEL_SECONDS))
+                )
                 yield Finding("ok", "model", f"{name} answers.")
             except Exception as error:  # Each provider's package has its own errors.
                 yield Finding("problem", "model", f"{name} does not answer. {cause(error)}")
