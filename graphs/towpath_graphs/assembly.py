@@ -57,7 +57,7 @@ def assemble(
     catalog.model = name_of(model)
     catalog.model_problem = model.reason if isinstance(model, AbsentModel) and model.wanted else None
     catalog.tools = kit.offered(list(cast(ToolNode, graph.nodes["tools"].bound).tools_by_name))
-    return graph.with_config({"callbacks": [Metering()]})
+    return graph.with_config({"callbacks": [Metering(), *kit.callbacks]})
 
 
 def _isolated() -> list[Middleware]:

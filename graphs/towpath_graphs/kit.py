@@ -19,7 +19,6 @@ from towpath_graphs.files.line_numbers import LineNumbers
 from towpath_graphs.knowledge import Knowledge
 from towpath_graphs.middleware import lean
 from towpath_graphs.middleware.blank import Blank
-from towpath_graphs.middleware.coaching import Coaching
 from towpath_graphs.middleware.compaction import Briefing, Compaction, compact_conversation
 from towpath_graphs.middleware.mcp import McpTools
 from towpath_graphs.middleware.plan import Plan
@@ -63,6 +62,7 @@ class Kit:
         self.permissions = rules_of(options.permissions)
         self.theirs = [each for each in middleware if each.name != SUMMARY_NAME]
         self._mcp = McpTools(Path(options.mcp), read_only=options.read_only) if options.mcp else None
+        self.callbacks = [self._mcp.sessions] if self._mcp else []
         self.tools = [*(tools or ()), *(self._mcp.listed if self._mcp else ())]
         own = [*self.tools, *(tool for each in self.theirs for tool in getattr(each, "tools", ()))]
         self._passed = {_name(tool) for tool in (self.tools if options.read_only else own)}
@@ -81,7 +81,7 @@ class Kit:
         briefings: list[Briefing] = [*(each.brief for each in briefers), brief_tools, sections.brief]
         notifiers: list[Notifier] = [sections.notices, *([partial(table_notices, compactor)] if supervises else [])]
         self.compaction = Compaction(compactor, window_of(model), briefings, notifiers, self._edits(model))
-        self.middleware += [self.compaction, *briefers, *([Coaching()] if self.lean else [])]
+        self.middleware += [self.compaction, *briefers]
         if not supervises:
             self.middleware.append(FirstReads(self.permissions or (), options.compact_at, _result_tokens(model)))
 

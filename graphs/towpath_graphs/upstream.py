@@ -1,16 +1,18 @@
 """Every use of a private name of deepagents. A test fails when one of them moves."""
 
 import hashlib
+import sys
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
+from types import ModuleType, SimpleNamespace
 from typing import Any, cast
 from unicodedata import normalize
 
 from deepagents import FilesystemMiddleware, FilesystemPermission, HarnessProfile
 from deepagents.backends.protocol import BackendProtocol
 from deepagents.backends.utils import validate_path
-from deepagents.middleware import filesystem, summarization
+from deepagents.middleware import _prompt_caching, _skill_tools, _utils, filesystem, summarization
 from deepagents.middleware._parent_notifier import _ParentNotifierMiddleware
 from deepagents.middleware._utils import append_to_system_message, is_anthropic_chat_model
 from deepagents.middleware.async_subagents import _ASYNC_FORK_TASK_PREAMBLE, _astart_task_messages
@@ -60,6 +62,16 @@ def _file_type(path: str, *, video_enabled: bool) -> str:
 def may_read(rules: Sequence[FilesystemPermission], path: str) -> bool:
     """Whether the rules let an agent read this file without asking."""
     return filesystem._check_fs_permission(list(rules), "read", path) == "allow"
+
+
+def _fully_imported(name: str) -> ModuleType | None:
+    module = sys.modules.get(name)
+    return None if getattr(getattr(module, "__spec__", None), "_initializing", False) else module
+
+
+# These look for a provider's classes in `sys.modules`, where another thread may still be importing its package.
+for _module in (_prompt_caching, _skill_tools, _utils):
+    vars(_module)["sys"] = SimpleNamespace(modules=SimpleNamespace(get=_fully_imported))
 
 
 def rubric_state(criteria: list[str]) -> dict[str, Any]:

@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import json
 import socket
@@ -5,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 from langgraph.types import Command
 
@@ -12,7 +14,7 @@ from tests.graphs.test_capabilities import advertised, results
 from tests.support.agents import Run, chat
 from tests.support.hosts import free_port
 from tests.support.jobs import eventually
-from tests.support.model import say, use
+from tests.support.model import refuse, say, use
 from towpath_graphs import create_worker
 from towpath_graphs.faults import JobFault
 
@@ -85,3 +87,42 @@ def test_a_bad_file_is_named_with_the_cause(tmp_path, text, cause):
     (path := tmp_path / "mcp.json").write_text(text)
     with pytest.raises(ValueError, match=f"mcp.json cannot be used: .*{cause}"):
         create_worker(mcp=path)
+
+
+@pytest.fixture
+def kinds(model, tmp_path):
+    server = {"command": sys.executable, "args": [str(Path(__file__).with_name("mcp_results_server.py"))]}
+    return create_worker(chat(model), mcp=config(tmp_path, kinds=server))
+
+
+async def test_the_model_gets_all_that_a_tool_returned(model, kinds):
+    expected = {
+        "link": "Link to a resource: Lease | file:///a.pdf | Signed",
+        "data": '{"days": 14}',
+        "both": 'Found.\n\n{"days": 14}',
+        "same": "14",
+        "csv": "Resource file:///a.csv:\na,b",
+        "audio": "[About 3 bytes of audio/wav, which cannot be shown to the model.]",
+        "other": 'Error: No such kind.\n{"try": "link"}',
+    }
+    script = model.script(*(use("kinds_get", kind=kind) for kind in expected), say("Done."))
+    await Run(kinds).start(script.marker)
+    assert script.calls[-1].tool_results == list(expected.values())
+
+
+async def test_each_run_has_one_session_which_ends_however_the_run_does(model, kinds):
+    count, loop = use("kinds_get", kind="count"), asyncio.get_running_loop()
+    endings = [say("Done."), refuse(400, "No."), lambda _: loop.call_soon_threadsafe(runs[2].cancel) and count]
+    scripts = [model.script(count, count + count, ending) for ending in endings]
+    runs = [asyncio.create_task(Run(kinds).start(script.marker)) for script in scripts]
+    ended = await asyncio.gather(*runs, return_exceptions=True)
+    assert all(map(isinstance, ended, (Run, JobFault, asyncio.CancelledError)))
+    for script in scripts:
+        pids, counts = zip(*map(str.split, script.calls[2].tool_results), strict=True)
+        assert sorted(counts) == ["1", "2", "3"]
+        assert not psutil.pid_exists(int(pids[0]))
+
+
+async def test_a_server_that_dies_fails_the_run_with_the_cause(model, kinds):
+    with pytest.raises(JobFault, match=r"kinds_get.*Connection closed"):
+        await Run(kinds).start(model.script(use("kinds_get", kind="crash")).marker)

@@ -6,14 +6,8 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain_core.messages import SystemMessage
 
 from towpath_graphs import prompts
-from towpath_graphs.middleware.replies import FLAWS, Flaw, Handler, sound_reply
+from towpath_graphs.middleware.replies import EMPTY, FLAWS, Handler, sound_reply
 from towpath_graphs.seat import current_seat
-
-EMPTY = Flaw(
-    lambda reply: not (reply.text.strip() or reply.tool_calls),
-    prompts.EMPTY_REPLY,
-    "The model kept giving an empty reply.",
-)
 
 
 class Answers(AgentMiddleware[Any, Any]):

@@ -111,7 +111,8 @@ class McpTools(AgentMiddleware[Any, Any]):
         servers = dict(self._unlisted)
         answers = await asyncio.gather(*(self._list_one(*server) for server in servers.items()))
         for name, tools in zip(servers, answers, strict=True):
-            if not isinstance(tools, str) and self._unlisted.pop(name, None):
+            if not isinstance(tools, str) and name in self._unlisted:
+                del self._unlisted[name]
                 for tool in tools:
                     self._keep(tool)
         return [problem for problem in answers if isinstance(problem, str)]

@@ -125,8 +125,10 @@ def _with_tool_media_moved(messages: list[Json]) -> Iterator[Json]:
 
 
 def _with_plain_text(message: Json) -> Json:
-    """Some servers take a list of parts only where it holds an image."""
+    """Some servers take a list of parts only where it holds an image, and some refuse an empty turn."""
     parts = message["content"]
+    if not parts and message["role"] == "assistant" and not message.get("tool_calls"):
+        return {**message, "content": " "}
     if not isinstance(parts, list) or not all(part.keys() <= {"type", "text", "id"} for part in _parts(message)):
         return message
     texts = [part.get("text", "") for part in _parts(message)]

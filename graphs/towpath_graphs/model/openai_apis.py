@@ -27,7 +27,7 @@ def on_best_api(model: BaseChatModel) -> BaseChatModel:
 
 
 def _suits_responses(model: BaseChatOpenAI) -> bool:
-    if _NO_TOOLS_ON_CHAT.match(model.model_name):
+    if _NO_TOOLS_ON_CHAT.match(model.model_name or ""):
         return model.reasoning_effort != "none"
     if not isinstance(model, ChatOpenAI) or any(getattr(model, option) is not None for option in _CHAT_ONLY_OPTIONS):
         return False
