@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from towpath.paths import clean_path
-from towpath.records.book import Brief
+from towpath.records.book import JOB, Brief
+from towpath.records.catalog import WORKER_TOOLS
 from towpath.records.files import Upload, new_input_paths
 from towpath.records.receipts import canonical_sha256
 from towpath.records.shelf import LIVE, Space, owner_label
@@ -68,10 +69,13 @@ async def accept(
         inherited = await _inherited(books, submission.earlier, {upload.path for upload in uploads})
         paths = await _input_paths(uploads, inherited, submission.earlier)
         spec, model = await admit(submission.spec, paths, catalogs)
+        worker_tools = await catalogs.worker_tools() if spec.synthesize else {}
 
         if submission.idempotency_key and await books.home.shelf.get(LIVE, space.job):
             await erase(books, space)  # what a try that was cut short left behind
         await books.keep_live(space)
+        if worker_tools:
+            await books.home.shelf.put(space.part(JOB), WORKER_TOOLS, worker_tools)
         files = books.files(space)
         if earlier := submission.earlier:
             await files.copy_from(books.files(earlier.space), inherited)

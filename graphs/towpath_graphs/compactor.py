@@ -68,7 +68,7 @@ class Compactor:
         if len(view) < 2 or (cutoff == 1 and fits):
             return None
         path = f"/conversation_history/history{inline_name()}.md"
-        await self.save(path, history.transcript(messages))
+        await self.save(path, history.transcript(_without_notices(messages)))
         shift = len(messages) - len(view)
         summary = await self._summarise(view[:cutoff], window) if cutoff > 1 else (event or {}).get("summary", "")
         opening = history.summary_message(messages[: shift + cutoff], summary, path, window)

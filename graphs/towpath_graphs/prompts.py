@@ -121,7 +121,7 @@ GENERAL_SUBAGENT = "Has your tools and a context of its own."
 
 TODAY = "Today is {day:%A}, {day:%Y-%m-%d} (UTC)."
 
-WORKER_TOOLS = "Your workers have these tools and no others:"
+WORKER_TOOLS = "Your workers have these tools:"
 
 RESULTS_RECEIVED = "(Tool results received.)"
 

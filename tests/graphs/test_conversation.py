@@ -4,8 +4,8 @@ from datetime import date
 from itertools import pairwise
 
 import pytest
-from langchain.agents.middleware import dynamic_prompt, wrap_model_call
-from langchain_core.messages import HumanMessage
+from langchain.agents.middleware import ModelRequest, ModelResponse, dynamic_prompt, wrap_model_call
+from langchain_core.messages import AIMessage, HumanMessage, SystemMessage
 from langgraph.types import Command
 
 from tests.support.agents import Run, chat, is_summary, size
@@ -15,6 +15,7 @@ from towpath.records.library import MEMORY, Library
 from towpath_graphs import create_supervisor, create_worker
 from towpath_graphs.faults import JobFault
 from towpath_graphs.model import system_sections
+from towpath_graphs.model.prefix import mark_reasoning, with_valid_reasoning
 
 WORKERS = [{"name": "w", "description": "Works.", "graph_id": "w"}]
 LIST = use("ls", path="/")
@@ -104,3 +105,26 @@ async def test_each_wake_adds_a_few_lines_and_a_compaction_brings_every_task_bac
     assert compacted.text.count("[Task ledger") == 1
     for n, task_id in enumerate(tasks):
         assert f"{task_id} | w | {'success' if n < 20 else 'running'} | Read contract {n}." in compacted.text
+
+
+def thought(text):
+    blocks = [{"type": "thinking", "thinking": "", "signature": text}, {"type": "text", "text": text}]
+    return AIMessage(blocks, response_metadata={"model_provider": "anthropic"})
+
+
+def test_claudes_reasoning_is_left_out_from_where_the_prefix_has_changed_and_kept_otherwise(model):
+    def sent(messages, system="Work.", tools=()):
+        request = ModelRequest(model=llm, messages=messages, system_message=SystemMessage(system), tools=list(tools))
+        return with_valid_reasoning(request)
+
+    def kept(request):
+        return [block["signature"] for each in request.messages for block in each.content if "signature" in block]
+
+    llm, messages = chat(model), [HumanMessage("Go."), thought("stored by the release"), HumanMessage("Go on.")]
+    for text in ("one", "two"):
+        mark_reasoning(sent(messages), ModelResponse([reply := thought(text)]))
+        messages += [reply, HumanMessage("And?")]
+
+    assert kept(sent(messages)) == ["one", "two"]
+    assert kept(sent([*messages[:4], HumanMessage("Cleared."), *messages[5:]])) == ["one"]
+    assert kept(sent(messages, system="You are a fork.")) == kept(sent(messages, tools=[{"name": "new"}])) == []

@@ -195,3 +195,25 @@ def test_the_plan_is_shown_outlasts_a_compaction_and_proves_nothing(ours, model)
     assert job["plan"] == todos
     assert job["error"]["code"] == "verification_failed"
     assert "[completed] Write the report" in ledger(script.calls[-1])
+
+
+def test_a_supervisor_knows_its_workers_tools_and_hears_of_new_memory_that_no_transcript_shows(ours, model):
+    hold = ours.step()
+    script = model.script(start("puppet", f"wait {hold}"), say("Waiting."), say("Done."))
+    job = ours.parked(ours.submit(script.marker))
+    ours.http.put("/v1/memory/boats.md", content="Use furlongs.").raise_for_status()
+    try:
+        hold.open()
+        ours.finished(job)
+    finally:
+        ours.http.delete("/v1/memory/boats.md")
+
+    workers = [each for each in ours.http.get("/v1/workers").json()["items"] if each["tools"]]
+    listed = text_of(script.calls[0].messages[0]).splitlines()
+    assert workers
+    for worker in workers:
+        assert any(worker["name"] in line and line.endswith(", ".join(worker["tools"])) for line in listed)
+    assert "Use furlongs." in text_of(script.calls[-1].messages[-1])
+    transcript = ours.http.get(ours.path(job, f"/tasks/{job['id']}")).text
+    assert "The memory has changed." in transcript
+    assert "furlongs" not in transcript

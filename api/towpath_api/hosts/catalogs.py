@@ -1,5 +1,7 @@
 """Asks the host what its graphs say about themselves."""
 
+from contextlib import suppress
+
 import httpx
 from langgraph_sdk.errors import NotFoundError
 
@@ -37,6 +39,15 @@ class Catalogs:
             advert = schema.get("properties", {}).get(FIELD, {}).get(KEYWORD)
             self._known[graph_id] = Catalog.model_validate(advert) if advert else None
         return self._known[graph_id]
+
+    async def worker_tools(self) -> dict[str, list[str]]:
+        """The tools of each worker that says which it has. One that cannot be loaded fails when it is given a task."""
+        found = {}
+        for offer in (await self.supervisor()).workers:
+            with suppress(Invalid):
+                if not offer.url and (catalog := await self.of(offer.graph_id)) and catalog.tools:
+                    found[offer.name] = catalog.tools
+        return found
 
     async def supervisor(self) -> Catalog:
         if (catalog := await self.of(SUPERVISOR)) is None:

@@ -13,6 +13,9 @@ ROLES: dict[str, Literal["user", "assistant", "tool", "system"]] = {
     "system": "system",
 }
 
+PRIVATE_NOTICES = {"memory": "The memory has changed.", "skills": "The skills have changed."}
+"""Shown in place of what the model was told. That is the owner's, and a shared job shows its transcripts."""
+
 
 def messages_in(values: Any) -> list[dict[str, Any]]:
     """The messages of a thread's state. A plain graph may keep bare strings or pairs."""
@@ -46,7 +49,7 @@ def _shown(message: Mapping[str, Any]) -> Message:
     notice = (message.get("additional_kwargs") or {}).get("lc_source")  # sent as the user's, and written by middleware
     return Message(
         role="system" if notice else ROLES.get(message.get("type") or message.get("role") or "", "assistant"),
-        text=text_of(message),
+        text=PRIVATE_NOTICES.get(notice or "") or text_of(message),
         name=notice or message.get("name"),
         failed=message.get("status") == "error",
         tool_calls=[{"name": call.get("name"), "args": call.get("args")} for call in message.get("tool_calls") or []],

@@ -5,7 +5,15 @@ from typing import Any
 
 from towpath.job import Message
 
-NOTICES = {"outcomes": "Task outcomes", "refusal": "The checks refused it", "summarization": "Summary"}
+NOTICES = {
+    "outcomes": "Task outcomes",
+    "refusal": "The checks refused it",
+    "summarization": "Summary",
+    "tasks": "Task ledger",
+    "date": "New date",
+    "memory": "Memory",
+    "skills": "Skills",
+}
 
 
 @dataclass

@@ -31,7 +31,7 @@ def with_valid_reasoning(request: ModelRequest[Any]) -> ModelRequest[Any]:
 
 def mark_reasoning(request: ModelRequest[Any], response: ModelResponse[Any]) -> None:
     """Record in the reply which prefix its reasoning is bound to."""
-    for reply in filter(_has_bound_reasoning, response.result):
+    for reply in (each for each in response.result if isinstance(each, AIMessage) and _has_bound_reasoning(each)):
         prefix = _Prefix(request)
         for message in request.messages:
             prefix.add(message)

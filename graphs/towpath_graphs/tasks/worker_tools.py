@@ -4,7 +4,8 @@ from typing import Any
 
 from langchain.agents.middleware import ModelRequest
 
-from towpath.records.book import BRIEF, JOB
+from towpath.records.book import JOB
+from towpath.records.catalog import WORKER_TOOLS
 from towpath_graphs import prompts
 from towpath_graphs.compactor import inline_name
 from towpath_graphs.models import window_of
@@ -18,9 +19,9 @@ async def worker_tools_section(request: ModelRequest[Any]) -> dict[str, str]:
     """Only the API can ask other graphs for their tools, and it stores them with the job."""
     if inline_name() or not (seat := await current_seat()):
         return {}
-    brief = await seat.shelf.get(seat.space.part(JOB), BRIEF) or {}
+    stored = await seat.shelf.get(seat.space.part(JOB), WORKER_TOOLS) or {}
     workers_by_tools: dict[str, list[str]] = {}
-    for worker, tools in sorted(brief.get("worker_tools", {}).items()):
+    for worker, tools in sorted(stored.items()):
         workers_by_tools.setdefault(", ".join(tools), []).append(worker)
     if not workers_by_tools:
         return {}

@@ -20,15 +20,14 @@ async def brief_tools(request: ModelRequest[Any]) -> ModelRequest[Any]:
 
 
 def _shortened(tool: BaseTool) -> BaseTool:
-    is_stock = isinstance(tool.args_schema, type) and tool.args_schema.__module__.startswith("deepagents.")
+    arguments: Any = tool.args_schema
+    is_stock = isinstance(arguments, type) and arguments.__module__.startswith("deepagents.")
     if not is_stock or tool.name not in prompts.ARGUMENTS:
         return tool
     description = tool.description
     if stock := STOCK_TASK.fullmatch(description):
         description = prompts.SUBAGENT_TASK.format(subagents=stock[1])
-    return tool.model_copy(
-        update={"description": description, "args_schema": _short_schema(tool.name, tool.args_schema)}
-    )
+    return tool.model_copy(update={"description": description, "args_schema": _short_schema(tool.name, arguments)})
 
 
 @lru_cache(maxsize=64)
