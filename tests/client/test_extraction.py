@@ -76,4 +76,4 @@ def test_without_the_extra_a_document_names_the_install_command():
         "import sys; sys.modules['markitdown'] = None\n"
         "from towpath.records.extraction import extract; print(extract('inputs/a.pdf', b'x').problem)"
     )
-    assert "pip install 'towpath[documents]'" in subprocess.check_output([sys.executable, "-c", code], text=True)
+    assert "pip install '.[documents]'" in subprocess.check_output([sys.executable, "-c", code], text=True)

@@ -5,12 +5,12 @@ import re
 import shutil
 import subprocess
 import sys
-from importlib.metadata import distributions
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from tests.support.hosts import ROOT
+from tests.support.documents import docx, pdf, xlsx
+from tests.support.hosts import ROOT, Host, free_port, running
 
 DEPLOY = ROOT / "deploy"
 BIN = Path(sys.executable).parent
@@ -34,9 +34,9 @@ def exec_form(dockerfile, word):
     return json.loads(arguments[arguments.index("[") :])
 
 
-def copy_context(source, target):
+def copy_context(source, target, rules=ROOT / ".dockerignore"):
     """Copy what .dockerignore lets a build see. Its patterns mean the same to Git as to Docker."""
-    ignored = GitIgnoreSpec.from_lines((ROOT / ".dockerignore").read_text().splitlines())
+    ignored = GitIgnoreSpec.from_lines(rules.read_text().splitlines())
 
     def left_out(folder, names):
         return [name for name in names if ignored.match_file(Path(folder, name).relative_to(source))]
@@ -44,6 +44,15 @@ def copy_context(source, target):
     return shutil.copytree(source, target, ignore=left_out)
 
 
-def installed_versions():
-    """This environment as a constraints file. The official server is in it, so these versions suit that too."""
-    return "\n".join({f"{each.name}=={each.version}" for each in distributions() if each.name != "towpath"})
+def serving_from(python, config, folder, env=None):
+    """Our server, run by another environment's interpreter."""
+    port = free_port()
+    command = [python, "-m", "towpath_server", "--config", config, "--port", port, "--data-dir", folder / "data"]
+    return running(Host(command, port=port, folder=folder, env={"PYTHONPATH": "", **(env or {})}))
+
+
+def reads_documents(client):
+    inputs = {"a.pdf": pdf("The lease ends in March."), "b.docx": docx("The lease is long."), "c.xlsx": xlsx(["lease"])}
+    job = client.submit("lease", inputs, each="finder", synthesize=False).wait(120)
+    assert (job.status, job.warnings) == ("succeeded", []), job
+    assert {citation.path for citation in job.result.citations} == set(inputs)

@@ -1,50 +1,91 @@
-"""What `langgraph up` does with this repository, as far as it goes without Docker."""
+"""What `langgraph up` does with this repository and with a new project, as far as it goes without Docker."""
 
 import json
 import os
+import re
 import shlex
+import shutil
 import sys
+from importlib.metadata import version
+from pathlib import Path
 
-from tests.deploy.recipes import BIN, copy_context, installed_versions, instructions, run
+import pytest
+
+from tests.deploy.recipes import BIN, copy_context, instructions, reads_documents, run, serving_from
 from tests.support.hosts import QUIET, ROOT
+from towpath import Client
+from towpath_server import ServerSettings
 
 ENV = {name: value for name, value in os.environ.items() if not name.startswith(("TOWPATH_", "PYTHONPATH"))} | QUIET
-LOAD = """
-import json, pkgutil, sys
-found = {path: pkgutil.resolve_name(path) for path in sys.argv[1:]}
-print(json.dumps({path: sys.modules[path.partition(":")[0]].__file__ for path in found}))
-"""
 
 
 def test_the_official_cli_accepts_the_config():
     assert "is valid" in run(BIN / "langgraph", "validate", cwd=ROOT, env=ENV)
 
 
-def test_the_generated_image_installs_everything_that_it_names(tmp_path):
-    dockerfile, venv, pins = tmp_path / "Dockerfile", tmp_path / "venv", tmp_path / "constraints.txt"
-    run(BIN / "langgraph", "dockerfile", dockerfile, cwd=ROOT, env=ENV)
-    ((source, target),) = map(str.split, instructions(dockerfile, "ADD"))
-    project = copy_context(ROOT / source, tmp_path / target.lstrip("/"))
-    pins.write_text(installed_versions())
+def install_steps(project, root):
+    """Do the generated Dockerfile's steps with `root` as the image's `/`. Returns its variables and working folder."""
+    dockerfile, venv, pins = root / "Dockerfile", root / "venv", root / "api/constraints.txt"
+    pins.parent.mkdir(parents=True)
+    pins.write_text(f"langgraph=={version('langgraph')}\n")  # the base image's own list is not at hand
+    run(BIN / "langgraph", "dockerfile", dockerfile, cwd=project, env=ENV)
+    context = copy_context(project, root / "context", project / ".dockerignore")
     run(BIN / "uv", "venv", "--python", sys.executable, venv)
 
-    # The other RUN lines restore the official server and remove the installers. They must never run outside an image.
-    (install,) = (line for line in instructions(dockerfile, "RUN") if line.startswith("for dep in /deps/*"))
-    for theirs, ours in {
-        "/deps/": f"{shlex.quote(str(tmp_path))}/deps/",
-        "uv pip install --system --no-cache-dir": shlex.join([str(BIN / "uv"), "pip", "install", "-p", str(venv)]),
-        "/api/constraints.txt": shlex.quote(str(pins)),
-    }.items():
-        assert theirs in install
-        install = install.replace(theirs, ours)
-    run("sh", "-ec", install, env=ENV)
+    def inside(text):
+        return re.sub(r"(?<![\w/.])/(?=(deps|opt|api)/)", f"{root}/", text)
 
-    named = dict(shlex.split(line)[0].split("=", 1) for line in instructions(dockerfile, "ENV"))
-    graphs, http, auth = (json.loads(named[name]) for name in ("LANGSERVE_GRAPHS", "LANGGRAPH_HTTP", "LANGGRAPH_AUTH"))
-    assert "supervisor" in graphs
-    paths = [*graphs.values(), http["app"], auth["path"]]
-    loaded = json.loads(run(venv / "bin/python", "-c", LOAD, *paths, cwd=project, env=ENV))
-    assert [path for path in paths if not loaded[path].startswith(str(project))] == []
+    # The lines after these restore the official server and remove the installers. They must never run outside an image.
+    steps, _ = dockerfile.read_text().replace("\\\n", " ").split("# -- End of local dependencies install --")
+    for word, arguments in re.findall(r"^(ADD|RUN) (.*)$", inside(steps), re.MULTILINE):
+        if word == "RUN":
+            command = arguments.replace("uv pip install --system --no-cache-dir", f"{BIN}/uv pip install -p {venv}")
+            assert "--system" not in command
+            run("sh", "-ec", command, cwd=root, env=ENV)
+        else:
+            add(context, *arguments.split())
+    variables = dict(shlex.split(inside(line))[0].split("=", 1) for line in instructions(dockerfile, "ENV"))
+    return variables, inside(instructions(dockerfile, "WORKDIR")[-1])
+
+
+def add(context, *paths):
+    *names, target = paths
+    for source in (context / name for name in names):
+        if source.is_dir():
+            shutil.copytree(source, target, dirs_exist_ok=True)
+        else:
+            Path(target.rpartition("/")[0]).mkdir(parents=True, exist_ok=True)
+            shutil.copy(source, target)
+
+
+@pytest.fixture(params=["repository", "init"])
+def project(request, tmp_path):
+    if request.param == "repository":
+        return ROOT
+    run(sys.executable, "-m", "towpath_cli", "init", folder := tmp_path / "mine", env=ENV)
+    copy_context(ROOT, folder / "vendor/towpath")
+    return folder
+
+
+@pytest.mark.timeout(600)
+def test_the_generated_image_has_the_pinned_versions_and_reads_documents(project, tmp_path):
+    variables, folder = install_steps(project, root := tmp_path / "image")
+    assert int(variables["N_JOBS_PER_WORKER"]) >= ServerSettings.model_fields["concurrency"].default
+    assert not Path(folder, ".env").exists()
+
+    python = root / "venv/bin/python"
+    installed = run(BIN / "uv", "pip", "freeze", "-p", python).splitlines()
+    pinned = {line.partition(" ;")[0] for line in (ROOT / "constraints.txt").read_text().splitlines()}
+    unpinned = [line for line in installed if line not in pinned]
+    assert [line for line in unpinned if f"file://{root}/" not in line] == []
+
+    graphs, http, auth = (
+        json.loads(variables[key]) for key in ("LANGSERVE_GRAPHS", "LANGGRAPH_HTTP", "LANGGRAPH_AUTH")
+    )
+    config = root / "langgraph.json"
+    config.write_text(json.dumps({"dependencies": [folder], "graphs": graphs, "http": http, "auth": auth}))
+    with serving_from(python, config, root) as host, Client(host.url) as client:
+        reads_documents(client)
 
 
 def test_secrets_and_local_state_stay_out_of_an_image(tmp_path):

@@ -31,6 +31,8 @@ def _open(endpoint: str) -> "Traces | None":
     try:
         from towpath_api.telemetry.traces import Traces
     except ImportError:
-        log.error("TOWPATH_OTLP_ENDPOINT is set, but no trace is sent until you run: pip install 'towpath[otel]'")
+        log.error(
+            "TOWPATH_OTLP_ENDPOINT is set, but no trace is sent. In Towpath's checkout, run: pip install '.[otel]'"
+        )
         return None
     return Traces(endpoint)

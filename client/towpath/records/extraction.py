@@ -19,7 +19,7 @@ MAX_TEXT_BYTES = 64 * 2**20
 CONVERT_SECONDS = 300
 """Of processor time for one document."""
 
-INSTALL = "pip install 'towpath[documents]'"
+INSTALL = "in Towpath's checkout, run pip install '.[documents]'"
 CONVERTERS = {
     ".pdf": "PdfConverter",
     ".docx": "DocxConverter",
