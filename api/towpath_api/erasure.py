@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from langgraph_sdk.errors import NotFoundError
 
-from towpath.records.book import BRIEF, HEAD, JOB, MAIL, METERS, TASKS, VERDICT
+from towpath.records.book import BRIEF, BUDGET, HEAD, JOB, MAIL, METERS, TASKS, VERDICT
 from towpath.records.shelf import LIVE, Space, owner_label
 from towpath_api.books import Books
 from towpath_api.concurrency import each
@@ -40,6 +40,6 @@ async def erase(books: Books, space: Space) -> None:
             return  # the id is another owner's job
         await each([thread["thread_id"] for thread in found], delete_thread)
     await books.files(space).erase()
-    for part in (TASKS, MAIL, METERS, SHARES, JOB):
+    for part in (TASKS, MAIL, METERS, BUDGET, SHARES, JOB):
         await shelf.delete(space.part(part), list(await shelf.search(space.part(part))))
     await shelf.delete(LIVE, [space.job])

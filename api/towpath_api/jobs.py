@@ -49,7 +49,7 @@ class Jobs:
         self.books = Books(self.home)
         self._live = LiveJobs(self.home, settings.max_live_jobs)
         self.catalogs = Catalogs(self.home)
-        self.reconciler = Reconciler(self.books, settings.request_seconds)
+        self.reconciler = Reconciler(self.books, settings.request_seconds, settings.outage_seconds)
         self._remotes = Remotes(self.catalogs)
         self.reconciler.followers.append(Couriers(self.books, self.reconciler, self._remotes).follow)
         self._webhooks = Sender(settings)

@@ -49,11 +49,12 @@ class Pending:
 class Reconciler:
     """Runs passes. A job has one at a time, and any number of pokes during it make one more."""
 
-    def __init__(self, books: Books, request_seconds: float) -> None:
+    def __init__(self, books: Books, request_seconds: float, outage_seconds: float) -> None:
         self.followers: list[Callable[[Book], None]] = []
         """Each is called with the job after every pass, to start slow work of its own outside the job's turn."""
         self._books = books
         self._request_seconds = request_seconds
+        self._outage_seconds = outage_seconds
         self._pending: dict[Space, Pending] = {}
         self._due: set[Space] = set()
         self._passes: dict[Space, asyncio.Task[None]] = {}
@@ -122,7 +123,7 @@ class Reconciler:
                 draft = self._draft(before, pending)
                 facts = await self._gather(draft.book, pending)
                 draft.set_time(self._books.home.clock.now())
-                advance(draft, facts, self._request_seconds)
+                advance(draft, facts, self._request_seconds, self._outage_seconds)
                 book = await self._books.commit(draft)
             except Exception:
                 await self._keep_deadlines(space, pending)

@@ -5,6 +5,7 @@ from typing import Any
 
 from towpath.job import Event, InputRequest, Job, JobSummary, SentMessage, Status, Task
 from towpath.records.book import Entry, Head
+from towpath_api.life import provider_waits
 from towpath_api.life.answers import is_approval
 from towpath_api.life.book import Book
 
@@ -43,6 +44,8 @@ def job_of(book: Book, request_seconds: float) -> Job:
 
 def task_of(entry: Entry, head: Head) -> Task:
     waiting = "waiting for its own tasks" if entry.phase == "parked" else None
+    if wait := provider_waits.current(entry):
+        waiting = provider_waits.describe(wait)
     recoveries = (at for at, kind, _ in entry.timeline if kind == "recovery")
     return Task(
         id=entry.id,
@@ -60,6 +63,7 @@ def task_of(entry: Entry, head: Head) -> Task:
         progress=entry.progress,
         usage=entry.usage,
         last_seen_at=_moment(max(entry.seen_at or 0, entry.since, *recoveries)) if entry.run_id else None,
+        provider_wait=wait,
         timeline=_timeline(entry),
         compactions=entry.compactions,
     )
@@ -78,6 +82,7 @@ def _common(head: Head) -> dict[str, Any]:
         "usage": head.usage,
         "error": head.error,
         "revision": head.revision,
+        "provider_wait": head.provider_wait,
     }
 
 

@@ -12,6 +12,8 @@ Status = Literal["queued", "running", "needs_input", "succeeded", "failed", "can
 FINAL: frozenset[str] = frozenset({"succeeded", "failed", "cancelled"})
 Span = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled"]
 Mark = Literal["retry", "recovery", "compaction"]
+WaitReason = str
+"""`outage`, `rate_limit`, or `model_limits` for the pace that the operator has set. New reasons may be added."""
 
 
 class Usage(BaseModel):
@@ -74,6 +76,15 @@ class PlanItem(BaseModel):
     status: str
 
 
+class ProviderWait(BaseModel):
+    """Work that waits for a model's provider."""
+
+    model: str | None = Field(None, description="Null for a graph that does not say, such as a remote one.")
+    reason: WaitReason = Field(description="`outage`, `rate_limit`, or `model_limits` for `TOWPATH_MODEL_LIMITS`.")
+    cause: str = Field("", description="The provider's last error.")
+    since: datetime
+
+
 class Task(BaseModel):
     """One delegated piece of a job."""
 
@@ -92,6 +103,7 @@ class Task(BaseModel):
     progress: TaskProgress | None = None
     usage: Usage = Field(default_factory=Usage)
     last_seen_at: datetime | None = Field(None, description="Its last sign of life.")
+    provider_wait: ProviderWait | None = None
     timeline: list[Event] = Field(default_factory=list)
     compactions: list[Compaction] = Field(default_factory=list)
 
@@ -162,6 +174,7 @@ class JobSummary(BaseModel):
     usage: Usage = Field(default_factory=Usage)
     error: JobError | None = None
     revision: int = 0
+    provider_wait: ProviderWait | None = Field(None, description="The longest wait of its supervisor and tasks.")
 
     @property
     def finished(self) -> bool:

@@ -6,12 +6,24 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from dotenv import dotenv_values
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeFloat, SecretStr
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    TypeAdapter,
+    ValidationError,
+)
 from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 _PREFIX = "TOWPATH_"
 _COMMAS = BeforeValidator(lambda given: given.split(",") if isinstance(given, str) else given)
 _JSON = BeforeValidator(lambda given: json.loads(given) if isinstance(given, str) else given)
+OUTAGE_SECONDS = 21_600
 Pauses = Annotated[tuple[NonNegativeFloat, ...], NoDecode, _COMMAS]
 
 
@@ -24,6 +36,26 @@ class ModelPrice(BaseModel):
     output: NonNegativeFloat
     cached_input: NonNegativeFloat | None = None
     cache_write: NonNegativeFloat | None = None
+
+
+class ModelLimits(BaseModel):
+    """What one model may be sent, over all jobs: requests and tokens a minute, and calls at once."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, strict=True)
+
+    rpm: PositiveFloat | None = None
+    tpm: PositiveFloat | None = None
+    concurrency: PositiveInt | None = None
+
+
+def _model_limits(given: Any) -> dict[str, ModelLimits]:
+    example = '{"openai:gpt-5.5": {"rpm": 500, "tpm": 200000, "concurrency": 32}}'
+    adapter = TypeAdapter(dict[str, ModelLimits])
+    try:
+        return adapter.validate_json(given) if isinstance(given, str) else adapter.validate_python(given)
+    except ValidationError as error:
+        causes = "; ".join(": ".join([*map(str, each["loc"]), each["msg"]]) for each in error.errors())
+        raise ValueError(f"{causes}. Write it like {example}") from None
 
 
 def read_dotenv() -> dict[str, str]:
@@ -46,6 +78,10 @@ class Settings(BaseSettings):
     model_base_url: str | None = None
     model_prices: Annotated[dict[str, ModelPrice], NoDecode, _JSON] = {}
     context_tokens: int | None = Field(None, gt=0)
+    model_timeout: float = Field(600, gt=0, allow_inf_nan=False)
+    outage_seconds: float = Field(OUTAGE_SECONDS, ge=0, allow_inf_nan=False)
+    model_limits: Annotated[dict[str, ModelLimits], NoDecode, BeforeValidator(_model_limits)] = {}
+    redis_url: SecretStr | None = None
 
     # Where the client connects, and as whom
     url: str | None = None

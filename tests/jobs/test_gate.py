@@ -154,7 +154,7 @@ def test_a_verdict_counts_for_the_criterion_that_it_names_in_any_order(ours, mod
 
 
 def test_a_rate_limit_on_the_grader_is_waited_out_and_refuses_nothing(ours, model):
-    busy = [refuse(429, "Slow down.", retry_after="0.01")] * 3  # the provider's own client tries three times
+    busy = [refuse(429, "Slow down.", retry_after="0.01")] * 3  # a run tries three times
     script = model.script(say("An answer."), *busy, lambda call: grade(call, ("A", None)))
     done = ours.finished(ours.submit(script.marker, rubric=["A"], limits={"task_retries": 0}))
     assert (done["result"]["text"], done["result"]["verdict"]) == ("An answer.", "passed")

@@ -25,12 +25,12 @@ def test_a_runaway_task_stops_at_the_budget_and_a_retry_can_raise_it(jobs, model
     assert len(worker.calls) == 13
 
 
-def test_parallel_tasks_overshoot_by_at_most_one_call_each(ours, model):
+def test_parallel_tasks_stop_at_the_budget_together(ours, model):
     worker = runaway(model, ours.step())
     done = ours.finished(ours.plan(*[worker.marker] * 4, worker="researcher", limits={"max_tokens": 20_000}), "failed")
     ours.quiet(*done["tasks"])
     assert done["error"]["code"] == "budget_exceeded"
-    assert 20 <= len(worker.calls) <= 24
+    assert len(worker.calls) == 20
 
 
 def test_a_cost_limit_uses_real_prices(ours, model):

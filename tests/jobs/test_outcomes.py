@@ -129,7 +129,7 @@ def test_retries_run_out(ours):
 
 
 def test_a_rate_limit_is_waited_out_and_costs_no_retry(ours, model):
-    # The provider's own client tries three times first.
+    # A run tries three times.
     worker = model.script(
         *[refuse(429, "Slow down.", retry_after="0.01")] * 2, refuse(429, "Slow.", retry_after=2), say("ok")
     )
@@ -147,7 +147,7 @@ def test_a_bad_key_fails_the_job_at_once(jobs, model):
 
 
 def test_a_model_that_always_raises_fails_the_job_with_the_cause(ours, model):
-    supervisor = model.script(refuse(500, "The GPUs have melted.", retry_after="0.01"))
+    supervisor = model.script(refuse(501, "The GPUs have melted."))
     error = ours.finished(ours.submit(supervisor.marker, limits={"task_retries": 1}), "failed")["error"]
     assert error["code"] == "model_error"
     assert "GPUs have melted" in error["message"]

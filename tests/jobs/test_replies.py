@@ -42,7 +42,7 @@ def test_a_tool_call_with_no_id_is_given_one(ours, model, ask):
 
 
 def test_a_message_sent_while_a_rate_limit_is_waited_out_is_in_the_next_request(ours, model):
-    busy = [refuse(429, "Slow down.", retry_after="0.01")] * 2  # the provider's own client tries three times
+    busy = [refuse(429, "Slow down.", retry_after="0.01")] * 2  # a run tries three times
     told = threading.Event()
 
     def refuse_once_told(_):

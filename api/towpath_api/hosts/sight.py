@@ -29,11 +29,13 @@ RESULT_FILE = "task-result.md"
 NO_SLOT = "waiting for a free run slot"
 NO_RUNNER = "waiting, because no live runner serves the graph {!r}"
 LASTING = re.compile(
-    r"Authentication|PermissionDenied|refused the API key|The model(?: kept|'s reply|'s provider stopped)"
+    r"Authentication|PermissionDenied|refused the API key|quota or credit|insufficient_quota"
+    r"|The model(?: kept|'s reply|'s provider stopped)"
     r"|The model call failed\. \w*(?:InvalidRequest|BadRequest|NotFound|ContextOverflow)"
 )
 """A remote graph's error is only text, so the causes that no retry would mend are known by their words."""
-BUSY = re.compile(r"RateLimit|Overloaded|rate limiting")
+BUSY = re.compile(r"RateLimit|rate limiting")
+DOWN = re.compile(r"Overloaded|provider is down|(?:OpenAI|Anthropic|Google|Model)(?:API|Connection|Timeout)Error")
 PASSAGES = TypeAdapter(list[Passage])
 RESULT_KEY = "job_result"
 SUPERVISOR_WRITES = {Result: {"text", "data", "files", "citations", "verdict"}, JobError: {"code", "message"}}
@@ -132,7 +134,10 @@ def _fault(run: Mapping[str, Any], thread: Mapping[str, Any], values: Mapping[st
         return Fault(code="step_limit", message=f"It reached its step limit. {message}")
     if LASTING.search(cause):
         return Fault(code="model_error", message=message)
-    return Fault(code="graph_error", message=message, retry="free" if BUSY.search(cause) else "counted")
+    if DOWN.search(cause) or BUSY.search(cause):
+        reason = "rate_limit" if BUSY.search(cause) else "outage"
+        return Fault(code="model_error", message=message, retry="free", wait_reason=reason)
+    return Fault(code="graph_error", message=message, retry="counted")
 
 
 def has_result(entry: Entry, values: Any) -> bool:

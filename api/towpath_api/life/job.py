@@ -9,7 +9,8 @@ import uuid
 from towpath.job import JobError, Progress, Status, Usage
 from towpath.records.book import STOPPED, Announcement, Entry
 from towpath.records.reports import budget_fault
-from towpath_api.life import ending, task
+from towpath.settings import OUTAGE_SECONDS
+from towpath_api.life import ending, provider_waits, task
 from towpath_api.life.book import Draft
 from towpath_api.life.facts import Facts, unexpected
 from towpath_api.life.mail import heed
@@ -17,12 +18,13 @@ from towpath_api.life.moves import move, order, reopen, stop
 from towpath_api.life.sentence import sentence
 
 
-def advance(draft: Draft, facts: Facts, request_seconds: float) -> None:
+def advance(draft: Draft, facts: Facts, request_seconds: float, outage_seconds: float = OUTAGE_SECONDS) -> None:
     """Take the next step. Running it again on the same facts changes nothing."""
     for thread_id, meter in facts.meters.items():
         if entry := draft.book.find(thread_id):
             task.read_meter(draft, entry, meter)
     supervisor_done = _observe(draft, facts)
+    provider_waits.give_up(draft, outage_seconds)
     for mail in sorted(facts.mail, key=lambda mail: mail.order):
         heed(draft, mail)
     _keep_budget(draft, facts)
@@ -46,7 +48,7 @@ def settle(draft: Draft) -> None:
     _follow_parents(draft)
     _fill_slots(draft)
     head = draft.head
-    head.counted |= {entry.id: entry.usage for entry in draft.book.entries if entry.phase == "running"}
+    head.provider_wait = provider_waits.longest(draft.book)
     head.progress = Progress(done=sum(not each.open for each in draft.tasks.values()), total=len(draft.tasks))
     status = _status(draft)
     if head.webhook and (status != head.status or _newly_asked(draft)) and status not in ("queued", "running"):
@@ -86,7 +88,6 @@ def _keep_budget(draft: Draft, facts: Facts) -> None:
         output_tokens=sum(usage.output_tokens for usage in used),
         cost_usd=round(sum(costs), 10) if costs else None,
     )
-    head.counted = {key: entry.usage for key in facts.meters if (entry := draft.book.find(key))}
     refused = any(meter.fault and meter.fault.code == "budget_exceeded" for meter in facts.meters.values())
     if fault := budget_fault(head.usage, head.limits, another_call=refused):
         stop(draft, head.supervisor, "failed", JobError(code=fault.code, message=fault.message))
@@ -112,13 +113,17 @@ def _follow_parents(draft: Draft) -> None:
 
 
 def _fill_slots(draft: Draft) -> None:
-    """A task holds a slot only while it runs, so a supervisor that waits never blocks the tasks it waits for."""
+    """A task holds a slot only while it runs, so a supervisor that waits never blocks the tasks it waits for.
+
+    One that waits for a provider keeps its place, or every task behind it would start only to wait as well.
+    """
     free = draft.head.limits.max_parallel - sum(each.phase == "running" for each in draft.tasks.values())
     queued = [entry for entry in draft.book.entries if entry.phase == "queued"]
     for entry in sorted(queued, key=_newcomer):
-        if (free > 0 or entry.parent is None) and draft.reached(entry.not_before):
-            move(draft, entry, "running")
+        if (free > 0 or entry.parent is None) and (draft.reached(entry.not_before) or entry.wait):
             free -= entry.parent is not None
+            if entry.not_before <= draft.now:
+                move(draft, entry, "running")
 
 
 def _newcomer(entry: Entry) -> bool:

@@ -17,6 +17,7 @@ def move(draft: Draft, entry: Entry, phase: Phase, note: str | None = None) -> E
     if entry.phase in ("running", "parked") and not entry.pending:
         entry.seconds += draft.now - entry.since
     entry.phase, entry.since, entry.pending, entry.trouble = phase, draft.now, False, None
+    entry.wait = entry.wait if phase in ("queued", "running") else None
     entry.park, entry.park_id, entry.questions, entry.answers = None, None, [], {}
     mark(draft, entry, "waiting" if phase in ("parked", "asking") else phase, note)
     return entry
@@ -69,5 +70,5 @@ def reopen(draft: Draft, entry: Entry) -> Entry:
     entry = draft.edit(entry)
     entry.error, entry.result, entry.result_file, entry.result_chars, entry.passages = None, None, None, 0, None
     entry.ended_at = None
-    entry.seconds, entry.retries, entry.waits, entry.not_before = 0, 0, 0, 0
+    entry.seconds, entry.retries, entry.not_before = 0, 0, 0
     return entry

@@ -1,5 +1,7 @@
 """One sentence on what a job is doing or waiting for."""
 
+from towpath.job import ProviderWait
+from towpath_api.life import provider_waits
 from towpath_api.life.answers import is_approval
 from towpath_api.life.book import Book
 
@@ -11,6 +13,8 @@ def sentence(book: Book) -> str:
         return _ending(book)
     if head.status == "needs_input":
         return _wanted(book)
+    if head.provider_wait:
+        return _provider_wait(book, head.provider_wait)
     if supervisor.trouble:
         return f"The supervisor is {supervisor.trouble.rstrip('.')}."
     if head.status == "queued":
@@ -26,6 +30,16 @@ def sentence(book: Book) -> str:
         why = held_up[0].trouble or ""
         return f"{_count(len(held_up), 'task')} held up, {running} running, {done}. {why[:1].upper()}{why[1:]}"
     return f"{_count(running, 'task')} running, {done}."
+
+
+def _provider_wait(book: Book, wait: ProviderWait) -> str:
+    what, progress = provider_waits.describe(wait), book.head.progress
+    cause = " ".join(wait.cause.split())[:200]
+    if not (waiting := sum(bool(provider_waits.current(task)) for task in book.tasks.values())):
+        return f"The supervisor is {what}. {cause}".strip()
+    return (
+        f"{_count(waiting, 'task')} {what}. {progress.done} of {progress.total} done{_failures(book)}. {cause}".strip()
+    )
 
 
 def _wanted(book: Book) -> str:

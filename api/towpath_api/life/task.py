@@ -7,11 +7,11 @@ from pydantic import ValidationError
 from towpath.job import JobError
 from towpath.records.book import Entry, Park, Question
 from towpath.records.reports import Fault, Meter
+from towpath_api.life import provider_waits
 from towpath_api.life.book import Draft
 from towpath_api.life.facts import CRASHED, Ack, Outcome, Sighting
 from towpath_api.life.moves import close, mark, move, order, stop
 
-MOST_WAITS = 6
 LONGEST_BACKOFF = 60
 SETTLE_SECONDS = 0.3
 """A supervisor is woken once no outcome has come for this long, so that those that land together cost one call."""
@@ -37,8 +37,11 @@ def read_meter(draft: Draft, entry: Entry, meter: Meter) -> None:
     if meter.at == entry.meter_at:
         return
     entry = draft.edit(entry)
-    if meter.usage.tokens > entry.usage.tokens:
-        entry.usage, entry.waits = meter.usage, 0
+    answered = meter.usage.tokens > entry.usage.tokens
+    if entry.phase == "running" and (meter.wait or answered or (entry.wait and entry.wait.model)):
+        provider_waits.follow(draft, entry, meter.wait)
+    if answered:
+        entry.usage = meter.usage
     entry.seen_at, entry.meter_at, entry.progress, entry.plan = draft.now, meter.at, meter.progress, meter.plan
     entry.activity = meter.activity if entry.open else None
     entry.compactions = meter.compactions
@@ -47,7 +50,8 @@ def read_meter(draft: Draft, entry: Entry, meter: Meter) -> None:
 def observe(draft: Draft, entry: Entry, seen: Sighting, meter: Meter | None) -> None:
     """Act on how the thread stands. A supervisor that is done is left to the job."""
     if seen.usage and seen.usage.tokens > entry.usage.tokens:
-        draft.edit(entry).usage = seen.usage
+        entry = draft.edit(entry)
+        entry.usage, entry.wait = seen.usage, entry.wait if meter and meter.wait else None
     if seen.state == "unreachable":
         draft.edit(entry).trouble = seen.trouble
         return
@@ -73,7 +77,7 @@ def keep_time(draft: Draft, entry: Entry, request_seconds: float) -> None:
         message = f"Its request got no answer in {request_seconds:g} seconds (TOWPATH_REQUEST_SECONDS)."
         stop(draft, entry, "failed", JobError(code="request_expired", message=message))
     elif entry.parent is not None and entry.phase in ("running", "parked") and not entry.pending:
-        if draft.reached(entry.since + limit - entry.seconds):
+        if not provider_waits.current(entry) and draft.reached(entry.since + limit - entry.seconds):
             message = f"It timed out: its limit task_seconds is {limit:g}. {entry.trouble or ''}".strip()
             stop(draft, entry, "failed", JobError(code="timeout", message=message))
     elif entry.halt and draft.reached(entry.since + GIVE_UP_HALT):
@@ -157,10 +161,10 @@ def _succeed(draft: Draft, entry: Entry, outcome: Outcome) -> None:
 
 def _fail(draft: Draft, entry: Entry, fault: Fault) -> None:
     entry = draft.edit(entry)
-    if fault.retry == "free" and entry.waits < MOST_WAITS:
-        entry.waits += 1
-        delay = fault.retry_after or min(2.0 ** (entry.waits - 1), LONGEST_BACKOFF)
-    elif fault.retry == "counted" and entry.retries < draft.head.limits.task_retries:
+    if fault.retry == "free":
+        provider_waits.requeue(draft, entry, fault)
+        return
+    if fault.retry == "counted" and entry.retries < draft.head.limits.task_retries:
         entry.retries += 1
         entry.attempts += 1
         delay = min(2.0 ** (entry.retries - 1), LONGEST_BACKOFF)

@@ -35,6 +35,8 @@ def _headline(job: Job, now: datetime) -> Text:
     facts = [duration(((job.finished_at or now) - job.created_at).total_seconds()), spend(job.usage)]
     if job.progress.total:
         facts.insert(0, f"{job.progress.done}/{job.progress.total} tasks")
+    if wait := job.provider_wait:
+        facts.append(f"waiting for {duration((now - wait.since).total_seconds())}")
     details = " · ".join(filter(None, facts))
     return Text.assemble(LOOKS[job.status], " ", (short(job.id), "bold"), " ", status_text(job.status), " · ", details)
 

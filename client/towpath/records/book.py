@@ -7,7 +7,19 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from towpath.job import FINAL, Compaction, JobError, Mark, PlanItem, Progress, Span, Status, TaskProgress, Usage
+from towpath.job import (
+    FINAL,
+    Compaction,
+    JobError,
+    Mark,
+    PlanItem,
+    Progress,
+    ProviderWait,
+    Span,
+    Status,
+    TaskProgress,
+    Usage,
+)
 from towpath.job import WebhookAttempt as Attempt
 from towpath.result import Passage
 from towpath.spec import JobSpec, Limits
@@ -15,7 +27,7 @@ from towpath.spec import JobSpec, Limits
 FORMAT = 1
 
 # Parts of a job's space, and the keys in the first
-JOB, TASKS, MAIL, METERS = "job", "tasks", "mail", "meters"
+JOB, TASKS, MAIL, METERS, BUDGET = "job", "tasks", "mail", "meters", "budget"
 HEAD, BRIEF, VERDICT = "head", "brief", "verdict"
 
 STOPPED = "stopped"
@@ -83,7 +95,7 @@ class Entry(BaseModel):
     not_before: float = 0
     attempts: int = 1
     retries: int = 0
-    waits: int = Field(0, description="Rate limits and overloads since its last model call that worked.")
+    wait: ProviderWait | None = None
     seconds: float = Field(0, description="Time counted against its limit before `since`.")
     since: float = Field(0, description="When the phase began.")
     ended_at: float | None = Field(None, description="When its last run ended, by this host's account.")
@@ -177,7 +189,7 @@ class Head(BaseModel):
     error: JobError | None = None
     progress: Progress = Field(default_factory=Progress)
     usage: Usage = Field(default_factory=Usage)
-    counted: dict[str, Usage] = Field(default_factory=dict, description="What `usage` holds of each live meter.")
+    provider_wait: ProviderWait | None = None
     created_at: float
     updated_at: float
     finished_at: float | None = None

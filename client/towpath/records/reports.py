@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from towpath.job import Compaction, PlanItem, TaskProgress, Usage
+from towpath.job import Compaction, PlanItem, ProviderWait, TaskProgress, Usage, WaitReason
 from towpath.result import Check, Receipt, Result
 from towpath.spec import Limits
 
@@ -63,6 +63,17 @@ class Fault(BaseModel):
     message: str
     retry: Literal["never", "counted", "free"] = Field("never", description="Only `counted` uses `task_retries`.")
     retry_after: float = 0
+    wait_reason: WaitReason = Field("rate_limit", description="What a `free` retry waits for.")
+
+
+class FailingRequest(BaseModel):
+    """A model request that has not been answered yet, and its limiter's clock and counts when it last failed."""
+
+    id: str
+    failed_at: float = 0
+    answers: int = 0
+    failures: int = 0
+    at_fault: bool = Field(False, description="It fails while others succeed.")
 
 
 class Meter(BaseModel):
@@ -76,6 +87,31 @@ class Meter(BaseModel):
     compactions: list[Compaction] = Field(default_factory=list)
     fault: Fault | None = None
     fault_order: str | None = Field(None, description="The key of the order whose run had the fault.")
+    wait: ProviderWait | None = None
+    failing: dict[str, FailingRequest] = Field(default_factory=dict, description="By model.")
+
+
+class LargestCall(BaseModel):
+    """The most that a model has counted for each estimated token of input, and its longest reply."""
+
+    input_ratio: float
+    output_tokens: int
+
+    def __or__(self, other: "LargestCall") -> "LargestCall":
+        return LargestCall(
+            input_ratio=max(self.input_ratio, other.input_ratio),
+            output_tokens=max(self.output_tokens, other.output_tokens),
+        )
+
+
+class Spending(BaseModel):
+    """What one process has spent on a job, and has reserved for its `calls` in flight. Only it writes this."""
+
+    revision: int = 0
+    spent: Usage = Field(default_factory=Usage)
+    reserved: Usage = Field(default_factory=Usage)
+    calls: int = 0
+    largest: dict[str, LargestCall] = Field(default_factory=dict, description="By model.")
 
 
 class Verdict(BaseModel):

@@ -23,13 +23,16 @@ class Failures(AgentMiddleware[Any, Any]):
         return NOTIFIER_NAME
 
     async def awrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
-        await current_seat()  # taken here, on the run's own loop, for the metering callback to find
+        seat = await current_seat()  # taken here, on the run's own loop, for the metering callback to find
         last_error.set(errors := list[Exception]())
         try:
             response = await handler(request)
             # `ModelRetryMiddleware` gives up with the error as a reply, which would pass for the result.
             if errors and (isinstance(errors[0], JobFault) or f": {errors[0]}" in response.result[-1].text):
                 raise errors[0]
+            if seat and seat.meter.wait:  # a fallback model has answered
+                seat.meter.wait = None
+                await seat.report()
             return response
         except GraphBubbleUp:
             raise

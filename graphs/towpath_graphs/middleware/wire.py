@@ -5,7 +5,7 @@ from typing import Any
 from deepagents.middleware.unsupported_content import UnsupportedContentMiddleware
 from langchain.agents.middleware import ModelRequest, ModelResponse
 
-from towpath_graphs.faults import last_error
+from towpath_graphs.faults import noting_error
 from towpath_graphs.files.first_reads import with_reads_as_text
 from towpath_graphs.middleware.replies import Handler
 from towpath_graphs.model.prefix import mark_reasoning, with_valid_reasoning
@@ -27,10 +27,5 @@ class Wire(UnsupportedContentMiddleware[Any, Any]):
             mark_reasoning(sent, response)
             return response
 
-        errors = last_error.get([])
-        errors.clear()
-        try:
+        with noting_error():
             return await super().awrap_model_call(request, send)
-        except Exception as error:
-            errors.append(error)
-            raise

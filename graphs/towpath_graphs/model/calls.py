@@ -1,0 +1,173 @@
+"""One model call, top to bottom: reserve its cost, wait for the limiter, time it, and try again after a hiccup."""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from typing import Any
+from uuid import uuid4
+
+from langchain_core.exceptions import ModelAPIError, ModelRateLimitError, ModelTimeoutError
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, BaseMessage
+
+from towpath.job import ProviderWait, Usage, WaitReason
+from towpath.records.pricing import usage_of
+from towpath.records.reports import FailingRequest, Fault
+from towpath.settings import Settings
+from towpath_graphs.faults import attach, waiting_fault
+from towpath_graphs.model.endpoints import endpoint_of, without_sdk_retries
+from towpath_graphs.model.limiter import Attempt, NotAdmitted, limiter_for
+from towpath_graphs.model.provider_errors import TEMPORARY, ProviderError, classify
+from towpath_graphs.models import reply_tokens, window_of
+from towpath_graphs.runtime.budget import Reservation, budget_of
+from towpath_graphs.seat import Seat
+from towpath_graphs.tokens import message_tokens, text_tokens
+
+logger = logging.getLogger(__name__)
+
+TRIES = 3
+"""In one run. After that the error goes to the user's middleware, and then the job waits without a run."""
+LONGEST_RETRY_PAUSE = 5.0
+HEARTBEAT_SECONDS = 2.0
+ASSUMED_OUTPUT_LIMIT = 32_000
+
+Send = Callable[[BaseChatModel], Awaitable[Sequence[BaseMessage]]]
+"""Makes the request once, with the given copy of the model, and returns the replies."""
+
+current_call: ContextVar["ModelCall | None"] = ContextVar("current_call", default=None)
+
+
+class ModelCall:
+    """Outside a job there is no seat, and so no budget."""
+
+    def __init__(
+        self,
+        model: BaseChatModel,
+        messages: Sequence[BaseMessage],
+        arguments: dict[str, Any],
+        settings: Settings,
+        seat: Seat | None,
+    ) -> None:
+        self._model, self._seat, self._timeout_seconds = model, seat, settings.model_timeout
+        self.endpoint = endpoint = endpoint_of(model, arguments)
+        self._limits = endpoint.limits_in(settings.model_limits)
+        self._limiter = limiter_for(endpoint.key, settings.redis_url.get_secret_value() if settings.redis_url else None)
+        self._budget = budget_of(seat) if seat else None
+        tokens = max(message_tokens(messages) + text_tokens(str(arguments.get("tools", ""))), 1)
+        longest = reply_tokens(model) or (model.profile or {}).get("max_output_tokens") or ASSUMED_OUTPUT_LIMIT
+        self._size = Reservation(endpoint.model, endpoint.url, tokens, window_of(model), longest)
+        earlier = seat.meter.failing.pop(endpoint.model, None) if seat else None
+        self._request = earlier or FailingRequest(id=uuid4().hex)
+        self._in_line_since: float | None = None
+        self._heard_at = 0.0
+        self.tries = 1 if getattr(model, "max_retries", None) == 0 else TRIES
+
+    def heard(self) -> None:
+        """A part of the reply has come, so the call is not silent. Any thread may say so."""
+        self._heard_at = time.monotonic()
+
+    async def run(self, send: Send) -> None:
+        """Raises the provider's own error, with the fault attached that says whether the job should wait."""
+        async with AsyncExitStack() as stack:
+            stack.callback(current_call.reset, current_call.set(self))
+            if self._budget and self._seat:
+                await stack.enter_async_context(self._budget.reserved(self._seat, self._size))
+            stack.callback(asyncio.create_task(self._keep_alive()).cancel)
+            try:
+                await self._send_until_answered(send)
+            except NotAdmitted as refusal:
+                fault = self._wait(refusal.delay.reason, refusal.cause, refusal.delay.seconds)
+                kind = ModelAPIError if refusal.delay.reason == "outage" else ModelRateLimitError
+                raise attach(kind(fault.message), fault) from None
+        if self._seat and (wait := self._seat.meter.wait) and wait.model == self.endpoint.model:
+            self._seat.meter.wait = None
+
+    async def _send_until_answered(self, send: Send) -> None:
+        tried = 0
+        while True:
+            attempt, tried = Attempt(self._request, self._size.input_tokens), tried + 1
+            try:
+                return await self._send(send, attempt)
+            except Exception as error:
+                if not attempt.error or attempt.error.kind not in TEMPORARY:
+                    raise
+                self._request = attempt.request
+                pause = attempt.error.retry_after or random.uniform(0.375, 0.5) * tried
+                if tried >= self.tries or pause > LONGEST_RETRY_PAUSE or isinstance(error, ModelTimeoutError):
+                    attach(error, self._fault(attempt.error))
+                    raise
+            await asyncio.sleep(pause)
+
+    async def _send(self, send: Send, attempt: Attempt) -> None:
+        self._in_line_since = time.time()
+        async with self._limiter.admitted(attempt, self._limits):
+            self._in_line_since = None
+            try:
+                replies = await self._unless_silent(send(without_sdk_retries(self._model)))
+            except Exception as error:
+                attempt.error = classify(error)
+                raise
+            self._size.used = sum((self._usage(each) for each in replies if isinstance(each, AIMessage)), Usage())
+            attempt.used_tokens = self._size.used.tokens or attempt.tokens
+
+    async def _unless_silent(self, request: Awaitable[Sequence[BaseMessage]]) -> Sequence[BaseMessage]:
+        self.heard()
+        task = asyncio.ensure_future(request)
+        try:
+            while (left := self._heard_at + self._timeout_seconds - time.monotonic()) > 0:
+                await asyncio.wait([task], timeout=left)
+                if task.done():
+                    return task.result()
+            raise ModelTimeoutError(f"It was silent for {self._timeout_seconds:g} seconds (TOWPATH_MODEL_TIMEOUT).")
+        finally:
+            task.cancel()
+
+    def _usage(self, reply: AIMessage) -> Usage:
+        names = self.endpoint.model, reply.response_metadata.get("model_name")
+        return usage_of(reply.usage_metadata or {}, *names, endpoint=self.endpoint.url)
+
+    def _fault(self, error: ProviderError) -> Fault:
+        if not self._request.at_fault:
+            return self._wait(error.wait_reason, error.cause, error.retry_after)
+        if self._seat:
+            self._seat.meter.wait, self._seat.meter.failing[self.endpoint.model] = None, self._request
+        message = f"The model call failed, while other calls to {self.endpoint.model} were answered. {error.cause}"
+        return Fault(code="model_error", message=message, retry="counted")
+
+    def _wait(self, reason: WaitReason, cause: str, seconds: float) -> Fault:
+        self._note_wait(reason, cause)
+        if self._seat:
+            self._seat.meter.failing[self.endpoint.model] = self._request
+        return waiting_fault(reason, cause, seconds)
+
+    def _note_wait(self, reason: WaitReason, cause: str) -> None:
+        if self._seat:
+            meter = self._seat.meter
+            since = meter.wait.since if meter.wait else datetime.fromtimestamp(self._in_line_since or time.time(), UTC)
+            meter.wait = ProviderWait(model=self.endpoint.model, reason=reason, cause=cause[:500], since=since)
+
+    async def _keep_alive(self) -> None:
+        """Renew the call's leases, and show a wait in line that lasts."""
+        while True:
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+            try:
+                await self._limiter.heartbeat()
+                if self._budget and self._seat:
+                    await self._budget.heartbeat(self._seat)
+                    await self._show_wait(self._seat)
+            except Exception as error:  # the call itself meets a store that stays away
+                logger.debug("A model call's heartbeat failed: %r", error)
+
+    async def _show_wait(self, seat: Seat) -> None:
+        wait, delay = seat.meter.wait, self._limiter.delay
+        if self._in_line_since and delay and not wait:
+            self._note_wait(delay.reason, self._limiter.cause)
+            await seat.report()
+        elif wait and wait.reason == "model_limits" and not self._in_line_since:
+            seat.meter.wait = None
+            await seat.report()

@@ -1,0 +1,155 @@
+"""Sends each chat model call that is made under `Metering` through `ModelCall`.
+
+LangChain has no public hook around a model's request: middleware misses summaries, graders and tools, and a callback
+can neither repeat nor time out. So `BaseChatModel` is wrapped. Calls without the callback pass untouched.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import cache, partial, reduce, wraps
+from operator import add
+from typing import Any, cast
+from uuid import UUID
+
+from langchain_core.callbacks import AsyncCallbackHandler, BaseCallbackManager
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessageChunk, BaseMessage
+from langchain_core.outputs import ChatResult
+from langchain_core.runnables import RunnableConfig, ensure_config
+from langchain_core.runnables.config import var_child_runnable_config
+
+from towpath.settings import Settings
+from towpath_graphs.model.calls import ModelCall, current_call
+from towpath_graphs.model.endpoints import without_sdk_retries
+from towpath_graphs.seat import Seat, current_seat, known_seat
+
+_agenerate, _generate = BaseChatModel._agenerate_with_cache, BaseChatModel._generate_with_cache
+_astream = BaseChatModel.astream
+
+
+class LimitCalls(AsyncCallbackHandler):
+    """The model calls that inherit this callback go through the limiter, and in a job through its budget."""
+
+    raise_error = True
+    run_inline = True
+    ignore_chain = True
+    ignore_agent = True
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.answered_at: dict[UUID, str] = {}
+        """The URL of each call that has been answered, until `on_llm_end` prices it."""
+        _install()
+
+    async def on_llm_new_token(self, *args: Any, **kwargs: Any) -> None:
+        if call := current_call.get():
+            call.heard()
+
+    on_stream_event = on_llm_new_token
+
+
+def running_seat() -> Seat | None:
+    """The seat that the run has taken, or None, also outside any graph."""
+    return known_seat() if var_child_runnable_config.get() else None
+
+
+@cache
+def _install() -> None:
+    for name, wrapper in (
+        ("_agenerate_with_cache", _limited_agenerate),
+        ("_generate_with_cache", _limited_generate),
+        ("astream", _limited_astream),
+    ):
+        setattr(BaseChatModel, name, wraps(getattr(BaseChatModel, name))(wrapper))
+
+
+def _callback_in(handlers: Iterable[Any]) -> LimitCalls | None:
+    return next((each for each in handlers if isinstance(each, LimitCalls)), None)
+
+
+async def _new_call(
+    model: BaseChatModel, messages: list[BaseMessage], arguments: dict[str, Any], settings: Settings
+) -> ModelCall:
+    seat = await current_seat() if var_child_runnable_config.get() else None
+    return ModelCall(model, messages, arguments, settings, seat)
+
+
+async def _limited_agenerate(
+    model: BaseChatModel, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
+) -> ChatResult:
+    if (callback := _callback_in(run_manager.handlers if run_manager else ())) is None:
+        return await _agenerate(model, messages, stop, run_manager, **kwargs)
+    if current_call.get():  # a model that wraps another: the outer one has been admitted
+        return await _agenerate(without_sdk_retries(model), messages, stop, run_manager, **kwargs)
+    results: list[ChatResult] = []
+
+    async def send(copy: BaseChatModel) -> Sequence[BaseMessage]:
+        results.append(await _agenerate(copy, messages, stop, run_manager, **kwargs))
+        return [each.message for each in results[-1].generations[:1]]
+
+    call = await _new_call(model, messages, kwargs, callback.settings)
+    await call.run(send)
+    callback.answered_at[run_manager.run_id] = call.endpoint.url
+    return results[-1]
+
+
+def _limited_generate(
+    model: BaseChatModel, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
+) -> ChatResult:
+    """A synchronous call, from a tool's thread, is admitted on the run's loop. One that blocks that loop cannot be."""
+    callback = _callback_in(run_manager.handlers if run_manager else ())
+    if not callback or current_call.get() or asyncio._get_running_loop() or not (seat := running_seat()):
+        return _generate(model, messages, stop, run_manager, **kwargs)
+    results: list[ChatResult] = []
+
+    async def send(copy: BaseChatModel) -> Sequence[BaseMessage]:
+        request = partial(_generate, copy, messages, stop, run_manager, **kwargs)
+        thread = ThreadPoolExecutor(1)  # the loop's own threads may all be tools that wait here
+        try:
+            results.append(await asyncio.wrap_future(thread.submit(copy_context().run, request)))
+        finally:
+            thread.shutdown(wait=False)
+        return [each.message for each in results[-1].generations[:1]]
+
+    async def run() -> None:
+        call = ModelCall(model, messages, kwargs, callback.settings, seat)
+        await call.run(send)
+        callback.answered_at[run_manager.run_id] = call.endpoint.url
+
+    asyncio.run_coroutine_threadsafe(run(), seat.loop).result()
+    return results[-1]
+
+
+async def _limited_astream(
+    model: BaseChatModel,
+    input: Any,  # noqa: A002
+    config: RunnableConfig | None = None,
+    **kwargs: Any,
+) -> AsyncIterator[AIMessageChunk]:
+    callbacks = ensure_config(config).get("callbacks")
+    callback = _callback_in(callbacks.handlers if isinstance(callbacks, BaseCallbackManager) else callbacks or ())
+    if not callback or current_call.get():
+        async for chunk in _astream(model, input, config, **kwargs):
+            yield chunk
+        return
+    call = await _new_call(model, model._convert_input(input).to_messages(), kwargs, callback.settings)
+    queue: asyncio.Queue[AIMessageChunk | None] = asyncio.Queue()
+
+    async def send(copy: BaseChatModel) -> Sequence[BaseMessage]:
+        chunks = []
+        async for chunk in _astream(copy, input, config, **kwargs):
+            call.tries = 1  # what the caller has read cannot be taken back
+            chunks.append(chunk)
+            queue.put_nowait(chunk)
+        return [cast(BaseMessage, reduce(add, chunks))]
+
+    task = asyncio.create_task(call.run(send))
+    task.add_done_callback(lambda _: queue.put_nowait(None))
+    try:
+        while (part := await queue.get()) is not None:
+            yield part
+        await task
+    finally:
+        task.cancel()

@@ -1,0 +1,1 @@
+"""What a run knows of its job, and what it reports."""
