@@ -1,6 +1,7 @@
 """Towpath's job vocabulary and Python client."""
 
 from towpath.client import AsyncClient, AsyncJobHandle, Client, JobHandle
+from towpath.client.submission import Inputs, JobOptions
 from towpath.errors import (
     ApiError,
     Conflict,
@@ -35,10 +36,11 @@ from towpath.job import (
     Usage,
     WebhookAttempt,
     Worker,
+    WorkerList,
 )
-from towpath.library import Document
-from towpath.result import Check, Citation, FileInfo, Receipt, Result
-from towpath.schedule import Schedule, ScheduleList, ScheduleRun, ScheduleSpec
+from towpath.library import Document, DocumentList
+from towpath.result import Check, Citation, FileInfo, FileList, Passage, Receipt, Result
+from towpath.schedule import Overlap, Schedule, ScheduleList, ScheduleRun, ScheduleSpec
 from towpath.spec import JobSpec, Limits, PlannedTask
 
 __all__ = [
@@ -51,20 +53,26 @@ __all__ = [
     "Compaction",
     "Conflict",
     "Document",
+    "DocumentList",
     "Event",
     "FileInfo",
+    "FileList",
     "Forbidden",
     "InputRequest",
+    "Inputs",
     "Invalid",
     "Job",
     "JobError",
     "JobHandle",
     "JobList",
+    "JobOptions",
     "JobSpec",
     "JobSummary",
     "Limits",
     "Message",
     "NotFound",
+    "Overlap",
+    "Passage",
     "PlanItem",
     "PlannedTask",
     "Progress",
@@ -90,4 +98,5 @@ __all__ = [
     "WaitTimeout",
     "WebhookAttempt",
     "Worker",
+    "WorkerList",
 ]

@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 from langchain_core.embeddings import Embeddings
 from langgraph.store.base import PutOp, get_text_at_path
+from numpy.typing import NDArray
 
 from towpath_server.db import Row
 
-Vector = np.typing.NDArray[np.float32]
+Vector = NDArray[np.float32]
 
 
 @dataclass(frozen=True)
