@@ -4,13 +4,14 @@ import asyncio
 import io
 from collections.abc import Mapping
 from functools import partial
+from pathlib import PurePosixPath
 from typing import Any
 
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import NotFoundError
 
 from towpath.records.book import Brief
-from towpath.records.files import Upload
+from towpath.records.files import Upload, new_input_paths
 from towpath.records.reports import ABANDON
 from towpath.records.shelf import STRAYS, Space, owner_label
 from towpath.spec import JobSpec
@@ -56,16 +57,31 @@ async def _adopt(books: Books, client: LangGraphClient, thread: Mapping[str, Any
     catalog = await Catalogs(books.home).of(graph_id)
     messages = messages_in(thread["values"])
     prompt = (text_of(messages[-1]).strip() if messages else "") or "(no prompt)"
-    brief = Brief(spec=JobSpec(prompt=prompt[:200_000]))
+    inputs, warnings = _storable(files_in(thread["values"] or {}))
+    brief = Brief(spec=JobSpec(prompt=prompt[:200_000]), warnings=warnings)
     book = new_book(space, owner, brief, catalog.model if catalog else None, books.home.clock.now(), graph_id=graph_id)
     book.head.supervisor.orders, book.head.supervisor.run_id = [], run["run_id"]
     await books.keep_live(space)
     await books.files(space).erase()
     await books.files(space).store_inputs(
-        Upload(path.removeprefix("inputs/"), partial(io.BytesIO, content))
-        for path, content in files_in(thread["values"] or {}).items()
+        Upload(path, partial(io.BytesIO, content)) for path, content in inputs.items()
     )
     await books.create(book)
     marks = labels.labels_of(book.head, book.head.supervisor) | {labels.ADOPTED: True}
     await client.threads.update(thread_id, metadata=marks)
     return space
+
+
+def _storable(files: dict[str, bytes]) -> tuple[dict[str, bytes], list[str]]:
+    """The files that can be inputs together, and a warning for each other one. Nobody is there to be refused."""
+    kept: dict[str, bytes] = {}
+    warnings = []
+    for given, content in sorted(files.items(), key=lambda file: file[0].removeprefix("inputs/")):
+        path = given.removeprefix("inputs/")
+        clashes = [each for each in (path, *map(str, PurePosixPath(path).parents)) if each in kept]
+        try:
+            new_input_paths([path, *clashes])
+            kept[path] = content
+        except ValueError as error:
+            warnings.append(f"A file was left out: {error}.")
+    return kept, warnings

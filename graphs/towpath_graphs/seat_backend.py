@@ -5,10 +5,11 @@ from base64 import b64encode
 from itertools import islice
 
 from deepagents.backends import protocol as p
-from deepagents.backends.utils import compile_grep_include_glob, perform_string_replacement
+from deepagents.backends.utils import perform_string_replacement
 
 from towpath.paths import check_tree
 from towpath.records.extraction import with_plain_newlines
+from towpath.records.globs import matching
 from towpath.result import FileInfo
 from towpath_graphs.lines import matching_lines, window
 from towpath_graphs.seat import Seat
@@ -151,7 +152,7 @@ class SeatBackend(p.BackendProtocol):
 
     async def _matching(self, path: str | None, pattern: str | None) -> dict[str, FileInfo]:
         found = await self._under(path, scratch=False)
-        return await asyncio.to_thread(_filter, found, _folder(path), pattern) if pattern else found
+        return await _filter(found, _folder(path), pattern) if pattern else found
 
 
 def _nested(one: str, other: str) -> bool:
@@ -162,12 +163,9 @@ def _folder(path: str | None) -> str:
     return "/" + "".join(f"{part}/" for part in (path or "").split("/") if part not in ("", "."))
 
 
-def _filter(found: dict[str, FileInfo], folder: str, pattern: str) -> dict[str, FileInfo]:
-    matches = compile_grep_include_glob(
-        pattern.removeprefix(folder.rstrip("/")) if pattern.startswith(folder) else pattern
-    )
-    return {
-        path: info
-        for path, info in found.items()
-        if matches(path.removeprefix(folder) if path.startswith(folder) else path.rpartition("/")[2])
+async def _filter(found: dict[str, FileInfo], folder: str, pattern: str) -> dict[str, FileInfo]:
+    relative = {
+        path: path.removeprefix(folder) if path.startswith(folder) else path.rpartition("/")[2] for path in found
     }
+    pattern = pattern.removeprefix(folder.rstrip("/")) if pattern.startswith(folder) else pattern
+    return {path: found[path] for path in await matching(pattern, relative)}

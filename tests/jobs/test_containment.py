@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.support.jobs import eventually
 from tests.support.model import say, start, use
 from towpath.records.book import MAIL, METERS
 
@@ -66,3 +67,13 @@ def test_inputs_that_cannot_be_stored_are_refused(ours, paths, cause):
     schedule = {"cron": "0 0 1 1 *", "job": body}
     for response in (ours.http.post("/v1/jobs", json=body), ours.http.post("/v1/schedules", json=schedule)):
         assert (response.status_code, cause in response.text) == (422, True)
+
+
+def test_a_thread_from_the_sdk_becomes_a_job_without_the_files_that_cannot_be_stored(ours, model):
+    thread = ours.sdk.threads.create()["thread_id"]
+    files = {path: {"content": "x", "encoding": "utf-8"} for path in ("/a", "/a/b", "/c")}
+    given = {"messages": [{"role": "user", "content": model.script(say("Read.")).marker}], "files": files}
+    ours.sdk.runs.create(thread, "supervisor", input=given)
+    eventually(lambda: ours.http.get(ours.path(thread)).is_success)
+    assert ours.finished(thread)["warnings"] == ["A file was left out: 'a' would be both a file and a folder."]
+    assert [file["path"] for file in ours.get(thread, "/files")["items"]] == ["inputs/a", "inputs/c"]

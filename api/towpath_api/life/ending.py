@@ -31,7 +31,9 @@ def is_outdated(draft: Draft, fault: Fault | None) -> bool:
     if fault is None or fault.code != "task_failed":
         return False
     children = draft.children(draft.head.supervisor)
-    return any(child.open for child in children) or not any(child.error for child in children)
+    codes = {child.error.code for child in children if child.error}
+    excused = codes <= {"cancelled"} and any(child.phase == "succeeded" for child in children)
+    return excused or any(child.open for child in children)
 
 
 def restart(draft: Draft, why: str) -> None:

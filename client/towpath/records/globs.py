@@ -1,4 +1,4 @@
-"""Matches paths against a glob. A few stars can take a regular expression for ever, so the matching is `bounded`."""
+"""Matches paths against a glob. A pair of braces can expand to a thousand patterns, so the work is `bounded`."""
 
 from collections.abc import Mapping
 
