@@ -134,7 +134,7 @@ def _fault(run: Mapping[str, Any], thread: Mapping[str, Any], values: Mapping[st
         return Fault(code="step_limit", message=f"It reached its step limit. {message}")
     if LASTING.search(cause):
         return Fault(code="model_error", message=message)
-    if DOWN.search(cause) or BUSY.search(cause):
+    if "The model call failed" not in cause and (DOWN.search(cause) or BUSY.search(cause)):
         reason = "rate_limit" if BUSY.search(cause) else "outage"
         return Fault(code="model_error", message=message, retry="free", wait_reason=reason)
     return Fault(code="graph_error", message=message, retry="counted")

@@ -42,6 +42,8 @@ def _run(client: Client) -> Finding:
         while not (job.finished or job.requests) and time.monotonic() < began + MOST_SECONDS:
             time.sleep(0.2)
             job = job.refresh()
+            if job.provider_wait and job.provider_wait.reason == "outage":
+                break
     finally:
         if not job.finished:
             job.cancel()
