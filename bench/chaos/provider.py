@@ -16,14 +16,16 @@ class Provider:
     def __init__(self, env):
         self.env = env
         self.refused = 0
-        self._outage, self._until = None, 0
+        self._outage, self._seconds, self._until = None, 0, 0
 
     def fail(self, chance):
-        """Begin an outage. It ends by itself, so the next faults may come during it."""
-        self._outage, self._until = chance.choice(OUTAGES), time.monotonic() + chance.uniform(2, LONGEST_OUTAGE)
+        """An outage begins with the next call. It ends by itself, so the next faults may come during it."""
+        self._outage, self._seconds = chance.choice(OUTAGES), chance.uniform(2, LONGEST_OUTAGE)
         return "provider outage"
 
     def answer(self, body, *_):
+        if seconds := self._seconds:
+            self._seconds, self._until = 0, time.monotonic() + seconds
         if time.monotonic() < self._until:
             self.refused += 1
             if self._outage == HANG_UP:
