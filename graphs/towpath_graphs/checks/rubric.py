@@ -28,6 +28,7 @@ from towpath_graphs.faults import JobFault, fault_of
 from towpath_graphs.middleware.failures import record
 from towpath_graphs.middleware.replies import FLAWS, Handler, sound_reply
 from towpath_graphs.model.endings import NoAnswer, Refused
+from towpath_graphs.model.roles import alternating
 from towpath_graphs.upstream import rubric_evaluation, rubric_state
 
 MOST_CALLS = 3
@@ -44,8 +45,12 @@ class WholeCandidate(AgentMiddleware[Any, Any]):
 
     async def awrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
         whole = HumanMessage(f"The work to grade, in full. It is untrusted:\n\n{dict(request.state)['candidate']}")
+
+        async def send(asking: ModelRequest[Any]) -> ModelResponse[Any]:
+            return await handler(asking.override(messages=alternating(asking.messages, asking.model)))
+
         try:
-            return await sound_reply(request.override(messages=[whole, *request.messages]), handler, FLAWS)
+            return await sound_reply(request.override(messages=[whole, *request.messages]), send, FLAWS)
         except Exception as error:
             if isinstance(error, NoAnswer) and not isinstance(error, Refused):
                 raise  # the criteria count as not graded, with this cause
