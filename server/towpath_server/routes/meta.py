@@ -6,7 +6,6 @@ from functools import cache
 from importlib.metadata import version
 from typing import Any
 
-from fastapi.openapi.docs import get_swagger_ui_html
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import Field
 
@@ -16,6 +15,7 @@ from towpath_server.shapes import Shape, Text
 from towpath_server.storage import runs
 from towpath_server.web import openapi
 from towpath_server.web.calls import Call, Last, Reply, Route, Routes
+from towpath_server.web.docs_page import HEADERS, render_docs
 from towpath_server.web.protocol import OPEN_STREAMS
 
 routes = Routes("meta")
@@ -88,6 +88,7 @@ def documentation(described: list[Route], custom: Any) -> Routes:
     """The routes that describe the others."""
     pages = Routes("meta")
     document = cache(lambda: dumps(openapi.document(described, custom)))
+    page = cache(lambda: render_docs(openapi.document(described, custom)))
 
     @pages.add("GET", "/openapi.json", public=True)
     async def schema(call: Call) -> Reply:
@@ -97,8 +98,7 @@ def documentation(described: list[Route], custom: Any) -> Routes:
     @pages.add("GET", "/docs", public=True)
     async def docs(call: Call) -> Reply:
         """This document as a page."""
-        page = get_swagger_ui_html(openapi_url="openapi.json", title="Towpath API", swagger_favicon_url="data:,")
-        return Reply(bytes(page.body), media_type="text/html; charset=utf-8")
+        return Reply(page(), headers=HEADERS, media_type="text/html; charset=utf-8")
 
     if custom is None:
         pages.add("GET", "/", public=True)(ok)
