@@ -294,7 +294,10 @@ def test_a_frozen_postgres_gives_503_and_work_goes_on_when_it_thaws(cluster, one
 
 def test_processes_whose_clocks_are_five_minutes_apart_agree_on_order_and_time(cluster, one, other):
     ahead, behind = cluster.runners
-    with clock_shifted(ahead, 300), clock_shifted(behind, -300), clock_shifted(other.host, -300):
+    with contextlib.ExitStack() as clocks:
+        for host, seconds in ((ahead, 300), (behind, -300), (other.host, -300)):
+            clocks.enter_context(clock_shifted(host, seconds, wait=False))
+        cluster.mend()
         done, cut = one.step(), one.step()
         with paused(behind):
             thread, first = start(one, f"log {done}", f"wait {cut}", "say first")

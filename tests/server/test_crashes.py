@@ -3,11 +3,13 @@
 import asyncio
 import contextlib
 import signal
+import sqlite3
 import time
 import uuid
 from datetime import datetime
 
 import httpx
+import psycopg
 import pytest
 from langgraph_sdk import get_client
 
@@ -127,6 +129,44 @@ async def test_sys_exit_fails_its_run_and_not_the_process(host, client, stage, w
     run = await start(client, "plain", stage.plan(f"die:{way}"))
     assert (await client.runs.join(*run))["__error__"]["error"] == "SystemExit"
     assert (await client.runs.get(*run))["attempts"] == 1
+
+
+async def test_nothing_keeps_the_store_of_an_attempt_that_has_ended(client):
+    for _ in range(30):
+        await client.runs.wait(None, "plain", input=plan("count_attempts:"))
+    assert (await client.runs.wait(None, "plain", input=plan("count_attempts:now")))["log"] == [1]
+
+
+@contextlib.contextmanager
+def refusing(host, status):
+    """A trigger in the host's database that fails every change of a run to this status."""
+    head = f"CREATE TRIGGER refuse BEFORE UPDATE OF status ON runs FOR EACH ROW WHEN (NEW.status = '{status}')"
+    if url := host.env.get("TOWPATH_DATABASE_URL"):
+        database, drop = psycopg.connect(url, autocommit=True), "DROP FUNCTION refuse CASCADE"
+        database.execute("CREATE FUNCTION refuse() RETURNS trigger AS 'BEGIN RAISE ''Not now''; END' LANGUAGE plpgsql")
+        database.execute(f"{head} EXECUTE FUNCTION refuse()")
+    else:
+        database, drop = sqlite3.connect(host.data_dir / "towpath.db", isolation_level=None), "DROP TRIGGER refuse"
+        database.execute(f"{head} BEGIN SELECT RAISE(ABORT, 'Not now'); END")
+    with contextlib.closing(database):
+        try:
+            yield
+        finally:
+            database.execute(drop)
+
+
+@pytest.mark.parametrize("status", ["running", "success"], ids=["claim", "finish"])
+async def test_after_a_database_error_a_run_goes_on_or_fails_with_the_cause(host, client, stage, status):
+    with refusing(host, status):
+        before = host.log.count("Not now")
+        passing = await start(client, "plain", stage.plan("a"))
+        await until(lambda: host.log.count("Not now") > before)
+    assert ((await client.runs.join(*passing))["log"], stage.journal) == (["a"], ["a"])
+
+    with refusing(host, status):
+        thread, lasting = await start(client, "plain", plan("a"))
+        assert "Not now" in (await client.runs.join(thread, lasting))["__error__"]["message"]
+    assert (await client.runs.wait(thread, "plain", input=plan("b")))["log"][-1] == "b"
 
 
 async def test_a_warning_names_the_run_that_blocks_the_loop(host, client, stage):

@@ -32,7 +32,7 @@ async def test_a_replaced_run_that_finishes_later_never_lands(client, stage):
     assert "after" not in stage.journal
 
 
-async def test_a_cancel_between_a_fast_and_a_slow_tool_leaves_one_result_for_each(client, stage):
+async def test_a_cancel_between_a_fast_and_a_slow_tool_keeps_the_fast_ones_result(client, stage):
     calls = [["wait_at", {"stage": str(stage.folder), "name": name}] for name in ("fast", "slow")]
     stage.open("fast")
     thread, run = await start(client, "worker", {"messages": [{"role": "user", "content": json.dumps(calls)}]})
@@ -47,6 +47,8 @@ async def test_a_cancel_between_a_fast_and_a_slow_tool_leaves_one_result_for_eac
     messages = (await client.runs.wait(thread, "worker", input={"messages": ["Go on."]}))["messages"]
     asked = [call["id"] for message in messages for call in message.get("tool_calls", ())]
     assert sorted(message["tool_call_id"] for message in messages if message["type"] == "tool") == sorted(asked)
+    results = {message["tool_call_id"]: message["content"] for message in messages if message["type"] == "tool"}
+    assert (results[asked[0]], "did not complete" in results[asked[1]]) == ("fast", True)
     assert (len(asked), messages[-1]["content"]) == (2, "Heard: Go on.")
     assert (await client.threads.get_state(thread))["values"]["messages"] == messages
 

@@ -8,10 +8,11 @@ import uuid
 
 import pytest
 from langgraph.checkpoint.conformance import checkpointer_test, validate
+from langgraph.graph import START, StateGraph
 from langgraph.store.base import GetOp, SearchOp
 from langgraph.types import Command
 
-from tests.server.project.steps import delta, plain
+from tests.server.project.steps import Plain, delta, plain
 from tests.support import hosts
 from towpath_server import crons, private
 from towpath_server.cluster.backend import prepare
@@ -20,9 +21,10 @@ from towpath_server.db.sqlite import open_sqlite
 from towpath_server.errors import Superseded
 from towpath_server.live.changes import Change
 from towpath_server.live.transitions import Transitions
+from towpath_server.runs.crash_reports import Blame, blame_in
 from towpath_server.runs.lifecycle import Lifecycle, Outcome
 from towpath_server.runs.request import RunOptions, new_run
-from towpath_server.runs.resuming import at_breakpoint, graph_input, take_stock
+from towpath_server.runs.resuming import at_breakpoint, graph_input, keep_finished_tasks, take_stock
 from towpath_server.runs.slots import Slots
 from towpath_server.storage import assistants, items, runs, thread_search, threads
 from towpath_server.storage.access import Access
@@ -114,6 +116,23 @@ async def test_an_answer_is_not_given_again_to_the_next_question(db, by_id):
     assert (await plain.ainvoke(Command(resume="no"), config_for(db, run_id="third")))["log"] == [["yes", "no"]]
 
 
+async def test_input_is_not_lost_to_a_crash_just_after_finished_tasks_were_kept(db):
+    async def failing(state):
+        while not (await graph.aget_state(config_for(db))).values["log"]:
+            await asyncio.sleep(0.01)
+        raise ValueError
+
+    builder = StateGraph(Plain).add_node("fast", lambda state: {"log": ["fast"]}).add_node(failing)
+    graph = builder.add_edge(START, "fast").add_edge(START, "failing").compile()
+    with pytest.raises(ValueError):  # noqa: PT011
+        await graph.ainvoke({"log": []}, config_for(db, run_id="first"), durability="sync")
+    await keep_finished_tasks(graph, config_for(db, run_id="second"))
+
+    state = await graph.aget_state(config_for(db))
+    assert (state.values["log"], state.tasks) == (["fast"], ())
+    assert graph_input({"input": "new"}, await db.write(take_stock, "t", "second", Serde())) == "new"
+
+
 @pytest.mark.parametrize("option", ["interrupt_before", "interrupt_after"])
 async def test_a_recovered_run_knows_that_it_had_stopped_at_a_breakpoint(db, option):
     await plain.ainvoke({"todo": ["a", "b"]}, config_for(db), **{option: ["step"]})
@@ -131,6 +150,29 @@ async def test_a_cron_that_missed_many_times_fires_once(db):
     await asyncio.gather(*(db.write(crons.fire, lifecycle, "c", None, a_day_later) for _ in range(3)))
     assert len(await db.read(runs.all_live)) == 1
     assert (await db.read(crons.get, "c", None))["next_run_date"].startswith("1970-01-02T01:00")
+
+
+@pytest.mark.parametrize(
+    ("report", "out_of_memory_kills", "expected"),
+    [
+        ("", 3, {"a": Blame.OUTSIDE, "b": Blame.OUTSIDE}),
+        ("", 4, {}),
+        ("ended in ?\n", 3, {}),
+        ("ended in attempt:b\n", 3, {"a": Blame.BYSTANDER, "b": Blame.CULPRIT}),
+        ("Fatal Python error: Aborted\n", 3, {}),
+    ],
+)
+def test_a_crash_report_clears_a_run_only_when_it_knows_better(report, out_of_memory_kills, expected):
+    assert blame_in(f"attempt a 3\nattempt b 3\n{report}", out_of_memory_kills) == expected
+
+
+@pytest.mark.parametrize(("blame", "deaths"), [(Blame.CULPRIT, 5), (None, 5), (Blame.OUTSIDE, 55)])
+async def test_no_run_is_recovered_without_end(db, blame, deaths):
+    run_id = (await submit(db))["run_id"]
+    for token in map(str, range(deaths)):
+        assert await db.write(lifecycle.claim, run_id, token, 1)
+        await db.write(lifecycle.recover, [(run_id, token)], {token: blame} if blame else {}, 2)
+    assert b"RunCrashed" in (await db.read(runs.brief, run_id))["error"]
 
 
 async def test_a_failing_write_does_not_undo_those_committed_with_it(db):

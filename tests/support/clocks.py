@@ -5,15 +5,17 @@ from pathlib import Path
 
 
 @contextlib.contextmanager
-def clock_shifted(host, seconds):
+def clock_shifted(host, seconds, *, wait=True):
     """Kill the host, and run it with its clock so many seconds ahead. Afterwards it is started as it was."""
     command = host.command
     (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
     faked = [f"LD_PRELOAD={library}", f"FAKETIME={seconds:+}s", "DONT_FAKE_MONOTONIC=1", "FAKETIME_DISABLE_SHM=1"]
     host.command = ["env", *faked, *command]
     try:
-        host.restart()
+        host.kill()
+        host.start(wait=wait)
         yield
     finally:
         host.command = command
-        host.restart()
+        host.kill()
+        host.start(wait=wait)

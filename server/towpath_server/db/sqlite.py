@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import Any, Concatenate, Self
 
 from towpath_server.db import P, Row, T, Tx
+from towpath_server.db.reserve import DiskReserve, deleting
 from towpath_server.db.schema import migrate, refuse_newer
 from towpath_server.errors import StartupError, Unavailable
 from towpath_server.live.changes import Change
@@ -31,6 +32,7 @@ QUICK_SECONDS = 0.01
 TURN_SECONDS = 0.05
 """Only the writer thread folds the log, so it gets a group whenever the loop has spent this long on commits."""
 _STEPS_PER_GLANCE = 5000
+_MOST_PAGES = 2**31 - 2
 _PASSING = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN}
 
 
@@ -80,10 +82,11 @@ class SqliteTx:
 
 
 class _Write:
-    __slots__ = ("callbacks", "error", "future", "result", "work")
+    __slots__ = ("callbacks", "deleting", "error", "future", "result", "work")
 
     def __init__(self, work: Callable[[Tx], Any], future: asyncio.Future[Any]) -> None:
         self.work = work
+        self.deleting = deleting.get()
         self.future = future
         self.result: Any = None
         self.error: Exception | None = None
@@ -96,6 +99,7 @@ class Sqlite:
     def __init__(self, path: Path, announce: Callable[[Change], None], *, fsync: bool) -> None:
         self._announce = announce
         self._loop = asyncio.get_running_loop()
+        self._reserve = DiskReserve(path.with_suffix(".reserve"))
         self._writer = _connect(path)
         try:
             _prepare(self._writer, fsync)
@@ -186,7 +190,7 @@ class Sqlite:
             self._groups.put(group)
 
     def _commit_quickly(self, group: list[_Write]) -> bool:
-        if self._fsync or self._spent > TURN_SECONDS:
+        if self._fsync or self._reserve.in_use or self._spent > TURN_SECONDS:
             return False
         began, self._deadline = time.monotonic(), time.thread_time() + QUICK_SECONDS
         try:
@@ -204,14 +208,39 @@ class Sqlite:
 
     def _commit(self, group: list[_Write]) -> None:
         """Commit the group as one. If any of it fails, undo it all and take its members one at a time."""
-        try:
-            self._perform(self._writer, group)
-        except Exception as error:
-            if len(group) == 1:
-                group[0].error, group[0].callbacks = _translated(error), ()
+        self._reserve.restore_if_room()
+        if len(group) == 1:
+            self._commit_one(group[0])
+            return
+        if not self._reserve.in_use:
+            with contextlib.suppress(Exception):
+                self._perform(self._writer, group)
                 return
-            for write in group:
-                self._commit([write])
+        for write in group:
+            self._commit_one(write)
+
+    def _commit_one(self, write: _Write) -> None:
+        try:
+            with self._sparing_the_disk(write) if self._reserve.in_use else contextlib.nullcontext():
+                self._perform(self._writer, [write])
+        except Exception as error:
+            if isinstance(error, sqlite3.OperationalError) and self._reserve.release_if_full():
+                self._commit_one(write)
+            else:
+                write.error, write.callbacks = _translated(error), ()
+
+    @contextlib.contextmanager
+    def _sparing_the_disk(self, write: _Write) -> Iterator[None]:
+        """Reuse the log from its start, log no zeros for freed pages, and let only a delete enlarge the file."""
+        with contextlib.suppress(sqlite3.OperationalError):
+            self._writer.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
+        (zeroing,) = self._writer.execute("PRAGMA secure_delete").fetchone()
+        most = _MOST_PAGES if write.deleting else 1  # SQLite raises a lower limit to the present size.
+        self._writer.executescript(f"PRAGMA secure_delete = FAST; PRAGMA max_page_count = {most}")
+        try:
+            yield
+        finally:
+            self._writer.executescript(f"PRAGMA secure_delete = {zeroing}; PRAGMA max_page_count = {_MOST_PAGES}")
 
     def _perform(self, connection: sqlite3.Connection, group: list[_Write]) -> None:
         try:

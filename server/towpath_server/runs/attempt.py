@@ -24,7 +24,7 @@ from towpath_server.runs.context import context_for
 from towpath_server.runs.lifecycle import Outcome
 from towpath_server.runs.output import Output, hidden_keys
 from towpath_server.runs.relay import Relay
-from towpath_server.runs.resuming import Trace, at_breakpoint, graph_input, take_stock
+from towpath_server.runs.resuming import Trace, at_breakpoint, graph_input, keep_finished_tasks, take_stock
 from towpath_server.states import settled
 from towpath_server.storage import rewriting
 from towpath_server.storage.access import Access
@@ -40,6 +40,8 @@ class Attempt:
     def __init__(self, core: Core, run: Row, thread: Row, token: str) -> None:
         self._core, self._run = core, run
         self._kwargs: Json = loads(run["kwargs"])
+        self._after_failure = thread["error"] is not None
+        """The thread's last run was cancelled or failed, perhaps in the middle of a step."""
         self._owner = owner_of(run["owner"], thread["metadata"])
         self._relay = Relay(core.streams, run["thread_id"], run["run_id"], token, self._kwargs)
         fence = partial(core.lifecycle.fence, run_id=run["run_id"], token=token)
@@ -134,6 +136,8 @@ class Attempt:
         options = {name: kwargs.get(name) for name in ("interrupt_before", "interrupt_after", "durability")}
         options |= relay.graph_options | {"context": context_for(graph.context_schema, kwargs)}
         given = graph_input(kwargs, trace)
+        if self._after_failure and given is not None and not (kwargs.get("command") or kwargs.get("checkpoint")):
+            await keep_finished_tasks(graph, self._wired())
         if project := kwargs.get("langsmith_project"):
             with tracing_context(project_name=project):
                 await _pump(graph, given, config, options, relay)

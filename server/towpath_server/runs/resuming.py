@@ -1,9 +1,11 @@
 """What to feed a graph: a run's input the first time, and after a restart only what it has not yet consumed."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from langchain_core.runnables import RunnableConfig
+from langgraph.constants import END, START
 from langgraph.types import Command, Send
+from orjson import loads
 
 from towpath_server.db import Tx
 from towpath_server.encoding import Json
@@ -24,7 +26,9 @@ class Trace(NamedTuple):
 
 def take_stock(tx: Tx, thread_id: str, run_id: str, serde: Serde) -> Trace:
     """Read the trace. A command that no checkpoint holds yet is taken back, to be applied afresh."""
-    if tx.one("SELECT 1 FROM checkpoints WHERE thread_id = ? AND ns = '' AND run_id = ? LIMIT 1", thread_id, run_id):
+    sql = "SELECT metadata FROM checkpoints WHERE thread_id = ? AND ns = '' AND run_id = ? LIMIT 2"
+    # An update is the checkpoint of `keep_finished_tasks`, which comes before the input.
+    if any(loads(row["metadata"]).get("source") != "update" for row in tx.all(sql, thread_id, run_id)):
         return Trace(checkpointed=True)
     rewriting.undo_writes(tx, thread_id, run_id, NULL_TASK)
     rows = tx.all(
@@ -57,6 +61,17 @@ def graph_input(kwargs: Json, trace: Trace) -> Any:
         update=[tuple(pair) for pair in update] if isinstance(update, list) else update,
         goto=[Send(each["node"], each.get("input")) if isinstance(each, dict) else each for each in targets],
     )
+
+
+async def keep_finished_tasks(graph: Graph, config: RunnableConfig) -> None:
+    """Put the results of a step that was cut short into a checkpoint. New input would drop them with the step."""
+    tasks = (await graph.aget_state(config)).tasks
+    if any(task.result and task.name != START for task in tasks):
+        # LangGraph ignores a run's input if the last checkpoint's metadata names that run.
+        unnamed = {"configurable": config["configurable"].copy(), "metadata": config.get("metadata", {}).copy()}
+        for part in unnamed.values():
+            part.pop("run_id", None)
+        await graph.aupdate_state(cast(RunnableConfig, unnamed), None, as_node=END)
 
 
 async def at_breakpoint(graph: Graph, config: RunnableConfig, kwargs: Json) -> bool:

@@ -16,6 +16,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from towpath_server.callers import TRUSTED, acting
 from towpath_server.core import Core
+from towpath_server.db.reserve import deleting
 from towpath_server.errors import Forbidden
 from towpath_server.web.calls import json_reply
 from towpath_server.web.protocol import CALLER, MATCH, Protocol, refusal
@@ -60,6 +61,13 @@ class Gateway:
 
     async def inside(self, scope: Scope, receive: Receive, send: Send) -> None:
         """Route a request. The custom app's middleware also sees protocol requests from outside."""
+        token = deleting.set(deleting.get() or _deletes(scope))
+        try:
+            await self._route(scope, receive, send)
+        finally:
+            deleting.reset(token)
+
+    async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope["state"] = self.state.copy()
         scope["app"] = self._custom
         match = scope["type"] == "http" and self._protocol.match(scope["method"], scope["path"])
@@ -118,6 +126,11 @@ def _routes_of(app: Any) -> dict[str, list[tuple[set[str], re.Pattern[str]]]]:
         if route.path and route.methods and route.path not in _DESCRIBE_BOTH:
             found.setdefault(_top(route.path), []).append((route.methods, compile_path(route.path)[0]))
     return found
+
+
+def _deletes(scope: Scope) -> bool:
+    """An HTML form cannot send DELETE, so the path counts too."""
+    return scope.get("method") == "DELETE" or scope["path"].endswith(("/delete", "/prune"))
 
 
 def _top(path: str) -> str:

@@ -9,6 +9,7 @@ import httpx
 from starlette.types import ASGIApp, Message
 
 from towpath_server.callers import NOBODY, TRUSTED, Caller, acting
+from towpath_server.db.reserve import deleting
 from towpath_server.web.protocol import CALLER
 
 logger = logging.getLogger(__name__)
@@ -104,7 +105,9 @@ class Loopback(httpx.AsyncBaseTransport):
                 exchange.messages.put_nowait(None)
 
         # A fresh context, or a graph that a route opens would take the calling graph's config for its own.
-        task = asyncio.create_task(serve(), context=contextvars.Context())
+        context = contextvars.Context()
+        context.run(deleting.set, deleting.get())
+        task = asyncio.create_task(serve(), context=context)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         try:

@@ -3,11 +3,13 @@
 import asyncio
 import contextlib
 import ctypes
+import gc
 import operator
 import os
 import signal
 import sys
 import time
+import weakref
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -121,6 +123,17 @@ async def die(stage, name):
     await asyncio.Event().wait()
 
 
+ATTEMPTS = weakref.WeakSet()
+
+
+async def count_attempts(stage, name):
+    """How many runs' stores are still in memory."""
+    ATTEMPTS.add(get_store())
+    if name:
+        gc.collect()
+    return len(ATTEMPTS)
+
+
 async def hold_the_loop(stage, name):
     return block(stage, name)
 
@@ -162,7 +175,7 @@ ACTIONS = {
     action.__name__: action
     for action in (
         *(gate, stubborn, fail, ask, ask_then_wait, ask_twice, emit, die, setting, colour, remember),
-        *(look_around, read_transitions, odd, off_the_loop, hold_the_loop),
+        *(look_around, read_transitions, odd, off_the_loop, hold_the_loop, count_attempts),
     )
 }
 

@@ -1,0 +1,44 @@
+"""Disk space that is set aside, so that deleting still works when the disk is full: SQLite must log a delete first."""
+
+import contextlib
+import logging
+import shutil
+from contextvars import ContextVar
+from pathlib import Path
+
+logger = logging.getLogger(__name__)
+LARGEST = 32 * 2**20
+_NEXT_TO_NOTHING = 2**20
+
+deleting: ContextVar[bool] = ContextVar("towpath_deleting", default=False)
+"""True during a request that deletes. All its writes may use the reserve, such as one that marks a job as deleted."""
+
+
+class DiskReserve:
+    """A file that is removed when the disk fills up, and made again once there is room."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._size = min(LARGEST, shutil.disk_usage(path.parent).total // 8)
+        self.in_use = not path.exists()
+        """The file is gone, and its space is for deletes only."""
+        if not self.release_if_full():
+            self.restore_if_room()
+
+    def release_if_full(self) -> bool:
+        """Say whether this made room."""
+        if self.in_use or self._free() > _NEXT_TO_NOTHING:
+            return False
+        logger.warning("The disk of %s is full. The store stops growing, and deletes still work", self._path.parent)
+        self._path.unlink(missing_ok=True)
+        self.in_use = True
+        return True
+
+    def restore_if_room(self) -> None:
+        if self.in_use and self._free() >= 2 * self._size:
+            with contextlib.suppress(OSError):
+                self._path.write_bytes(bytes(self._size))
+                self.in_use = False
+
+    def _free(self) -> int:
+        return shutil.disk_usage(self._path.parent).free

@@ -1,0 +1,65 @@
+"""Faults of the server, as a job sees them."""
+
+import contextlib
+import os
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.support.jobs import eventually, platform
+from tests.support.model import scripted_model
+
+
+@pytest.fixture(scope="module")
+def jobs():
+    with scripted_model() as model, platform(model) as made:
+        yield made
+
+
+def test_a_task_that_ends_its_process_fails_after_five_deaths_and_the_job_beside_it_loses_nothing(jobs):
+    beside = jobs.plan(f"wait {(slow := jobs.step())}\nsay through")
+    slow.begun()
+    job = jobs.plan(f"wait {(ready := jobs.step())}\ndie {(deaths := jobs.step())}")
+    ready.begun()
+    ready.open()
+
+    def failed():
+        if not jobs.host.alive:
+            jobs.host.start(wait=False)
+        with contextlib.suppress(httpx.TransportError):
+            return jobs.get(job)["tasks"][0]["status"] == "failed"
+
+    eventually(failed, 170)
+    (task,) = jobs.get(job)["tasks"]
+    assert (deaths.times, len(jobs.runs(task))) == (5, 1)
+    assert "died 5 times" in str(task)
+    slow.open()
+    beside = jobs.finished(beside)
+    assert (beside["result"]["text"], len(jobs.runs(beside["tasks"][0]))) == ("through", 1)
+
+
+@pytest.mark.embedded
+def test_on_a_full_disk_deleting_a_job_works_and_makes_room_for_another(jobs):
+    host, mount = jobs.host, 'mount -t tmpfs -o size=48m disk "$0" && exec "$@"'
+    host.command = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, str(host.data_dir), *host.command]
+    host.restart()
+    filler = Path(f"/proc/{host.pid}/root{host.data_dir}/filler")
+
+    def put(size):
+        return jobs.http.put("/store/items", json={"namespace": ["a"], "key": str(size), "value": {"": "x" * size}})
+
+    large = jobs.finished(jobs.plan("big 1000000"))
+    with pytest.raises(OSError, match="No space"):
+        filler.write_bytes(os.urandom(48 * 2**20))
+    refused = next(answer for size in range(500_000, 500_040) if (answer := put(size)).is_error)
+    assert (refused.status_code, "free space" in refused.text) == (503, True)
+
+    assert jobs.http.delete(jobs.path(large)).is_success
+    assert jobs.http.get(jobs.path(large)).status_code == 404
+    assert jobs.finished(jobs.plan("say again"))["result"]["text"] == "again"
+    assert put(9_000_000).status_code == 503
+
+    filler.unlink()
+    assert put(9_000_000).is_success
+    assert filler.with_name("towpath.reserve").exists()
