@@ -5,6 +5,7 @@ COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY api api
 COPY cli cli
 COPY client client
+COPY common common
 COPY graphs graphs
 COPY server server
 RUN python -m venv /opt/towpath \

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from langgraph.store.base import ensure_embeddings
 
+from towpath_common.url_policy import UrlPolicy
 from towpath_server import folder, private
 from towpath_server.backend import open_backend
 from towpath_server.core import Core
@@ -29,7 +30,6 @@ from towpath_server.web.gateway import Gateway
 from towpath_server.web.lifespan import lifespan
 from towpath_server.web.loopback import Loopback
 from towpath_server.web.protocol import Protocol
-from towpath_server.webhooks import WebhookGuard
 
 if TYPE_CHECKING:
     from towpath_server.storage.semantic import SemanticIndex
@@ -71,7 +71,7 @@ async def assemble(settings: ServerSettings, project: Project) -> AsyncIterator[
             lifecycle=backend.lifecycle,
             serde=serde,
             index=index,
-            webhooks=WebhookGuard(settings.webhook_allow_hosts),
+            url_policy=UrlPolicy(settings.webhook_allow_hosts),
             serves=backend.serves,
             single_process=backend.single_process,
         )

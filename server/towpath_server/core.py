@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from langgraph.store.base import TTLConfig
 
+from towpath_common.url_policy import UrlPolicy
 from towpath_server.db import Database
 from towpath_server.graphs import Graphs
 from towpath_server.guard import Guard
@@ -21,7 +22,6 @@ from towpath_server.storage.saver import Saver
 from towpath_server.storage.serde import Serde
 from towpath_server.storage.store import Store
 from towpath_server.storage.threads import Ttl
-from towpath_server.webhooks import WebhookGuard
 
 if TYPE_CHECKING:
     from towpath_server.storage.semantic import SemanticIndex
@@ -41,7 +41,7 @@ class Core:
     lifecycle: Lifecycle
     serde: Serde
     index: "SemanticIndex | None"
-    webhooks: WebhookGuard
+    url_policy: UrlPolicy
     serves: Callable[[str], bool]
     """Whether a live runner takes runs of a graph."""
     single_process: bool

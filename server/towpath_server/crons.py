@@ -2,11 +2,10 @@
 
 import logging
 from datetime import datetime
-from zoneinfo import ZoneInfo
 
-from cronsim import CronSim, CronSimError
 from orjson import loads
 
+from towpath_common.cron import InvalidExpression, InvalidTimezone, next_time
 from towpath_server.db import Row, Tx
 from towpath_server.encoding import Json, dumps, new_id, stamp
 from towpath_server.errors import Invalid, NotFound, Refusal
@@ -26,16 +25,14 @@ _COLUMNS = (*_PLAIN, "next_run_date", "created_at", "updated_at", "enabled", "ow
 def next_date(cron: Json, now: float) -> str | None:
     """When the cron fires next, or None if it never will."""
     try:
-        zone = ZoneInfo(cron["timezone"] or "UTC")
-    except (KeyError, ValueError, OSError) as error:
-        raise Invalid(f"timezone: '{cron['timezone']}' is not an IANA time zone") from error
-    try:
-        coming = next(CronSim(cron["schedule"], datetime.fromtimestamp(now, zone)), None)
-    except (CronSimError, ValueError) as error:
-        raise Invalid(f"schedule: not a cron expression ({error})") from error
+        coming = next_time(cron["schedule"], cron["timezone"] or "UTC", now)
+    except InvalidTimezone as error:
+        raise Invalid(f"timezone: {error}") from error
+    except InvalidExpression as error:
+        raise Invalid(f"schedule: {error}") from error
     if coming is None or not cron["enabled"]:
         return None
-    date = stamp(coming.timestamp())
+    date = stamp(coming)
     return None if cron["end_time"] and date > cron["end_time"] else date
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from langgraph_sdk import Auth
 from starlette.requests import Request
 
-from towpath_server import private
+from towpath_common import sdk_auth
 from towpath_server.callers import NOBODY, Caller, User
 from towpath_server.encoding import Json
 from towpath_server.errors import Forbidden, StartupError, Unauthenticated
@@ -18,16 +18,6 @@ from towpath_server.storage.matching import Filter
 
 logger = logging.getLogger(__name__)
 
-_OFFERED: dict[str, Callable[[Request], Any]] = {
-    "request": lambda request: request,
-    "scope": lambda request: request.scope,
-    "path": lambda request: request.scope["path"],
-    "method": lambda request: request.scope.get("method", "GET"),
-    "path_params": lambda request: request.path_params,
-    "query_params": lambda request: dict(request.query_params),
-    "headers": lambda request: dict(request.scope["headers"]),
-    "authorization": lambda request: request.headers.get("authorization"),
-}
 _ACTIONS = {
     "threads": ("create", "read", "update", "delete", "search", "create_run"),
     "assistants": ("create", "read", "update", "delete", "search"),
@@ -40,20 +30,21 @@ class Guard:
     """With no auth in the project, everyone may do everything."""
 
     def __init__(self, project: Project) -> None:
-        self._authenticate: private.Handler | None = None
+        self._authenticate: Callable[..., Any] | None = None
         if project.auth is None:
             return
         auth = load_object(project, project.auth.path, "the auth object")
-        if not isinstance(auth, Auth) or (authenticate := private.authenticator(auth)) is None:
+        if not isinstance(auth, Auth) or (authenticate := sdk_auth.authenticator(auth)) is None:
             raise StartupError(f"{project.auth.path} must be a langgraph_sdk.Auth with an @auth.authenticate function.")
         parameters = inspect.signature(authenticate).parameters
-        if unknown := [n for n, p in parameters.items() if n not in _OFFERED and p.default is p.empty]:
-            raise StartupError(f"@auth.authenticate asks for '{unknown[0]}'. It can have: {', '.join(_OFFERED)}.")
+        if unknown := [n for n, p in parameters.items() if n not in sdk_auth.ARGUMENTS and p.default is p.empty]:
+            offered = ", ".join(sdk_auth.ARGUMENTS)
+            raise StartupError(f"@auth.authenticate asks for '{unknown[0]}'. It can have: {offered}.")
         self._authenticate = authenticate
-        self._wants = [name for name in parameters if name in _OFFERED]
+        self._wants = [name for name in parameters if name in sdk_auth.ARGUMENTS]
         self._auth = auth  # its handlers are looked up at each call, since the project's app may add some as it starts
         pairs = [(resource, action) for resource, actions in _ACTIONS.items() for action in actions]
-        if unguarded := [".".join(pair) for pair in pairs if private.handler_for(auth, *pair) is None]:
+        if unguarded := [".".join(pair) for pair in pairs if self._handler(*pair) is None]:
             logger.warning("No @auth.on handler covers these, so any signed-in user may: %s", ", ".join(unguarded))
 
     async def identify(self, request: Request) -> Caller:
@@ -61,7 +52,7 @@ class Guard:
         if self._authenticate is None:
             return NOBODY
         try:
-            found = self._authenticate(**{name: _OFFERED[name](request) for name in self._wants})
+            found = self._authenticate(**{name: sdk_auth.ARGUMENTS[name](request) for name in self._wants})
             user = _as_user(await found if inspect.isawaitable(found) else found)
         except AssertionError as error:
             raise Unauthenticated(str(error) or "Unauthorized") from error
@@ -79,7 +70,7 @@ class Guard:
         if self._authenticate is None or caller.trusted:
             return None
         self.admit(caller)
-        if (handler := private.handler_for(self._auth, resource, action)) is None:
+        if (handler := self._handler(resource, action)) is None:
             return None
         user: Any = caller.user
         context = Auth.types.AuthContext(user.permissions, user, resource, action)  # type: ignore[arg-type]
@@ -92,6 +83,9 @@ class Guard:
         if not isinstance(verdict, dict):
             raise Forbidden("Forbidden")
         return verdict
+
+    def _handler(self, resource: str, action: str) -> sdk_auth.Handler | None:
+        return sdk_auth.most_specific(sdk_auth.handlers(self._auth), resource, action)
 
 
 def _as_user(found: Any) -> User | None:

@@ -5,7 +5,7 @@ import os
 import sys
 import threading
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, get_type_hints
 
 import httpx
@@ -15,7 +15,6 @@ from langgraph.checkpoint.serde.types import _DeltaSnapshot
 from langgraph.func import _TaskFunction
 from langgraph.pregel import _checkpoint
 from langgraph.pregel._utils import is_xxh3_128_hexdigest
-from langgraph_sdk import Auth
 from langgraph_sdk._async import client as sdk_client
 from langgraph_sdk.runtime import _ExecutionRuntime, _ReadRuntime
 
@@ -32,8 +31,6 @@ ReadRuntime: type[Any] = _ReadRuntime
 is_interrupt_id: Callable[[str], bool] = is_xxh3_128_hexdigest
 thread_frames = sys._current_frames
 _checkpoint_clock_lock = threading.Lock()
-
-Handler = Callable[..., Awaitable[Any]]
 
 
 def enforce_strict_msgpack(declare: Callable[[Iterable[tuple[str, ...]]], None]) -> None:
@@ -74,16 +71,3 @@ def _locked_uuid6(**options: Any) -> Any:
     """With no lock, a sync graph on another thread could undo an advance."""
     with _checkpoint_clock_lock:
         return checkpoint_clock.uuid6(**options)
-
-
-def authenticator(auth: Auth) -> Handler | None:
-    """The function under `@auth.authenticate`."""
-    return auth._authenticate_handler
-
-
-def handler_for(auth: Auth, resource: str, action: str) -> Handler | None:
-    """The most specific `@auth.on` handler."""
-    for key in ((resource, action), (resource, "*"), ("*", action)):
-        if handlers := auth._handlers.get(key):
-            return handlers[-1]
-    return auth._global_handlers[-1] if auth._global_handlers else None

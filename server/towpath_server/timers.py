@@ -72,7 +72,7 @@ class Timers:
             await db.write(items.expire, now, 10 * _BATCH)
         if due["webhooks"] <= now and (room := _DELIVERIES - len(self._deliveries)):
             for hook in await db.write(webhooks.take_due, now, room):
-                delivery = asyncio.create_task(webhooks.deliver(db, core.webhooks, hook))
+                delivery = asyncio.create_task(webhooks.deliver(db, core.url_policy, hook))
                 self._deliveries.add(delivery)
                 delivery.add_done_callback(self._deliveries.discard)
         return min(due.values())

@@ -10,8 +10,8 @@ import pytest
 from langgraph_sdk.errors import UnprocessableEntityError
 
 from tests.server.stage import log_of, new_thread, plan, until
-from towpath_server.errors import Invalid
-from towpath_server.webhooks import WebhookGuard
+from towpath_common.url_policy import UrlPolicy, UrlRefused, parse_url
+from towpath_server import crons, webhooks
 
 
 @contextlib.asynccontextmanager
@@ -30,7 +30,7 @@ async def receiver(*statuses, headers=""):
 
 
 def resolving_to(*addresses):
-    async def resolve(host, port):
+    async def resolve(host):
         return addresses
 
     return resolve
@@ -51,6 +51,16 @@ async def test_a_cron_fires_each_time_once_until_its_end(client):
     assert 1 <= len(runs) == len({run["created_at"][:19] for run in runs}) == len(await log_of(client, thread)) <= 3
     assert runs[0]["metadata"]["cron_id"] == cron["cron_id"]
     assert await until(lambda: client.threads.count(metadata=tag)) <= 3
+
+
+@pytest.mark.parametrize(
+    ("saved", "coming"),
+    [("2026-10-25T00:10", "2026-10-25T00:30"), ("2026-10-25T01:10", "2026-10-26T01:30")],
+    ids=["the first 02:10 in Paris", "the second"],
+)
+def test_a_cron_saved_in_the_repeated_hour_fires_once(saved, coming):
+    cron = {"schedule": "30 2 * * *", "timezone": "Europe/Paris", "enabled": True, "end_time": None}
+    assert crons.next_date(cron, datetime.fromisoformat(f"{saved}Z").timestamp()).startswith(coming)
 
 
 async def test_threads_and_items_expire(client):
@@ -104,19 +114,19 @@ async def test_a_run_with_a_forbidden_webhook_is_refused(client):
     ],
 )
 def test_the_guard_refuses_by_the_url_alone(url):
-    with pytest.raises(Invalid, match="webhook"):
-        WebhookGuard("").check(url)
+    with pytest.raises(UrlRefused):
+        UrlPolicy("").check(parse_url(url))
 
 
 async def test_the_guard_refuses_a_name_that_resolves_to_a_private_address():
     async with receiver(200) as (port, received):
-        with pytest.raises(Invalid, match="TOWPATH_WEBHOOK_ALLOW_HOSTS"):
-            await WebhookGuard("", resolving_to("127.0.0.1")).post(f"https://hooks.example:{port}/", b"{}")
+        with pytest.raises(UrlRefused, match="TOWPATH_WEBHOOK_ALLOW_HOSTS"):
+            await webhooks.post(UrlPolicy("", resolving_to("127.0.0.1")), f"https://hooks.example:{port}/", b"{}")
     assert received == []
 
 
 async def test_the_guard_connects_to_the_address_it_checked_and_follows_no_redirect():
     async with receiver(307, 200, headers="location: /elsewhere\r\n") as (port, received):
-        guard = WebhookGuard("other.example, Hooks.Example", resolving_to("127.0.0.1"))
-        assert await guard.post(f"http://hooks.example:{port}/", b"{}") == 307
+        policy = UrlPolicy("other.example, Hooks.Example", resolving_to("127.0.0.1"))
+        assert await webhooks.post(policy, f"http://hooks.example:{port}/", b"{}") == 307
     assert [f"host: hooks.example:{port}" in head for head, _ in received] == [True]

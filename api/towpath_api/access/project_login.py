@@ -16,28 +16,18 @@ from fastapi import Request
 from langgraph_sdk import Auth
 from starlette.exceptions import HTTPException
 
-from towpath_api.access import private
 from towpath_api.access.browser import SAFE_METHODS
 from towpath_api.access.door import Door
 from towpath_api.access.keys import KEY, SETTING, Misconfigured
 from towpath_api.access.protection import add_rules, ask, is_protected, own_handlers
 from towpath_api.problems import Forbidden, Unauthenticated, Unavailable
+from towpath_common import sdk_auth
 
 log = logging.getLogger(__name__)
 
 BY_KEYS = "towpath_by_keys"
 """The attribute that marks Towpath's own authenticate function."""
-OFFERED: dict[str, Callable[[Request], Any]] = {
-    "request": lambda request: request,
-    "scope": lambda request: request.scope,
-    "path": lambda request: request.scope["path"],
-    "method": lambda request: request.method,
-    "path_params": lambda request: request.path_params,
-    "query_params": lambda request: dict(request.query_params),
-    "headers": lambda request: dict(request.scope["headers"]),
-    "authorization": lambda request: request.headers.get("authorization"),
-    "body": lambda request: {},
-}
+OFFERED = sdk_auth.ARGUMENTS | {"body": lambda request: {}}
 
 
 async def follow_host(door: Door) -> None:
@@ -51,7 +41,7 @@ async def follow_host(door: Door) -> None:
             )
         return
     auth = await asyncio.to_thread(_hosts_auth, reference)
-    if (authenticate := private.authenticator(auth)) is None:
+    if (authenticate := sdk_auth.authenticator(auth)) is None:
         raise Misconfigured(f"{reference} has no @auth.authenticate function.")
     if hasattr(authenticate, BY_KEYS):
         add_rules(auth, shared=door.login is not None)
@@ -95,7 +85,7 @@ class User(dict[str, Any]):
 class ProjectLogin:
     """The cookie holds the token that was signed in with, so it is good for just as long as that is."""
 
-    def __init__(self, authenticate: Callable[..., Any], handlers: private.Handlers) -> None:
+    def __init__(self, authenticate: Callable[..., Any], handlers: sdk_auth.Handlers) -> None:
         self._authenticate = authenticate
         self._wants = [name for name in inspect.signature(authenticate).parameters if name in OFFERED]
         self._handlers = handlers

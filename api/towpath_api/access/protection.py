@@ -4,10 +4,10 @@ from typing import Any
 
 from langgraph_sdk import Auth
 
-from towpath_api.access import private
 from towpath_api.access.door import LOCAL_OWNER
 from towpath_api.access.rules import Filter, Rules, Value, forbidden
 from towpath_api.hosts.home import Home
+from towpath_common import sdk_auth
 
 OWN_HANDLERS = "towpath_own_handlers"
 """The attribute under which a protecting handler keeps those that it stands in for."""
@@ -21,7 +21,7 @@ def protect(auth: Auth) -> Auth:
 def add_rules(auth: Auth, *, shared: bool) -> Auth:
     if is_protected(auth):
         return auth
-    own, rules = private.handlers(auth), Rules(Home(), shared=shared)
+    own, rules = sdk_auth.handlers(auth), Rules(Home(), shared=shared)
 
     async def decide(ctx: Auth.types.AuthContext, value: Value) -> Filter:
         # The official host takes anyone who sends a certain header for a Studio user, without authenticating them.
@@ -36,30 +36,28 @@ def add_rules(auth: Auth, *, shared: bool) -> Auth:
         )
 
     setattr(decide, OWN_HANDLERS, own)
-    private.replace_handlers(auth, decide)
+    sdk_auth.replace_handlers(auth, decide)
     return auth
 
 
 def is_protected(auth: Auth) -> bool:
     """A handler that was added later would be asked in place of the rules."""
-    handlers = private.handlers(auth)
+    handlers = sdk_auth.handlers(auth)
     return list(handlers) == [("*", "*")] and hasattr(handlers["*", "*"], OWN_HANDLERS)
 
 
-def own_handlers(auth: Auth) -> private.Handlers:
+def own_handlers(auth: Auth) -> sdk_auth.Handlers:
     """The project's handlers of a protected `Auth`."""
-    own: private.Handlers = getattr(private.handlers(auth)["*", "*"], OWN_HANDLERS)
+    own: sdk_auth.Handlers = getattr(sdk_auth.handlers(auth)["*", "*"], OWN_HANDLERS)
     return own
 
 
-async def ask(handlers: private.Handlers, ctx: Auth.types.AuthContext, value: Value) -> Filter:
+async def ask(handlers: sdk_auth.Handlers, ctx: Auth.types.AuthContext, value: Value) -> Filter:
     """The filter of the most specific handler. Raises if it refuses."""
-    for key in ((ctx.resource, ctx.action), (ctx.resource, "*"), ("*", ctx.action), ("*", "*")):
-        if key in handlers:
-            verdict: Any = await handlers[key](ctx=ctx, value=value)
-            if verdict is None or verdict is True:
-                return None
-            if not isinstance(verdict, dict):
-                raise forbidden("Forbidden")
-            return verdict
-    return None
+    handler = sdk_auth.most_specific(handlers, ctx.resource, ctx.action)
+    verdict: Any = await handler(ctx=ctx, value=value) if handler else None
+    if verdict is None or verdict is True:
+        return None
+    if not isinstance(verdict, dict):
+        raise forbidden("Forbidden")
+    return verdict

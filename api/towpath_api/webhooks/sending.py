@@ -11,7 +11,7 @@ from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
 from towpath.settings import Settings
 from towpath_api.problems import Invalid
-from towpath_api.webhooks.targets import Guard, Resolver, parse_target, system_resolver
+from towpath_common.url_policy import Resolver, UrlPolicy, UrlRefused, parse_url, system_resolver
 
 LOOKUP_SECONDS = 5
 CONNECT_SECONDS = 5
@@ -31,14 +31,17 @@ class Sender:
 
     def __init__(self, settings: Settings, resolve: Resolver = system_resolver) -> None:
         self._settings = settings
-        self._guard = Guard(settings.webhook_allow_hosts, resolve)
+        self._policy = UrlPolicy(settings.webhook_allow_hosts, resolve)
         self._tls: ssl.SSLContext | None = None
 
     async def check(self, target: str | None) -> None:
         """Raise `Invalid` for a webhook that could not be sent. A name that does not resolve now may do so later."""
         if target is not None:
-            with suppress(OSError):
-                await asyncio.wait_for(self._guard.addresses(parse_target(target)), LOOKUP_SECONDS)
+            try:
+                with suppress(OSError):
+                    await asyncio.wait_for(self._policy.addresses(_parse_target(target)), LOOKUP_SECONDS)
+            except UrlRefused as refusal:
+                raise Invalid(f"webhook: {refusal}") from refusal
             self._signers()
 
     async def send(self, target: str, message_id: str, body: bytes) -> Reply:
@@ -46,12 +49,14 @@ class Sender:
         self._tls = self._tls or await asyncio.to_thread(httpx.create_ssl_context)
         try:
             async with asyncio.timeout(limit):
-                url, headers = parse_target(target), self._headers(message_id, body)
-                *others, last = await self._guard.addresses(url)
+                url, headers = _parse_target(target), self._headers(message_id, body)
+                *others, last = await self._policy.addresses(url)
                 for address in others:
                     with suppress(httpx.ConnectError, httpx.ConnectTimeout):
                         return await _post(url, address, headers, body, self._tls)
                 return await _post(url, last, headers, body, self._tls)
+        except UrlRefused as refusal:
+            return Reply(error=str(refusal))
         except Invalid as refusal:
             return Reply(error=refusal.detail.removeprefix("webhook: "))
         except TimeoutError:
@@ -78,6 +83,12 @@ class Sender:
             return [Webhook(secret.strip()) for secret in secrets.get_secret_value().split(",")]
         except (ValueError, EmptyWebhookSecretError):
             raise Invalid("webhook: the server's TOWPATH_WEBHOOK_SECRET must be whsec_ and then base64.") from None
+
+
+def _parse_target(target: str) -> httpx.URL:
+    if (url := parse_url(target)).userinfo:
+        raise UrlRefused("the URL must not hold a user name or password. Verify the signature instead.")
+    return url
 
 
 async def _post(url: httpx.URL, address: str, headers: dict[str, str], body: bytes, tls: ssl.SSLContext) -> Reply:

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from starlette.datastructures import Headers
 
+from towpath_common.url_policy import UrlRefused, parse_url
 from towpath_server.encoding import Json, new_id
 from towpath_server.errors import Invalid
 from towpath_server.routes import assistants
@@ -25,7 +26,10 @@ def check_webhook(call: Call, url: str | None) -> None:
     if url is not None:
         if call.core.project.http.disable_webhooks:
             raise Invalid("webhook: turned off by http.disable_webhooks")
-        call.core.webhooks.check(url)
+        try:
+            call.core.url_policy.check(parse_url(url))
+        except UrlRefused as error:
+            raise Invalid(f"webhook: {error}") from error
 
 
 async def prepare(call: Call, options: RunOptions, thread_id: str | None) -> NewRun:
