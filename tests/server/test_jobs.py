@@ -1,7 +1,6 @@
 """Faults of the server, as a job sees them."""
 
 import contextlib
-import os
 from pathlib import Path
 
 import httpx
@@ -41,7 +40,7 @@ def test_a_task_that_ends_its_process_fails_after_five_deaths_and_the_job_beside
 
 @pytest.mark.embedded
 def test_on_a_full_disk_deleting_a_job_works_and_makes_room_for_another(jobs):
-    host, mount = jobs.host, 'mount -t tmpfs -o size=48m disk "$0" && exec "$@"'
+    host, mount = jobs.host, 'mount -t tmpfs -o size=96m disk "$0" && exec "$@"'
     host.command = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, str(host.data_dir), *host.command]
     host.restart()
     filler = Path(f"/proc/{host.pid}/root{host.data_dir}/filler")
@@ -51,15 +50,15 @@ def test_on_a_full_disk_deleting_a_job_works_and_makes_room_for_another(jobs):
 
     large = jobs.finished(jobs.plan("big 1000000"))
     with pytest.raises(OSError, match="No space"):
-        filler.write_bytes(os.urandom(48 * 2**20))
+        filler.write_bytes(bytes(96 * 2**20))
     refused = next(answer for size in range(500_000, 500_040) if (answer := put(size)).is_error)
     assert (refused.status_code, "free space" in refused.text) == (503, True)
 
-    assert jobs.http.delete(jobs.path(large)).is_success
+    assert (answer := jobs.http.delete(jobs.path(large))).is_success, answer.text + host.log[-2000:]
     assert jobs.http.get(jobs.path(large)).status_code == 404
     assert jobs.finished(jobs.plan("say again"))["result"]["text"] == "again"
-    assert put(9_000_000).status_code == 503
+    assert put(20_000_000).status_code == 503
 
     filler.unlink()
-    assert put(9_000_000).is_success
+    assert put(20_000_000).is_success
     assert filler.with_name("towpath.reserve").exists()

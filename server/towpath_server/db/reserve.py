@@ -2,12 +2,14 @@
 
 import contextlib
 import logging
+import os
 import shutil
+import sys
 from contextvars import ContextVar
 from pathlib import Path
 
 logger = logging.getLogger(__name__)
-LARGEST = 32 * 2**20
+LARGEST = 64 * 2**20
 _NEXT_TO_NOTHING = 2**20
 
 deleting: ContextVar[bool] = ContextVar("towpath_deleting", default=False)
@@ -19,7 +21,7 @@ class DiskReserve:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._size = min(LARGEST, shutil.disk_usage(path.parent).total // 8)
+        self.size = min(LARGEST, shutil.disk_usage(path.parent).total // 8)
         self.in_use = not path.exists()
         """The file is gone, and its space is for deletes only."""
         if not self.release_if_full():
@@ -35,9 +37,12 @@ class DiskReserve:
         return True
 
     def restore_if_room(self) -> None:
-        if self.in_use and self._free() >= 2 * self._size:
-            with contextlib.suppress(OSError):
-                self._path.write_bytes(bytes(self._size))
+        if self.in_use and self._free() >= 2 * self.size:
+            with contextlib.suppress(OSError), self._path.open("wb") as file:
+                if sys.platform == "linux":
+                    os.posix_fallocate(file.fileno(), 0, self.size)
+                else:
+                    file.write(bytes(self.size))
                 self.in_use = False
 
     def _free(self) -> int:

@@ -32,6 +32,7 @@ QUICK_SECONDS = 0.01
 TURN_SECONDS = 0.05
 """Only the writer thread folds the log, so it gets a group whenever the loop has spent this long on commits."""
 _STEPS_PER_GLANCE = 5000
+_PAGE_BYTES = 4096
 _MOST_PAGES = 2**31 - 2
 _PASSING = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN}
 
@@ -100,9 +101,12 @@ class Sqlite:
         self._announce = announce
         self._loop = asyncio.get_running_loop()
         self._reserve = DiskReserve(path.with_suffix(".reserve"))
+        # Folding the log enlarges the file, so what the log has added must always fit into the reserve.
+        self._log_pages = min(4000, self._reserve.size // _PAGE_BYTES // 4)
+        self._pages_at_turn = 0
         self._writer = _connect(path)
         try:
-            _prepare(self._writer, fsync)
+            _prepare(self._writer, fsync, self._log_pages)
         except BaseException:
             self._writer.close()
             raise
@@ -194,6 +198,10 @@ class Sqlite:
             return False
         began, self._deadline = time.monotonic(), time.thread_time() + QUICK_SECONDS
         try:
+            (pages,) = self._on_loop.execute("PRAGMA page_count").fetchone()
+            if pages - self._pages_at_turn > self._log_pages:
+                self._pages_at_turn = pages
+                return False
             self._perform(self._on_loop, group)
         except Exception:
             return False
@@ -290,11 +298,11 @@ def _connect(path: Path) -> sqlite3.Connection:
     return connection
 
 
-def _prepare(connection: sqlite3.Connection, fsync: bool) -> None:
+def _prepare(connection: sqlite3.Connection, fsync: bool, log_pages: int) -> None:
     if connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'migrations'").fetchall():
         refuse_newer(connection.execute("SELECT coalesce(max(version), 0) FROM migrations").fetchone()[0])
     connection.executescript(
-        f"PRAGMA journal_mode = WAL; {_tuning(fsync)} PRAGMA wal_autocheckpoint = 4000; BEGIN IMMEDIATE;"
+        f"PRAGMA journal_mode = WAL; {_tuning(fsync)} PRAGMA wal_autocheckpoint = {log_pages}; BEGIN IMMEDIATE;"
     )
     migrate(SqliteTx(connection, lambda change: None), TYPES)
     connection.execute("COMMIT")
