@@ -54,7 +54,8 @@ def test_on_a_full_disk_deleting_a_job_works_and_makes_room_for_another(jobs):
     refused = next(answer for size in range(500_000, 500_040) if (answer := put(size)).is_error)
     assert (refused.status_code, "free space" in refused.text) == (503, True)
 
-    assert (answer := jobs.http.delete(jobs.path(large))).is_success, answer.text + host.log[-2000:]
+    answer = jobs.http.delete(jobs.path(large))
+    assert answer.is_success, answer.text + host.log[-2000:]
     assert jobs.http.get(jobs.path(large)).status_code == 404
     assert jobs.finished(jobs.plan("say again"))["result"]["text"] == "again"
     assert put(20_000_000).status_code == 503

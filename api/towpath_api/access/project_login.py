@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 
 BY_KEYS = "towpath_by_keys"
 """The attribute that marks Towpath's own authenticate function."""
-OFFERED = sdk_auth.ARGUMENTS | {"body": lambda request: {}}
+OFFERED: dict[str, Callable[[Request], Any]] = sdk_auth.ARGUMENTS | {"body": lambda request: {}}
 
 
 async def follow_host(door: Door) -> None:
