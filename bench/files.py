@@ -8,12 +8,12 @@ import time
 from functools import partial
 
 from tests.support.seats import StoredJob
-from towpath.records.book import Entry
-from towpath.records.files import Upload
-from towpath.records.reports import Meter
-from towpath_graphs.finder import create_finder
-from towpath_graphs.seat import Seat
-from towpath_graphs.seat_backend import SeatBackend
+from towpath_graphs.files.job_backend import SeatBackend
+from towpath_graphs.finder.graph import create_finder
+from towpath_graphs.runtime.context import Seat
+from towpath_store.files.job_files import Upload
+from towpath_store.task_record import Entry
+from towpath_store.telemetry import Meter
 
 FILE_BYTES = 40_000
 CHANCE = random.Random(1)

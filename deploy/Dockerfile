@@ -5,6 +5,7 @@ COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY api api
 COPY cli cli
 COPY client client
+COPY store store
 COPY common common
 COPY graphs graphs
 COPY server server

@@ -6,28 +6,28 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from towpath.records.library import MEMORY, SKILLS
-from towpath.records.pricing import price_list
 from towpath.settings import Settings
-from towpath_api.access.door import Door
-from towpath_api.access.project_login import follow_host
-from towpath_api.access.thread_labels import LookAhead
-from towpath_api.jobs import Jobs
+from towpath_api.auth.authenticator import Door
+from towpath_api.auth.prefetch import LookAhead
+from towpath_api.auth.project_auth import follow_host
+from towpath_api.jobs.jobs import Jobs
+from towpath_api.jobs.retention import keep_tidy
 from towpath_api.pages import page_routes
-from towpath_api.retention import keep_tidy
-from towpath_api.routes.changing import changing_routes
-from towpath_api.routes.files import file_routes
-from towpath_api.routes.library import library_routes
-from towpath_api.routes.mcp import mcp_routes
-from towpath_api.routes.metrics import metric_routes
-from towpath_api.routes.openapi import DescribedApp
-from towpath_api.routes.polling import UnchangedPolls
-from towpath_api.routes.reading import reading_routes
-from towpath_api.routes.rendering import Renderer
-from towpath_api.routes.schedules import schedule_routes
-from towpath_api.routes.sharing import sharing_routes
+from towpath_api.rest.documents import library_routes
+from towpath_api.rest.files import file_routes
+from towpath_api.rest.job_actions import changing_routes
+from towpath_api.rest.job_json import Renderer
+from towpath_api.rest.jobs import reading_routes
+from towpath_api.rest.mcp import mcp_routes
+from towpath_api.rest.metrics import metric_routes
+from towpath_api.rest.openapi import DescribedApp
+from towpath_api.rest.polling import UnchangedPolls
+from towpath_api.rest.schedules import schedule_routes
+from towpath_api.rest.sharing import sharing_routes
 from towpath_api.schedules import Schedules
-from towpath_api.telemetry.tracing import tracing
+from towpath_api.telemetry.otel_setup import tracing
+from towpath_store.owner_documents import MEMORY, SKILLS
+from towpath_store.pricing import price_list
 
 __all__ = ["app", "create_app"]
 

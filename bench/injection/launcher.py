@@ -13,8 +13,8 @@ import psycopg
 
 from bench.injection.writes import Namer
 from towpath_server.__main__ import main
-from towpath_server.cluster.postgres import Postgres, PostgresTx
-from towpath_server.db.sqlite import Sqlite, SqliteTx
+from towpath_server.backends.cluster.postgres import Postgres, PostgresTx
+from towpath_server.backends.embedded.sqlite import Sqlite, SqliteTx
 from towpath_server.errors import Unavailable
 
 STOPS_THE_PROCESS = ("crash", "takeover")

@@ -8,8 +8,8 @@ from typing import NamedTuple
 from bench.audit import Finding, audit, gather
 from bench.injection.kinds import KINDS
 from bench.injection.writes import JobFolder
-from towpath_api.hosts.turns import claim_id
-from towpath_api.submission import Submission
+from towpath_api.host.locks import claim_id
+from towpath_api.jobs.submission import Submission
 
 SLOW_COMMIT_SECONDS = 2
 """How long a write waits for the cancel and the retry. They cannot come sooner than it, if it holds the job's lock."""

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
-from towpath_cli.commands import controlling, projects, reading, schedules, serving, starting
+from towpath_cli.commands import control, project, schedules, serve, status, submit
 
-MODULES = (starting, reading, schedules, controlling, serving, projects)
+MODULES = (submit, status, schedules, control, serve, project)
 
 
 def build() -> typer.Typer:
@@ -35,7 +35,7 @@ def run() -> None:
         build()(prog_name="towpath")
     except Exception as error:
         from towpath_cli.display.terminal import complain
-        from towpath_cli.explaining import explained
+        from towpath_cli.error_messages import explained
 
         if (failure := explained(error)) is None:
             raise

@@ -1,7 +1,7 @@
 """Towpath's job vocabulary and Python client."""
 
-from towpath.client import AsyncClient, AsyncJobHandle, Client, JobHandle
-from towpath.client.submission import Inputs, JobOptions
+from towpath._client import AsyncClient, AsyncJobHandle, Client, JobHandle
+from towpath._client.upload import Inputs, JobOptions
 from towpath.errors import (
     ApiError,
     Conflict,
@@ -16,7 +16,8 @@ from towpath.errors import (
     Unreachable,
     WaitTimeout,
 )
-from towpath.job import (
+from towpath.models.documents import Document, DocumentList
+from towpath.models.job import (
     Compaction,
     Event,
     InputRequest,
@@ -38,10 +39,9 @@ from towpath.job import (
     Worker,
     WorkerList,
 )
-from towpath.library import Document, DocumentList
-from towpath.result import Check, Citation, FileInfo, FileList, Passage, Receipt, Result
-from towpath.schedule import Overlap, Schedule, ScheduleList, ScheduleRun, ScheduleSpec
-from towpath.spec import JobSpec, Limits, PlannedTask
+from towpath.models.result import Check, Citation, FileInfo, FileList, Passage, Receipt, Result
+from towpath.models.schedule import Overlap, Schedule, ScheduleList, ScheduleRun, ScheduleSpec
+from towpath.models.spec import JobSpec, Limits, PlannedTask
 
 __all__ = [
     "ApiError",

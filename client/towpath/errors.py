@@ -1,6 +1,6 @@
 """What the client raises."""
 
-from towpath.job import Job
+from towpath.models.job import Job
 
 __all__ = [
     "ApiError",

@@ -1,9 +1,9 @@
 """Towpath's agents: a supervisor that runs a job, and workers that take its tasks."""
 
-from towpath_graphs.checks.candidate import Candidate
-from towpath_graphs.finder import create_finder
-from towpath_graphs.inputs import read_inputs
-from towpath_graphs.progress import report_progress
+from towpath_graphs.delivery.checks.candidate import Candidate
+from towpath_graphs.finder.graph import create_finder
+from towpath_graphs.runtime.inputs import read_inputs
+from towpath_graphs.runtime.progress import report_progress
 from towpath_graphs.supervisor import create_supervisor
 from towpath_graphs.worker import create_worker
 

@@ -8,15 +8,15 @@ from deepagents import AsyncSubAgent
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableConfig
 
-from towpath.records.reports import CONFIG_KEY
 from towpath.settings import Settings
 from towpath_graphs import prompts
-from towpath_graphs.assembly import Graph
-from towpath_graphs.finder import create_finder
-from towpath_graphs.models import resolve_model, window_of
+from towpath_graphs.build.agent import Graph
+from towpath_graphs.finder.graph import create_finder
+from towpath_graphs.model.resolve import resolve_model, window_of
 from towpath_graphs.options import LEAN_WINDOW
 from towpath_graphs.supervisor import create_supervisor
 from towpath_graphs.worker import create_worker
+from towpath_store.run_credentials import CONFIG_KEY
 
 __all__ = ["WORKERS", "finder", "job_model", "researcher", "supervisor", "writer"]
 

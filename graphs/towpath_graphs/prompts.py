@@ -2,7 +2,7 @@
 
 import json
 
-from towpath.records.book import Entry
+from towpath_store.task_record import Entry
 
 LISTED_INPUTS = 30
 

@@ -8,20 +8,21 @@ from langchain.agents.middleware import AgentMiddleware
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import SystemMessage
 
-from towpath.records.catalog import KEYRING, Catalog, Credentials, Offer, public_url
 from towpath_graphs import prompts
-from towpath_graphs.assembly import Graph, assemble
-from towpath_graphs.checks.candidate import Verifier
-from towpath_graphs.checks.review import Review
-from towpath_graphs.checks.rubric import Grader
-from towpath_graphs.drafts import format_schema
-from towpath_graphs.kit import Kit
-from towpath_graphs.middleware.delivery import Delivery
-from towpath_graphs.middleware.gate import Gate
-from towpath_graphs.middleware.replies import Replies
-from towpath_graphs.middleware.tasks import TaskTracking
-from towpath_graphs.models import resolve_model, window_of
+from towpath_graphs.build.agent import Graph, assemble
+from towpath_graphs.build.stack import Kit
+from towpath_graphs.delivery.candidates import format_schema
+from towpath_graphs.delivery.checks.candidate import Verifier
+from towpath_graphs.delivery.checks.review import Review
+from towpath_graphs.delivery.checks.rubric import Grader
+from towpath_graphs.delivery.gate import Gate
+from towpath_graphs.delivery.receipt import Delivery
+from towpath_graphs.model.resolve import resolve_model, window_of
+from towpath_graphs.model.retry_replies import Replies
 from towpath_graphs.options import Options
+from towpath_graphs.tasks.middleware import TaskTracking
+from towpath_store.graph_info import Catalog, Offer
+from towpath_store.remote_credentials import KEYRING, Credentials, public_url
 
 
 def create_supervisor(

@@ -6,12 +6,12 @@ from typing import Any
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.language_models import BaseChatModel
 
-from towpath.records.catalog import Catalog
-from towpath_graphs.assembly import Graph, assemble
-from towpath_graphs.kit import Kit
-from towpath_graphs.middleware.answers import Answers
-from towpath_graphs.models import resolve_model
+from towpath_graphs.build.agent import Graph, assemble
+from towpath_graphs.build.stack import Kit
+from towpath_graphs.model.resolve import resolve_model
+from towpath_graphs.model.worker_instructions import Answers
 from towpath_graphs.options import Options
+from towpath_store.graph_info import Catalog
 
 
 def create_worker(

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.jobs import eventually, platform
-from towpath_api.access.allowance import Rate
-from towpath_api.problems import TooMany
+from towpath_api.errors import TooMany
+from towpath_api.quotas.rate import Rate
 
 MEGABYTE = 2**20
 LIMITS = {

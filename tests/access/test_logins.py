@@ -13,7 +13,7 @@ from tests.access.walk import PUBLIC, routes_of
 from tests.support.hosts import towpath_host
 from tests.support.jobs import PROJECT, Platform, eventually, platform
 from tests.support.team import status_of
-from towpath_api.access.keys import Misconfigured, parse_keys
+from towpath_api.auth.keys import Misconfigured, parse_keys
 
 
 def keys(setting):

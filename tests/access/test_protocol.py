@@ -8,9 +8,9 @@ import pytest
 from tests.support.jobs import eventually
 from tests.support.model import say, start
 from tests.support.team import said, status_of
-from towpath.records.reports import ABANDON
-from towpath.records.shelf import owner_label
-from towpath_api.hosts.turns import claim_id
+from towpath_api.host.locks import claim_id
+from towpath_store.gate_result import ABANDON
+from towpath_store.namespaces import owner_label
 
 YEARLY = "0 0 1 1 *"
 

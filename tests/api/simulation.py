@@ -8,18 +8,21 @@ from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
 from towpath import JobSpec, Limits, Result, Usage
-from towpath.records.book import Brief, Park
-from towpath.records.receipts import issue_receipt
-from towpath.records.reports import Fault, Launch, Mail, Meter, Verdict
-from towpath.records.shelf import Space
-from towpath_api.hosts.orders import has_errand
-from towpath_api.life import control
-from towpath_api.life.birth import new_book
-from towpath_api.life.book import Draft
-from towpath_api.life.facts import Ack, Facts, Outcome, Sighting
-from towpath_api.life.job import advance, settle
-from towpath_api.life.task import acknowledge
-from towpath_api.problems import Problem
+from towpath_api.errors import Problem
+from towpath_api.reconciler.dispatch import has_errand
+from towpath_api.state import user_actions
+from towpath_api.state.job import advance, settle
+from towpath_api.state.new_job import new_book
+from towpath_api.state.observations import Ack, Facts, Outcome, Sighting
+from towpath_api.state.snapshot import Draft
+from towpath_api.state.task import acknowledge
+from towpath_store.commands import Launch, Mail
+from towpath_store.gate_result import Verdict
+from towpath_store.job_record import Brief
+from towpath_store.namespaces import Space
+from towpath_store.receipts import issue_receipt
+from towpath_store.task_record import Park
+from towpath_store.telemetry import Fault, Meter
 
 
 @dataclass
@@ -169,11 +172,11 @@ class World:
         task = self.random.choice([*self.book.tasks, "none"])
         request = self.random.choice([*self.open_requests(), "none"])
         actions = [
-            (control.answer, request, "Yes."),
-            (control.leave_note, "message", "Hello."),
-            (control.cancel_task, task),
-            (control.retry_task, task),
-            (control.retry, Limits(max_tokens=10**9)),
-            (control.cancel,),
+            (user_actions.answer, request, "Yes."),
+            (user_actions.leave_note, "message", "Hello."),
+            (user_actions.cancel_task, task),
+            (user_actions.retry_task, task),
+            (user_actions.retry, Limits(max_tokens=10**9)),
+            (user_actions.cancel,),
         ]
         self.control(*self.random.choices(actions, [8, 2, 2, 2, 3, 0.5])[0])

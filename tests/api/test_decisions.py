@@ -7,18 +7,20 @@ from datetime import UTC, datetime
 import pytest
 
 from towpath import JobSpec, Limits, Result
-from towpath.records.book import Brief
-from towpath.records.receipts import issue_receipt
-from towpath.records.reports import Fault, Launch, Mail, Meter, Verdict
-from towpath.records.shelf import Space
-from towpath_api.hosts.orders import has_errand
-from towpath_api.life import control
-from towpath_api.life.birth import new_book
-from towpath_api.life.book import Draft
-from towpath_api.life.ending import MOST_RESTARTS
-from towpath_api.life.facts import Ack, Facts, Outcome, Sighting
-from towpath_api.life.job import advance, settle
-from towpath_api.life.task import acknowledge
+from towpath_api.reconciler.dispatch import has_errand
+from towpath_api.state import user_actions
+from towpath_api.state.ending import MOST_RESTARTS
+from towpath_api.state.job import advance, settle
+from towpath_api.state.new_job import new_book
+from towpath_api.state.observations import Ack, Facts, Outcome, Sighting
+from towpath_api.state.snapshot import Draft
+from towpath_api.state.task import acknowledge
+from towpath_store.commands import Launch, Mail
+from towpath_store.gate_result import Verdict
+from towpath_store.job_record import Brief
+from towpath_store.namespaces import Space
+from towpath_store.receipts import issue_receipt
+from towpath_store.telemetry import Fault, Meter
 
 
 class Job:
@@ -93,7 +95,7 @@ def test_any_number_of_late_messages_can_restart_a_supervisor():
     receipt = issue_receipt(job.id, Result(text="Done."), [], [], datetime.now(UTC))
     for _ in range(MOST_RESTARTS * 2):
         verdict = Verdict(seen=job.head.revision, tasks={}, receipt=receipt)
-        job.control(control.leave_note, "message", "And this.")
+        job.control(user_actions.leave_note, "message", "And this.")
         job.see(job.id, "done", verdict)
     job.deliver({})
     assert job.head.status == "succeeded"
@@ -101,8 +103,8 @@ def test_any_number_of_late_messages_can_restart_a_supervisor():
 
 def test_a_plans_failure_does_not_count_once_the_task_has_been_retried():
     job = Job()
-    job.control(control.cancel)
-    job.control(control.retry)
+    job.control(user_actions.cancel)
+    job.control(user_actions.retry)
     job.see(job.id, "failed", fault=Fault(code="task_failed", message="Task 1 did not succeed: The job ended."))
     assert (job.head.status, job.book.tasks["0"].phase) == ("running", "running")
     assert [order.kind for order in job.head.supervisor.orders] == ["message"]
@@ -111,7 +113,7 @@ def test_a_plans_failure_does_not_count_once_the_task_has_been_retried():
 def test_tasks_go_on_if_a_cancel_stored_them_and_not_its_head():
     job = Job()
     head = job.head
-    job.control(control.cancel)
+    job.control(user_actions.cancel)
     job.book = type(job.book)(job.book.space, head, job.book.brief, job.book.tasks)
     job.advance()
     assert [order.kind for order in job.book.tasks["0"].orders][-1] == "continue"
@@ -127,7 +129,7 @@ def test_a_question_that_cannot_be_read_fails_only_its_task():
 def test_the_work_of_a_retry_grows_in_step_with_the_tasks():
     def lines_run(tasks):
         job, count = Job(tasks, max_tasks=tasks), 0
-        job.control(control.cancel)
+        job.control(user_actions.cancel)
 
         def trace(frame, event, argument):
             nonlocal count
@@ -136,7 +138,7 @@ def test_the_work_of_a_retry_grows_in_step_with_the_tasks():
 
         sys.settrace(trace)
         try:
-            job.control(control.retry)
+            job.control(user_actions.retry)
         finally:
             sys.settrace(None)
         assert all(task.open for task in job.book.tasks.values())

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from tests.api.simulation import World
-from towpath_api.life import control
+from towpath_api.state import user_actions
 
 SEEDS = range(400)
 
@@ -49,7 +49,7 @@ def calm(world):
     elif going := world.going():
         world.step(*going[0], kind=True)
     elif requests := world.open_requests():
-        world.control(control.answer, requests[0], "Yes.")
+        world.control(user_actions.answer, requests[0], "Yes.")
     else:
         assert world.next_look, "the job waits for nothing"
         assert world.next_look - world.now < 100, "the job waits for something that has already happened"

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.hosts import free_port
 from tests.support.model import refuse, say, use
-from towpath_cli.diagnosis.storage import check_storage
+from towpath_cli.doctor.storage import check_storage
 from towpath_server import ServerSettings
 
 

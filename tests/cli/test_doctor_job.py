@@ -7,7 +7,7 @@ import re
 import pytest
 
 from tests.support.model import Call, refuse, say, start, use
-from towpath_cli.diagnosis.job import check_job
+from towpath_cli.doctor.job import check_job
 from towpath_cli.options import Where
 
 

@@ -7,7 +7,7 @@ import signal
 import pytest
 
 from tests.support.jobs import PROJECT, Step, eventually
-from towpath_cli.hosting.setup import server_settings
+from towpath_cli.local_server.settings import server_settings
 from towpath_server import running_server
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from tests.support.hosts import ROOT, langgraph_dev_host
 from towpath import Limits
-from towpath_cli.hosting.setup import PACKAGED_CONFIG
+from towpath_cli.local_server.settings import PACKAGED_CONFIG
 from towpath_cli.options import LimitOptions
 
 

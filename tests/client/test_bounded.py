@@ -5,11 +5,13 @@ import re
 
 import pytest
 
-from towpath.records import bounded, extraction, globs, schemas
-from towpath.records.book import Question
-from towpath_api.life.answers import check_answer
-from towpath_api.pages import prose
-from towpath_api.problems import Invalid
+from towpath_api.errors import Invalid
+from towpath_api.pages import markdown
+from towpath_api.state.answers import check_answer
+from towpath_store import bounded, schemas
+from towpath_store.files import globs
+from towpath_store.files import text as extraction
+from towpath_store.task_record import Question
 
 WORDS = r"^(\w+\s?)+$"
 SENTENCE = "The tenant must give ninety days written notice beforehand!"
@@ -21,7 +23,7 @@ DOUBLING = {
 
 @pytest.fixture
 def brief(monkeypatch):
-    for module in (schemas, globs, prose):
+    for module in (schemas, globs, markdown):
         monkeypatch.setattr(module, "SECONDS", 0.3)
 
 
@@ -78,8 +80,8 @@ async def test_a_glob_that_is_too_costly_is_refused(brief):
 
 @pytest.mark.parametrize("text", ["![" * 99_000, f"[a]: http://x/{'y' * 90_000}\n\n" + "[a] " * 1000], ids=range(2))
 def test_markdown_that_is_too_costly_is_shown_as_text(brief, text):
-    assert prose.markdown(text, prose.Links()).startswith("<pre")
-    assert prose.markdown("**Long** enough. " * 200, prose.Links()).count("<strong>") == 200
+    assert markdown.markdown(text, markdown.Links()).startswith("<pre")
+    assert markdown.markdown("**Long** enough. " * 200, markdown.Links()).count("<strong>") == 200
 
 
 def test_a_document_that_takes_too_long_is_kept_with_that_reason(monkeypatch):

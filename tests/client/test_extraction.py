@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from tests.support.documents import docx, pdf, xlsx
-from towpath.records.extraction import extract
+from towpath_store.files.text import extract
 
 CLAUSE = "The lease renews yearly."
 GERMAN = "Der Vertrag verlängert sich jährlich, außer bei Kündigung für größere Schäden.\n"

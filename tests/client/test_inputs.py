@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from towpath.inputs import gather
+from towpath.local_files import gather
 
 
 @pytest.fixture(autouse=True)

@@ -10,8 +10,8 @@ from langgraph.store.base import GetOp, PutOp
 from langgraph.store.memory import InMemoryStore
 
 from tests.support.seats import StoredJob, uploads
-from towpath.records.extraction import MAX_TEXT_BYTES
-from towpath.records.files import Upload
+from towpath_store.files.job_files import Upload
+from towpath_store.files.text import MAX_TEXT_BYTES
 
 NOISE = random.Random(1).randbytes(700_000)
 LONG = "第一行 line\r\n" * 60_000
@@ -189,5 +189,5 @@ async def test_an_upload_that_cannot_be_opened_lists_nothing(job, tmp_path):
 
 
 def test_importing_the_files_loads_no_document_library():
-    code = "import sys, towpath.records.files; sys.exit(bool({'markitdown', 'numpy'} & set(sys.modules)))"
+    code = "import sys, towpath_store.files.job_files; sys.exit(bool({'markitdown', 'numpy'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -3,8 +3,8 @@
 import pytest
 from pydantic import ValidationError
 
-from towpath.records.pricing import PriceList, Tokens
 from towpath.settings import Settings
+from towpath_store.pricing import PriceList, Tokens
 
 MILLION = Tokens(input=10**6, output=0)
 LOCAL = "http://127.0.0.1:11434/v1"

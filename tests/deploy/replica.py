@@ -10,12 +10,12 @@ from fastapi import FastAPI
 from langgraph_sdk import get_client
 
 from towpath.settings import Settings
-from towpath_api.access.door import Door
-from towpath_api.hosts.turns import fence
-from towpath_api.jobs import Jobs
-from towpath_api.routes.changing import changing_routes
-from towpath_api.routes.reading import reading_routes
-from towpath_api.routes.rendering import Renderer
+from towpath_api.auth.authenticator import Door
+from towpath_api.host.locks import fence
+from towpath_api.jobs.jobs import Jobs
+from towpath_api.rest.job_actions import changing_routes
+from towpath_api.rest.job_json import Renderer
+from towpath_api.rest.jobs import reading_routes
 
 
 def replica(host_url):

@@ -4,7 +4,7 @@ import re
 
 import httpx
 
-from towpath_server.web.docs_page import render_docs
+from towpath_server.http.docs_page import render_docs
 
 
 def test_the_page_is_ours(keyless):

@@ -8,7 +8,7 @@ import pytest
 from tests.formats.record import ENV, HERE, MARKER
 from tests.support.jobs import PROJECT, platform
 from tests.support.model import say, scripted_model
-from towpath.records.book import FORMAT
+from towpath_store.job_record import FORMAT
 
 STORES = sorted(HERE.glob("format-*.tar.xz"))
 

@@ -11,8 +11,8 @@ from langgraph.graph import START, MessagesState, StateGraph
 
 from tests.support.documents import pdf
 from tests.support.seats import StoredJob
-from towpath_graphs.backend import JobBackend, scratch_file
-from towpath_graphs.seat import current_seat
+from towpath_graphs.files.backend import JobBackend, scratch_file
+from towpath_graphs.runtime.context import current_seat
 
 BACKEND = JobBackend()
 INPUTS = {

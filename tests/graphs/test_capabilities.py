@@ -19,10 +19,10 @@ from langsmith.schemas import FileEntry
 
 from tests.support.agents import Run, chat, size
 from tests.support.model import refuse, say, start, use
-from towpath.records.book import MAIL
-from towpath.records.catalog import FIELD, KEYWORD
 from towpath_graphs import create_supervisor, create_worker
-from towpath_graphs.faults import JobFault
+from towpath_graphs.runtime.errors import JobFault
+from towpath_store.graph_info import FIELD, KEYWORD
+from towpath_store.job_record import MAIL
 
 WORKERS = [{"name": "w", "description": "Works.", "graph_id": "w"}]
 INPUTS = {"docs/a.md": "open words", "docs/.draft": "open draft", ".env": "SECRET", "x/.git/y/.key": "SECRET"}

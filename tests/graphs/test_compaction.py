@@ -9,9 +9,9 @@ from langchain_core.messages import AIMessage, HumanMessage
 from tests.support.agents import Run, chat, is_summary, size
 from tests.support.model import Reply, refuse, say, use
 from towpath_graphs import create_worker
-from towpath_graphs.faults import JobFault
-from towpath_graphs.history import summary_message
-from towpath_graphs.upstream import FORK_PREAMBLES
+from towpath_graphs._compat import FORK_PREAMBLES
+from towpath_graphs.compaction.history import summary_message
+from towpath_graphs.runtime.errors import JobFault
 
 WINDOW = 8192
 

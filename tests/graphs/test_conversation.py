@@ -10,12 +10,13 @@ from langgraph.types import Command
 
 from tests.support.agents import Run, chat, is_summary, size
 from tests.support.model import say, start, text_of, use
-from towpath.records.book import HEAD, JOB, TASKS, Entry
-from towpath.records.library import MEMORY, Library
 from towpath_graphs import create_supervisor, create_worker
-from towpath_graphs.faults import JobFault
 from towpath_graphs.model import system_sections
 from towpath_graphs.model.prefix import mark_reasoning, with_valid_reasoning
+from towpath_graphs.runtime.errors import JobFault
+from towpath_store.job_record import HEAD, JOB, TASKS
+from towpath_store.owner_documents import MEMORY, Library
+from towpath_store.task_record import Entry
 
 WORKERS = [{"name": "w", "description": "Works.", "graph_id": "w"}]
 LIST = use("ls", path="/")

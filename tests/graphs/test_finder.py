@@ -10,11 +10,11 @@ from langgraph.store.memory import InMemoryStore
 from markdown_it import MarkdownIt
 
 from tests.support.seats import StoredJob
-from towpath.records.book import METERS
-from towpath.result import Passage
-from towpath_graphs.finder import create_finder
-from towpath_graphs.passages import NOTHING, best_passages, render_passages
-from towpath_graphs.search.cutting import MAX_CHARS, cut
+from towpath.models.result import Passage
+from towpath_graphs.finder.graph import create_finder
+from towpath_graphs.finder.passages import NOTHING, best_passages, render_passages
+from towpath_graphs.finder.splitter import MAX_CHARS, cut
+from towpath_store.job_record import METERS
 
 INPUTS = {
     "lease.md": "# Lease\r\n\r\nRent is due monthly.\r\n\r\n## Term\r\n\r\nIt renews every year.\r\n".encode("utf-16"),

@@ -5,8 +5,8 @@ from deepagents.backends import FilesystemBackend
 
 from tests.support.agents import Run, chat, size
 from tests.support.model import say, use
-from towpath.records.library import MEMORY, SKILLS, Library
 from towpath_graphs import create_supervisor, create_worker
+from towpath_store.owner_documents import MEMORY, SKILLS, Library
 
 
 def skill(name, description, body="Steps."):

@@ -2,10 +2,10 @@ from uuid import uuid4
 
 import pytest
 
-from towpath.records.reports import Launch
-from towpath_graphs.ledger import LEDGER_FILE, render_changes, render_every_task, render_ledger
-from towpath_graphs.state import launched
-from towpath_graphs.tokens import text_tokens
+from towpath_graphs.model.tokens import text_tokens
+from towpath_graphs.tasks.state import launched
+from towpath_graphs.tasks.table import LEDGER_FILE, render_changes, render_every_task, render_ledger
+from towpath_store.commands import Launch
 
 
 def tasks(count, description="Read contract {n} and say whether it renews by itself.", status=lambda n: "success"):

@@ -16,7 +16,7 @@ from tests.support.hosts import free_port
 from tests.support.jobs import eventually
 from tests.support.model import refuse, say, use
 from towpath_graphs import create_worker
-from towpath_graphs.faults import JobFault
+from towpath_graphs.runtime.errors import JobFault
 
 SERVER = str(Path(__file__).with_name("mcp_server.py"))
 

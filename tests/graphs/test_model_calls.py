@@ -19,8 +19,8 @@ from tests.support.model import Reply, refuse, say, use
 from tests.support.unreliable import unreliable_provider
 from towpath.settings import Settings
 from towpath_graphs import create_worker
-from towpath_graphs.faults import JobFault, fault_of
-from towpath_graphs.metering import Metering
+from towpath_graphs.runtime.errors import JobFault, fault_of
+from towpath_graphs.runtime.metering import Metering
 
 
 class Canned(BaseHTTPRequestHandler):

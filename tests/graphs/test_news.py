@@ -3,12 +3,13 @@
 import pytest
 
 from tests.support.seats import StoredJob
-from towpath.job import JobError
-from towpath.records.book import HEAD, JOB, STOPPED, TASKS, Entry, Head
-from towpath.records.reports import Meter
-from towpath_graphs.news import read_news
-from towpath_graphs.seat import Seat
-from towpath_graphs.state import known_outcomes, launched
+from towpath.models.job import JobError
+from towpath_graphs.runtime.context import Seat
+from towpath_graphs.tasks.state import known_outcomes, launched
+from towpath_graphs.tasks.updates import read_news
+from towpath_store.job_record import HEAD, JOB, TASKS, Head
+from towpath_store.task_record import STOPPED, Entry
+from towpath_store.telemetry import Meter
 
 
 async def seat_with_a_task(**fields):

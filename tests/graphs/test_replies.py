@@ -11,9 +11,9 @@ from langchain_openai import AzureChatOpenAI, ChatOpenAI
 from tests.support.agents import Run, chat
 from tests.support.model import say, use
 from towpath_graphs import create_supervisor, create_worker
+from towpath_graphs.model.resolve import resolve_model
 from towpath_graphs.model.tool_arguments import mend_arguments
 from towpath_graphs.model.written_calls import is_written_call
-from towpath_graphs.models import resolve_model
 
 CALL = '{"name": "ls", "arguments": {"path": "/"}}'
 

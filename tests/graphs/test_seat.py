@@ -6,7 +6,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 
 from tests.support.seats import StoredJob
-from towpath_graphs.seat import Seat, current_seat, known_seat
+from towpath_graphs.runtime.context import Seat, current_seat, known_seat
 
 
 def graph_of(*nodes, store=None):

@@ -5,7 +5,7 @@ from jsonschema import Draft202012Validator
 
 import towpath
 from towpath_api.app import create_app
-from towpath_api.routes.openapi import EXAMPLES
+from towpath_api.rest.openapi import EXAMPLES
 
 
 @pytest.fixture(scope="module")

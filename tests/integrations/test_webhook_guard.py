@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 
 from tests.support.receiver import SECRET, receiving
 from towpath.settings import Settings
-from towpath_api.problems import Invalid
+from towpath_api.errors import Invalid
 from towpath_api.webhooks import Sender
 
 PUBLIC = "93.184.215.14"

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.jobs import eventually
 from tests.support.model import say, start, use
-from towpath.records.book import MAIL, METERS
+from towpath_store.job_record import MAIL, METERS
 
 WORDS = r"^(\w+\s?)+$"
 SENTENCE = "The tenant must give ninety days written notice beforehand!"

@@ -8,8 +8,8 @@ from langgraph_sdk import get_client
 
 from tests.jobs.test_main_job import until_told
 from tests.support.model import say, start
-from towpath.records.shelf import FIRST_PAGE
-from towpath_api.shelf import SdkShelf
+from towpath_api.host.sdk_store import SdkShelf
+from towpath_store.kv import FIRST_PAGE
 
 
 def test_the_official_host_keeps_its_items_in_postgres(official):

@@ -4,15 +4,15 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from towpath.job import Event, InputRequest, Job, Task
-from towpath_api.hosts.messages import transcript_of
-from towpath_api.pages import wording
+from towpath.models.job import Event, InputRequest, Job, Task
+from towpath_api.errors import Invalid
+from towpath_api.host.messages import transcript_of
+from towpath_api.pages import formatting
 from towpath_api.pages.forms import answer_of, choices_of
-from towpath_api.pages.spend import gauges
+from towpath_api.pages.gauges import gauges
 from towpath_api.pages.timeline import Axis
 from towpath_api.pages.transcript import turns_of
 from towpath_api.pages.tree import PAGE, tree_of
-from towpath_api.problems import Invalid
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 
@@ -95,11 +95,11 @@ def test_a_task_that_waits_for_its_own_tasks_is_not_counted_against_max_parallel
 
 
 def test_figures_are_short():
-    assert [wording.duration(each) for each in (0, 0.25, 9.96, 61, 3_601, 90_000)] == [
+    assert [formatting.duration(each) for each in (0, 0.25, 9.96, 61, 3_601, 90_000)] == [
         *("0s", "250ms", "10s", "1m 1s", "1h", "1d 1h")
     ]
-    assert [wording.amount(each) for each in (950, 12_440, 999_900, 5e7)] == ["950", "12.4k", "1M", "50M"]
-    assert [wording.money(each) for each in (0, 0.0004, 1234.5)] == ["$0.00", "$0.0004", "$1,234.50"]
+    assert [formatting.amount(each) for each in (950, 12_440, 999_900, 5e7)] == ["950", "12.4k", "1M", "50M"]
+    assert [formatting.money(each) for each in (0, 0.0004, 1234.5)] == ["$0.00", "$0.0004", "$1,234.50"]
 
 
 def test_an_answer_is_text_unless_its_schema_wants_something_else():

@@ -4,7 +4,7 @@ from html.parser import HTMLParser
 
 import pytest
 
-from towpath_api.pages.prose import LONGEST, Links, highlight, markdown
+from towpath_api.pages.markdown import LONGEST, Links, highlight, markdown
 
 LINKS = Links("/jobs/j", frozenset({"a.md", "two words/b.md"}))
 

@@ -14,20 +14,21 @@ from langgraph.types import Command
 
 from tests.server.project.steps import Plain, delta, plain
 from tests.support import hosts
-from towpath_server import crons, private
-from towpath_server.cluster.backend import prepare
-from towpath_server.cluster.postgres import Postgres, address_of
-from towpath_server.db.sqlite import open_sqlite
+from towpath_server import _compat
+from towpath_server.backends.cluster.backend import prepare
+from towpath_server.backends.cluster.postgres import Postgres, address_of
+from towpath_server.backends.embedded.slots import Slots
+from towpath_server.backends.embedded.sqlite import open_sqlite
+from towpath_server.db.fenced import Access
 from towpath_server.errors import Superseded
-from towpath_server.live.changes import Change
-from towpath_server.live.transitions import Transitions
+from towpath_server.events.changes import Change
+from towpath_server.events.transitions import Transitions
+from towpath_server.maintenance import crons
 from towpath_server.runs.crash_reports import Blame, blame_in
 from towpath_server.runs.lifecycle import Lifecycle, Outcome
 from towpath_server.runs.request import RunOptions, new_run
 from towpath_server.runs.resuming import at_breakpoint, graph_input, keep_finished_tasks, take_stock
-from towpath_server.runs.slots import Slots
 from towpath_server.storage import assistants, items, runs, thread_search, threads
-from towpath_server.storage.access import Access
 from towpath_server.storage.saver import Saver
 from towpath_server.storage.serde import Serde
 
@@ -54,7 +55,7 @@ def saver_on(db, **access):
 
 
 def config_for(db, thread_id="t", **access):
-    return {"configurable": {"thread_id": thread_id, private.CHECKPOINTER_KEY: saver_on(db, **access)}}
+    return {"configurable": {"thread_id": thread_id, _compat.CHECKPOINTER_KEY: saver_on(db, **access)}}
 
 
 async def submit(db, now=0):
@@ -264,7 +265,7 @@ async def test_small_writes_alone_do_not_let_the_log_grow_without_end(db, tmp_pa
 
 def test_the_private_names_that_are_replaced_still_exist():
     """The others are imported, so any test fails when they move."""
-    assert {"get_asgi_transport", "_registered_transports"} <= set(private.sdk_client.get_client.__code__.co_names)
-    assert "__LANGGRAPH_DEFER_LOOPBACK_TRANSPORT" in private.sdk_client.get_client.__code__.co_consts
-    assert "uuid6(clock_seq=step)" in inspect.getsource(private._checkpoint.create_checkpoint)
-    assert isinstance(private._serde.STRICT_MSGPACK_ENABLED, bool)
+    assert {"get_asgi_transport", "_registered_transports"} <= set(_compat.sdk_client.get_client.__code__.co_names)
+    assert "__LANGGRAPH_DEFER_LOOPBACK_TRANSPORT" in _compat.sdk_client.get_client.__code__.co_consts
+    assert "uuid6(clock_seq=step)" in inspect.getsource(_compat._checkpoint.create_checkpoint)
+    assert isinstance(_compat._serde.STRICT_MSGPACK_ENABLED, bool)

@@ -11,7 +11,7 @@ from langgraph_sdk.errors import UnprocessableEntityError
 
 from tests.server.stage import log_of, new_thread, plan, until
 from towpath_common.url_policy import UrlPolicy, UrlRefused, parse_url
-from towpath_server import crons, webhooks
+from towpath_server.maintenance import crons, webhooks
 
 
 @contextlib.asynccontextmanager

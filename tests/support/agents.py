@@ -6,9 +6,9 @@ from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 
 from tests.support.seats import StoredJob
-from towpath.records.book import BRIEF, JOB, METERS, Brief
-from towpath.records.reports import Meter
-from towpath.spec import JobSpec
+from towpath.models.spec import JobSpec
+from towpath_store.job_record import BRIEF, JOB, METERS, Brief
+from towpath_store.telemetry import Meter
 
 
 def chat(model, window=128_000, name="scripted"):

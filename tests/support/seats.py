@@ -6,12 +6,13 @@ from uuid import uuid4
 
 from langgraph.store.memory import InMemoryStore
 
-from towpath.records.book import HEAD, JOB, TASKS, Entry, Head
-from towpath.records.files import JobFiles, Upload
-from towpath.records.reports import CONFIG_KEY, Pass
-from towpath.records.shelf import Space
-from towpath.spec import Limits
-from towpath_graphs.shelf import StoreShelf
+from towpath.models.spec import Limits
+from towpath_graphs.runtime.store import StoreShelf
+from towpath_store.files.job_files import JobFiles, Upload
+from towpath_store.job_record import HEAD, JOB, TASKS, Head
+from towpath_store.namespaces import Space
+from towpath_store.run_credentials import CONFIG_KEY, Pass
+from towpath_store.task_record import Entry
 
 
 def uploads(contents):

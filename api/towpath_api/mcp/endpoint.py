@@ -11,7 +11,7 @@ from mcp.shared.version import SUPPORTED_PROTOCOL_VERSIONS
 from mcp.types import CallToolResult, Tool
 from starlette.types import Message, Receive, Scope, Send
 
-from towpath_api.mcp import envelopes
+from towpath_api.mcp import revision_2026_07
 from towpath_api.mcp.tools import INSTRUCTIONS, LISTED, Caller, Json, call_tool
 
 VERSION = version("towpath")
@@ -22,7 +22,7 @@ async def respond(request: Request, caller: Caller) -> Response:
     body, revision = await request.body(), request.headers.get("mcp-protocol-version")
     if revision is None or revision in SUPPORTED_PROTOCOL_VERSIONS:
         return SdkResponse(_server(caller), body)
-    return await envelopes.respond(body, request.headers, caller, VERSION)
+    return await revision_2026_07.respond(body, request.headers, caller, VERSION)
 
 
 def _server(caller: Caller) -> Server:

@@ -3,8 +3,8 @@
 import json
 from typing import Any
 
-from towpath.job import InputRequest
-from towpath_api.problems import Invalid
+from towpath.models.job import InputRequest
+from towpath_api.errors import Invalid
 
 Json = dict[str, Any]
 

@@ -4,10 +4,10 @@ from contextlib import suppress
 
 from pydantic import BaseModel
 
-from towpath.job import Job
+from towpath.models.job import Job
+from towpath_api.errors import Conflict
 from towpath_api.mcp.forms import answer_in, form_for
 from towpath_api.mcp.tools import Caller, Json, digest, result_of
-from towpath_api.problems import Conflict
 
 EXTENSION = "io.modelcontextprotocol/tasks"
 POLL_MILLISECONDS = 2_000

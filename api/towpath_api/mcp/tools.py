@@ -10,14 +10,14 @@ import httpx
 from mcp.types import CallToolResult, TextContent, Tool, ToolAnnotations
 from pydantic import Field, JsonValue, ValidationError
 
-from towpath.job import Job, JobSummary, Status
+from towpath.models.job import Job, JobSummary, Status
+from towpath.models.spec import JobSpec, Strict, Text
 from towpath.paths import clean_path
-from towpath.spec import JobSpec, Strict, Text
-from towpath_api.jobs import Jobs
-from towpath_api.life.book import Book
-from towpath_api.listing import JobQuery
-from towpath_api.problems import Invalid, Missing, Problem
-from towpath_api.routes.errors import invalid
+from towpath_api.errors import Invalid, Missing, Problem
+from towpath_api.http.problems import invalid
+from towpath_api.jobs.jobs import Jobs
+from towpath_api.jobs.listing import JobQuery
+from towpath_api.state.snapshot import Book
 
 Json = dict[str, Any]
 

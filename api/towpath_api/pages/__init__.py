@@ -2,15 +2,15 @@
 
 from fastapi import APIRouter
 
-from towpath_api.jobs import Jobs
-from towpath_api.pages.controls import control_routes
-from towpath_api.pages.downloads import download_routes
-from towpath_api.pages.entry import entry_routes
-from towpath_api.pages.overview import overview_routes
-from towpath_api.pages.schedules import schedule_pages
-from towpath_api.pages.site import asset_routes
-from towpath_api.pages.viewing import view_routes
-from towpath_api.pages.visits import AS_OWNER, by_link
+from towpath_api.jobs.jobs import Jobs
+from towpath_api.pages.routes.files import download_routes
+from towpath_api.pages.routes.job import view_routes
+from towpath_api.pages.routes.job_actions import control_routes
+from towpath_api.pages.routes.job_list import overview_routes
+from towpath_api.pages.routes.schedules import schedule_pages
+from towpath_api.pages.routes.session import entry_routes
+from towpath_api.pages.templating import asset_routes
+from towpath_api.pages.viewer import AS_OWNER, by_link
 from towpath_api.schedules import Schedules
 
 __all__ = ["page_routes"]

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 from fastapi import Request
 from pydantic import BaseModel, ValidationError
 
-from towpath.job import InputRequest
-from towpath.spec import JobSpec, Limits
-from towpath_api.problems import Invalid
-from towpath_api.routes.errors import invalid
+from towpath.models.job import InputRequest
+from towpath.models.spec import JobSpec, Limits
+from towpath_api.errors import Invalid
+from towpath_api.http.problems import invalid
 
 Fields = Mapping[str, str]
 Model = TypeVar("Model", bound=BaseModel)

@@ -7,7 +7,7 @@ from datetime import datetime
 from functools import cached_property
 from math import ceil
 
-from towpath.job import FINAL, Event, Job
+from towpath.models.job import FINAL, Event, Job
 
 MARKS = ("retry", "recovery", "compaction")
 STEPS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1_800, 3_600, 7_200, 21_600)

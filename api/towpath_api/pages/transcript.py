@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from towpath.job import Message
+from towpath.models.job import Message
 
 NOTICES = {
     "outcomes": "Task outcomes",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import ceil
 from typing import Literal
 
-from towpath.job import FINAL, Task
+from towpath.models.job import FINAL, Task
 
 PAGE = 50
 Show = Literal["all", "active", "errors"]

@@ -4,10 +4,11 @@ from datetime import UTC, datetime
 
 from pydantic import BaseModel
 
-from towpath.records.shelf import ROOT, Namespace, Value, owner_label
-from towpath.schedule import Schedule, ScheduleRun, ScheduleSpec
-from towpath.spec import JobSpec
-from towpath_api.problems import Conflict
+from towpath.models.schedule import Schedule, ScheduleRun, ScheduleSpec
+from towpath.models.spec import JobSpec
+from towpath_api.errors import Conflict
+from towpath_store.kv import Namespace, Value
+from towpath_store.namespaces import ROOT, owner_label
 
 FORMAT = 1
 EVERYONES: Namespace = (ROOT, "schedules")

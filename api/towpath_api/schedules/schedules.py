@@ -3,11 +3,11 @@
 import asyncio
 import uuid
 
-from towpath.schedule import Schedule, ScheduleList, ScheduleSpec
-from towpath_api.jobs import Jobs
-from towpath_api.problems import Invalid, Missing
-from towpath_api.schedules.firing import Timekeeper
+from towpath.models.schedule import Schedule, ScheduleList, ScheduleSpec
+from towpath_api.errors import Invalid, Missing
+from towpath_api.jobs.jobs import Jobs
 from towpath_api.schedules.record import Record, namespace_of
+from towpath_api.schedules.scheduler import Timekeeper
 from towpath_api.schedules.times import in_words, next_time
 
 MOST_METADATA = 64

@@ -1,6 +1,6 @@
 """The shared cron functions, with their errors as the API gives them."""
 
-from towpath_api.problems import Invalid
+from towpath_api.errors import Invalid
 from towpath_common import cron
 
 in_words = cron.in_words

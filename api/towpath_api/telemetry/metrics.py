@@ -9,13 +9,13 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, gen
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from towpath.job import FINAL, Status
-from towpath.records.book import Entry
-from towpath.records.shelf import Space
-from towpath_api.books import Books
+from towpath.models.job import FINAL, Status
 from towpath_api.concurrency import each
-from towpath_api.hosts import labels
-from towpath_api.life.book import Book
+from towpath_api.host import thread_metadata
+from towpath_api.state.snapshot import Book
+from towpath_api.storage.repository import Books
+from towpath_store.namespaces import Space
+from towpath_store.task_record import Entry
 
 STATUSES: tuple[str, ...] = get_args(Status)
 WAKE_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
@@ -121,10 +121,10 @@ class Metrics:
         return generate_latest(Snapshot([*gauges, *tally.registry.collect()]))
 
     async def _jobs_by_status(self, owner: str | None) -> Metric:
-        threads, wanted = self._books.home.client.threads, {labels.KIND: "job"}
+        threads, wanted = self._books.home.client.threads, {thread_metadata.KIND: "job"}
         if owner is not None:
-            wanted[labels.OWNER] = owner
-        counts = await each(STATUSES, lambda status: threads.count(metadata=wanted | {labels.STATUS: status}))
+            wanted[thread_metadata.OWNER] = owner
+        counts = await each(STATUSES, lambda status: threads.count(metadata=wanted | {thread_metadata.STATUS: status}))
         family = GaugeMetricFamily("towpath_jobs", "Stored jobs.", labels=["status"])
         for status, count in zip(STATUSES, counts, strict=True):
             family.add_metric([status], count)

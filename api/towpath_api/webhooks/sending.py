@@ -10,7 +10,7 @@ import httpx
 from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
 from towpath.settings import Settings
-from towpath_api.problems import Invalid
+from towpath_api.errors import Invalid
 from towpath_common.url_policy import Resolver, UrlPolicy, UrlRefused, parse_url, system_resolver
 
 LOOKUP_SECONDS = 5

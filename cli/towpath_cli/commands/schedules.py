@@ -12,7 +12,7 @@ ScheduleId = Annotated[str, typer.Argument(metavar="SCHEDULE", help="Its id, or 
 
 
 class Overlap(StrEnum):
-    """`towpath.schedule.Overlap`, as choices that complete."""
+    """`towpath.models.schedule.Overlap`, as choices that complete."""
 
     SKIP = "skip"
     ALLOW = "allow"
@@ -41,8 +41,8 @@ def add(
     """Add a schedule and print its id. It keeps the text that its input files have now."""
     from towpath_cli.display.reports import moment
     from towpath_cli.display.terminal import emit, emit_json, say
-    from towpath_cli.drafting import draft
-    from towpath_cli.hosting.connection import Connection
+    from towpath_cli.jobs.spec import draft
+    from towpath_cli.local_server.connection import Connection
 
     ready = draft(prompt, options, limits)
     with Connection(where) as connection:
@@ -58,7 +58,7 @@ def schedules(where: Where, as_json: AsJson = False) -> None:
     """List the schedules."""
     from towpath_cli.display.reports import print_schedules
     from towpath_cli.display.terminal import emit_json, say
-    from towpath_cli.hosting.connection import Connection
+    from towpath_cli.local_server.connection import Connection
 
     with Connection(where) as connection:
         found = connection.client.schedules()
@@ -74,8 +74,8 @@ def show(schedule_id: ScheduleId, where: Where, as_json: AsJson = False) -> None
     """Show one schedule, and how its last run went."""
     from towpath_cli.display.reports import print_schedule
     from towpath_cli.display.terminal import emit_json
-    from towpath_cli.hosting.connection import Connection
-    from towpath_cli.naming import find_schedule
+    from towpath_cli.jobs.resolve_ids import find_schedule
+    from towpath_cli.local_server.connection import Connection
 
     with Connection(where) as connection:
         (emit_json if as_json else print_schedule)(find_schedule(connection.client, schedule_id))
@@ -84,8 +84,8 @@ def show(schedule_id: ScheduleId, where: Where, as_json: AsJson = False) -> None
 def remove(schedule_id: ScheduleId, where: Where) -> None:
     """Stop a schedule. The jobs that it has started stay."""
     from towpath_cli.display.terminal import say
-    from towpath_cli.hosting.connection import Connection
-    from towpath_cli.naming import find_schedule
+    from towpath_cli.jobs.resolve_ids import find_schedule
+    from towpath_cli.local_server.connection import Connection
 
     with Connection(where) as connection:
         found = find_schedule(connection.client, schedule_id)

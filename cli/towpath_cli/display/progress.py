@@ -8,9 +8,9 @@ from rich.console import Group
 from rich.live import Live
 
 from towpath import Job
+from towpath_cli.display.formatting import doing, short, subject
 from towpath_cli.display.terminal import console, emit_json, one_line, say
 from towpath_cli.display.tree import job_tree
-from towpath_cli.display.wording import doing, short, subject
 
 
 class Screen(Protocol):

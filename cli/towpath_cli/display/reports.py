@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from towpath import Job, JobSummary, Schedule, TaskDetail
+from towpath_cli.display.formatting import asked, call_text, duration, short, spend, status_text
 from towpath_cli.display.terminal import console, emit, emit_json, emit_table, one_line
 from towpath_cli.display.tree import job_tree
-from towpath_cli.display.wording import asked, call_text, duration, short, spend, status_text
 
 PIPE_WIDTH = 240
 

@@ -7,8 +7,8 @@ from datetime import datetime
 from rich.text import Text
 
 from towpath import Job, Status, Task
+from towpath_cli.display.formatting import LOOKS, doing, duration, short, spend, status_text, subject
 from towpath_cli.display.terminal import one_line
-from towpath_cli.display.wording import LOOKS, doing, duration, short, spend, status_text, subject
 
 URGENCY: tuple[Status, ...] = ("needs_input", "failed", "running", "queued", "cancelled", "succeeded")
 

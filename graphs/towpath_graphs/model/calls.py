@@ -15,18 +15,18 @@ from langchain_core.exceptions import ModelAPIError, ModelRateLimitError, ModelT
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 
-from towpath.job import ProviderWait, Usage, WaitReason
-from towpath.records.pricing import usage_of
-from towpath.records.reports import FailingRequest, Fault
+from towpath.models.job import ProviderWait, Usage, WaitReason
 from towpath.settings import Settings
-from towpath_graphs.faults import attach, waiting_fault
 from towpath_graphs.model.endpoints import endpoint_of, without_sdk_retries
 from towpath_graphs.model.limiter import Attempt, NotAdmitted, limiter_for
 from towpath_graphs.model.provider_errors import TEMPORARY, ProviderError, classify
-from towpath_graphs.models import reply_tokens, window_of
+from towpath_graphs.model.resolve import reply_tokens, window_of
+from towpath_graphs.model.tokens import message_tokens, text_tokens
 from towpath_graphs.runtime.budget import Reservation, budget_of
-from towpath_graphs.seat import Seat
-from towpath_graphs.tokens import message_tokens, text_tokens
+from towpath_graphs.runtime.context import Seat
+from towpath_graphs.runtime.errors import attach, waiting_fault
+from towpath_store.pricing import usage_of
+from towpath_store.telemetry import FailingRequest, Fault
 
 logger = logging.getLogger(__name__)
 

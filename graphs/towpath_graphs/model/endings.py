@@ -6,9 +6,9 @@ from typing import Literal
 from langchain_core.exceptions import ModelRefusalError
 from langchain_core.messages import AIMessage
 
-from towpath.records.reports import Fault
-from towpath_graphs.faults import JobFault
 from towpath_graphs.model.reasoning_tags import without_reasoning
+from towpath_graphs.runtime.errors import JobFault
+from towpath_store.telemetry import Fault
 
 Ending = Literal["complete", "refused", "cut_off", "unfinished"]
 

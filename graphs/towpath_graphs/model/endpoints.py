@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 from langchain_core.language_models import BaseChatModel
 
-from towpath.records.catalog import public_url
 from towpath.settings import ModelLimits
+from towpath_store.remote_credentials import public_url
 
 _URL_FIELDS = ("anthropic_api_url", "base_url", "api_base", "endpoint_url", "endpoint")
 

@@ -23,7 +23,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 from towpath.settings import Settings
 from towpath_graphs.model.calls import ModelCall, current_call
 from towpath_graphs.model.endpoints import without_sdk_retries
-from towpath_graphs.seat import Seat, current_seat, known_seat
+from towpath_graphs.runtime.context import Seat, current_seat, known_seat
 
 _agenerate, _generate = BaseChatModel._agenerate_with_cache, BaseChatModel._generate_with_cache
 _astream = BaseChatModel.astream

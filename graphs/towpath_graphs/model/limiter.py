@@ -9,12 +9,12 @@ from functools import lru_cache
 from typing import TypeVar
 from uuid import uuid4
 
-from towpath.job import WaitReason
-from towpath.records.reports import FailingRequest
+from towpath.models.job import WaitReason
 from towpath.settings import ModelLimits
 from towpath_graphs.model.limiter_counts import Change, LocalCounts, RedisCounts
 from towpath_graphs.model.limiter_state import LEASE_SECONDS, Delay, LimiterState
 from towpath_graphs.model.provider_errors import TEMPORARY, ProviderError
+from towpath_store.telemetry import FailingRequest
 
 T = TypeVar("T")
 

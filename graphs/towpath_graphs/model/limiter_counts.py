@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from towpath.records.redaction import redact
 from towpath_graphs.model.limiter_state import LimiterState
+from towpath_store.redaction import redact
 
 logger = logging.getLogger(__name__)
 

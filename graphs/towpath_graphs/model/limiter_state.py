@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pydantic import BaseModel, Field
 
-from towpath.job import WaitReason
+from towpath.models.job import WaitReason
 from towpath.settings import ModelLimits
 from towpath_graphs.model.provider_errors import ProviderError
 

@@ -7,7 +7,7 @@ from uuid import uuid4
 from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AnyMessage, HumanMessage
 
-from towpath_graphs.history import SOURCE
+from towpath_graphs.compaction.history import SOURCE
 
 TOLD = "towpath_told"
 """The key of `additional_kwargs` under which a notice records what it told the model. No provider is sent it."""

@@ -11,8 +11,8 @@ from typing import Any
 from langchain.agents.middleware import ModelRequest, ModelResponse
 from langchain_core.messages import AIMessage, AnyMessage
 
-from towpath_graphs.tokens import schema_of
-from towpath_graphs.upstream import without_bound_reasoning
+from towpath_graphs._compat import without_bound_reasoning
+from towpath_graphs.model.tokens import schema_of
 
 PREFIX_KEY = "towpath_prefix"
 

@@ -10,8 +10,8 @@ from typing import Literal
 
 from langchain_core.exceptions import ModelAuthenticationError, ModelError, ModelRateLimitError
 
-from towpath.job import WaitReason
-from towpath.records.redaction import redact
+from towpath.models.job import WaitReason
+from towpath_store.redaction import redact
 
 Kind = Literal["rate_limited", "overloaded", "down", "bad_key", "quota", "invalid", "other"]
 TEMPORARY: frozenset[Kind] = frozenset({"rate_limited", "overloaded", "down"})

@@ -7,7 +7,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
 from towpath_graphs import prompts
-from towpath_graphs.upstream import is_anthropic_chat_model
+from towpath_graphs._compat import is_anthropic_chat_model
 
 
 def alternating(messages: Sequence[AnyMessage], model: BaseChatModel) -> list[AnyMessage]:

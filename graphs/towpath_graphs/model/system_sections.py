@@ -12,8 +12,8 @@ from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AnyMessage, HumanMessage
 
 from towpath_graphs import prompts
+from towpath_graphs._compat import append_to_system_message
 from towpath_graphs.model.notices import notice, told_in
-from towpath_graphs.upstream import append_to_system_message
 
 SECTIONS_KEY = "system_sections"
 

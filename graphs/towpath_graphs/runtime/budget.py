@@ -19,14 +19,16 @@ from weakref import WeakValueDictionary
 
 from langgraph.config import get_config
 
-from towpath.job import Usage
-from towpath.records.book import BUDGET
-from towpath.records.pricing import cost_of
-from towpath.records.reports import CONFIG_KEY, Fault, LargestCall, Spending, budget_fault
-from towpath.records.shelf import Space
-from towpath.spec import Limits
-from towpath_graphs.faults import JobFault
-from towpath_graphs.seat import Seat
+from towpath.models.job import Usage
+from towpath.models.spec import Limits
+from towpath_graphs.runtime.context import Seat
+from towpath_graphs.runtime.errors import JobFault
+from towpath_store.budget import LargestCall, Spending, budget_fault
+from towpath_store.job_record import BUDGET
+from towpath_store.namespaces import Space
+from towpath_store.pricing import cost_of
+from towpath_store.run_credentials import CONFIG_KEY
+from towpath_store.telemetry import Fault
 
 LEASE_SECONDS = 30.0
 """How long the reservations of a process count after its record last changed."""

@@ -8,14 +8,14 @@ from zlib import crc32
 from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
-from towpath.spec import Limits
-from towpath_graphs.compactor import Compactor, inline_name
-from towpath_graphs.history import is_summary
-from towpath_graphs.ledger import LEDGER_FILE, render_changes, render_every_task, render_ledger
+from towpath.models.spec import Limits
+from towpath_graphs.compaction.compactor import Compactor, inline_name
+from towpath_graphs.compaction.history import is_summary
 from towpath_graphs.model.notices import notice, told_in
-from towpath_graphs.models import window_of
-from towpath_graphs.seat import current_seat
-from towpath_graphs.state import TrackedTask, tasks_of
+from towpath_graphs.model.resolve import window_of
+from towpath_graphs.runtime.context import current_seat
+from towpath_graphs.tasks.state import TrackedTask, tasks_of
+from towpath_graphs.tasks.table import LEDGER_FILE, render_changes, render_every_task, render_ledger
 
 TASKS = "tasks"
 USUAL_MAX_TASKS = Limits().max_tasks

@@ -4,13 +4,13 @@ from typing import Any
 
 from langchain.agents.middleware import ModelRequest
 
-from towpath.records.book import JOB
-from towpath.records.catalog import WORKER_TOOLS
 from towpath_graphs import prompts
-from towpath_graphs.compactor import inline_name
-from towpath_graphs.models import window_of
-from towpath_graphs.seat import current_seat
-from towpath_graphs.tokens import clip
+from towpath_graphs.compaction.compactor import inline_name
+from towpath_graphs.model.resolve import window_of
+from towpath_graphs.model.tokens import clip
+from towpath_graphs.runtime.context import current_seat
+from towpath_store.graph_info import WORKER_TOOLS
+from towpath_store.job_record import JOB
 
 SHARE_OF_WINDOW = 0.05
 

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence, S
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from towpath_server.errors import Unavailable
-from towpath_server.live.changes import Change
+from towpath_server.events.changes import Change
 
 P = ParamSpec("P")
 T = TypeVar("T")

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from towpath_server.project import Project
+from towpath_server.http.router import Route
+from towpath_server.project.config import Project
 from towpath_server.routes import agent_protocol, assistants, crons, meta, runs, states, store, streams, threads
-from towpath_server.web.calls import Route
 
 
 def routes_of(project: Project, custom: Any) -> list[Route]:

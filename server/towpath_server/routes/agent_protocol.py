@@ -9,14 +9,14 @@ from pydantic import Field, model_validator
 
 from towpath_server.db import Row, Tx
 from towpath_server.encoding import Json, dumps
+from towpath_server.http.models import Id, Page, Text
+from towpath_server.http.router import Call, Reply, Routes, json_reply
 from towpath_server.routes import assistants
+from towpath_server.routes.create_run import submit
 from towpath_server.routes.runs import Joining, Status, address, canceller, find, join, result
 from towpath_server.routes.streams import start_streaming
-from towpath_server.routes.submitting import submit
 from towpath_server.runs.request import RunOptions
-from towpath_server.shapes import Id, Page, Text
 from towpath_server.storage import runs
-from towpath_server.web.calls import Call, Reply, Routes, json_reply
 
 run_routes, agent_routes = Routes("runs"), Routes("assistants")
 

@@ -6,17 +6,17 @@ from uuid import UUID
 
 from pydantic import AfterValidator, Field
 
-from towpath_server import crons
 from towpath_server.db import Tx
 from towpath_server.encoding import Json, new_id, stamp
 from towpath_server.errors import Invalid
+from towpath_server.http.models import Id, Page, Shape, SortOrder, Text
+from towpath_server.http.router import Call, Reply, Routes, no_content
+from towpath_server.maintenance import crons
 from towpath_server.routes import assistants
+from towpath_server.routes.create_run import check_webhook, prepare
 from towpath_server.routes.paging import sorted_page
-from towpath_server.routes.submitting import check_webhook, prepare
 from towpath_server.runs.request import GraphOptions, RunOptions
-from towpath_server.shapes import Id, Page, Shape, SortOrder, Text
 from towpath_server.storage import threads
-from towpath_server.web.calls import Call, Reply, Routes, no_content
 
 routes = Routes("runs")
 

@@ -11,12 +11,12 @@ from pydantic import Field
 
 from towpath_server.encoding import Json, dumps
 from towpath_server.errors import Forbidden, Unavailable
-from towpath_server.shapes import Shape, Text
+from towpath_server.http import openapi
+from towpath_server.http.app import OPEN_STREAMS
+from towpath_server.http.docs_page import HEADERS, render_docs
+from towpath_server.http.models import Shape, Text
+from towpath_server.http.router import Call, Last, Reply, Route, Routes
 from towpath_server.storage import runs
-from towpath_server.web import openapi
-from towpath_server.web.calls import Call, Last, Reply, Route, Routes
-from towpath_server.web.docs_page import HEADERS, render_docs
-from towpath_server.web.protocol import OPEN_STREAMS
 
 routes = Routes("meta")
 _READY_SECONDS = 3

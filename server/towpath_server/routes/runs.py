@@ -8,17 +8,17 @@ from uuid import UUID
 
 from pydantic import Field, model_validator
 
-from towpath_server.core import Core
+from towpath_server.app.context import Core
 from towpath_server.db import Row, Tx
 from towpath_server.encoding import Json
 from towpath_server.errors import Conflict, NotFound, Unavailable
-from towpath_server.live.changes import LIVE_STATUSES
-from towpath_server.live.waiting import rung
-from towpath_server.routes.submitting import prepare, submit
+from towpath_server.events.changes import LIVE_STATUSES
+from towpath_server.events.waiting import rung
+from towpath_server.http.models import Id, OneOrMany, Page, Shape
+from towpath_server.http.router import Call, Last, Reply, Routes, json_reply, no_content
+from towpath_server.routes.create_run import prepare, submit
 from towpath_server.runs.request import RunOptions
-from towpath_server.shapes import Id, OneOrMany, Page, Shape
 from towpath_server.storage import runs, threads
-from towpath_server.web.calls import Call, Last, Reply, Routes, json_reply, no_content
 
 routes = Routes("runs")
 

@@ -5,13 +5,13 @@ from typing import Annotated, Any
 from langgraph.types import StateSnapshot, StateUpdate
 from pydantic import Field
 
-from towpath_server import states
 from towpath_server.db import Row
 from towpath_server.encoding import Json
 from towpath_server.errors import NotFound
-from towpath_server.shapes import Checkpoint, Config, Limit, OneOrMany, Shape, Text
+from towpath_server.http.models import Checkpoint, Config, Limit, OneOrMany, Shape, Text
+from towpath_server.http.router import Call, Routes
+from towpath_server.runs import states
 from towpath_server.storage import checkpoints, threads
-from towpath_server.web.calls import Call, Routes
 
 routes = Routes("threads")
 

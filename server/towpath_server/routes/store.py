@@ -9,10 +9,10 @@ from pydantic import Field
 from towpath_server.db import Row
 from towpath_server.encoding import Json, raw
 from towpath_server.errors import Forbidden, Invalid
-from towpath_server.shapes import Limit, Minutes, Offset, Page, Shape, Text
+from towpath_server.http.models import Limit, Minutes, Offset, Page, Shape, Text
+from towpath_server.http.router import Call, Reply, Routes, no_content
 from towpath_server.storage import items
-from towpath_server.storage.matching import Filter, equalities, permits
-from towpath_server.web.calls import Call, Reply, Routes, no_content
+from towpath_server.storage.filters import Filter, equalities, permits
 
 routes = Routes("store")
 Labels = Annotated[list[Text], Field(max_length=100)]

@@ -9,18 +9,18 @@ from urllib.parse import urlencode
 from orjson import loads
 from pydantic import Field
 
-from towpath_server.core import Core
+from towpath_server.app.context import Core
 from towpath_server.db import Row
 from towpath_server.encoding import Json
 from towpath_server.errors import Invalid, Unavailable
-from towpath_server.live.changes import LIVE_STATUSES
-from towpath_server.live.streams import RUN_DONE, START, Event, gap
+from towpath_server.events.changes import LIVE_STATUSES
+from towpath_server.events.streams import RUN_DONE, START, Event, gap
+from towpath_server.http.models import OneOrMany, Shape, Text
+from towpath_server.http.router import EVENTS, Call, Reply, Routes
+from towpath_server.routes.create_run import submit
 from towpath_server.routes.runs import Joining, address, canceller, find
-from towpath_server.routes.submitting import submit
 from towpath_server.runs.request import RunOptions, StreamMode
-from towpath_server.shapes import OneOrMany, Shape, Text
 from towpath_server.storage import runs, threads
-from towpath_server.web.calls import EVENTS, Call, Reply, Routes
 
 routes = Routes("runs")
 HEARTBEAT = b": heartbeat\n\n"

@@ -9,16 +9,16 @@ from langgraph.types import StateUpdate
 from orjson import loads
 from pydantic import Field
 
-from towpath_server import states
 from towpath_server.db import Row, Tx
 from towpath_server.encoding import Json, dumps, new_id
 from towpath_server.errors import NotFound, Refusal
+from towpath_server.http.models import Id, IfExists, Minutes, OneOrMany, Page, Shape, SortOrder
+from towpath_server.http.router import Call, Reply, Routes, json_reply, no_content
+from towpath_server.runs import states
 from towpath_server.runs.request import Command
 from towpath_server.runs.resuming import Trace, graph_input
-from towpath_server.shapes import Id, IfExists, Minutes, OneOrMany, Page, Shape, SortOrder
-from towpath_server.storage import rewriting, thread_search, threads
-from towpath_server.storage.matching import Filter
-from towpath_server.web.calls import Call, Reply, Routes, json_reply, no_content
+from towpath_server.storage import checkpoint_history, thread_search, threads
+from towpath_server.storage.filters import Filter
 
 routes = Routes("threads")
 
@@ -186,7 +186,7 @@ async def copy(call: Call) -> Json:
         state = threads.Settled(source["rest_status"], threads.values_of(tx, source_id), loads(source["interrupts"]))
         error = source["error"] and loads(source["error"])
         threads.settle(tx, threads.require(tx, thread_id, None), state, error, busy=False, now=now)
-        rewriting.copy(tx, source_id, thread_id)
+        checkpoint_history.copy(tx, source_id, thread_id)
         return threads.get(tx, thread_id, None)
 
     return await core.db.write(duplicate, call.core.db.now())
@@ -199,7 +199,7 @@ async def prune(call: Call, body: Pruning) -> Json:
     def keep_latest(tx: Tx, call: Call, thread_id: str, allowed: Filter) -> bool:
         if threads.require(tx, thread_id, allowed, lock=True)["status"] == "busy":
             return False
-        rewriting.keep_latest(tx, thread_id, call.core.serde.channels_of)
+        checkpoint_history.keep_latest(tx, thread_id, call.core.serde.channels_of)
         return True
 
     filters = {each: await call.allow("threads", "delete", {"thread_id": UUID(each)}) for each in body.thread_ids}

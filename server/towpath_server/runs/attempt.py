@@ -12,22 +12,22 @@ from langgraph.runtime import Runtime
 from langsmith import tracing_context
 from orjson import loads
 
-from towpath_server import private
-from towpath_server.callers import acting, owner_of
-from towpath_server.core import Core
+from towpath_server import _compat
+from towpath_server.app.context import Core
+from towpath_server.app.logs import log_as
+from towpath_server.auth.caller import acting, owner_of
 from towpath_server.db import Row
+from towpath_server.db.fenced import Access
 from towpath_server.encoding import Json, describe, dumps
 from towpath_server.errors import Superseded
-from towpath_server.graphs import Graph
-from towpath_server.logs import log_as
-from towpath_server.runs.context import context_for
+from towpath_server.project.graphs import Graph
+from towpath_server.runs.configurable import context_for
 from towpath_server.runs.lifecycle import Outcome
 from towpath_server.runs.output import Output, hidden_keys
-from towpath_server.runs.relay import Relay
 from towpath_server.runs.resuming import Trace, at_breakpoint, graph_input, keep_finished_tasks, take_stock
-from towpath_server.states import settled
-from towpath_server.storage import rewriting
-from towpath_server.storage.access import Access
+from towpath_server.runs.states import settled
+from towpath_server.runs.stream_writer import Relay
+from towpath_server.storage import checkpoint_history
 from towpath_server.storage.threads import Settled
 
 logger = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ class Attempt:
             trace = Trace()
             if again:
                 trace = await self._access.write(take_stock, run["thread_id"], run["run_id"], self._core.serde)
-            runtime = private.ExecutionRuntime(
+            runtime = _compat.ExecutionRuntime(
                 access_context="threads.create_run",
                 user=self._user,
                 store=self._store,
@@ -86,7 +86,7 @@ class Attempt:
     async def cancelled(self, action: str) -> Outcome:
         """The outcome of a cancel, after undoing the run's steps if it is a rollback."""
         if action == "rollback":
-            await self._tidying.write(rewriting.roll_back, self._run["thread_id"], self._run["run_id"])
+            await self._tidying.write(checkpoint_history.roll_back, self._run["thread_id"], self._run["run_id"])
         return Outcome(action, state=await self.state(), hidden=self._relay.output.hidden)
 
     async def state(self) -> Settled | None:
@@ -95,7 +95,7 @@ class Attempt:
         try:
             if self._graph is not None:
                 return settled(await self._graph.aget_state(self._wired()))
-            runtime = private.ReadRuntime(access_context="threads.read", user=self._user, store=self._store)
+            runtime = _compat.ReadRuntime(access_context="threads.read", user=self._user, store=self._store)
             async with self._core.graphs.open(self._run["graph_id"], self._config(), runtime) as graph:
                 return settled(await graph.aget_state(self._wired()))
         except Exception as error:
@@ -121,8 +121,8 @@ class Attempt:
 
     def _wired(self) -> RunnableConfig:
         config = self._config()
-        config["configurable"][private.CHECKPOINTER_KEY] = self._core.saver(self._access)
-        config["configurable"][private.RUNTIME_KEY] = Runtime(store=self._store)
+        config["configurable"][_compat.CHECKPOINTER_KEY] = self._core.saver(self._access)
+        config["configurable"][_compat.RUNTIME_KEY] = Runtime(store=self._store)
         return config
 
     async def _stream(self, graph: Graph, trace: Trace) -> None:
@@ -132,7 +132,7 @@ class Attempt:
         if not trace.checkpointed:
             config["configurable"] |= kwargs.get("checkpoint") or {}
         if kwargs.get("strict_resume"):
-            config["configurable"][private.STRICT_RESUME_KEY] = True
+            config["configurable"][_compat.STRICT_RESUME_KEY] = True
         options = {name: kwargs.get(name) for name in ("interrupt_before", "interrupt_after", "durability")}
         options |= relay.graph_options | {"context": context_for(graph.context_schema, kwargs)}
         given = graph_input(kwargs, trace)

@@ -17,12 +17,12 @@ from orjson import loads
 from towpath_server.db import Row, Tx
 from towpath_server.encoding import Json, dumps, raw, stamp
 from towpath_server.errors import Conflict, Superseded
-from towpath_server.live.changes import Change
-from towpath_server.runs.context import merged
+from towpath_server.events.changes import Change
+from towpath_server.runs.configurable import merged
 from towpath_server.runs.crash_reports import Blame
 from towpath_server.runs.dispatch import Dispatcher, Ticket
-from towpath_server.storage import checkpoint_ids, rewriting, runs, threads
-from towpath_server.storage.matching import Filter
+from towpath_server.storage import checkpoint_history, checkpoint_ids, runs, threads
+from towpath_server.storage.filters import Filter
 from towpath_server.storage.threads import Settled, Ttl
 
 CANCELLED = {"error": "UserInterrupt", "message": "The run was cancelled."}
@@ -205,7 +205,7 @@ class Lifecycle:
         for run in runs.live_on(tx, thread["thread_id"]):
             tx.emit(Change("run", thread["thread_id"], run["run_id"], "interrupted", thread["metadata"]))
         threads.erase(tx, thread)  # First, because this waits for a fenced write that is under way.
-        rewriting.erase(tx, thread["thread_id"])
+        checkpoint_history.erase(tx, thread["thread_id"])
 
     def _cancel(self, tx: Tx, thread: Row, run: Row, action: str, reason: str, now: float) -> bool:
         """Say whether the run ended here. One that has begun needs a runner, to read the state that it leaves."""
@@ -261,7 +261,7 @@ class Lifecycle:
             tx.run("INSERT INTO webhooks VALUES (?, ?, 0, 0, ?)", run["run_id"], kwargs["webhook"], body)
             tx.emit(Change("timer", at=now))
         if kwargs.get("temporary") and not runs.live_on(tx, thread_id):
-            rewriting.erase(tx, thread_id)
+            checkpoint_history.erase(tx, thread_id)
             threads.hide(tx, thread, now + self.result_seconds)
 
     def _requeue(self, tx: Tx, thread: Row, run_id: str, now: float, *, recovered: bool) -> None:

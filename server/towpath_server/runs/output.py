@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any
 
 from towpath_server.encoding import Json
-from towpath_server.graphs import Graph
+from towpath_server.project.graphs import Graph
 
 
 def hidden_keys(graph: Graph) -> frozenset[str]:

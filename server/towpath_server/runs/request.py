@@ -5,9 +5,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from towpath_server.encoding import Json, new_id
+from towpath_server.http.models import Checkpoint, Config, OneOrMany, Settings, Shape, Text
 from towpath_server.runs.lifecycle import NewRun
-from towpath_server.shapes import Checkpoint, Config, OneOrMany, Settings, Shape, Text
-from towpath_server.storage.matching import Filter
+from towpath_server.storage.filters import Filter
 from towpath_server.storage.threads import Ttl
 
 StreamMode = Literal[

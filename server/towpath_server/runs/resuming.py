@@ -7,11 +7,11 @@ from langgraph.constants import END, START
 from langgraph.types import Command, Send
 from orjson import loads
 
+from towpath_server._compat import INTERRUPT, NULL_TASK, RESUME, is_interrupt_id
 from towpath_server.db import Tx
 from towpath_server.encoding import Json
-from towpath_server.graphs import Graph
-from towpath_server.private import INTERRUPT, NULL_TASK, RESUME, is_interrupt_id
-from towpath_server.storage import rewriting
+from towpath_server.project.graphs import Graph
+from towpath_server.storage import checkpoint_history
 from towpath_server.storage.serde import Serde
 
 
@@ -30,7 +30,7 @@ def take_stock(tx: Tx, thread_id: str, run_id: str, serde: Serde) -> Trace:
     # An update is the checkpoint of `keep_finished_tasks`, which comes before the input.
     if any(loads(row["metadata"]).get("source") != "update" for row in tx.all(sql, thread_id, run_id)):
         return Trace(checkpointed=True)
-    rewriting.undo_writes(tx, thread_id, run_id, NULL_TASK)
+    checkpoint_history.undo_writes(tx, thread_id, run_id, NULL_TASK)
     rows = tx.all(
         "SELECT asked.* FROM checkpoint_writes took JOIN checkpoint_writes asked "
         "USING (thread_id, ns, checkpoint_id, task_id) "

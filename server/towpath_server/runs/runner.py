@@ -6,11 +6,11 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from towpath_server.core import Core
+from towpath_server.app.context import Core
 from towpath_server.db import T, patiently
 from towpath_server.encoding import describe
 from towpath_server.errors import Superseded
-from towpath_server.live.waiting import rung
+from towpath_server.events.waiting import rung
 from towpath_server.runs.attempt import Attempt
 from towpath_server.runs.crash_reports import Blame, CrashReports
 from towpath_server.runs.lifecycle import Outcome

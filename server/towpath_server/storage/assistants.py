@@ -8,7 +8,7 @@ from orjson import loads
 from towpath_server.db import Row, Tx
 from towpath_server.encoding import Json, dumps, stamp
 from towpath_server.errors import Conflict, NotFound
-from towpath_server.storage.matching import Filter, contains, permits
+from towpath_server.storage.filters import Filter, contains, permits
 
 _NAMESPACE = uuid.UUID("6ba7b821-9dad-11d1-80b4-00c04fd430c8")
 _DOCUMENTS = ("metadata", "config", "context")

@@ -7,7 +7,7 @@ LangGraph's generator past the ids that the thread has. Until the clock catches 
 import contextlib
 from uuid import UUID
 
-from towpath_server import private
+from towpath_server import _compat
 from towpath_server.db import Tx
 
 
@@ -22,4 +22,4 @@ def continue_after(checkpoint_id: str | None) -> None:
     """Make every id that this process makes from now on sort after this one."""
     with contextlib.suppress(ValueError):
         if checkpoint_id and (parsed := UUID(checkpoint_id)).version == 6:
-            private.advance_checkpoint_clock(parsed.int >> 80 << 12 | parsed.int >> 64 & 0xFFF)
+            _compat.advance_checkpoint_clock(parsed.int >> 80 << 12 | parsed.int >> 64 & 0xFFF)

@@ -12,7 +12,7 @@ from orjson import loads
 
 from towpath_server.db import Row, Tx, marks
 from towpath_server.encoding import Json
-from towpath_server.storage.matching import contains
+from towpath_server.storage.filters import contains
 
 Typed = tuple[str, bytes]
 _PAGE = 256

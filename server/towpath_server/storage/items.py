@@ -8,8 +8,8 @@ from orjson import loads
 
 from towpath_server.db import Row, Tx
 from towpath_server.encoding import stamp
-from towpath_server.live.changes import Change
-from towpath_server.storage.matching import satisfies
+from towpath_server.events.changes import Change
+from towpath_server.storage.filters import satisfies
 
 Namespace = tuple[str, ...]
 _FRESH = "(expires_at IS NULL OR expires_at > ?)"

@@ -10,9 +10,9 @@ from orjson import loads
 from towpath_server.db import Row, Tx
 from towpath_server.encoding import Json, dumps, raw
 from towpath_server.errors import NotFound
-from towpath_server.live.changes import LIVE_STATUSES
+from towpath_server.events.changes import LIVE_STATUSES
 from towpath_server.storage import threads
-from towpath_server.storage.matching import Filter, contains, permits
+from towpath_server.storage.filters import Filter, contains, permits
 
 LIVE = "status IN ('pending', 'running')"
 """Spelled as in the partial index, so that the planner uses it."""

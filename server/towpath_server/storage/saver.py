@@ -19,11 +19,11 @@ from langgraph.checkpoint.base import (
 )
 from orjson import loads
 
+from towpath_server._compat import DeltaSnapshot
 from towpath_server.db import Tx
+from towpath_server.db.fenced import Access
 from towpath_server.encoding import Json, dumps
-from towpath_server.private import DeltaSnapshot
-from towpath_server.storage import checkpoint_ids, checkpoints, rewriting
-from towpath_server.storage.access import Access
+from towpath_server.storage import checkpoint_history, checkpoint_ids, checkpoints
 from towpath_server.storage.checkpoints import Place, Stored
 from towpath_server.storage.serde import Serde
 
@@ -128,15 +128,15 @@ class Saver(BaseCheckpointSaver[float]):
         return histories
 
     async def adelete_thread(self, thread_id: str) -> None:
-        await self._access.write(rewriting.erase, str(thread_id))
+        await self._access.write(checkpoint_history.erase, str(thread_id))
 
     async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
-        await self._access.write(rewriting.copy, source_thread_id, target_thread_id)
+        await self._access.write(checkpoint_history.copy, source_thread_id, target_thread_id)
 
     async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
         def delete(tx: Tx, run_id: str) -> None:
             for row in tx.all("SELECT DISTINCT thread_id FROM checkpoints WHERE run_id = ?", run_id):
-                rewriting.roll_back(tx, row["thread_id"], run_id)
+                checkpoint_history.roll_back(tx, row["thread_id"], run_id)
 
         for run_id in run_ids:
             await self._access.write(delete, run_id)
@@ -146,7 +146,7 @@ class Saver(BaseCheckpointSaver[float]):
             if strategy == "delete":
                 await self.adelete_thread(thread_id)
             else:
-                await self._access.write(rewriting.keep_latest, thread_id, self._channels_of)
+                await self._access.write(checkpoint_history.keep_latest, thread_id, self._channels_of)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
         return self._access.blocking(self.aget_tuple(config))

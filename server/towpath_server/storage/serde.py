@@ -10,8 +10,8 @@ from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from orjson import loads
 from pydantic import BaseModel
 
+from towpath_server._compat import DeltaSnapshot
 from towpath_server.encoding import dumps
-from towpath_server.private import DeltaSnapshot
 
 logger = logging.getLogger(__name__)
 _widened = lru_cache(256)(JsonPlusSerializer.with_msgpack_allowlist)

@@ -21,10 +21,10 @@ from langgraph.store.base import (
 from orjson import loads
 
 from towpath_server.db import Row, Tx
+from towpath_server.db.fenced import Access
 from towpath_server.encoding import Json, dumps
 from towpath_server.errors import Invalid
 from towpath_server.storage import items
-from towpath_server.storage.access import Access
 
 if TYPE_CHECKING:
     from towpath_server.storage.semantic import SemanticIndex

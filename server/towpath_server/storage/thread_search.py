@@ -10,7 +10,7 @@ from orjson import loads
 from towpath_server.db import Row, Tx, marks
 from towpath_server.encoding import Json
 from towpath_server.storage import threads
-from towpath_server.storage.matching import Filter, contains, equalities, is_scalar, labels, permits
+from towpath_server.storage.filters import Filter, contains, equalities, is_scalar, labels, permits
 
 _INDEXED_AT_MOST = 8
 

@@ -8,8 +8,8 @@ from orjson import loads
 from towpath_server.db import Row, Tx
 from towpath_server.encoding import Json, dumps, raw, stamp
 from towpath_server.errors import Conflict, NotFound
-from towpath_server.live.changes import Change
-from towpath_server.storage.matching import Filter, labels, permits
+from towpath_server.events.changes import Change
+from towpath_server.storage.filters import Filter, labels, permits
 
 GONE = "gone"
 """The status of a stateless run's thread after the run: unseen, but kept a short while for the run's result."""

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from tests.support.project.puppet import note, wait_for
 from towpath_graphs import create_supervisor, create_worker, report_progress
-from towpath_graphs.models import resolve_model
+from towpath_graphs.model.resolve import resolve_model
 
 MODEL = os.environ["TOWPATH_MODEL"]
 REMOTE_KEY = "remote-secret-4f9a1c"

@@ -1,0 +1,89 @@
+"""Decides who a request to the job API or the pages is from."""
+
+import time
+from typing import Protocol
+
+from fastapi import Request
+
+from towpath.settings import Settings
+from towpath_api.auth.keys import Keys, keys_in, parse_keys
+from towpath_api.errors import Unauthenticated
+from towpath_api.http.csrf import check_origin
+from towpath_api.quotas.rate import Rate, Streams
+
+LOCAL_OWNER = "local"
+COOKIE = "towpath_session"
+
+
+class Login(Protocol):
+    """A way to tell who is calling."""
+
+    async def owner(self, request: Request, cookie: str | None) -> str:
+        """Go by the cookie if one is given, and else by the request's own credentials. Raises a `Problem`."""
+
+    async def cookie(self, request: Request, key: str, expires: int) -> str:
+        """The sign-in cookie for a key. Raises a `Problem`."""
+
+
+class KeyLogin:
+    """The keys of TOWPATH_API_KEYS."""
+
+    def __init__(self, keys: Keys) -> None:
+        self._keys = keys
+
+    async def owner(self, request: Request, cookie: str | None) -> str:
+        if cookie:
+            if owner := self._keys.owner_of_cookie(cookie, time.time()):
+                return owner
+            raise Unauthenticated("You have been signed out. Sign in again.")
+        if owner := self._keys.owner_of_request(request.headers):
+            return owner
+        raise Unauthenticated(refusal_of(bool(keys_in(request.headers))))
+
+    async def cookie(self, request: Request, key: str, expires: int) -> str:
+        if cookie := self._keys.cookie_for(key, expires):
+            return cookie
+        raise Unauthenticated(refusal_of(True))
+
+
+def refusal_of(offered: bool) -> str:
+    """What to tell a caller who did, or did not, offer a key."""
+    if offered:
+        return "That API key is not one of this server's."
+    return "This server needs an API key. Send it as `Authorization: Bearer KEY`."
+
+
+class Door:
+    """With no `login`, everyone is the one local owner."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.login: Login | None = KeyLogin(keys) if (keys := parse_keys(settings.api_keys)) else None
+        self.streams = Streams(settings.max_owner_streams)
+        self._rate = Rate(settings.max_requests_per_second)
+
+    async def admit(self, request: Request) -> str:
+        """Return the request's owner, or raise a `Problem`."""
+        # A browser never adds a key by itself, so a request that is admitted by one cannot have been forged.
+        keyed = self.login is not None and bool(keys_in(request.headers))
+        cookie = None if keyed or self.login is None else request.cookies.get(COOKIE)
+        owner = await self.login.owner(request, cookie) if self.login else LOCAL_OWNER
+        if not keyed:
+            check_origin(request, by_cookie=bool(cookie))
+        self.charge(request, f"owner {owner}")
+        return owner
+
+    def charge(self, request: Request, caller: str) -> None:
+        """Count the request, and any stream that it opens, against the caller's allowance."""
+        request.state.towpath_caller = caller
+        self._rate.spend(caller, time.monotonic())
+
+
+def door_of(request: Request) -> Door:
+    door: Door = request.app.state.towpath_door
+    return door
+
+
+def caller_of(request: Request) -> str:
+    """Whose allowance the request is counted against."""
+    return getattr(request.state, "towpath_caller", "nobody")

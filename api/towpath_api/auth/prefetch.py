@@ -1,0 +1,71 @@
+"""Looks up a thread's metadata for the rules, which a filter alone cannot express.
+
+`langgraph dev` fails concurrent deletes if an auth handler lets other tasks run. So on a host that is not ours, the
+threads that a request may change are looked up before the host sees it, and the handler does not have to wait.
+"""
+
+import asyncio
+import re
+from collections.abc import Coroutine, Mapping
+from contextvars import Context, ContextVar
+from typing import Any, TypeVar
+
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from towpath_api.host.local import Home
+
+T = TypeVar("T")
+Labels = Mapping[str, Any]
+
+TARGET = re.compile(r"/(threads|assistants)/(?:prune|([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}))")
+LOOPBACK_ROOT = "/noauth"
+MOST_THREADS = 1000
+
+_known: ContextVar[dict[str, Labels] | None] = ContextVar("towpath_known_threads", default=None)
+_going: set[asyncio.Task[Any]] = set()
+
+
+def apart(call: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    """Make a loopback call as the API itself, free of the request that is being judged."""
+    task = asyncio.create_task(call, context=Context())
+    _going.add(task)
+    task.add_done_callback(_going.discard)
+    return task
+
+
+async def labels_on(home: Home, thread_id: str) -> Labels:
+    """Empty if there is no such thread."""
+    known = _known.get()
+    known = {} if known is None else known
+    if thread_id not in known:
+        found = await apart(home.client.threads.search(ids=[thread_id], limit=1, select=["metadata"]))
+        known[thread_id] = (found[0]["metadata"] if found else None) or {}
+    return known[thread_id]
+
+
+class LookAhead:
+    """ASGI middleware. Hosts wrap their protocol routes in a custom app's middleware too."""
+
+    def __init__(self, app: ASGIApp, home: Home) -> None:
+        self._app = app
+        self._home = home
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        changes = scope.get("method", "GET") != "GET" and scope.get("root_path") != LOOPBACK_ROOT
+        target = TARGET.search(scope["path"].lower()) if changes else None
+        if target is None or (await apart(self._home.features())).transitions:
+            await self._app(scope, receive, send)
+            return
+        known: dict[str, Labels] = {}
+        token = _known.set(known)
+        try:
+            if target[2] and target[1] == "threads":
+                await labels_on(self._home, target[2])
+            elif target[2] and scope["method"] == "DELETE":  # an assistant can take its threads with it
+                search = self._home.client.threads.search(
+                    metadata={"assistant_id": target[2]}, limit=MOST_THREADS, select=["thread_id", "metadata"]
+                )
+                known.update({each["thread_id"]: each["metadata"] or {} for each in await apart(search)})
+            await self._app(scope, receive, send)
+        finally:
+            _known.reset(token)

@@ -1,0 +1,55 @@
+"""Asks the host what its graphs say about themselves."""
+
+from contextlib import suppress
+
+import httpx
+from langgraph_sdk.errors import NotFoundError
+
+from towpath_api.errors import Invalid
+from towpath_api.host.local import Home
+from towpath_store.graph_info import FIELD, KEYWORD, Catalog
+from towpath_store.redaction import redact
+
+SUPERVISOR = "supervisor"
+
+
+class Catalogs:
+    """A process's graphs do not change, so each is asked once."""
+
+    def __init__(self, home: Home) -> None:
+        self._home = home
+        self._known: dict[str, Catalog | None] = {}
+
+    async def of(self, graph_id: str) -> Catalog | None:
+        """None for a graph that Towpath did not build. Raises `Invalid` if the project has no such graph."""
+        if graph_id not in self._known:
+            assistants = self._home.client.assistants
+            try:
+                found = await assistants.search(graph_id=graph_id, metadata={"created_by": "system"}, limit=1)
+            except NotFoundError:
+                found = []
+            if not found:
+                raise Invalid(f"The project's langgraph.json has no graph named {graph_id!r}.")
+            try:
+                schema = (await assistants.get_schemas(found[0]["assistant_id"]))["input_schema"] or {}
+            except httpx.HTTPStatusError as error:
+                if error.response.status_code == 503:
+                    raise
+                raise Invalid(redact(f"The graph {graph_id!r} cannot be loaded: {error}")) from error
+            advert = schema.get("properties", {}).get(FIELD, {}).get(KEYWORD)
+            self._known[graph_id] = Catalog.model_validate(advert) if advert else None
+        return self._known[graph_id]
+
+    async def worker_tools(self) -> dict[str, list[str]]:
+        """The tools of each worker that says which it has. One that cannot be loaded fails when it is given a task."""
+        found = {}
+        for offer in (await self.supervisor()).workers:
+            with suppress(Invalid):
+                if not offer.url and (catalog := await self.of(offer.graph_id)) and catalog.tools:
+                    found[offer.name] = catalog.tools
+        return found
+
+    async def supervisor(self) -> Catalog:
+        if (catalog := await self.of(SUPERVISOR)) is None:
+            raise Invalid("The graph named supervisor must be made with towpath_graphs.create_supervisor.")
+        return catalog

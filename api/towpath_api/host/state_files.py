@@ -1,0 +1,57 @@
+"""Files to and from a graph that cannot reach the job's store, in deepagents' `files` state key."""
+
+import base64
+import logging
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from towpath.paths import clean_path
+from towpath_api.errors import TooLarge
+from towpath_store.files.job_files import JobFiles
+from towpath_store.task_record import Entry
+
+log = logging.getLogger(__name__)
+
+MOST_CHARS = 16_000_000
+
+
+async def inputs_for(entry: Entry, files: JobFiles) -> dict[str, dict[str, str]]:
+    """The text of a task's share of the inputs, and of any other task's file that its description names."""
+    share = None if entry.inputs is None else {f"inputs/{path}" for path in entry.inputs}
+    paths = [info.path for info in await files.listing("inputs") if share is None or info.path in share]
+    if "tasks/" in entry.description:
+        paths += [info.path for info in await files.listing("tasks") if info.path in entry.description]
+    now, cargo, size = datetime.now(UTC).isoformat(), {}, 0
+    for path in paths:
+        if (text := await files.text(path)) is not None:
+            if (size := size + len(text)) > MOST_CHARS:
+                raise TooLarge(f"A remote task takes at most {MOST_CHARS:,} characters of input. Give it a share.")
+            cargo[f"/{path}"] = {"content": text, "encoding": "utf-8", "created_at": now, "modified_at": now}
+    return cargo
+
+
+def files_in(values: Mapping[str, Any]) -> dict[str, bytes]:
+    """The files in a thread's state, by relative path."""
+    found = {}
+    stored = values.get("files")
+    for path, data in stored.items() if isinstance(stored, dict) else ():
+        content = data.get("content") if isinstance(data, dict) else data
+        try:
+            text = "\n".join(content) if isinstance(content, list) else content
+            packed = isinstance(data, dict) and data.get("encoding") == "base64"
+            if isinstance(text, str):
+                found[clean_path(path.lstrip("/"))] = (
+                    base64.b64decode(text) if packed else text.encode(errors="replace")
+                )
+        except (ValueError, TypeError) as error:
+            log.warning("A file in a task's state was left out: %s", error)
+    return found
+
+
+async def bring_back(entry: Entry, values: Mapping[str, Any], files: JobFiles) -> None:
+    """Copy the files that a task wrote in its state into its folder."""
+    folder = f"tasks/{entry.id}/"
+    for path, content in files_in(values).items():
+        if not path.startswith("inputs/") and not (path.startswith("tasks/") and path in entry.description):
+            await files.write(folder + path.removeprefix(folder), content)

@@ -1,0 +1,93 @@
+"""RFC 9457 problem documents. They come from a route class, so the host's own routes keep their errors."""
+
+from collections.abc import Callable, Coroutine, Sequence
+from http import HTTPStatus
+from typing import Any
+
+import httpx
+from fastapi import Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
+from pydantic import BaseModel
+from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope, Send
+
+from towpath_api.errors import Invalid, Problem, Unavailable
+from towpath_api.http.route import guard
+from towpath_api.http.security_headers import harden
+from towpath_store.redaction import redact
+
+MEDIA_TYPE = "application/problem+json"
+SHOWN_ERRORS = 5
+
+
+class ProblemDocument(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+
+
+PROBLEMS: dict[int | str, dict[str, Any]] = {
+    code: {
+        "description": "A problem document",
+        "content": {MEDIA_TYPE: {"schema": ProblemDocument.model_json_schema()}},
+    }
+    for code in ("4XX", 503)
+}
+
+
+def problem_response(status: int, detail: str, headers: Any = None) -> Response:
+    detail = detail.encode(errors="replace").decode()
+    document = ProblemDocument(title=HTTPStatus(status).phrase, status=status, detail=detail)
+    return JSONResponse(document.model_dump(), status, headers, MEDIA_TYPE)
+
+
+def invalid(errors: Sequence[Any]) -> Invalid:
+    """Pydantic's errors as one message that names each field."""
+    lines = []
+    for error in errors[:SHOWN_ERRORS]:
+        place = ".".join(str(part)[:100] for part in error["loc"] if part not in ("body", "query", "header"))
+        reason = (
+            "is not a known key" if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")
+        )
+        lines.append(f"{place}: {reason}" if place else reason)
+    return Invalid("; ".join(lines))
+
+
+class ProblemRoute(APIRoute):
+    """Answers every refusal of a route through `refuse`."""
+
+    def refuse(self, request: Request, status: int, detail: str, headers: Any) -> Response:
+        return problem_response(status, detail, headers)
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().handle(scope, receive, send)
+        except HTTPException as error:  # a wrong method, which never reaches the handler
+            await harden(self.refuse(Request(scope), error.status_code, error.detail, error.headers))(
+                scope, receive, send
+            )
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        guarded = guard(self, super().get_route_handler())
+
+        async def handle_hardened(request: Request) -> Response:
+            return harden(await handle_problems(request))
+
+        async def handle_problems(request: Request) -> Response:
+            problem: Problem
+            try:
+                return await guarded(request)
+            except Problem as error:
+                problem = error
+            except RequestValidationError as error:
+                problem = invalid(error.errors())
+            except HTTPException as error:
+                return self.refuse(request, error.status_code, error.detail, error.headers)
+            except httpx.HTTPError as error:
+                problem = Unavailable(redact(f"The host cannot serve jobs just now: {error}"))
+            return self.refuse(request, problem.status, problem.detail, problem.headers)
+
+        return handle_hardened

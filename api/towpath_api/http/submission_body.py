@@ -1,0 +1,78 @@
+"""Reads a submitted job from JSON or from a multipart form."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+from fastapi import Request
+from pydantic import ValidationError
+
+from towpath.models.spec import JobSpec
+from towpath.settings import Settings
+from towpath_api.auth.authenticator import door_of
+from towpath_api.errors import Invalid
+from towpath_api.http.body_limit import expect_files
+from towpath_api.http.multipart import Form, FormReader
+from towpath_api.http.problems import invalid
+from towpath_api.quotas.sizes import parse_json
+from towpath_store.files.job_files import Upload
+
+SUBMISSION_BODY: dict[str, Any] = {
+    "requestBody": {
+        "required": True,
+        "content": {
+            "application/json": {"schema": {"$ref": "#/components/schemas/JobSpec"}},
+            "multipart/form-data": {
+                "schema": {
+                    "type": "object",
+                    "required": ["spec"],
+                    "properties": {
+                        "spec": {"type": "string", "description": "The job, as JSON."},
+                        "files": {"type": "array", "items": {"type": "string", "format": "binary"}},
+                    },
+                }
+            },
+        },
+    }
+}
+
+
+@asynccontextmanager
+async def posted_form(request: Request) -> AsyncIterator[Form]:
+    """A form that may carry files, which can be read until the block ends."""
+    if not _is_multipart(request):
+        yield Form({name: value for name, value in (await request.form()).items() if isinstance(value, str)})
+        return
+    expect_files(request)
+    reader = FormReader(door_of(request).settings)
+    try:
+        yield await reader.read(request.headers["content-type"], request.stream())
+    finally:
+        await asyncio.to_thread(reader.close)
+
+
+@asynccontextmanager
+async def submitted(request: Request) -> AsyncIterator[tuple[JobSpec, list[Upload]]]:
+    """The spec and the uploaded files, which can be read until the block ends."""
+    settings = door_of(request).settings
+    if not _is_multipart(request):
+        yield parse_spec(await request.body(), settings), []
+        return
+    async with posted_form(request) as form:
+        if unknown := set(form.fields) - {"spec"}:
+            raise Invalid(f"The form has a part named {min(unknown)[:100]!r}. It takes only `spec` and `files`.")
+        if "spec" not in form.fields:
+            raise Invalid("The form has no `spec` part, which holds the job as JSON.")
+        yield parse_spec(form.fields["spec"], settings), form.uploads
+
+
+def parse_spec(text: str | bytes, settings: Settings) -> JobSpec:
+    try:
+        return JobSpec.model_validate(parse_json(text, settings))
+    except ValidationError as error:
+        raise invalid(error.errors()) from error
+
+
+def _is_multipart(request: Request) -> bool:
+    return request.headers.get("content-type", "").lower().startswith("multipart/")

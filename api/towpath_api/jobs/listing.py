@@ -1,0 +1,94 @@
+"""Finds an owner's jobs by the labels on their threads, newest first."""
+
+import base64
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from langgraph_sdk.schema import Thread
+from pydantic import AwareDatetime, BaseModel, Field
+
+from towpath.models.job import JobList, Status
+from towpath_api.concurrency import each
+from towpath_api.errors import Invalid
+from towpath_api.host import thread_metadata
+from towpath_api.host.local import Home
+from towpath_api.state.views import summary_of
+from towpath_store.job_record import HEAD, JOB, Head
+from towpath_store.namespaces import Space, owner_label
+
+SCAN_PAGE = 500
+MOST_SCANNED = 20_000
+"""A text search reads at most this many jobs for one page, and gives a cursor to go on from."""
+OVERLAP = 100
+"""Hosts page by offset. Starting this far back keeps the place when earlier jobs have left the list."""
+
+
+@dataclass(frozen=True)
+class JobQuery:
+    """`text` matches the start of an id, or words in the first 1,000 characters of the prompt."""
+
+    status: Status | None = None
+    text: str = ""
+    metadata: dict[str, str] = field(default_factory=dict)
+    limit: int = 50
+    cursor: str | None = None
+
+
+class Cursor(BaseModel):
+    offset: int = Field(ge=0, le=2**31)
+    before: AwareDatetime
+
+
+async def search_jobs(home: Home, owner: str, query: JobQuery) -> JobList:
+    wanted = {thread_metadata.OWNER: owner, thread_metadata.KIND: "job"} | (
+        {thread_metadata.STATUS: query.status} if query.status else {}
+    )
+    for key, value in query.metadata.items():
+        wanted |= thread_metadata.metadata_label(key, value)
+    ids, cursor = await _scan(home, wanted, query)
+    label = owner_label(owner)
+    stored = await each(ids, lambda job_id: home.shelf.get(Space(label, job_id).part(JOB), HEAD))
+    heads = [Head.model_validate(value) for value in stored if value]
+    items = [summary_of(head) for head in heads if not head.deleting and query.status in (None, head.status)]
+    return JobList(items=items, next=cursor and base64.urlsafe_b64encode(cursor.model_dump_json().encode()).decode())
+
+
+async def _scan(home: Home, wanted: dict[str, str], query: JobQuery) -> tuple[list[str], Cursor | None]:
+    place = _parse(query.cursor) if query.cursor else None
+    start = offset = max(place.offset - OVERLAP, 0) if place else 0
+    width = SCAN_PAGE if query.text else query.limit + 1 + (place.offset - start if place else 0)
+    ids: list[str] = []
+    while offset - start < MOST_SCANNED:
+        page = await home.client.threads.search(
+            metadata=wanted,
+            limit=width,
+            offset=offset,
+            sort_by="created_at",
+            sort_order="desc",
+            select=["thread_id", "created_at", "metadata"],
+        )
+        for thread in page:
+            offset += 1
+            created_at = datetime.fromisoformat(str(thread["created_at"]))
+            if place and created_at >= place.before and not ids:
+                continue
+            if _matches(thread, query.text):
+                if len(ids) == query.limit:
+                    return ids, place
+                ids.append(thread["thread_id"])
+            place = Cursor(offset=offset, before=created_at)
+        if len(page) < width:
+            return ids, None
+    return ids, place
+
+
+def _matches(thread: Thread, text: str) -> bool:
+    prompt = str((thread["metadata"] or {}).get(thread_metadata.PROMPT, "")).casefold()
+    return thread["thread_id"].startswith(text.strip()) or all(word in prompt for word in text.casefold().split())
+
+
+def _parse(cursor: str) -> Cursor:
+    try:
+        return Cursor.model_validate_json(base64.urlsafe_b64decode(cursor))
+    except ValueError as error:
+        raise Invalid("The cursor is not one that this API gave out.") from error

@@ -1,0 +1,63 @@
+"""Deletes jobs that ended longer ago than they are kept, and jobs whose creators have deleted their threads."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from datetime import datetime
+
+from towpath.models.job import FINAL
+from towpath_api.auth.protocol_policy import ORPHANS
+from towpath_api.errors import Conflict, Missing
+from towpath_api.host import thread_metadata
+from towpath_api.jobs.jobs import Jobs
+
+log = logging.getLogger(__name__)
+
+PAGE = 500
+LONGEST_PAUSE = 60.0
+
+
+async def keep_tidy(jobs: Jobs) -> None:
+    """Runs for as long as the API does. Any number of replicas may."""
+    kept = jobs.settings.retention_days * 86_400 if jobs.settings.retention_days else None
+    while True:
+        await asyncio.sleep(min(max(kept / 10, 1), LONGEST_PAUSE) if kept else LONGEST_PAUSE)
+        try:
+            await _delete_orphans(jobs)
+            if kept:
+                await _delete_old(jobs, jobs.home.clock.now() - kept)
+        except Exception as error:
+            log.warning("Old jobs could not be deleted, and will be later: %r", error)
+
+
+async def _delete_orphans(jobs: Jobs) -> None:
+    for job_id, entry in (await jobs.home.shelf.search(ORPHANS)).items():
+        await asyncio.sleep(1)  # the entry is written just before the thread is deleted
+        if not await jobs.home.client.threads.search(ids=[job_id], limit=1, select=["thread_id"]):
+            with suppress(Missing):
+                await jobs.delete(entry["owner"], job_id)
+        await jobs.home.shelf.delete(ORPHANS, [job_id])
+
+
+async def _delete_old(jobs: Jobs, cutoff: float) -> None:
+    for status in FINAL:
+        for owner, job_id in await _created_before(jobs, status, cutoff):
+            with suppress(Missing, Conflict):
+                await jobs.delete(owner, job_id, ended_before=cutoff)
+
+
+async def _created_before(jobs: Jobs, status: str, cutoff: float) -> list[tuple[str, str]]:
+    found: list[tuple[str, str]] = []
+    while True:
+        page = await jobs.home.client.threads.search(
+            metadata={thread_metadata.KIND: "job", thread_metadata.STATUS: status},
+            limit=PAGE,
+            offset=len(found),
+            sort_by="created_at",
+            sort_order="asc",
+            select=["thread_id", "created_at", "metadata"],
+        )
+        old = [each for each in page if datetime.fromisoformat(str(each["created_at"])).timestamp() < cutoff]
+        found += [((each["metadata"] or {})[thread_metadata.OWNER], each["thread_id"]) for each in old]
+        if len(old) < PAGE:
+            return found

@@ -1,0 +1,65 @@
+"""The list of an owner's jobs, and the form that submits one."""
+
+from dataclasses import replace
+from typing import Annotated
+from uuid import uuid4
+
+from fastapi import APIRouter, Query, Request, Response
+
+from towpath.models.job import Status
+from towpath_api.auth.dependencies import Owner
+from towpath_api.http.submission_body import posted_form
+from towpath_api.jobs.jobs import Jobs
+from towpath_api.jobs.listing import JobQuery
+from towpath_api.pages.forms import fields_in, spec_of
+from towpath_api.pages.templating import page_router, render, see
+from towpath_api.rest.job_json import base_url
+
+PAGE = 30
+
+
+def overview_routes(jobs: Jobs) -> APIRouter:
+    router = page_router()
+
+    @router.get("/")
+    async def home(request: Request) -> Response:
+        return see(request, "/jobs")
+
+    @router.get("/jobs")
+    async def job_list(
+        request: Request,
+        owner: Owner,
+        status: Status | None = None,
+        q: Annotated[str, Query(max_length=500)] = "",
+        cursor: str | None = None,
+        limit: Annotated[int, Query(ge=1, le=200)] = PAGE,
+    ) -> Response:
+        kept = {key: value for key, value in request.query_params.items() if key.startswith("metadata.")}
+        metadata = {key.removeprefix("metadata."): value for key, value in kept.items()}
+        kept |= {} if limit == PAGE else {"limit": str(limit)}
+        query = JobQuery(status, q.strip(), metadata, limit, cursor)
+        found = await jobs.search(owner, query)
+        waiting = None if status or cursor else await jobs.search(owner, replace(query, status="needs_input"))
+        on_top = {job.id for job in waiting.items} if waiting else set()
+        items = [job for job in found.items if job.id not in on_top]
+        return render(request, "jobs.html", asked=query, kept=kept, waiting=waiting, items=items, next=found.next)
+
+    @router.get("/jobs/new")
+    async def submit_form(request: Request, owner: Owner, after: str | None = None) -> Response:
+        return render(
+            request,
+            "new.html",
+            catalog=await jobs.catalogs.supervisor(),
+            earlier=(await jobs.book(owner, after)).head if after else None,
+            key=uuid4().hex,
+        )
+
+    @router.post("/jobs")
+    async def submit(request: Request, owner: Owner) -> Response:
+        async with posted_form(request) as form:
+            fields = fields_in(request, form.fields)
+            spec, key = spec_of(fields), fields.get("key") or None
+            book = await jobs.submit(owner, spec, form.uploads, idempotency_key=key, base_url=base_url(request))
+        return see(request, f"/jobs/{book.head.id}")
+
+    return router

@@ -1,0 +1,61 @@
+"""Signing in and out, and making and ending a job's share links."""
+
+import re
+from datetime import UTC, datetime
+
+from fastapi import APIRouter, Request, Response
+
+from towpath.models.spec import Strict
+from towpath_api.auth.dependencies import Owner, needs_sign_in, sign_in, sign_out
+from towpath_api.errors import Unauthenticated
+from towpath_api.jobs.jobs import Jobs
+from towpath_api.jobs.sharing import share, unshare
+from towpath_api.pages.forms import checked
+from towpath_api.pages.routes.job_actions import Posted
+from towpath_api.pages.templating import page_router, render, see
+from towpath_api.rest.job_json import base_url
+
+OURS = re.compile(r"/(jobs|schedules)([/?][!-~]*)?")
+"""Where signing in may lead, so that no link can send a user on to another site."""
+
+
+class Lifetime(Strict):
+    seconds: float | None = None
+
+
+def entry_routes(jobs: Jobs) -> APIRouter:
+    router = page_router()
+
+    @router.get("/sign-in")
+    async def sign_in_form(request: Request) -> Response:
+        if not needs_sign_in(request):
+            return see(request, "/jobs")
+        return render(request, "sign-in.html", onward="/jobs", detail=None)
+
+    @router.post("/sign-in")
+    async def enter(request: Request, fields: Posted) -> Response:
+        onward = asked if OURS.fullmatch(asked := fields.get("next", "")) else "/jobs"
+        response = see(request, onward)
+        try:
+            await sign_in(request, response, fields.get("key", ""))
+        except Unauthenticated as error:
+            return render(request, "sign-in.html", error.status, onward=onward, detail="That key is not valid.")
+        return response
+
+    @router.post("/sign-out")
+    async def leave(request: Request) -> Response:
+        sign_out(request, response := see(request, "/sign-in"))
+        return response
+
+    @router.post("/jobs/{job_id}/share")
+    async def make_link(request: Request, owner: Owner, job_id: str, fields: Posted) -> Response:
+        link = await share(jobs, owner, job_id, checked(Lifetime, {"seconds": fields.get("seconds") or None}).seconds)
+        url, expires_at = f"{base_url(request)}/shared/{link.token}", datetime.fromtimestamp(link.expires_at, UTC)
+        return render(request, "link.html", job_id=job_id, url=url, expires_at=expires_at)
+
+    @router.post("/jobs/{job_id}/unshare")
+    async def end_links(request: Request, owner: Owner, job_id: str) -> Response:
+        await unshare(jobs, owner, job_id)
+        return render(request, "link.html", job_id=job_id, url=None)
+
+    return router

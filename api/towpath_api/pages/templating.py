@@ -1,0 +1,126 @@
+"""Templates and static files. All are read at import, because some hosts forbid file reads while they serve."""
+
+import hashlib
+from datetime import UTC, datetime
+from http import HTTPStatus
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from jinja2 import DictLoader, Environment, StrictUndefined
+
+from towpath.models.job import FINAL
+from towpath.models.spec import Limits
+from towpath_api.auth.dependencies import signed_in_as
+from towpath_api.errors import Missing
+from towpath_api.http.problems import ProblemRoute
+from towpath_api.pages import formatting, forms, gauges, markdown
+
+HERE = Path(__file__).parent
+MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+ASSETS = {path.name: path.read_bytes() for path in sorted((HERE / "static").iterdir()) if path.suffix in MEDIA_TYPES}
+EDITION = hashlib.sha256(b"".join(ASSETS.values())).hexdigest()[:12]
+"""Part of each asset's address, so that a browser may keep it for good."""
+
+
+def _query(**parameters: Any) -> str:
+    return "?" + urlencode({name: value for name, value in parameters.items() if value})
+
+
+_templates = Environment(
+    loader=DictLoader({path.name: path.read_text(encoding="utf-8") for path in (HERE / "templates").glob("*.html")}),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals.update(
+    FINAL=FINAL, STATUSES=formatting.STATUSES, LIMITS=gauges.LIMITS, DEFAULT_LIMITS=Limits(), query=_query
+)
+_templates.filters.update(
+    allowed_for=forms.allowed_for,
+    amount=formatting.amount,
+    as_json=formatting.as_json,
+    choices=forms.choices_of,
+    counted=formatting.count,
+    duration=formatting.duration,
+    figure=formatting.figure,
+    gist=formatting.gist,
+    headline=formatting.headline,
+    highlight=markdown.highlight,
+    lifetime=formatting.lifetime,
+    markdown=markdown.markdown,
+    money=formatting.money,
+    outcome=formatting.outcome,
+    plain=formatting.plain,
+    relative=formatting.relative,
+    stamp=formatting.stamp,
+    subject=formatting.subject,
+    takes_text=forms.takes_text,
+    thousands="{:,}".format,
+)
+
+
+def root_of(request: Request) -> str:
+    """The path under which the app is served, which is empty unless a proxy or the host adds one."""
+    return request.base_url.path.rstrip("/")
+
+
+def render(request: Request, template: str, status: int = 200, /, **context: Any) -> Response:
+    """Every page goes through here."""
+    root = root_of(request)
+    common = {
+        "root": root,
+        "assets": f"{root}/assets/{EDITION}",
+        "user": signed_in_as(request),
+        "now": datetime.now(UTC),
+        "shared": request.url.path.startswith(f"{root}/shared/"),
+    }
+    html = _templates.get_template(template).render(common | context)
+    return HTMLResponse(html.encode(errors="replace"), status, {"Cache-Control": "private, no-cache"})
+
+
+def see(request: Request, path: str) -> Response:
+    """The answer to a form that was accepted."""
+    return RedirectResponse(f"{root_of(request)}{path}", HTTPStatus.SEE_OTHER)
+
+
+def _ask_to_sign_in(request: Request) -> Response:
+    here = f"{quote(request.url.path.removeprefix(root_of(request)))}?{request.url.query}".removesuffix("?")
+    lost = "You are signed out, so nothing was changed. Sign in, then try again."
+    onward, detail = (here, None) if request.method == "GET" else ("/jobs", lost)
+    return render(request, "sign-in.html", HTTPStatus.UNAUTHORIZED, onward=onward, detail=detail)
+
+
+class PageRoute(ProblemRoute):
+    """Answers a refusal with a page. It repeats what the user had typed, so that nothing is lost."""
+
+    def refuse(self, request: Request, status: int, detail: str, headers: Any) -> Response:
+        if status == HTTPStatus.UNAUTHORIZED:
+            response = _ask_to_sign_in(request)
+            response.headers.update(headers or {})
+            return response
+        context = {"title": HTTPStatus(status).phrase, "detail": detail, "typed": getattr(request.state, "typed", [])}
+        job_id = request.path_params.get("job_id") if status != HTTPStatus.NOT_FOUND else None
+        response = render(request, "problem.html", status, job_id=job_id, **context)
+        response.headers.update(headers or {})
+        return response
+
+
+def page_router(prefix: str = "") -> APIRouter:
+    return APIRouter(prefix=prefix, route_class=PageRoute, include_in_schema=False)
+
+
+def asset_routes() -> APIRouter:
+    router = page_router()
+
+    @router.get("/assets/{edition}/{name}")
+    async def asset(edition: str, name: str) -> Response:
+        if name not in ASSETS:
+            raise Missing(f"There is no asset {name[:100]!r}.")
+        keep = "public, max-age=31536000, immutable" if edition == EDITION else "no-cache"
+        return Response(ASSETS[name], headers={"Cache-Control": keep}, media_type=MEDIA_TYPES[Path(name).suffix])
+
+    return router

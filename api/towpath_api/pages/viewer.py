@@ -1,0 +1,46 @@
+"""The ways in to one job's pages. Each way has its own base path, and the same read-only routes beneath it."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+from fastapi import Request
+
+from towpath_api.auth.dependencies import Owner
+from towpath_api.jobs.jobs import Jobs
+from towpath_api.jobs.sharing import open_link
+from towpath_api.pages.templating import root_of
+
+
+@dataclass(frozen=True)
+class Visit:
+    """Whose job is being looked at. Without `controls` a page has no forms and no links to other jobs."""
+
+    owner: str
+    job_id: str
+    base: str
+    controls: bool
+
+
+@dataclass(frozen=True)
+class Way:
+    """A route prefix, and the dependency that admits a visitor to it."""
+
+    prefix: str
+    admit: Callable[..., Awaitable[Visit]]
+
+
+async def _as_owner(request: Request, owner: Owner, job_id: str) -> Visit:
+    return Visit(owner, job_id, f"{root_of(request)}/jobs/{job_id}", controls=True)
+
+
+AS_OWNER = Way("/jobs/{job_id}", _as_owner)
+
+
+def by_link(jobs: Jobs) -> Way:
+    """The way in for whoever holds a share link."""
+
+    async def admit(request: Request, token: str) -> Visit:
+        link = await open_link(jobs, request, token)
+        return Visit(link.owner, link.job_id, f"{root_of(request)}/shared/{token}", controls=False)
+
+    return Way("/shared/{token}", admit)

@@ -1,0 +1,57 @@
+"""Holds each owner to a number of live jobs, without counting them all at every submission."""
+
+import asyncio
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+
+from towpath_api.errors import TooMany
+from towpath_api.host import thread_metadata
+from towpath_api.host.local import Home
+
+LIVE_STATUSES = ("queued", "running", "needs_input")
+TRUSTED_SECONDS = 30.0
+
+
+@dataclass
+class Tally:
+    """`stored` never falls between counts, so it errs high, but for what other replicas have taken since."""
+
+    stored: int = 0
+    arriving: int = 0
+    good_until: float = 0
+    counting: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+
+class LiveJobs:
+    def __init__(self, home: Home, most: int) -> None:
+        self._home = home
+        self._most = most
+        self._tallies: defaultdict[str, Tally] = defaultdict(Tally)
+
+    @asynccontextmanager
+    async def place(self, owner: str) -> AsyncIterator[None]:
+        """Keep a place for a job that the block makes live, or raise `TooMany`."""
+        tally = self._tallies[owner]
+        async with tally.counting:
+            if time.monotonic() > tally.good_until or tally.stored + tally.arriving >= self._most:
+                before = tally.stored
+                counted = await self._count(owner)
+                tally.stored += counted - before  # keeps the jobs that were stored during the count
+                tally.good_until = time.monotonic() + TRUSTED_SECONDS
+            if tally.stored + tally.arriving >= self._most:
+                raise TooMany(f"You have {self._most:,} live jobs (TOWPATH_MAX_LIVE_JOBS). Cancel one, or wait.")
+            tally.arriving += 1
+        try:
+            yield
+            tally.stored += 1
+        finally:
+            tally.arriving -= 1
+
+    async def _count(self, owner: str) -> int:
+        wanted, threads = {thread_metadata.OWNER: owner, thread_metadata.KIND: "job"}, self._home.client.threads
+        return sum(
+            [await threads.count(metadata=wanted | {thread_metadata.STATUS: status}) for status in LIVE_STATUSES]
+        )

@@ -1,0 +1,1 @@
+"""Brings jobs up to date with their hosts. Start reading at `reconciler`."""

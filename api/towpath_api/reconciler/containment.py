@@ -1,0 +1,52 @@
+"""Keeps an error in the work for one thread from stopping the pass, and so the job's other threads."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Literal, TypeVar
+
+import httpx
+
+from towpath_api.errors import Problem
+from towpath_api.state.observations import Sighting, unexpected
+from towpath_store.task_record import Entry
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+PASSING = frozenset({408, 409, 412, 425, 429})
+"""The statuses below 500 that asking again may mend."""
+PATIENCE = 60.0
+
+
+def contained(
+    call: Callable[[Entry], Awaitable[T]], state: Literal["failed", "refused"]
+) -> Callable[[Entry], Awaitable[T | Sighting]]:
+    """The call, with a sighting in place of an error: `unreachable` if the error may pass, and else `state`."""
+
+    async def guarded(entry: Entry) -> T | Sighting:
+        try:
+            async with asyncio.timeout(PATIENCE):
+                return await call(entry)
+        except Exception as error:
+            if entry.halt or _may_pass(error):
+                log.warning("Thread %s will be tried again: %r", entry.id, error)
+                return Sighting(entry.id, entry.turn, "unreachable", trouble=f"waiting for the host: {_cause(error)}")
+            return Sighting(entry.id, entry.turn, state, fault=unexpected(entry, error))
+
+    return guarded
+
+
+def _may_pass(error: Exception) -> bool:
+    """What a thread holds can cause only errors of data. Any other error is the host's."""
+    if isinstance(error, httpx.HTTPStatusError):
+        return error.response.is_server_error or error.response.status_code in PASSING
+    if isinstance(error, Problem):
+        return error.status >= 500
+    return not isinstance(error, ValueError | TypeError | LookupError | AttributeError | RecursionError)
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, httpx.HTTPStatusError):
+        return f"it answers {error.response.status_code}"
+    return type(error).__name__

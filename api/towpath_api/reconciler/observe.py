@@ -1,0 +1,191 @@
+"""Finds out how a thread stands, on any host and for any graph."""
+
+import json
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Any, TypeVar
+
+from langgraph_sdk.client import LangGraphClient
+from langgraph_sdk.errors import NotFoundError
+from pydantic import TypeAdapter, ValidationError
+
+from towpath.models.job import JobError, Usage
+from towpath.models.result import Passage, Result
+from towpath_api.host import thread_metadata
+from towpath_api.host.messages import messages_in, text_of
+from towpath_api.host.state_files import bring_back
+from towpath_api.state.observations import CRASHED, Outcome, Sighting
+from towpath_store.files.job_files import JobFiles
+from towpath_store.gate_result import ABANDONED, ERROR_KEY
+from towpath_store.pricing import usage_of
+from towpath_store.redaction import redact
+from towpath_store.task_record import Entry
+from towpath_store.telemetry import Fault
+
+RESULT_CHARS = 4_000
+RESULT_FILE = "task-result.md"
+NO_SLOT = "waiting for a free run slot"
+NO_RUNNER = "waiting, because no live runner serves the graph {!r}"
+LASTING = re.compile(
+    r"Authentication|PermissionDenied|refused the API key|quota or credit|insufficient_quota"
+    r"|The model(?: kept|'s reply|'s provider stopped)"
+    r"|The model call failed\. \w*(?:InvalidRequest|BadRequest|NotFound|ContextOverflow)"
+)
+"""A remote graph's error is only text, so the causes that no retry would mend are known by their words."""
+BUSY = re.compile(r"RateLimit|rate limiting")
+DOWN = re.compile(r"Overloaded|provider is down|(?:OpenAI|Anthropic|Google|Model)(?:API|Connection|Timeout)Error")
+PASSAGES = TypeAdapter(list[Passage])
+RESULT_KEY = "job_result"
+SUPERVISOR_WRITES = {Result: {"text", "data", "files", "citations", "verdict"}, JobError: {"code", "message"}}
+
+Model = TypeVar("Model", Result, JobError)
+
+
+def interrupts_of(thread: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """The open interrupts of a thread, or of its state."""
+    found = thread.get("interrupts") or []
+    listed = [each for group in found.values() for each in group] if isinstance(found, dict) else found
+    return list({each["id"]: each for each in listed if "id" in each}.values())
+
+
+def gone(entry: Entry) -> Sighting:
+    """The sighting of a thread that no longer exists."""
+    fault = Fault(code="thread_deleted", message="Its thread was deleted at the host.")
+    return Sighting(entry.id, entry.turn, "failed", fault=fault)
+
+
+@dataclass(frozen=True)
+class Lookout:
+    """Looks at the threads of one job on one host."""
+
+    client: LangGraphClient
+    files: JobFiles
+
+    async def look(self, entry: Entry) -> Sighting | None:
+        """Follow the thread's newest run, whoever started it. None means that it is between two states."""
+        try:
+            run = await self._newest_run(entry)
+            seen = Sighting(entry.id, entry.turn, "running", run.get("run_id"), run.get("attempts", 1))
+            if run["status"] == "running":
+                return seen
+            if run["status"] == "pending":
+                trouble = NO_RUNNER.format(entry.graph_id) if run.get("unserved") else NO_SLOT
+                return replace(seen, state="pending", trouble=trouble)
+            thread: dict[str, Any] = dict(await self.client.threads.get(entry.id))
+            if thread["status"] == "busy":
+                return None
+            if not thread.get("values") and entry.url:  # Aegra keeps both in the state alone
+                state = await self.client.threads.get_state(entry.id)
+                thread |= {"values": state["values"], "interrupts": thread.get("interrupts") or state.get("interrupts")}
+        except NotFoundError:
+            return gone(entry)
+        return await self._ended(entry, seen, run, thread)
+
+    async def _newest_run(self, entry: Entry) -> Mapping[str, Any]:
+        if not (runs := await self.client.runs.list(entry.id, limit=5 if entry.url else 1)):
+            return {"status": "interrupted"}
+        run = max(runs, key=lambda run: run["created_at"])
+        if entry.run_id not in (None, run["run_id"]) and thread_metadata.ORDER in (run.get("metadata") or {}):
+            with suppress(NotFoundError):  # it is an earlier order's run, stamped by a clock that was ahead
+                return await self.client.runs.get(entry.id, str(entry.run_id))
+        return run
+
+    async def _ended(self, entry: Entry, seen: Sighting, run: Mapping[str, Any], thread: dict[str, Any]) -> Sighting:
+        values = thread["values"] if isinstance(thread.get("values"), dict) else {}
+        seen = replace(seen, usage=_usage_in(values) if entry.parent is not None else None)
+        if not entry.url and "updated_at" in run:
+            seen = replace(seen, ended_at=datetime.fromisoformat(run["updated_at"]).timestamp())
+        interrupts = interrupts_of(thread) if thread["status"] == "interrupted" else []
+        if interrupts and run["status"] in ("success", "interrupted"):
+            return replace(seen, state="paused", interrupts=interrupts)
+        if entry.parent is not None:
+            await bring_back(entry, values, self.files)
+        fault = _fault(run, thread, values)
+        if run["status"] == "interrupted" or (fault and ABANDONED in fault.message):
+            return replace(seen, state="cancelled")
+        if fault:
+            return replace(seen, state="failed", fault=fault)
+        if entry.parent is None:
+            return replace(seen, state="done")
+        if not (text := _result_in(values, entry.description)).strip():
+            return replace(seen, state="failed", fault=Fault(code="empty_result", message="Its result was empty."))
+        stored = await self.files.write(f"tasks/{entry.id}/{RESULT_FILE}", text)
+        outcome = Outcome(text[:RESULT_CHARS], len(text), stored.path, _passages_in(values))
+        return replace(seen, state="done", outcome=outcome)
+
+
+def _fault(run: Mapping[str, Any], thread: Mapping[str, Any], values: Mapping[str, Any]) -> Fault | None:
+    if run["status"] == "success":
+        if error := _written_by_supervisor(JobError, values.get(ERROR_KEY)):
+            return Fault(code=error.code, message=error.message)
+        if thread["status"] == "interrupted":
+            return Fault(code="breakpoint", message="It stopped at a breakpoint. Use interrupt() to ask for input.")
+        return None
+    if run["status"] == "timeout":
+        return Fault(code="timeout", message="Its run timed out at the host.")
+    given = thread.get("error") or run.get("error") or run.get("error_message") or "The host gave no cause."
+    if isinstance(given, dict) and given.get("error") == "RunCrashed":
+        return Fault(code=CRASHED, message=redact(str(given.get("message"))))
+    cause = f"{given.get('error')}: {given.get('message')}" if isinstance(given, dict) else str(given)
+    message = redact(cause.removeprefix("JobFault: "))
+    if "GraphRecursionError" in cause:
+        return Fault(code="step_limit", message=f"It reached its step limit. {message}")
+    if LASTING.search(cause):
+        return Fault(code="model_error", message=message)
+    if "The model call failed" not in cause and (DOWN.search(cause) or BUSY.search(cause)):
+        reason = "rate_limit" if BUSY.search(cause) else "outage"
+        return Fault(code="model_error", message=message, retry="free", wait_reason=reason)
+    return Fault(code="graph_error", message=message, retry="counted")
+
+
+def has_result(entry: Entry, values: Any) -> bool:
+    """Whether the state of a graph that has ended holds what its entry waits for."""
+    if not isinstance(values, dict) or _written_by_supervisor(JobError, values.get(ERROR_KEY)):
+        return False
+    return bool(values.get(RESULT_KEY) if entry.parent is None else _result_in(values, entry.description).strip())
+
+
+def _written_by_supervisor(model: type[Model], value: Any) -> Model | None:
+    """Any other graph may have a state key of the same name, with a meaning of its own."""
+    if isinstance(value, dict) and value.keys() >= SUPERVISOR_WRITES[model]:
+        with suppress(ValidationError):
+            return model.model_validate(value)
+    return None
+
+
+def _result_in(values: Mapping[str, Any], asked: str) -> str:
+    if delivered := _written_by_supervisor(Result, values.get(RESULT_KEY)):
+        return _in_full(delivered)
+    if (structured := values.get("structured_response")) is not None:
+        return json.dumps(structured, ensure_ascii=False)
+    messages = messages_in(values)
+    text = text_of(messages[-1]) if messages else ""
+    return "" if len(messages) == 1 and text == asked and messages[0].get("type") != "ai" else text
+
+
+def _in_full(result: Result) -> str:
+    """A nested supervisor's result, as text."""
+    data = "" if result.data is None else json.dumps(result.data, ensure_ascii=False, indent=2)
+    cited = "\n".join(
+        f"{each.path}:{each.line}: {each.quote}" for each in result.citations if each.quote not in result.text
+    )
+    return "\n\n".join(dict.fromkeys(filter(None, [result.text, data, cited])))
+
+
+def _passages_in(values: Mapping[str, Any]) -> list[Passage] | None:
+    try:
+        return PASSAGES.validate_python(values["passages"])
+    except (KeyError, ValidationError):
+        return None
+
+
+def _usage_in(values: Mapping[str, Any]) -> Usage:
+    """All that can be known of a graph that has no meter: what its messages say, after the fact."""
+    total = Usage()
+    for message in messages_in(values):
+        if reported := message.get("usage_metadata"):
+            total += usage_of(reported, (message.get("response_metadata") or {}).get("model_name"))
+    return total

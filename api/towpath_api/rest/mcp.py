@@ -1,0 +1,38 @@
+"""The route of the MCP endpoint."""
+
+import asyncio
+import importlib
+
+from fastapi import APIRouter, Request, Response
+
+from towpath_api.auth.dependencies import Owner
+from towpath_api.errors import Problem
+from towpath_api.http.problems import PROBLEMS, ProblemRoute
+from towpath_api.jobs.jobs import Jobs
+from towpath_api.rest.job_json import base_url
+
+EXAMPLE = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
+BODY = {"required": True, "content": {"application/json": {"schema": {"type": "object"}, "example": EXAMPLE}}}
+
+
+class NoSession(Problem):
+    status = 405
+
+
+def mcp_routes(jobs: Jobs) -> APIRouter:
+    router = APIRouter(prefix="/v1/mcp", tags=["MCP"], route_class=ProblemRoute, responses=PROBLEMS)
+
+    @router.post("", openapi_extra={"requestBody": BODY})
+    async def call_mcp(request: Request, owner: Owner) -> Response:
+        """MCP over Streamable HTTP, with tools that submit, follow, answer, steer and cancel the caller's jobs."""
+        await asyncio.to_thread(importlib.import_module, "towpath_api.mcp.endpoint")  # too slow for every start
+        from towpath_api.mcp.endpoint import respond
+        from towpath_api.mcp.tools import Caller
+
+        return await respond(request, Caller(jobs, owner, base_url(request)))
+
+    @router.api_route("", methods=["GET", "DELETE"], include_in_schema=False)
+    async def refuse_session(owner: Owner) -> None:
+        raise NoSession("This MCP endpoint keeps no session and no stream. Use POST.", {"Allow": "POST"})
+
+    return router

@@ -1,0 +1,45 @@
+"""Routes for recurring jobs."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Header, Request, Response
+
+from towpath.models.schedule import Schedule, ScheduleList, ScheduleSpec
+from towpath_api.auth.dependencies import Owner
+from towpath_api.http.problems import PROBLEMS, ProblemRoute
+from towpath_api.rest.job_json import base_url
+from towpath_api.schedules import Schedules
+
+
+def schedule_routes(schedules: Schedules) -> APIRouter:
+    router = APIRouter(prefix="/v1/schedules", tags=["Schedules"], route_class=ProblemRoute, responses=PROBLEMS)
+
+    @router.post("", status_code=201)
+    async def create_schedule(
+        request: Request,
+        response: Response,
+        owner: Owner,
+        body: ScheduleSpec,
+        idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
+    ) -> Schedule:
+        """Submit a job on a cron expression. The job is checked now, as `POST /v1/jobs` would check it."""
+        schedule = await schedules.create(owner, body, idempotency_key=idempotency_key, base_url=base_url(request))
+        response.headers["Location"] = f"{base_url(request)}/v1/schedules/{schedule.id}"
+        return schedule
+
+    @router.get("")
+    async def list_schedules(owner: Owner) -> ScheduleList:
+        """Every schedule, with its next and its last run."""
+        return await schedules.search(owner)
+
+    @router.get("/{schedule_id}")
+    async def get_schedule(owner: Owner, schedule_id: str) -> Schedule:
+        """One schedule. `GET /v1/jobs?metadata.schedule_id=...` lists its jobs."""
+        return await schedules.get(owner, schedule_id)
+
+    @router.delete("/{schedule_id}", status_code=204)
+    async def delete_schedule(owner: Owner, schedule_id: str) -> None:
+        """Stop the schedule. The jobs that it has started stay."""
+        await schedules.delete(owner, schedule_id)
+
+    return router

@@ -1,0 +1,72 @@
+"""What the reconciler learns from hosts and from a job's graphs."""
+
+import logging
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from towpath.models.job import Usage
+from towpath.models.result import Passage
+from towpath_store.commands import Mail
+from towpath_store.gate_result import Verdict
+from towpath_store.redaction import redact
+from towpath_store.task_record import Entry
+from towpath_store.telemetry import Fault, Meter
+
+log = logging.getLogger(__name__)
+
+CRASHED = "run_crashed"
+"""The code of a run that kept killing its process. The host has tried it often enough, so the job does not."""
+
+
+@dataclass(frozen=True)
+class Ack:
+    """A host has done what an entry asked of it at `turn`: stopped its runs, created runs for its orders, or both."""
+
+    thread_id: str
+    turn: int
+    sent: tuple[str, ...] = ()
+    run_id: str | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A finished task's result. `text` is its beginning, and `file` holds all `chars` of it."""
+
+    text: str
+    chars: int = 0
+    file: str | None = None
+    passages: list[Passage] | None = None
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """How a thread stood while its entry was at `turn`. `refused` means that its order cannot become a run."""
+
+    thread_id: str
+    turn: int
+    state: Literal["pending", "running", "paused", "done", "failed", "cancelled", "refused", "unreachable"]
+    run_id: str | None = None
+    run_attempts: int = 1
+    interrupts: list[dict[str, Any]] = field(default_factory=list)
+    outcome: Outcome | None = None
+    fault: Fault | None = None
+    trouble: str | None = None
+    usage: Usage | None = None
+    ended_at: float | None = None
+
+
+@dataclass(frozen=True)
+class Facts:
+    """Read in this order, so that whatever a run wrote before it ended is here with its ending."""
+
+    sightings: list[Sighting] = field(default_factory=list)
+    mail: list[Mail] = field(default_factory=list)
+    meters: dict[str, Meter] = field(default_factory=dict)
+    verdict: Verdict | None = None
+
+
+def unexpected(entry: Entry, error: Exception) -> Fault:
+    """The fault of a thread that holds something that the job cannot take."""
+    log.warning("Thread %s cannot be handled", entry.id, exc_info=error)
+    message = redact(f"What its thread holds cannot be read. {type(error).__name__}: {error}")
+    return Fault(code="graph_error", message=message[:1000])

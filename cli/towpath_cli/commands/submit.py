@@ -1,0 +1,78 @@
+"""`run` and `submit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from towpath_cli.commands import JOBS
+from towpath_cli.options import AsJson, JobOptions, LimitOptions, Prompt, Where, grouped
+
+Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help="Save the result's files here.")]
+Key = Annotated[
+    str | None, typer.Option(metavar="KEY", help="Repeating the command with this key gives the same job again.")
+]
+
+
+def register(app: typer.Typer) -> None:
+    """Add the commands."""
+    for command in (run, submit):
+        app.command(rich_help_panel=JOBS)(grouped(command))
+
+
+def run(
+    prompt: Prompt,
+    options: JobOptions,
+    limits: LimitOptions,
+    where: Where,
+    output: Output = None,
+    idempotency_key: Key = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run one job from start to end, and print its result. It needs no server."""
+    from towpath_cli.display.progress import screen
+    from towpath_cli.display.reports import print_result
+    from towpath_cli.display.terminal import emit_json, say
+    from towpath_cli.jobs.follow import follow, mention_the_rest, require_success, save_files
+    from towpath_cli.jobs.spec import announce, draft
+    from towpath_cli.local_server.connection import Connection
+
+    ready = draft(prompt, options, limits)
+    with Connection(where, runner=True, model=options.model) as connection:
+        job = connection.client.submit(**ready.arguments(connection.client), idempotency_key=idempotency_key)
+        say(f"Job {job.id}: {job.url}")
+        announce(job, options, own_server=connection.own)
+        job = follow(connection, job, screen())
+        if as_json:
+            emit_json(job)
+        require_success(connection, job)
+        if not as_json:
+            print_result(job, data_first=bool(options.schema))
+        mention_the_rest(connection, job, saved=bool(output))
+        if output:
+            save_files(job, output)
+
+
+def submit(
+    prompt: Prompt,
+    options: JobOptions,
+    limits: LimitOptions,
+    where: Where,
+    idempotency_key: Key = None,
+    as_json: AsJson = False,
+) -> None:
+    """Store a job, print its id, and return at once."""
+    from towpath_cli.display.terminal import emit, emit_json, say
+    from towpath_cli.jobs.spec import announce, draft
+    from towpath_cli.local_server.connection import Connection
+
+    ready = draft(prompt, options, limits)
+    with Connection(where, model=options.model) as connection:
+        job = connection.client.submit(**ready.arguments(connection.client), idempotency_key=idempotency_key)
+        emit_json(job) if as_json else emit(job.id)
+        announce(job, options, own_server=connection.own)
+        connection.warn_if_idle(job)
+        if connection.embedded and not connection.embedded.runner:
+            say(f"Under `towpath serve` its page is http://127.0.0.1:{connection.settings.port}/jobs/{job.id}")
+        else:
+            say(job.url, "")

@@ -1,0 +1,120 @@
+"""Builds the answer to a question or an approval, from a command line or by asking on the terminal."""
+
+import json
+from collections.abc import Callable
+from typing import Any
+
+from towpath import InputRequest, JobHandle
+from towpath_cli.display.formatting import actions, asked, call_text, short
+from towpath_cli.display.prompt import read_line
+from towpath_cli.display.terminal import interactive, one_line, say
+from towpath_cli.errors import Failure, Misuse
+from towpath_cli.jobs.resolve_ids import pick
+
+SYNONYMS = {"yes": "approve", "y": "approve", "a": "approve", "no": "reject", "n": "reject", "r": "reject", "e": "edit"}
+FORMS = "approve, reject [REASON], edit ARGS_AS_JSON or respond TEXT"
+
+
+def answer_job(
+    job: JobHandle, words: list[str] | None, value: str | None, prefix: str | None, *, every: bool
+) -> JobHandle:
+    """Answer with the words, else with the JSON value, else by asking about each request in turn."""
+    requests = job.requests
+    if not requests:
+        raise Failure(f"The job has no open request: it is {job.status}.")
+    if prefix is not None:
+        chosen = pick("request", prefix, (request.id for request in requests))
+        requests = [request for request in requests if request.id == chosen]
+    listed = "".join(f"\n  {short(request.id)}  {one_line(asked(request))}" for request in requests)
+    if not words and value is None:
+        if not interactive():
+            raise Misuse(f"Give the answer after the job's id. Open requests:{listed}")
+        return _ask_each(job, requests)
+    if len(requests) > 1 and not every:
+        raise Misuse(f"The job has {len(requests)} open requests. Choose one with --request, or use --all:{listed}")
+    answers = {each.id: value_for(each, words or []) if value is None else parse_json(value) for each in requests}
+    for request_id, answer in answers.items():
+        job = job.answer(request_id, answer)
+    return job
+
+
+def _ask_each(job: JobHandle, requests: list[InputRequest]) -> JobHandle:
+    latest = job
+    for request in requests:
+        if (answer := ask(request)) is not None:
+            latest = job.answer(request.id, answer)
+    if latest is job:
+        raise Failure("Nothing was answered.")
+    return latest
+
+
+def value_for(request: InputRequest, words: list[str]) -> Any:
+    """The value that the words stand for. An approval's decision holds for each of its actions."""
+    text = " ".join(words).strip()
+    if request.kind == "question":
+        return _typed(text, request.response_schema)
+    if text.startswith("{"):
+        return parse_json(text)
+    if len(actions(request)) > 1 and _verb(text) == "edit":
+        raise Misuse("This approval has several actions. Answer it on a terminal with no words, or with --value.")
+    return {"decisions": [_decision(action, text) for action in actions(request)]}
+
+
+def ask(request: InputRequest, still_open: Callable[[], bool] = lambda: True) -> Any:
+    """Ask on the terminal. None means that the user left it for later."""
+    if request.kind == "question":
+        say(asked(request), "bold yellow")
+        text = read_line("Your answer (Enter leaves it for later): ", still_open)
+        return _typed(text, request.response_schema) if text else None
+    decisions = []
+    for action in actions(request):
+        say(f"Approve {call_text(action)}", "bold yellow")
+        if not (text := read_line(f"{FORMS} (Enter leaves it for later): ", still_open)):
+            return None
+        decisions.append(_decision(action, text))
+    return {"decisions": decisions}
+
+
+def parse_json(text: str) -> Any:
+    """JSON that a user typed."""
+    try:
+        return json.loads(text, parse_constant=_not_json)
+    except (ValueError, RecursionError) as error:
+        raise Misuse(f"That is not valid JSON: {error}.") from error
+
+
+def _not_json(word: str) -> None:
+    raise ValueError(f"{word} is not allowed")
+
+
+def _verb(text: str) -> str:
+    word = text.partition(" ")[0].lower().rstrip(",.:")
+    return SYNONYMS.get(word, word)
+
+
+def _decision(action: dict[str, Any], text: str) -> dict[str, Any]:
+    rest = text.partition(" ")[2].strip()
+    match _verb(text):
+        case "approve" if not rest:  # "yes, but..." must not approve the call as it stands
+            return {"type": "approve"}
+        case "reject":
+            return {"type": "reject"} | ({"message": rest} if rest else {})
+        case "respond" if rest:
+            return {"type": "respond", "message": rest}
+        case "edit" if rest and isinstance(changes := parse_json(rest), dict):
+            return {"type": "edit", "edited_action": {"name": action["name"], "args": action["args"] | changes}}
+    raise Misuse(f"This is an approval. Answer with {FORMS}.")
+
+
+def _typed(text: str, schema: dict[str, Any] | None) -> Any:
+    """Text stays text, unless the question's schema asks for something else."""
+    if not text:
+        raise Misuse("The answer is empty.")
+    if schema is None or schema.get("type") == "string":
+        return text
+    if schema.get("type") == "boolean" and (verb := _verb(text)) in ("approve", "reject"):
+        return verb == "approve"
+    try:
+        return parse_json(text)
+    except Misuse:
+        return text

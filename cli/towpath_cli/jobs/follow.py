@@ -1,0 +1,132 @@
+"""Stays with a job until it ends, and then reports how it did."""
+
+import time
+from functools import partial
+from pathlib import Path
+
+import typer
+
+from towpath import Client, Conflict, InputRequest, Invalid, Job, JobHandle, NotFound
+from towpath.paths import clean_path
+from towpath_cli.display.formatting import asked, short
+from towpath_cli.display.progress import Screen
+from towpath_cli.display.terminal import interactive, one_line, say
+from towpath_cli.errors import INTERRUPTED, Failure, Misuse
+from towpath_cli.jobs.answer import ask
+from towpath_cli.local_server.connection import Connection
+
+BREATH_SECONDS = 0.05
+
+
+def follow(connection: Connection, job: JobHandle, screen: Screen) -> JobHandle:
+    """Show each change and put each request to the user. Ctrl-C leaves the job as it is."""
+    raised: set[str] = set()
+    try:
+        while True:
+            screen.show(job)
+            if job.finished:
+                return job
+            if request := next((each for each in job.requests if each.id not in raised), None):
+                raised.add(request.id)
+                screen.release()
+                _raise_request(connection, job, request)
+                job = connection.persist(partial(_current, job), _lost)
+            else:
+                time.sleep(BREATH_SECONDS + len(job.tasks) / 2000)
+                job = connection.persist(partial(_changed, job), _lost)
+    except KeyboardInterrupt:
+        screen.release()
+        state = "is stored" if connection.embedded else "goes on"
+        say(f"\nThe job {state}. Get back to it with `{connection.command('watch', job)}`.", "")
+        say(f"To end it: `{connection.command('cancel', job)}`.")
+        raise typer.Exit(INTERRUPTED) from None
+    finally:
+        screen.release()
+
+
+def require_success(connection: Connection, job: Job) -> None:
+    """Fail, with the cause and the next step, unless the job has a result."""
+    if job.status == "succeeded":
+        return
+    if not job.finished:
+        state = job.status.replace("needs_input", "waiting for an answer")
+        raise Failure(f"The job has no result yet: it is {state}. Follow it with `{connection.command('watch', job)}`.")
+    cause = f"failed ({job.error.code}): {job.error.message}" if job.status == "failed" and job.error else None
+    retry = connection.command("retry", job, *_higher_limit(job))
+    raise Failure(f"The job {cause or 'was cancelled.'}\nTo go on from there: `{retry}`.")
+
+
+def how_to_answer(connection: Connection, job: Job, request: InputRequest) -> str:
+    """The command that answers a request."""
+    words = ["approve" if request.kind == "approval" else "ANSWER"]
+    words += ["--request", short(request.id)] if len(job.requests) > 1 else []
+    other = " (or reject)" if request.kind == "approval" else ""
+    return f"Answer with `{connection.command('answer', job, *words)}`{other}."
+
+
+def save_files(job: JobHandle, folder: Path, *, everything: bool = False) -> None:
+    """Write `outputs/` into a folder or, with `everything`, all of the job's files under their full paths."""
+    paths = [info.path for info in job.files() if everything or info.path.startswith("outputs/")]
+    for path in paths:
+        target = job.download(path, folder / clean_path(path if everything else path.removeprefix("outputs/")))
+        say(f"Saved {target}")
+    if not paths:
+        say("The job has no files to save.")
+
+
+def mention_the_rest(connection: Connection, job: Job, *, saved: bool = False) -> None:
+    """Give the citations that a result's text leaves out, and say how to get its files."""
+    assert job.result is not None
+    for each in job.result.citations:
+        if (place := f"{each.path}:{each.line}") not in job.result.text:
+            say(f"Source: {place}: {one_line(each.quote, 100)}")
+    if not saved and (count := len(job.result.files)):
+        command = connection.command("result", job, "--output", "FOLDER")
+        say(f"The result has {count} file{'s' * (count > 1)}. Save with `{command}`.")
+
+
+def _higher_limit(job: Job) -> list[str]:
+    """The option that doubles the limit which a job has reached."""
+    if job.error and job.error.code in ("budget_exceeded", "deadline_exceeded"):
+        used = {"max_tokens": job.usage.tokens, "max_cost_usd": job.usage.cost_usd or 0}
+        for name, limit in job.limits:
+            if limit and name in job.error.message:
+                return [f"--{name.replace('_', '-')}", f"{2 * max(limit, used.get(name, 0)):.12g}"]
+    return []
+
+
+def _current(job: Job, client: Client) -> JobHandle:
+    return client.get(job.id)
+
+
+def _changed(job: Job, client: Client) -> JobHandle:
+    changed = client.next_change(job.id, job.revision)
+    assert changed is not None
+    return changed
+
+
+def _lost(url: str) -> None:
+    say(f"The server at {url} does not answer. The job is stored; waiting for the server.", "yellow")
+
+
+def _raise_request(connection: Connection, job: Job, request: InputRequest) -> None:
+    def still_open() -> bool:
+        return any(each.id == request.id for each in connection.persist(partial(_current, job), _lost).requests)
+
+    if not interactive():
+        say(f"The job needs you: {asked(request)}", "")
+    while interactive():
+        try:
+            if (value := ask(request, still_open)) is None:
+                if still_open():
+                    break
+                say("That request is no longer open.")
+                return
+            connection.persist(lambda client: client.answer(job.id, request.id, value), _lost)
+        except (Misuse, Invalid) as error:
+            say(str(error), "red")
+            continue
+        except (Conflict, NotFound) as error:
+            say(str(error))
+        return
+    say(f"{how_to_answer(connection, job, request)} Or use the page: {job.url}", "")

@@ -1,0 +1,158 @@
+"""A command's way to its server: the one named, else the one that holds the data folder, else an embedded one."""
+
+import contextlib
+import shlex
+import subprocess
+import time
+from collections.abc import Callable
+from typing import Self, TypeVar
+
+from filelock import BaseFileLock, Timeout
+
+from towpath import Client, JobSummary, Unavailable, Unreachable
+from towpath.settings import Settings
+from towpath_cli.display.formatting import short
+from towpath_cli.display.terminal import say
+from towpath_cli.errors import Failure, Misuse
+from towpath_cli.local_server.clients import Guests, Notice
+from towpath_cli.local_server.launch import LOG, address, launch
+from towpath_cli.local_server.settings import PACKAGED_CONFIG, server_settings
+from towpath_cli.options import Where
+from towpath_server import load_project, running_server
+
+T = TypeVar("T")
+MOST_RESTARTS = 10
+STOP_SECONDS = 40
+
+
+class Connection:
+    """With `runner`, an embedded server executes jobs. Without, it only reads and changes what is stored.
+
+    `model` is for a project that builds its graphs once, from TOWPATH_MODEL. The packaged one takes it from each job.
+    """
+
+    client: Client
+
+    def __init__(self, where: Where, *, runner: bool = False, model: str | None = None) -> None:
+        self.settings = server_settings(config=where.config, data_dir=where.data_dir)
+        self.named_url = where.url or (None if where.data_dir else Settings().url)
+        self.embedded: Notice | None = None
+        self._where = where
+        self._runner = runner
+        self._environment = {"TOWPATH_MODEL": model} if model and self.settings.config != PACKAGED_CONFIG else {}
+        self._seat: BaseFileLock | None = None
+        self._process: subprocess.Popen[bytes] | None = None
+        self._restarts = 0
+
+    def __enter__(self) -> Self:
+        if not self.named_url and self.settings.database_url:
+            raise Misuse("TOWPATH_DATABASE_URL is set, so jobs live in a cluster. Set TOWPATH_URL to its address.")
+        try:
+            self._use(self.named_url or self._arrive())
+        except BaseException:
+            self._leave()
+            raise
+        if self._runner and self.embedded and self.embedded.config != str(self.settings.config):
+            say(f"Another command's server holds the data folder, so its project is used: {self.embedded.config}")
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.client.close()
+        self._leave()
+
+    @property
+    def own(self) -> bool:
+        """Whether this command started the server, which then has its project and its environment."""
+        return self._process is not None
+
+    def persist(self, attempt: Callable[[Client], T], on_loss: Callable[[str], None]) -> T:
+        """Try until the server answers. An embedded one that has died is replaced, and another is waited for."""
+        told = False
+        while True:
+            try:
+                return attempt(self.client)
+            except (Unreachable, Unavailable):
+                if not told:
+                    on_loss(self.client.url)
+                told = True
+                time.sleep(0.5)
+                self._find_again()
+
+    def command(self, verb: str, job: JobSummary | None = None, *words: str) -> str:
+        """A command line that reaches the same job or store from this folder."""
+        flags = {"--url": self._where.url, "--data-dir": self._where.data_dir, "--config": self._where.config}
+        if verb == "serve":
+            del flags["--url"]
+        given = [str(part) for flag, value in flags.items() if value for part in (flag, value)]
+        return shlex.join(["towpath", verb, *([short(job.id)] if job else []), *words, *given])
+
+    def warn_if_idle(self, job: JobSummary) -> None:
+        """Say so if a job is live and no standing server will carry it to its end."""
+        if self.embedded and not job.finished:
+            state = (
+                "The job runs only while the `towpath run` or `watch` that holds the data folder does."
+                if self.embedded.runner
+                else "No server is running, so the job is stored and waits."
+            )
+            say(
+                f"{state} Carry it on with `{self.command('watch', job)}`, or start `{self.command('serve')}`.",
+                "yellow",
+            )
+
+    def _use(self, url: str) -> None:
+        self.client = Client(url, patience=0, retries=3)
+
+    def _arrive(self) -> str:
+        guests = Guests(self.settings.data_dir)
+        while True:
+            with guests.door:
+                url = running_server(self.settings.data_dir)
+                self.embedded = guests.notice(url) if url else None
+                if url and not self.embedded:
+                    return url
+                if not self.embedded or self.embedded.runner or not self._runner:
+                    self._seat = guests.join()
+                    url = url or self._start()
+                    self.embedded = guests.notice(url)
+                    return url
+            time.sleep(0.05)  # The server is another command's, runs nothing, and will soon be gone.
+
+    def _start(self) -> str:
+        project = load_project(self.settings.config)
+        if not project.http.app or "supervisor" not in project.graphs:
+            raise Misuse(
+                f"{project.path} cannot run jobs. It needs a graph named supervisor and "
+                '"http": {"app": "towpath_api.app:app"}; `towpath init` writes an example.'
+            )
+        self._process = launch(self.settings, runner=self._runner, environment=self._environment)
+        return address(self._process, self.settings)
+
+    def _find_again(self) -> None:
+        if self.named_url:
+            return
+        url = running_server(self.settings.data_dir)
+        if url == self.client.url or (url is None and not self.embedded):
+            return
+        self._restarts += url is None
+        if self._restarts > MOST_RESTARTS:
+            raise Failure(f"The embedded server keeps dying. Its log is {self.settings.data_dir / LOG}.")
+        self.client.close()
+        self._leave()
+        self._use(self._arrive())
+
+    def _leave(self) -> None:
+        """The last to leave waits for the server's end, so that the folder is free when the command returns."""
+        seat, process, self._seat, self._process = self._seat, self._process, None, None
+        if seat is None:
+            return
+        guests = Guests(self.settings.data_dir)
+        with contextlib.suppress(Timeout), guests.door.acquire(timeout=STOP_SECONDS):
+            seat.release()
+            if guests.anyone():
+                return
+        deadline = time.monotonic() + STOP_SECONDS
+        while process and process.poll() is None and time.monotonic() < deadline:
+            with contextlib.suppress(Timeout), guests.door.acquire(timeout=0):
+                if guests.anyone():  # Another command came in time to keep it.
+                    return
+            time.sleep(0.02)

@@ -1,0 +1,193 @@
+"""Every operation on jobs, written once for both clients."""
+
+import math
+import time
+from collections.abc import Mapping
+from itertools import count
+from pathlib import Path
+from typing import Any, Generic, TypeVar, Unpack
+
+import httpx
+
+from towpath._client.base import Caller, key_header, segment, subpath
+from towpath._client.retries import exchange, pause_after
+from towpath._client.sans_io import Call, Chore, Operation, Pause, Plan
+from towpath._client.upload import Form, Inputs, JobOptions, LocalPath, checked
+from towpath.errors import RateLimited, Unavailable, Unreachable, WaitTimeout
+from towpath.models.job import Job, JobList, Status, TaskDetail, Worker, WorkerList
+from towpath.models.result import FileInfo, FileList, Receipt
+from towpath.models.spec import JobSpec, Limits
+
+J = TypeVar("J", bound=Job)
+POLL_SECONDS = 25.0
+UPLOAD_SECONDS = 900.0
+"""The server answers a submission once it has read and stored every file."""
+
+
+class Api(Caller, Generic[J]):
+    """`J` is the kind of job handle that a client returns."""
+
+    timeout: float
+    patience: float
+
+    def _handle(self, response: httpx.Response) -> J:
+        raise NotImplementedError
+
+    # Submitting and following
+
+    @Operation
+    def submit(
+        self, prompt: str, inputs: Inputs = (), *, idempotency_key: str | None = None, **options: Unpack[JobOptions]
+    ) -> Plan[J]:
+        """Store a job and return at once. Every try carries one idempotency key, so a retry never doubles it."""
+        form = Form(checked(JobSpec, {"prompt": prompt, **options}).model_dump_json(exclude_unset=True), inputs)
+        yield Chore(form.find_files)
+        headers = {"Content-Type": form.content_type, "Idempotency-Key": key_header(idempotency_key)}
+        settings: dict[str, Any] = {
+            "headers": headers,
+            "timeout": httpx.Timeout(max(self.timeout, UPLOAD_SECONDS), connect=self.timeout),
+        }
+        return self._handle((yield from self._call("POST", "/v1/jobs", repeatable=True, body=form, **settings)))
+
+    @Operation
+    def get(self, job_id: str) -> Plan[J]:
+        """The job as it stands."""
+        return self._handle((yield from self._call("GET", _job(job_id))))
+
+    @Operation
+    def wait(self, job_id: str, timeout: float | None = None) -> Plan[J]:
+        """The job once it has ended or needs input. Raises `WaitTimeout` after `timeout` seconds."""
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        while True:
+            job = self._handle((yield from self._poll(job_id, deadline, {})))
+            if job.finished or job.status == "needs_input":
+                return job
+            if time.monotonic() >= deadline:
+                raise WaitTimeout(job)
+
+    @Operation
+    def next_change(self, job_id: str, revision: int, timeout: float | None = None) -> Plan[J | None]:
+        """The job once it has left `revision`, or None if it has not after `timeout` seconds."""
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        while True:
+            response = yield from self._poll(job_id, deadline, {"If-None-Match": f'"{revision}"'})
+            if response.status_code != 304:
+                return self._handle(response)
+            if time.monotonic() >= deadline:
+                return None
+
+    # Reading
+
+    @Operation
+    def list_jobs(
+        self,
+        *,
+        status: Status | None = None,
+        q: str | None = None,
+        metadata: Mapping[str, object] | None = None,
+        limit: int = 50,
+        cursor: str | None = None,
+    ) -> Plan[JobList]:
+        """One page, newest first. `q` is words of the prompt or the start of an id; `cursor` is a page's `next`."""
+        query = {"status": status, "q": q, "limit": limit, "cursor": cursor}
+        filters = {f"metadata.{key}": value for key, value in (metadata or {}).items()}
+        return self._read(JobList, "/v1/jobs", params={k: v for k, v in (query | filters).items() if v is not None})
+
+    @Operation
+    def task(self, job_id: str, task_id: str) -> Plan[TaskDetail]:
+        """One task with its transcript. The job's own id gives the supervisor's."""
+        return self._read(TaskDetail, _job(job_id, task_id))
+
+    @Operation
+    def receipt(self, job_id: str) -> Plan[Receipt]:
+        """The proof of delivery. Raises `NotFound` until the job has succeeded."""
+        return self._read(Receipt, f"{_job(job_id)}/receipt")
+
+    @Operation
+    def files(self, job_id: str) -> Plan[list[FileInfo]]:
+        """Every file of the job. Paths start with `inputs/`, `tasks/` or `outputs/`."""
+        return (yield from self._read(FileList, f"{_job(job_id)}/files")).items
+
+    @Operation
+    def read_file(self, job_id: str, path: str) -> Plan[bytes]:
+        """One file, in memory."""
+        return (yield from self._call("GET", f"{_job(job_id)}/files/{subpath(path)}")).content
+
+    @Operation
+    def download(self, job_id: str, path: str, target: LocalPath) -> Plan[Path]:
+        """Stream one file to the local file `target`, which appears whole or not at all."""
+        yield from self._call("GET", f"{_job(job_id)}/files/{subpath(path)}", save_to=Path(target))
+        return Path(target)
+
+    @Operation
+    def workers(self) -> Plan[list[Worker]]:
+        """The workers that tasks can be given to."""
+        return (yield from self._read(WorkerList, "/v1/workers")).items
+
+    # Controlling
+
+    @Operation
+    def cancel(self, job_id: str, task_id: str | None = None) -> Plan[J]:
+        """Cancel the job, or one task of it."""
+        return self._handle((yield from self._call("POST", f"{_job(job_id, task_id)}/cancel", repeatable=True)))
+
+    @Operation
+    def retry(
+        self, job_id: str, task_id: str | None = None, *, limits: Limits | Mapping[str, float] | None = None
+    ) -> Plan[J]:
+        """Go on with a failed or cancelled job, or one task of it. Only the limits that are given change."""
+        body = {"limits": checked(Limits, limits).model_dump(exclude_unset=True)} if limits else {}
+        return self._change(f"{_job(job_id, task_id)}/retry", body)
+
+    @Operation
+    def send(self, job_id: str, text: str) -> Plan[J]:
+        """Steer a live job. The supervisor reads the message before its next model call."""
+        return self._change(f"{_job(job_id)}/messages", {"text": text})
+
+    @Operation
+    def answer(self, job_id: str, request_id: str, value: Any) -> Plan[J]:
+        """Answer one of `job.requests`. An approval takes `{"decisions": [{"type": "approve"}]}`."""
+        return self._change(f"{_job(job_id)}/requests/{segment(request_id)}", {"value": value})
+
+    @Operation
+    def compact(self, job_id: str) -> Plan[J]:
+        """Have the supervisor summarise its history."""
+        return self._change(f"{_job(job_id)}/compact", None)
+
+    @Operation
+    def share(self, job_id: str, seconds: int | None = None) -> Plan[str]:
+        """A link that lets anyone read the job's page for that long; a week by default."""
+        response = yield from self._call("POST", f"{_job(job_id)}/share", repeatable=True, json={"seconds": seconds})
+        return str(response.json()["url"])
+
+    @Operation
+    def unshare(self, job_id: str) -> Plan[None]:
+        """End every link to the job."""
+        yield from self._call("DELETE", f"{_job(job_id)}/share")
+
+    @Operation
+    def delete(self, job_id: str) -> Plan[None]:
+        """Cancel the job if it is live, and remove it with its tasks and files."""
+        yield from self._call("DELETE", _job(job_id))
+
+    def _change(self, path: str, body: object) -> Plan[J]:
+        return self._handle((yield from self._call("POST", path, json=body)))
+
+    def _poll(self, job_id: str, deadline: float, headers: dict[str, str]) -> Plan[httpx.Response]:
+        """One long poll. It outlasts a server that is away for up to `patience` seconds."""
+        give_up = math.inf
+        for attempt in count():
+            hold = max(min(deadline - time.monotonic(), POLL_SECONDS), 0)
+            options = {"params": {"wait": f"{hold:.3f}"}, "headers": headers, "timeout": self.timeout + hold}
+            try:
+                return (yield from exchange(Call("GET", _job(job_id), options), retries=0, repeatable=True))
+            except (Unreachable, Unavailable, RateLimited) as error:
+                give_up = min(give_up, deadline, time.monotonic() + self.patience)
+                if (left := give_up - time.monotonic()) <= 0:
+                    raise
+                yield Pause(min(pause_after(error, attempt).seconds, left))
+        raise AssertionError
+
+
+def _job(job_id: str, task_id: str | None = None) -> str:
+    return f"/v1/jobs/{segment(job_id)}" + ("" if task_id is None else f"/tasks/{segment(task_id)}")

@@ -1,0 +1,52 @@
+"""A job that is submitted again and again, on a cron expression."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from towpath.models.spec import JobSpec, Strict
+
+__all__ = ["Overlap", "Schedule", "ScheduleList", "ScheduleRun", "ScheduleSpec"]
+
+Overlap = Literal["skip", "allow", "replace"]
+
+
+class ScheduleSpec(Strict):
+    """The body of `POST /v1/schedules`."""
+
+    cron: str = Field(max_length=200, description="Five fields, six with seconds first, or a name such as `@daily`.")
+    timezone: str = Field("UTC", max_length=100, description="An IANA name, such as `Europe/Paris`.")
+    job: JobSpec
+    overlap: Overlap = Field(
+        "skip", description="While the last job is unfinished: start none, start another, or cancel it and start."
+    )
+
+
+class ScheduleRun(BaseModel):
+    """What happened when a schedule last fell due. `job_id` is the job it started, or the one it gave way to."""
+
+    at: datetime
+    outcome: Literal["started", "skipped", "refused"]
+    job_id: str | None = None
+    error: str | None = Field(None, description="Why the job was refused.")
+
+
+class Schedule(BaseModel):
+    """A schedule as the API reports it. Each of its jobs has `schedule_id` in its metadata."""
+
+    id: str
+    cron: str
+    timezone: str
+    overlap: Overlap
+    job: JobSpec
+    description: str = Field(description="The cron expression in words.")
+    created_at: datetime
+    next_run_at: datetime | None = None
+    last_run: ScheduleRun | None = None
+
+
+class ScheduleList(BaseModel):
+    """The body of `GET /v1/schedules`, oldest first."""
+
+    items: list[Schedule]

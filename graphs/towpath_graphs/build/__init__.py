@@ -1,0 +1,1 @@
+"""Builds a deep agent from Towpath's middleware."""

@@ -1,0 +1,94 @@
+"""What supervisors and workers have in common."""
+
+from collections.abc import Sequence
+from typing import Any, cast
+
+from deepagents import GeneralPurposeSubagentProfile, create_deep_agent
+from deepagents.middleware.subagents import GENERAL_PURPOSE_SUBAGENT
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.prebuilt import ToolNode
+
+from towpath_graphs import prompts
+from towpath_graphs._compat import harness_profile
+from towpath_graphs.build.disable import Blank
+from towpath_graphs.build.graph_info import Advert
+from towpath_graphs.build.stack import Kit, Middleware
+from towpath_graphs.files.line_numbers import LineNumbers
+from towpath_graphs.files.permissions import rules_of
+from towpath_graphs.model.resolve import AbsentModel, name_of, resolve_model
+from towpath_graphs.model.retry_replies import Replies
+from towpath_graphs.runtime.metering import Metering
+from towpath_graphs.runtime.record_failures import Failures
+from towpath_graphs.tasks.table_middleware import Wire
+from towpath_store.graph_info import Catalog
+
+Graph = CompiledStateGraph[Any, Any, Any, Any]
+
+INHERITED = frozenset(
+    {"FilesystemMiddleware", "SummarizationMiddleware", "PatchToolCallsMiddleware", "AnthropicPromptCachingMiddleware"}
+)
+"""The middleware that deepagents' general-purpose subagent takes from its parent."""
+
+
+def assemble(
+    kit: Kit,
+    catalog: Catalog,
+    middleware: Sequence[Middleware],
+    subagents: Sequence[Any],
+    own_only: Sequence[Middleware] = (),
+    **options: Any,
+) -> Graph:
+    """Build a deep agent on the job's files that meters its model calls and reports its failures.
+
+    An inline fork inherits its parent's middleware, but for `own_only`.
+    """
+    advert, model = Advert(catalog), kit.model
+    stack = [Failures(), advert, *kit.middleware, *middleware]
+    specs = [_subagent(spec, kit, [advert, *own_only]) for spec in subagents]
+    graph = create_deep_agent(
+        model=model,
+        tools=kit.tools,
+        backend=kit.backend,
+        permissions=kit.permissions,
+        middleware=stack,
+        subagents=[*_general_subagent(kit, stack, specs), *specs],
+        **options,
+    )
+    catalog.model = name_of(model)
+    catalog.model_problem = model.reason if isinstance(model, AbsentModel) and model.wanted else None
+    catalog.tools = kit.offered(list(cast(ToolNode, graph.nodes["tools"].bound).tools_by_name))
+    return graph.with_config({"callbacks": [Metering(), *kit.callbacks]})
+
+
+def _isolated() -> list[Middleware]:
+    """What an inline subagent needs that does not inherit its parent's middleware."""
+    return [LineNumbers(), Replies(), Wire()]
+
+
+def _general_subagent(kit: Kit, stack: Sequence[Middleware], specs: Sequence[Any]) -> list[Any]:
+    """The subagent that deepagents adds by itself, which could otherwise be given no middleware of Towpath's."""
+    profile = harness_profile(kit.model).general_purpose_subagent or GeneralPurposeSubagentProfile()
+    if profile.enabled is False or any(spec["name"] == GENERAL_PURPOSE_SUBAGENT["name"] for spec in specs):
+        return []
+    inherited = {each.name: each for each in stack if each.name in INHERITED}
+    own = {
+        "description": profile.description or prompts.GENERAL_SUBAGENT,
+        "system_prompt": profile.system_prompt or GENERAL_PURPOSE_SUBAGENT["system_prompt"],
+        "middleware": [*inherited.values(), *_isolated()],
+    }
+    return [{**GENERAL_PURPOSE_SUBAGENT, **own}]
+
+
+def _subagent(spec: dict[str, Any], kit: Kit, own_only: Sequence[Middleware]) -> Any:
+    if "graph_id" in spec or "runnable" in spec:
+        return spec
+    model = resolve_model(spec["model"]) if spec.get("model") else kit.model
+    changes: dict[str, Any] = {"model": model}
+    if "permissions" in spec:
+        changes["permissions"] = rules_of(spec["permissions"])
+    if spec.get("mode") == "fork":
+        added: list[Middleware] = [Blank(each.name) for each in own_only]
+        changes["system_prompt"] = "\n\n".join(filter(None, [prompts.FORK, spec.get("system_prompt")]))
+    else:
+        added = [kit.file_tools(model), kit.compaction_for(model), *_isolated()]
+    return {**spec, **changes, "middleware": [*added, *spec.get("middleware", ())]}

@@ -1,0 +1,150 @@
+"""Turns an agent's options into its backend, tools and middleware."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from deepagents import SubAgentMiddleware
+from deepagents.middleware.filesystem import supports_execution
+from deepagents.middleware.summarization import SummarizationMiddleware
+from langchain.agents.middleware import AgentMiddleware, ClearToolUsesEdit, TodoListMiddleware
+from langchain.agents.middleware.context_editing import ContextEdit
+from langchain_core.language_models import BaseChatModel
+
+from towpath_graphs import prompts
+from towpath_graphs._compat import FileTools, Summariser, harness_profile, supports_delete
+from towpath_graphs.build.disable import Blank
+from towpath_graphs.compaction.compactor import Compactor
+from towpath_graphs.compaction.middleware import Briefing, Compaction, compact_conversation
+from towpath_graphs.files.first_reads import FirstReads
+from towpath_graphs.files.line_numbers import LineNumbers
+from towpath_graphs.files.mounts import mount
+from towpath_graphs.files.permissions import rules_of
+from towpath_graphs.memory.prompt import Knowledge
+from towpath_graphs.model.notices import Notifier
+from towpath_graphs.model.resolve import resolve_model, window_of
+from towpath_graphs.model.system_sections import SystemSections
+from towpath_graphs.options import Options
+from towpath_graphs.tasks.table_middleware import Wire
+from towpath_graphs.tasks.table_notices import table_notices
+from towpath_graphs.tasks.worker_tools import worker_tools_section
+from towpath_graphs.tools import lean
+from towpath_graphs.tools.descriptions import brief_tools
+from towpath_graphs.tools.filter import Toolset
+from towpath_graphs.tools.mcp import McpTools
+from towpath_graphs.tools.todos import Plan
+
+Middleware = AgentMiddleware[Any, Any]
+
+READING = frozenset({"ls", "read_file", "glob", "grep", "write_todos", compact_conversation.name})
+STOCK_RESULT_TOKENS, STOCK_MESSAGE_TOKENS = 20_000, 50_000
+SUMMARY_NAME = SummarizationMiddleware.serialized_name
+
+
+class Kit:
+    """`middleware` goes before the agent's own; `theirs` is the user's, less what has been taken into the kit."""
+
+    def __init__(
+        self,
+        model: BaseChatModel,
+        options: Options,
+        tools: Sequence[Any] | None,
+        middleware: Sequence[Middleware],
+        *,
+        supervises: bool,
+        delegates: bool,
+    ) -> None:
+        self.model, self.options = model, options
+        self.lean = options.is_lean(window_of(model))
+        knowledge = Knowledge(options.memory, options.skills, invite=supervises and not self.lean)
+        self.backend = mount(options.backend, knowledge.routes)
+        self.permissions = rules_of(options.permissions)
+        self.theirs = [each for each in middleware if each.name != SUMMARY_NAME]
+        self._mcp = McpTools(Path(options.mcp), read_only=options.read_only) if options.mcp else None
+        self.callbacks = [self._mcp.sessions] if self._mcp else []
+        self.tools = [*(tools or ()), *(self._mcp.listed if self._mcp else ())]
+        own = [*self.tools, *(tool for each in self.theirs for tool in getattr(each, "tools", ()))]
+        self._passed = {_name(tool) for tool in (self.tools if options.read_only else own)}
+        self._passed |= {name for name, asked in (("task", delegates), ("write_todos", options.plan)) if asked}
+
+        self.middleware: list[Middleware] = [self.file_tools(model), Wire(), LineNumbers(), *self._plan(supervises)]
+        briefers: list[McpTools | Toolset | lean.Lean] = [self._mcp] if self._mcp and not self._mcp.complete else []
+        briefers += [Toolset(self._allows)] if self.lean or options.read_only else []
+        briefers += [lean.Lean()] if self.lean else []
+        if not self._allows("task"):
+            self.middleware.append(Blank(SubAgentMiddleware.__name__))
+        compactor = self._compactor(model, next((each for each in middleware if each.name == SUMMARY_NAME), None))
+        sections = SystemSections(
+            [partial(knowledge.sections, self.backend)], [worker_tools_section] if supervises else []
+        )
+        briefings: list[Briefing] = [*(each.brief for each in briefers), brief_tools, sections.brief]
+        notifiers: list[Notifier] = [sections.notices, *([partial(table_notices, compactor)] if supervises else [])]
+        self.compaction = Compaction(compactor, window_of(model), briefings, notifiers, self._edits(model))
+        self.middleware += [self.compaction, *briefers]
+        if not supervises:
+            self.middleware.append(FirstReads(self.permissions or (), options.compact_at, _result_tokens(model)))
+
+    def file_tools(self, model: BaseChatModel) -> FileTools:
+        """The file tools, with what counts as a large result fitted to the model's window."""
+        return FileTools(
+            backend=self.backend,
+            custom_tool_descriptions={**prompts.FILE_TOOLS, **harness_profile(model).tool_description_overrides},
+            tool_token_limit_before_evict=_result_tokens(model),
+            human_message_token_limit_before_evict=min(STOCK_MESSAGE_TOKENS, window_of(model) // 2),
+            tools=["ls", "read_file", "glob", "grep"] if self.options.read_only else None,
+        )
+
+    def compaction_for(self, model: BaseChatModel) -> Compaction:
+        """For an inline subagent with a context of its own."""
+        compactor, sections = self._compactor(model, None), SystemSections()
+        briefings: list[Briefing] = [brief_tools, sections.brief]
+        return Compaction(compactor, window_of(model), briefings, [sections.notices], self._edits(model))
+
+    def offered(self, names: Sequence[str]) -> list[str]:
+        """Those of the graph's tools that its model is shown."""
+        hidden = set(harness_profile(self.model).excluded_tools)
+        hidden |= set() if supports_execution(self.backend) else {"execute"}
+        hidden |= set() if supports_delete(self.backend) else {"delete"}
+        return sorted(name for name in names if name not in hidden and self._allows(name))
+
+    def _allows(self, name: str) -> bool:
+        if name in self._passed or (self._mcp and self._mcp.has(name)):
+            return True
+        return (not self.options.read_only or name in READING) and (not self.lean or name in lean.KEPT)
+
+    def _plan(self, supervises: bool) -> list[Plan]:
+        if any(isinstance(each, TodoListMiddleware) for each in self.theirs):
+            return [Plan(with_tool=False)]
+        return [Plan(with_tool=True)] if (supervises if self.options.plan is None else self.options.plan) else []
+
+    def _compactor(self, model: BaseChatModel, stock: Middleware | None) -> Compactor:
+        if stock is None:
+            window = window_of(model)
+            stock = SummarizationMiddleware(
+                resolve_model(self.options.summary_model) if self.options.summary_model else model,
+                backend=self.backend,
+                trigger=("tokens", max(1, int(window * self.options.compact_at))),
+                keep=("tokens", max(1, int(window * self.options.compact_keep))),
+                summary_prompt=prompts.SUMMARY.format(words=min(window // 25, 1500)),
+                trim_tokens_to_summarize=None,
+            )
+        if not isinstance(stock, SummarizationMiddleware):
+            raise ValueError(
+                "LangChain's SummarizationMiddleware saves no history. Pass deepagents' class of that name, "
+                "or use summary_model, compact_at and compact_keep."
+            )
+        return Compactor(Summariser(stock), self.backend)
+
+    def _edits(self, model: BaseChatModel) -> Sequence[ContextEdit]:
+        if isinstance(edits := self.options.context_editing, bool):
+            return [ClearToolUsesEdit(trigger=window_of(model) // 2, placeholder=prompts.CLEARED)] if edits else []
+        return edits
+
+
+def _result_tokens(model: BaseChatModel) -> int:
+    return min(STOCK_RESULT_TOKENS, window_of(model) // 4)
+
+
+def _name(tool: Any) -> str:
+    return str(getattr(tool, "name", None) or getattr(tool, "__name__", ""))

@@ -1,0 +1,1 @@
+"""From a candidate result, through the checks, to a receipt."""

@@ -1,0 +1,132 @@
+"""Where every ending of the supervisor arrives: it parks, goes back to the model, or delivers."""
+
+from itertools import takewhile
+from typing import Any
+
+from langchain.agents.middleware import AgentMiddleware, hook_config
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langgraph.runtime import Runtime
+
+from towpath.models.job import JobError
+from towpath.models.result import Check, Result
+from towpath.models.spec import JobSpec
+from towpath_graphs import prompts
+from towpath_graphs.compaction.history import SOURCE
+from towpath_graphs.compaction.middleware import Compaction
+from towpath_graphs.delivery import candidates
+from towpath_graphs.delivery.checks.builtin import schema_problems
+from towpath_graphs.delivery.checks.review import NOT_EMPTY, WELL_FORMED, Review
+from towpath_graphs.runtime.context import Seat
+from towpath_graphs.tasks.middleware import park, supervisor_seat
+from towpath_graphs.tasks.state import SupervisorState
+from towpath_graphs.tasks.updates import News, read_entries, read_news
+from towpath_store.files.job_files import JobFiles
+from towpath_store.gate_result import Verdict
+from towpath_store.job_record import JOB, VERDICT
+from towpath_store.task_record import Entry, Park
+
+TO_MODEL = {"jump_to": "model", "job_waiting": False}
+
+
+class Gate(AgentMiddleware[SupervisorState, Any]):
+    """One hook, because only `after_agent` sees plain text, `submit_result` and structured output alike."""
+
+    state_schema = SupervisorState
+
+    def __init__(
+        self, review: Review, shape: dict[str, Any] | None, max_refusals: int, window: int, compaction: Compaction
+    ) -> None:
+        self.tools = [candidates.submit_result]
+        self._review = review
+        self._shape = shape
+        self._max_refusals = max_refusals
+        self._window = window
+        self._compaction = compaction
+
+    @hook_config(can_jump_to=["model"])
+    async def aafter_agent(self, state: SupervisorState, runtime: Runtime[Any]) -> dict[str, Any]:
+        seat = await supervisor_seat()
+        spec = await seat.spec() or JobSpec(prompt=seat.entry.description)
+        news = await _wait(seat, state, planned=bool(spec.tasks))
+        if news.compact:  # the rest of the news is left for the next pass, which `job_waiting` brings straight here
+            compacted = await self._compaction.compact_parked(state)
+            return compacted | {"job_compacted": news.compact, "jump_to": "model", "job_waiting": True}
+        update = news.update(self._window, tell_outcomes=spec.synthesize or bool(news.said))
+        if "messages" in update:
+            return update | TO_MODEL
+
+        files = JobFiles(seat.shelf, seat.space)
+        if spec.synthesize:
+            result = await candidates.from_model(state, files, spec.output_schema or self._shape)
+        else:
+            entries = await read_entries(seat)
+            if any(entry.open or entry.stopped for entry in entries):  # retried or stopped since the news was read
+                return update | {"jump_to": "model", "job_waiting": True}
+            if error := _plan_failure(entries):
+                return update | {"job_error": error.model_dump()}
+            result = await candidates.from_plan(entries, files, spec.output_schema)
+
+        checks = _malformed(state) or (await self._misshapen(state, result) if spec.synthesize else [])
+        checks = checks or await self._review.run(result, spec, files, runtime)
+        if all(check.passed for check in checks):
+            result.verdict = "passed" if checks else "unchecked"
+            verdicts = [check.model_dump() for check in checks]
+            return update | {"job_result": result.model_dump(), "job_checks": verdicts, "job_candidate": None}
+        if seat.is_supervisor:
+            refused = Verdict(seen=news.seen, draft=result, checks=checks)
+            await seat.shelf.put(seat.space.part(JOB), VERDICT, refused.model_dump(mode="json"))
+        tries_left = self._max_refusals - state.get("job_refusals", 0) if spec.synthesize else 0
+        return update | _refuse(checks, state.get("job_refusals", 0) + 1, tries_left)
+
+    async def _misshapen(self, state: SupervisorState, result: Result) -> list[Check]:
+        """Structured output has been validated already. Any other ending must fit the `response_format` too."""
+        if self._shape is None or state.get("structured_response") is not None:
+            return []
+        problems = await schema_problems(result, self._shape)
+        return [Check(name="response format", passed=False, problems=problems)] if problems else []
+
+
+async def _wait(seat: Seat, state: SupervisorState, *, planned: bool) -> News:
+    """Park until there is something to do. A plan is heard as a whole, and the model's own tasks as they end."""
+    while True:
+        news = await read_news(seat, state)
+        if not news.any_open:  # a result may follow, and it must account for every task
+            news = await read_news(seat, state, every_task=True)
+        if news.said or news.compact or not news.any_open or (news.outcomes and not planned):
+            return news
+        park(Park(seen=news.seen, until="settled" if planned else "news"))
+
+
+def _plan_failure(entries: list[Entry]) -> JobError | None:
+    """A plan with no model to decide fails with any task that did not succeed, unless the user cancelled that one."""
+    lost = [entry for entry in entries if entry.error]
+    if any(entry.phase == "succeeded" for entry in entries):
+        lost = [entry for entry in lost if entry.error and entry.error.code != "cancelled"]
+    if not lost or not (cause := lost[0].error):
+        return None
+    others = f" {len(lost) - 1} more did not succeed." if len(lost) > 1 else ""
+    message = f"Task {lost[0].index + 1} ({lost[0].worker}) did not succeed: {cause.message}{others}"
+    return JobError(code="task_failed", message=message)
+
+
+def _malformed(state: SupervisorState) -> list[Check]:
+    """The model has not seen the answers to its last turn's calls, so none of them may be an error."""
+    answers = list(takewhile(lambda message: isinstance(message, ToolMessage), reversed(state["messages"])))
+    failed = [each for each in answers if isinstance(each, ToolMessage) and each.status == "error"]
+    problems = [f"The call of {each.name} failed: {each.text[-1000:]}" for each in failed]
+    if answers and isinstance(turn := state["messages"][-1 - len(answers)], AIMessage):
+        problems += [f"The call of {call['name']} was not valid JSON." for call in turn.invalid_tool_calls]
+    return [Check(name=WELL_FORMED, passed=False, problems=problems)] if problems else []
+
+
+def _refuse(checks: list[Check], refusals: int, tries_left: int) -> dict[str, Any]:
+    problems = [f"{check.name}: {problem}" for check in checks for problem in check.problems]
+    update = {"job_refusals": refusals, "job_candidate": None}
+    if tries_left > 0:
+        refusal = HumanMessage(prompts.refusal(problems[:30], tries_left), additional_kwargs={SOURCE: "refusal"})
+        return update | TO_MODEL | {"messages": [refusal]}
+    if checks[0].name == NOT_EMPTY:
+        error = JobError(code="model_error", message="The model kept giving an empty reply.")
+    else:
+        error = JobError(code="verification_failed", message="The result was refused. " + " ".join(problems)[:2000])
+    return update | {"job_error": error.model_dump()}

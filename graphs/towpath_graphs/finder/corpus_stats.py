@@ -1,0 +1,72 @@
+"""One census for a whole job: the first task that needs it takes it, and the others read their terms from it."""
+
+import asyncio
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from weakref import WeakValueDictionary
+from zlib import crc32
+
+from towpath_graphs.finder.ranking import Census
+from towpath_store.files.job_files import JobFiles
+from towpath_store.kv import Value
+from towpath_store.namespaces import Space
+
+NAME = "census-1"
+"""Change the number whenever passages or terms come out differently."""
+
+TERMS_A_SHARD = 2000
+
+Texts = AsyncIterator[dict[str, str]]
+Report = Callable[[str], Awaitable[None]]
+
+_takers: WeakValueDictionary[tuple[asyncio.AbstractEventLoop, Space], asyncio.Lock] = WeakValueDictionary()
+
+
+async def input_texts(files: JobFiles, paths: Sequence[str], doing: str, report: Report) -> Texts:
+    """The texts of inputs in batches, by their paths as submitted, with a word on how far it has come."""
+    done = 0
+    await report(f"{doing} {len(paths):,} files" if len(paths) != 1 else f"{doing} {paths[0]}")
+    async for batch in files.text_batches(f"inputs/{path}" for path in paths):
+        yield {path.removeprefix("inputs/"): text for path, text in batch.items()}
+        done += len(batch)
+        await report(f"{doing}: {done:,} of {len(paths):,} files")
+
+
+async def input_paths(files: JobFiles) -> list[str]:
+    """The paths of all inputs, as submitted."""
+    return [info.path.removeprefix("inputs/") for info in await files.listing("inputs")]
+
+
+async def job_census(files: JobFiles, space: Space, question: Sequence[str], report: Report) -> Census:
+    """The census of all the job's inputs, as far as the question's terms go."""
+    [totals] = await files.recall([NAME])
+    if totals is None:
+        await report("waiting for the index")
+        # Tasks in two processes may both take it. They store the same values.
+        async with _takers.setdefault((asyncio.get_running_loop(), space), asyncio.Lock()):
+            totals = (await files.recall([NAME]))[0] or await _take(files, report)
+    shards = await files.recall(sorted({_shard(term, totals["shards"]) for term in question}))
+    holding = Counter({term: shard[term] for shard in shards if shard for term in question if term in shard})
+    return Census(totals["passages"], totals["length"], holding)
+
+
+async def _take(files: JobFiles, report: Report) -> Value:
+    census = Census()
+    async for texts in input_texts(files, await input_paths(files), "indexing", report):
+        await asyncio.to_thread(census.count, texts)
+    count = len(census.holding) // TERMS_A_SHARD + 1
+    await files.remember(await asyncio.to_thread(_sharded, census, count))
+    totals = {"passages": census.passages, "length": census.length, "shards": count}
+    await files.remember({NAME: totals})
+    return totals
+
+
+def _sharded(census: Census, count: int) -> dict[str, Value]:
+    shards: dict[str, Value] = {}
+    for term, holding in census.holding.items():
+        shards.setdefault(_shard(term, count), {})[term] = holding
+    return shards
+
+
+def _shard(term: str, count: int) -> str:
+    return f"{NAME}-{crc32(term.encode()) % count}"

@@ -1,0 +1,72 @@
+"""The worker that needs no model: it quotes the passages of its inputs that best match a question."""
+
+import asyncio
+import time
+from functools import partial
+from typing import Any, NotRequired
+
+from langchain_core.messages import AIMessage, HumanMessage
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+
+from towpath.models.result import Passage
+from towpath_graphs.finder.corpus_stats import input_paths, input_texts, job_census
+from towpath_graphs.finder.passages import best_passages, render_passages
+from towpath_graphs.finder.ranking import Census, rank
+from towpath_graphs.finder.tokenizer import question_terms
+from towpath_graphs.runtime.context import Seat, current_seat
+from towpath_store.files.job_files import JobFiles
+from towpath_store.files.text import with_plain_newlines
+
+REPORT_SECONDS = 1.0
+
+
+class FinderState(MessagesState):
+    """`files` are the inputs outside a job, in deepagents' shape. `passages` are `Passage` dicts, best first."""
+
+    files: NotRequired[dict[str, Any]]
+    passages: NotRequired[list[dict[str, Any]]]
+
+
+def create_finder() -> CompiledStateGraph[FinderState, None, FinderState, FinderState]:
+    """Build the finder. The last user message is the question."""
+    return StateGraph(FinderState).add_node("find", _find).add_edge(START, "find").compile(name="finder")
+
+
+async def _find(state: FinderState) -> dict[str, Any]:
+    asked = next((message.text for message in reversed(state["messages"]) if isinstance(message, HumanMessage)), "")
+    question = question_terms(asked)
+    if seat := await current_seat():
+        found = await _search_share(seat, question)
+    else:
+        found = await asyncio.to_thread(_search_state, state.get("files") or {}, question)
+    return {"passages": [passage.model_dump() for passage in found], "messages": [AIMessage(render_passages(found))]}
+
+
+async def _search_share(seat: Seat, question: list[str]) -> list[Passage]:
+    files, report = JobFiles(seat.shelf, seat.space), partial(_report, seat)
+    census = await job_census(files, seat.space, question, report)
+    if not census.holding:
+        return []
+    share = await input_paths(files) if seat.entry.inputs is None else seat.entry.inputs
+    best: list[Passage] = []
+    async for texts in input_texts(files, share, "searching", report):
+        best = best_passages(best + await asyncio.to_thread(rank, texts, question, census))
+    return best
+
+
+def _search_state(files: dict[str, Any], question: list[str]) -> list[Passage]:
+    texts = {
+        path.lstrip("/").removeprefix("inputs/"): with_plain_newlines(file["content"])
+        for path, file in files.items()
+        if file and file.get("encoding") != "base64"
+    }
+    census = Census()
+    census.count(texts)
+    return rank(texts, question, census)
+
+
+async def _report(seat: Seat, activity: str) -> None:
+    seat.meter.activity = activity
+    if time.time() - seat.meter.at >= REPORT_SECONDS:
+        await seat.report()

@@ -1,0 +1,1 @@
+"""An owner's memory and skills, for agents."""

@@ -1,0 +1,57 @@
+"""Lets a worker say how far it has come."""
+
+import asyncio
+from collections.abc import Generator
+from typing import Any
+
+from langchain_core.runnables.config import var_child_runnable_config
+from langgraph.config import get_store
+
+from towpath.models.job import TaskProgress
+from towpath_graphs.runtime.context import current_seat, known_seat, take_seat
+from towpath_graphs.runtime.store import BlockingShelf
+
+_reports: set[asyncio.Task[None]] = set()
+
+
+class Reported:
+    """Awaiting it is allowed and never needed, so the same call suits sync and async code."""
+
+    def __await__(self) -> Generator[Any, None, None]:
+        return asyncio.sleep(0).__await__()
+
+
+def report_progress(done: float, total: float | None = None, message: str | None = None) -> Reported:
+    """Show a task's progress on the job's page. Call it from any tool or node. Outside a job it does nothing."""
+    progress = TaskProgress(done=done, total=total, message=message and message[:500])
+    if var_child_runnable_config.get() is None:
+        return Reported()
+    if seat := known_seat():
+        seat.meter.progress = progress
+        seat.report_soon()
+    elif _in_event_loop():  # a plain graph, which has taken no seat yet
+        task = asyncio.create_task(_report(progress))
+        _reports.add(task)
+        task.add_done_callback(_forget)
+    else:
+        asyncio.run(_report(progress, BlockingShelf(get_store())))
+    return Reported()
+
+
+def _forget(report: asyncio.Task[None]) -> None:
+    _reports.discard(report)
+    if not report.cancelled():
+        report.exception()  # A report that outlives its run is refused, which is no fault.
+
+
+def _in_event_loop() -> bool:
+    try:
+        return asyncio.get_running_loop().is_running()
+    except RuntimeError:
+        return False
+
+
+async def _report(progress: TaskProgress, shelf: BlockingShelf | None = None) -> None:
+    if seat := await (take_seat(shelf) if shelf else current_seat()):
+        seat.meter.progress = progress
+        await seat.report()

@@ -1,0 +1,132 @@
+"""The supervisor's state. Its keys are stored format."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from typing import Annotated, Any, NotRequired
+
+from deepagents.middleware.async_subagents import AsyncTask
+from langchain.agents.middleware import AgentState
+from langchain.agents.middleware.types import OmitFromInput, PrivateStateAttr
+from langgraph.channels.delta import DeltaChannel
+
+from towpath_store.commands import Launch
+from towpath_store.gate_result import CANCEL_SENT
+from towpath_store.task_record import Entry
+
+OUTCOME_CHARS = 200
+OPEN = frozenset({"pending", "running", "waiting"})
+STATUS = {
+    "queued": "pending",
+    "running": "running",
+    "parked": "running",
+    "asking": "waiting",
+    "succeeded": "success",
+    "failed": "error",
+    "cancelled": "cancelled",
+}
+
+
+class TrackedTask(AsyncTask):
+    """deepagents' record of a task, with what the model needs after a compaction."""
+
+    description: str
+    outcome: NotRequired[str]
+    result_file: NotRequired[str]
+    heard: NotRequired[str]
+    """Names the last outcome that the model was told, so that it is told once."""
+    awaiting: NotRequired[str]
+    """The id of mail about this task. What the reconciler recorded before reading it is out of date."""
+
+
+Tasks = dict[str, TrackedTask]
+
+
+def _merge(tasks: Tasks | None, updates: Sequence[Tasks]) -> Tasks:
+    merged = dict(tasks or {})
+    for update in updates:
+        merged.update(update)
+    return merged
+
+
+def last(_old: Any, new: Any) -> Any:
+    """Lets several tool calls of one turn write a key."""
+    return new
+
+
+class SupervisorState(AgentState[Any]):
+    """No key but `messages` can be written by a run's input."""
+
+    async_tasks: NotRequired[Annotated[Tasks, OmitFromInput, DeltaChannel(_merge, snapshot_frequency=1000)]]
+    job_result: NotRequired[Annotated[dict[str, Any] | None, OmitFromInput]]
+    job_error: NotRequired[Annotated[dict[str, Any] | None, OmitFromInput]]
+    job_seen: NotRequired[Annotated[int, PrivateStateAttr]]
+    """The job's revision up to which tasks and the user's notes have been read."""
+    job_compacted: NotRequired[Annotated[int, PrivateStateAttr]]
+    """The revision of the user's last request for a compaction that has been taken up."""
+    job_waiting: NotRequired[Annotated[bool, PrivateStateAttr]]
+    """The model has nothing to answer, so the run goes straight to the gate."""
+    job_candidate: NotRequired[Annotated[dict[str, Any] | None, PrivateStateAttr, last]]
+    job_checks: NotRequired[Annotated[list[dict[str, Any]], PrivateStateAttr]]
+    job_refusals: NotRequired[Annotated[int, PrivateStateAttr]]
+
+
+def tasks_of(state: Mapping[str, Any]) -> Tasks:
+    """The tasks in a state or in an update to one."""
+    return state.get("async_tasks") or {}
+
+
+def launched(launch: Launch | Entry) -> TrackedTask:
+    """A task that has just been asked for. Its run id is filled in once the reconciler has started it."""
+    now = _now()
+    return {
+        "task_id": launch.id,
+        "agent_name": launch.worker,
+        "thread_id": launch.id,
+        "run_id": "",
+        "status": "running",
+        "created_at": now,
+        "last_checked_at": now,
+        "last_updated_at": now,
+        "description": launch.description,
+    }
+
+
+def refreshed(task: TrackedTask, entry: Entry) -> TrackedTask:
+    """The task as its entry has it; the same object if that changes nothing."""
+    if (mail := task.get("awaiting")) and mail not in entry.heeded:
+        return task
+    if entry.stopped:  # so this run is being stopped too, and must draw no conclusion that a retry would inherit
+        return task if task["status"] in OPEN else {**task, "status": "pending"}
+    fresh: TrackedTask = {**task, "status": STATUS[entry.phase], "run_id": entry.run_id or task["run_id"]}
+    fresh["outcome"] = " ".join(outcome_of(entry).split())[:OUTCOME_CHARS]
+    fresh["result_file"] = f"/{entry.result_file}" if entry.result_file else ""
+    if entry.phase == "asking" or not entry.open:
+        fresh["heard"] = entry.outcome_key
+    if fresh == task:
+        return task
+    now = _now()
+    return {**fresh, "last_checked_at": now, "last_updated_at": now}
+
+
+def asked(task: TrackedTask, status: str, mail_id: str) -> TrackedTask:
+    """The task after the supervisor has sent mail about it."""
+    return {**task, "status": status, "awaiting": mail_id, "outcome": "", "last_updated_at": _now()}
+
+
+def known_outcomes(tasks: Tasks) -> dict[str, str]:
+    """What the supervisor knows of each task, for the reconciler to compare with the job's record."""
+    return {
+        task_id: CANCEL_SENT if task["status"] == "cancelled" and task.get("awaiting") else task.get("heard", "")
+        for task_id, task in tasks.items()
+    }
+
+
+def outcome_of(entry: Entry) -> str:
+    """A task's result, its error or its question, as far as the entry holds it."""
+    if entry.phase == "asking":
+        return "; ".join(str(question.value) for question in entry.questions)
+    return entry.error.message if entry.error else entry.result or ""
+
+
+def _now() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

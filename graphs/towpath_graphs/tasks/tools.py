@@ -1,0 +1,174 @@
+"""deepagents' five async-task tools, with the same names and arguments.
+
+They call no host. They leave mail for the reconciler under an id derived from the call, so a replayed
+step asks for the same thing again, and it happens once.
+"""
+
+import json
+import uuid
+from collections.abc import Sequence
+from typing import Any
+
+from deepagents import AsyncSubAgent
+from deepagents.middleware import async_subagents as stock
+from langchain.tools import ToolRuntime
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import BaseTool, StructuredTool, ToolException
+from langgraph.types import Command
+
+from towpath_graphs import prompts
+from towpath_graphs._compat import first_messages
+from towpath_graphs.runtime.context import Seat, current_seat
+from towpath_graphs.tasks.state import OPEN, Tasks, TrackedTask, asked, launched, outcome_of, refreshed, tasks_of
+from towpath_graphs.tasks.updates import read_entries
+from towpath_store.commands import Launch, Mail
+from towpath_store.job_record import MAIL, TASKS
+from towpath_store.remote_credentials import public_url
+from towpath_store.task_record import Entry
+
+Reply = str | Command[Any]
+LISTED = 200
+
+
+def derive_id(thread_id: str, *place: object) -> str:
+    """The same id for the same place in the same thread."""
+    return str(uuid.uuid5(uuid.UUID(thread_id), json.dumps(place)))
+
+
+def launch_of(worker: AsyncSubAgent, task_id: str, description: str) -> Launch:
+    """What the reconciler needs to start a task. It holds no header."""
+    url = worker.get("url")
+    return Launch(
+        id=task_id,
+        worker=worker["name"],
+        graph_id=worker["graph_id"],
+        url=url and public_url(url),
+        description=description,
+        update_strategy=worker.get("update_strategy", "interrupt"),
+    )
+
+
+async def send(seat: Seat, mail: Mail) -> None:
+    """Leave mail for the reconciler."""
+    await seat.shelf.put(seat.space.part(MAIL), mail.id, mail.model_dump(mode="json", exclude_defaults=True))
+
+
+def task_tools(workers: Sequence[AsyncSubAgent]) -> list[BaseTool]:
+    """Build the five tools for these workers."""
+    by_name = {worker["name"]: worker for worker in workers}
+
+    async def start_async_task(description: str, subagent_type: str, runtime: ToolRuntime) -> Reply:
+        if not (worker := by_name.get(subagent_type)):
+            raise ToolException(f"There is no worker named {subagent_type!r}. The workers are: {', '.join(by_name)}.")
+        if not description.strip():
+            raise ToolException("A task needs a description.")
+        seat = await _seat()
+        mail = _mail(seat, runtime, kind="launch")
+        launch = launch_of(worker, mail.id, description)
+        if worker.get("mode") == "fork":
+            history = await first_messages(worker, runtime, description)
+            launch.history = [
+                {key: value for key, value in each.items() if key != "usage_metadata"} for each in history
+            ]
+        mail.launches = [launch]
+        await send(seat, mail)
+        return _reply(runtime, f"Launched async subagent. task_id: {launch.id}", {launch.id: launched(launch)})
+
+    listing = "\n".join(f"- {name}: {worker['description']}" for name, worker in by_name.items())
+    return [
+        StructuredTool.from_function(
+            coroutine=call, description=text, args_schema=schema, infer_schema=False, handle_tool_error=True
+        )
+        for call, schema, text in (
+            (start_async_task, stock.StartAsyncTaskSchema, prompts.START_TASK.format(workers=listing)),
+            (check_async_task, stock.CheckAsyncTaskSchema, "Get a task's status, and its result or error."),
+            (update_async_task, stock.UpdateAsyncTaskSchema, "Send a task new instructions, even after it has ended."),
+            (cancel_async_task, stock.CancelAsyncTaskSchema, "Stop a task that is no longer needed."),
+            (list_async_tasks, stock.ListAsyncTasksSchema, "List tasks with their current statuses."),
+        )
+    ]
+
+
+async def check_async_task(task_id: str, runtime: ToolRuntime) -> Reply:
+    task, entry = await _look_up(task_id, runtime)
+    if task is None:
+        return _unknown(task_id)
+    report = {"status": task["status"], "thread_id": task["thread_id"]}
+    if entry and (key := {"success": "result", "error": "error", "waiting": "question"}.get(task["status"])):
+        report[key] = outcome_of(entry)
+        if entry.result_chars > len(report[key]):
+            report["note"] = f"Cut short. The full result is in /{entry.result_file}."
+    return _reply(runtime, json.dumps(report, ensure_ascii=False), {task["task_id"]: task})
+
+
+async def update_async_task(task_id: str, message: str, runtime: ToolRuntime) -> Reply:
+    task, _ = await _look_up(task_id, runtime)
+    if task is None:
+        return _unknown(task_id)
+    if task["status"] == "waiting":
+        return "Not sent: the task is waiting for the user's answer, and a message would drop its question."
+    seat = await _seat()
+    mail = _mail(seat, runtime, kind="update", task=task["task_id"], text=message)
+    await send(seat, mail)
+    return _reply(
+        runtime, f"Updated async subagent. task_id: {mail.task}", {mail.task: asked(task, "running", mail.id)}
+    )
+
+
+async def cancel_async_task(task_id: str, runtime: ToolRuntime) -> Reply:
+    task, _ = await _look_up(task_id, runtime)
+    if task is None:
+        return _unknown(task_id)
+    if task["status"] not in OPEN:
+        return f"The task has already ended, with status {task['status']}."
+    seat = await _seat()
+    mail = _mail(seat, runtime, kind="cancel", task=task["task_id"])
+    await send(seat, mail)
+    return _reply(
+        runtime, f"Cancelled async subagent task: {mail.task}", {mail.task: asked(task, "cancelled", mail.id)}
+    )
+
+
+async def list_async_tasks(runtime: ToolRuntime, status_filter: str | None = None) -> Reply:
+    tasks = dict(tasks_of(runtime.state))
+    for entry in await read_entries(await _seat(), since=runtime.state.get("job_seen", 0)):
+        if entry.id in tasks:
+            tasks[entry.id] = refreshed(tasks[entry.id], entry)
+    # The state is left alone: an outcome that is only listed here has not been told yet.
+    found = [task for task in tasks.values() if status_filter in (None, "all", task["status"])]
+    lines = [f"- task_id: {task['task_id']}  agent: {task['agent_name']}  status: {task['status']}" for task in found]
+    more = f"\n{len(lines) - LISTED} more. Each has a folder in /tasks/." if len(lines) > LISTED else ""
+    return f"{len(lines)} tracked task(s):\n" + "\n".join(lines[:LISTED]) + more
+
+
+async def _seat() -> Seat:
+    if (seat := await current_seat()) is None:
+        raise RuntimeError("A supervisor can start tasks only inside a job.")
+    return seat
+
+
+async def _look_up(task_id: str, runtime: ToolRuntime) -> tuple[TrackedTask | None, Entry | None]:
+    if (task := tasks_of(runtime.state).get(task_id.strip())) is None:
+        return None, None
+    seat = await _seat()
+    if (stored := await seat.shelf.get(seat.space.part(TASKS), task["task_id"])) is None:
+        return task, None
+    entry = Entry.model_validate(stored)
+    return refreshed(task, entry), entry
+
+
+def _mail(seat: Seat, runtime: ToolRuntime, **fields: Any) -> Mail:
+    """Mail named by the step and the call. Models repeat call ids, even within one message."""
+    turn = next(message for message in reversed(runtime.state["messages"]) if isinstance(message, AIMessage))
+    place = next((n for n, call in enumerate(turn.tool_calls) if call["id"] == runtime.tool_call_id), 0)
+    metadata = runtime.config["metadata"]
+    mail_id = derive_id(seat.entry.id, metadata["langgraph_step"], metadata["langgraph_path"], runtime.tool_call_id)
+    return Mail(id=mail_id, sender=seat.entry.id, order=(metadata["langgraph_step"], place), **fields)
+
+
+def _reply(runtime: ToolRuntime, text: str, tasks: Tasks) -> Command[Any]:
+    return Command(update={"messages": [ToolMessage(text, tool_call_id=runtime.tool_call_id)], "async_tasks": tasks})
+
+
+def _unknown(task_id: str) -> str:
+    return f"No tracked task found for task_id: {task_id!r}"

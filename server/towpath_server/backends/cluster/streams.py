@@ -1,0 +1,132 @@
+"""Stream events through Redis. A run never waits for it: what cannot be passed on becomes a gap."""
+
+import asyncio
+import contextlib
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator
+
+from redis import RedisError
+
+from towpath_server.backends.cluster.bus import PAUSE, Bus
+from towpath_server.backends.cluster.stream_log import LogReader, Logs
+from towpath_server.events.changes import Change
+from towpath_server.events.streams import RUN_DONE, gap, within
+from towpath_server.events.waiting import rung
+from towpath_server.settings import ServerSettings
+
+_Entry = tuple[str, str, bytes, str, str]
+"""An event as `log.lua` takes it."""
+_BATCH = 500
+
+
+class RedisStreams:
+    """`Streams` for a cluster. Followers tell every process which threads they follow, and tell them again."""
+
+    def __init__(self, logs: Logs, bus: Bus, settings: ServerSettings) -> None:
+        self._logs, self._bus = logs, bus
+        self._retention, self._thread_bytes = settings.stream_retention_seconds, settings.stream_buffer_bytes
+        self._readers: dict[str, set[LogReader]] = {}
+        self._wanted_until: dict[str, float] = {}
+        self._open_runs: dict[str, set[str]] = {}
+        self._outbox: defaultdict[str, list[_Entry]] = defaultdict(list)
+        self._room = 8 * self._thread_bytes
+        self._filled, self._renew_now = asyncio.Event(), asyncio.Event()
+        self._sending = asyncio.Lock()
+        bus.handlers |= {"follow": self._want, "grew": self._ring, "hello": lambda _: self._renew_now.set()}
+        bus.on_loss.append(self._start_afresh)
+
+    def wanted(self, thread_id: str) -> bool:
+        return thread_id in self._open_runs or thread_id in self._wanted_until
+
+    def publish(self, thread_id: str, run_id: str, name: str, data: bytes, token: str | None = None) -> None:
+        name, data = within(self._thread_bytes, name, data)
+        continues = run_id in self._open_runs.get(thread_id, ())
+        if token and not continues:
+            self._open_runs.setdefault(thread_id, set()).add(run_id)
+        entry = (run_id, name, data, token or "", "1" if continues else "0")
+        if self._room < len(data):
+            self._outbox[thread_id] = _gaps([*self._outbox[thread_id], entry])
+        else:
+            self._room -= len(data) + 250
+            self._outbox[thread_id].append(entry)
+        self._filled.set()
+
+    def notice(self, change: Change) -> None:
+        """Forget a run that is no longer going."""
+        if change.kind == "run" and change.status != "running" and (runs := self._open_runs.get(change.thread_id)):
+            runs.discard(change.run_id)
+            if not runs:
+                del self._open_runs[change.thread_id]
+
+    @contextlib.asynccontextmanager
+    async def follow(self, thread_id: str, after: str | None, run_id: str | None = None) -> AsyncIterator[LogReader]:
+        reader = LogReader(self._logs, thread_id, after, run_id)
+        self._readers.setdefault(thread_id, set()).add(reader)
+        try:
+            self._want([thread_id])
+            self._bus.send("follow", [thread_id])
+            with contextlib.suppress(RedisError):
+                await reader.find_place()
+            yield reader
+        finally:
+            self._readers[thread_id].remove(reader)
+            if not self._readers[thread_id]:
+                del self._readers[thread_id]
+
+    async def keep_sending(self) -> None:
+        while True:
+            await rung(self._filled, None)
+            if not await self.flush():
+                await asyncio.sleep(PAUSE)
+                self._filled.set()
+
+    async def flush(self) -> bool:
+        """Append what is waiting, and say whether Redis took it all."""
+        async with self._sending:
+            outbox, self._outbox, self._room = self._outbox, defaultdict(list), 8 * self._thread_bytes
+            sent = await asyncio.gather(*(self._send(*each) for each in outbox.items()))
+            return all(sent)
+
+    async def keep_renewing(self) -> None:
+        """Keep followed threads wanted and their logs alive, and let the others go."""
+        while True:
+            await rung(self._renew_now, self._retention / 3)
+            now = time.monotonic()
+            self._wanted_until = {thread_id: until for thread_id, until in self._wanted_until.items() if until > now}
+            if followed := list(self._readers):
+                self._want(followed)
+                self._bus.send("follow", followed)
+            with contextlib.suppress(RedisError):
+                for thread_id in followed:
+                    await self._logs.append(thread_id)
+
+    async def _send(self, thread_id: str, entries: list[_Entry]) -> bool:
+        for start in range(0, len(entries), _BATCH):
+            try:
+                await self._logs.append(thread_id, *(part for each in entries[start : start + _BATCH] for part in each))
+            except RedisError:
+                self._outbox[thread_id][:0] = _gaps(entries[start:])
+                return False
+            self._ring(thread_id)
+            self._bus.send("grew", thread_id)
+        return True
+
+    def _want(self, thread_ids: list[str]) -> None:
+        self._wanted_until |= dict.fromkeys(thread_ids, time.monotonic() + self._retention)
+
+    def _ring(self, thread_id: str) -> None:
+        for reader in self._readers.get(thread_id, ()):
+            reader.bell.set()
+
+    def _start_afresh(self) -> None:
+        self._bus.send("hello", None)
+        for thread_id in self._readers:
+            self._ring(thread_id)
+
+
+def _gaps(entries: list[_Entry]) -> list[_Entry]:
+    """One gap for each run in the place of its events. The end of a run is kept."""
+    lost = gap("unavailable")
+    kept = (each if each[1] == RUN_DONE else (each[0], lost.name, lost.data, each[3], "1") for each in entries)
+    return list(dict.fromkeys(kept))

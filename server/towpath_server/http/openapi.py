@@ -1,0 +1,64 @@
+"""The OpenAPI document: the protocol routes, and those of the project's own app."""
+
+import inspect
+from collections.abc import Sequence
+from importlib.metadata import version
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from towpath_server.encoding import Json
+from towpath_server.http.parsing import adapter
+from towpath_server.http.router import Route
+
+_REFERENCE = "#/components/schemas/protocol.{model}"
+_ERROR = {
+    "description": "Refused",
+    "content": {"application/json": {"schema": {"type": "object", "properties": {"detail": {}}}}},
+}
+
+
+def document(routes: Sequence[Route], custom: Any) -> Json:
+    """Where both have a route, the protocol's is the one that is served and described."""
+    theirs: Json = custom.openapi() if hasattr(custom, "openapi") else {}
+    bodies, shared = TypeAdapter.json_schemas(
+        [(route.body, "validation", adapter(route.body)) for route in routes if route.body], ref_template=_REFERENCE
+    )
+    paths: Json = {path: dict(item) for path, item in theirs.get("paths", {}).items()}
+    for route in routes:
+        operation = _operation(route)
+        if route.body:
+            operation["requestBody"] = {"content": {"application/json": {"schema": bodies[route.body, "validation"]}}}
+        paths.setdefault(route.path, {})[route.method.lower()] = operation
+    components = theirs.get("components", {})
+    ours = {f"protocol.{name}": schema for name, schema in shared.get("$defs", {}).items()}
+    return theirs | {
+        "openapi": "3.1.0",
+        "info": theirs.get("info") or {"title": "Towpath", "version": version("towpath")},
+        "paths": paths,
+        "components": components | {"schemas": components.get("schemas", {}) | ours},
+    }
+
+
+def _operation(route: Route) -> Json:
+    parameters = [
+        {"name": name, "in": "path", "required": True, "schema": {"type": "string"} | _format(name)}
+        for name in route.pattern.groupindex
+    ]
+    if route.query:
+        query = adapter(route.query).json_schema()
+        parameters += [
+            {"name": name, "in": "query", "required": name in query.get("required", ()), "schema": schema}
+            for name, schema in query["properties"].items()
+        ]
+    return {
+        "operationId": route.method.lower() + route.path.replace("{", "by_").replace("}", "").replace("/", "_"),
+        "tags": [route.group],
+        "summary": (inspect.getdoc(route.endpoint) or "").partition("\n")[0],
+        "parameters": parameters,
+        "responses": {"2XX": {"description": "Done"}, "4XX": _ERROR},
+    }
+
+
+def _format(name: str) -> Json:
+    return {"format": "uuid"} if name in ("thread_id", "run_id", "cron_id") else {}

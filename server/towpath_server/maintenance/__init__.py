@@ -1,0 +1,1 @@
+"""Work that falls due with time: crons, expiry and webhooks."""

@@ -1,0 +1,1 @@
+"""A project's `langgraph.json` and its graphs."""

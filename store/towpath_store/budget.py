@@ -1,0 +1,42 @@
+"""What each process has spent on a job, and whether that passes its limits."""
+
+from pydantic import BaseModel, Field
+
+from towpath.models.job import Usage
+from towpath.models.spec import Limits
+from towpath_store.telemetry import Fault
+
+
+class LargestCall(BaseModel):
+    """The most that a model has counted for each estimated token of input, and its longest reply."""
+
+    input_ratio: float
+    output_tokens: int
+
+    def __or__(self, other: "LargestCall") -> "LargestCall":
+        return LargestCall(
+            input_ratio=max(self.input_ratio, other.input_ratio),
+            output_tokens=max(self.output_tokens, other.output_tokens),
+        )
+
+
+class Spending(BaseModel):
+    """What one process has spent on a job, and has reserved for its `calls` in flight. Only it writes this."""
+
+    revision: int = 0
+    spent: Usage = Field(default_factory=Usage)
+    reserved: Usage = Field(default_factory=Usage)
+    calls: int = 0
+    largest: dict[str, LargestCall] = Field(default_factory=dict, description="By model.")
+
+
+def budget_fault(usage: Usage, limits: Limits, *, another_call: bool = False) -> Fault | None:
+    """Name the limit that the usage has passed, or that leaves nothing for another call."""
+    for name, used, limit, shown in (
+        ("max_tokens", usage.tokens, limits.max_tokens, "{:,} tokens"),
+        ("max_cost_usd", usage.cost_usd or 0, limits.max_cost_usd, "${:.4f}"),
+    ):
+        if limit is not None and (used > limit or (another_call and used == limit)):
+            message = f"The job has used {shown.format(used)}, and its limit {name} is {shown.format(limit)}."
+            return Fault(code="budget_exceeded", message=message)
+    return None

@@ -1,0 +1,30 @@
+"""What a supervisor asks the reconciler to do: start, update or cancel a task."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+
+class Launch(BaseModel):
+    """A task that a supervisor wants started."""
+
+    id: str
+    worker: str
+    graph_id: str
+    url: str | None = None
+    description: str
+    inputs: list[str] | None = None
+    history: list[dict[str, Any]] | None = None
+    update_strategy: Literal["interrupt", "enqueue"] = "interrupt"
+
+
+class Mail(BaseModel):
+    """A supervisor's wish. Its id is derived from the step that made it, so a replayed step sends the same mail."""
+
+    id: str
+    sender: str
+    order: tuple[int, int] = Field(description="The sender's step, and the call's place in it.")
+    kind: Literal["launch", "update", "cancel"]
+    launches: list[Launch] = Field(default_factory=list)
+    task: str = ""
+    text: str = ""

@@ -1,0 +1,1 @@
+"""A job's files: their paths, contents and text."""

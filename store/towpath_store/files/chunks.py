@@ -1,0 +1,109 @@
+"""How one file is cut into store items.
+
+A file is a run of pieces: those of its text, then those of its original if that differs. Its `Body` holds the
+first piece, so a small text file is one item. The other pieces have keys that no other write uses, and the
+body is stored after them, so a file changes all at once.
+"""
+
+import hashlib
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from itertools import chain
+from typing import BinaryIO
+from uuid import uuid4
+
+from pydantic import BaseModel
+
+from towpath.models.result import FileInfo
+from towpath_store.files.text import MAX_TEXT_BYTES, Extract, extract, with_plain_newlines
+from towpath_store.kv import Value
+
+FORMAT = 1
+PIECE_BYTES = 256 * 1024
+
+Item = tuple[str, Value]
+
+
+class Body(BaseModel):
+    """The item that a file's path leads to. `text` and `original` are ranges of piece numbers."""
+
+    format: int = FORMAT
+    info: FileInfo
+    version: str
+    text: tuple[int, int] | None
+    original: tuple[int, int]
+    first: Value
+
+    def keys(self, span: tuple[int, int] | None = None) -> list[str]:
+        """The keys of a range's pieces, or of all, without the one that is held here."""
+        start, stop = span or (0, self.original[1])
+        return [f"{self.version}-{number}" for number in range(max(start, 1), stop)]
+
+
+def key_of(path: str) -> str:
+    """A path in a form that any store takes as a key or a namespace label."""
+    return hashlib.sha256(path.encode()).hexdigest()[:32]
+
+
+def pack(piece: bytes) -> Value:
+    """Bytes as a value that JSON and jsonb can hold. The second refuses U+0000."""
+    if b"\0" not in piece:
+        with suppress(UnicodeDecodeError):
+            return {"utf8": piece.decode()}
+    return {"base64": b64encode(piece).decode()}
+
+
+def unpack(value: Value) -> bytes:
+    """The bytes that `pack` was given."""
+    return str(value["utf8"]).encode() if "utf8" in value else b64decode(value["base64"])
+
+
+def cut_stream(path: str, stream: BinaryIO) -> Iterator[Item]:
+    """A file's items, the body last. What is too large to be read as text is never held whole."""
+    rest = iter(partial(stream.read, PIECE_BYTES), b"")
+    start = bytearray()
+    for piece in rest:
+        start += piece
+        if len(start) > MAX_TEXT_BYTES:
+            break
+    content = bytes(start)
+    del start
+    return _cut(path, content, extract(path, content), rest)
+
+
+def cut_text(path: str, text: str) -> Iterator[Item]:
+    """The items of a file that is known to be text, the body last."""
+    return _cut(path, _utf8(text), Extract(with_plain_newlines(text)), ())
+
+
+def _cut(path: str, content: bytes, read: Extract, rest: Iterable[bytes]) -> Iterator[Item]:
+    version, digest, size = uuid4().hex, hashlib.sha256(), 0
+    text = None if read.text is None else _utf8(read.text)
+    apart = [] if text is None or text == content else list(_slices(text))
+    first: Value = {}
+    for number, piece in enumerate(chain(apart, _slices(content), rest)):
+        if number >= len(apart):
+            digest.update(piece)
+            size += len(piece)
+        if number:
+            yield f"{version}-{number}", pack(piece)
+        else:
+            first = pack(piece)
+    original = (len(apart), number + 1)
+    info = FileInfo(path=path, size=size, sha256=digest.hexdigest(), problem=read.problem)
+    span = None if text is None else (0, len(apart) or original[1])
+    yield (
+        key_of(path),
+        Body(info=info, version=version, text=span, original=original, first=first).model_dump(mode="json"),
+    )
+
+
+def _slices(content: bytes) -> Iterator[bytes]:
+    return (content[start : start + PIECE_BYTES] for start in range(0, len(content) or 1, PIECE_BYTES))
+
+
+def _utf8(text: str) -> bytes:
+    # Models and PDFs both produce lone surrogates.
+    return text.encode(errors="replace")

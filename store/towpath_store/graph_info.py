@@ -1,0 +1,28 @@
+"""What a graph says about itself. It travels in the graph's input schema, which every host serves."""
+
+from pydantic import BaseModel, Field
+
+FIELD = "towpath"
+"""The property of the input schema that carries the catalog, under `KEYWORD`."""
+KEYWORD = "x-towpath"
+WORKER_TOOLS = "worker_tools"
+"""The key, beside a job's head, of the names of each worker's tools. Its supervisor is told them."""
+
+
+class Offer(BaseModel):
+    """A worker that a supervisor can give tasks to."""
+
+    name: str
+    description: str
+    graph_id: str
+    url: str | None = None
+
+
+class Catalog(BaseModel):
+    """A graph's model, tools and workers."""
+
+    model: str | None = None
+    model_problem: str | None = Field(None, description="Why the model cannot be called, such as a missing key.")
+    any_model: bool = Field(False, description="Whether a job may choose its own model.")
+    tools: list[str] = Field(default_factory=list)
+    workers: list[Offer] = Field(default_factory=list)

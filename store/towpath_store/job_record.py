@@ -1,0 +1,99 @@
+"""A job's record: a head, and one entry for each task. Only the holder of the job's turn writes it.
+
+Times are seconds since the epoch, by the job's own clock. The head's revision orders every change.
+"""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from towpath.models.job import (
+    FINAL,
+    JobError,
+    Progress,
+    ProviderWait,
+    Status,
+    Usage,
+)
+from towpath.models.job import WebhookAttempt as Attempt
+from towpath.models.spec import JobSpec, Limits
+from towpath_store.task_record import Entry
+
+FORMAT = 1
+
+# Parts of a job's space, and the keys in the first
+JOB, TASKS, MAIL, METERS, BUDGET = "job", "tasks", "mail", "meters", "budget"
+HEAD, BRIEF, VERDICT = "head", "brief", "verdict"
+
+
+class Brief(BaseModel):
+    """What was asked. It never changes. The spec has its plan filled in and no file contents."""
+
+    spec: JobSpec
+    fingerprint: str = ""
+    opening: str = Field("", description="The supervisor's first message.")
+    warnings: list[str] = Field(default_factory=list)
+
+
+class Note(BaseModel):
+    """Something that the user sent to the supervisor."""
+
+    kind: Literal["message", "compact"]
+    text: str = ""
+    at: float
+    revision: int
+
+
+class Announcement(BaseModel):
+    """A webhook that is owed."""
+
+    id: str
+    status: Status
+    at: float
+    tries: int = 0
+    not_before: float = 0
+
+
+class Head(BaseModel):
+    """The part of the record that is about the job as a whole."""
+
+    format: int = FORMAT
+    id: str
+    owner: str
+    ticket: str = Field(description="Given to the job's runs, as proof that the reconciler started them.")
+    revision: int = 0
+    prompt: str = Field(description="Its beginning; the brief has all of it.")
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    model: str | None = None
+    chosen_model: str | None = Field(None, description="The job's own choice, in place of the project's model.")
+    webhook: str | None = None
+    page_url: str = ""
+    limits: Limits
+    supervisor: Entry
+    round: int = Field(0, description="How many times the job has been retried.")
+    restarts: int = Field(0, description="How many times in a row the supervisor was run again for the same reason.")
+    restart_revision: int = Field(0, description="The revision at which it last was.")
+
+    status: Status = "queued"
+    activity: str = ""
+    error: JobError | None = None
+    progress: Progress = Field(default_factory=Progress)
+    usage: Usage = Field(default_factory=Usage)
+    provider_wait: ProviderWait | None = None
+    created_at: float
+    updated_at: float
+    finished_at: float | None = None
+    seconds: float = Field(0, description="Time counted against `max_seconds` up to `updated_at`.")
+    clock_lead: float = Field(0, description="How far the job's clock is ahead of the host's, which was set back.")
+    inbox: list[Note] = Field(default_factory=list)
+    announcements: list[Announcement] = Field(default_factory=list)
+    webhook_attempts: list[Attempt] = Field(default_factory=list)
+    deleting: bool = False
+
+    @property
+    def open(self) -> bool:
+        return self.status not in FINAL
+
+    def time_at(self, host_time: float) -> float:
+        """The job's clock. It runs with the host's, and never goes back."""
+        return max(host_time + self.clock_lead, self.updated_at)

@@ -1,0 +1,38 @@
+"""Where records live in the host's store, and the few operations that they need.
+
+They assume only what all of LangGraph's stores do. In Postgres a filter compares as text, a value cannot hold U+0000,
+and a search is ordered by the time of the last write, so its pages shift while others write.
+"""
+
+import hashlib
+from typing import NamedTuple
+
+from towpath_store.kv import (
+    Namespace,
+)
+
+ROOT = "towpath"
+LIVE: Namespace = (ROOT, "live")
+"""One entry for each job that the reconciler still has to look after."""
+STRAYS: Namespace = (ROOT, "strays")
+"""One entry for each supervisor thread that was started through the protocol, and waits to be made a job."""
+
+
+def owner_label(owner: str) -> str:
+    """An owner's name in a form that any store takes as a namespace label."""
+    return hashlib.sha256(owner.encode()).hexdigest()[:24]
+
+
+def owner_namespace(label: str, part: str) -> Namespace:
+    """Where an owner keeps one kind of thing that outlasts a job, such as memory."""
+    return (ROOT, "owners", label, part)
+
+
+class Space(NamedTuple):
+    """One job's part of the store. `owner` is an `owner_label`."""
+
+    owner: str
+    job: str
+
+    def part(self, *labels: str) -> Namespace:
+        return (ROOT, "jobs", self.owner, self.job, *labels)

@@ -1,0 +1,24 @@
+"""Binds a result and its outputs to the inputs that it came from."""
+
+import hashlib
+import json
+from datetime import datetime
+from typing import Any
+
+from towpath.models.result import Check, FileInfo, Receipt, Result
+
+
+def canonical_sha256(value: Any) -> str:
+    """The SHA-256 of a value as UTF-8 JSON with sorted keys and no spaces."""
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+def issue_receipt(job_id: str, result: Result, checks: list[Check], files: list[FileInfo], at: datetime) -> Receipt:
+    """`files` is every input and every file that the result delivers."""
+    hashes: dict[str, Any] = {
+        "result_sha256": canonical_sha256(result.model_dump(mode="json")),
+        "inputs": {info.path: info.sha256 for info in files if info.path.startswith("inputs/")},
+        "outputs": {info.path: info.sha256 for info in files if not info.path.startswith("inputs/")},
+    }
+    return Receipt(job_id=job_id, issued_at=at, result=result, checks=checks, digest=canonical_sha256(hashes), **hashes)

@@ -1,0 +1,122 @@
+"""The stored record of one thread of a job: a task, or the supervisor."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from towpath.models.job import (
+    FINAL,
+    Compaction,
+    JobError,
+    Mark,
+    PlanItem,
+    ProviderWait,
+    Span,
+    TaskProgress,
+    Usage,
+)
+from towpath.models.result import Passage
+
+STOPPED = "stopped"
+"""The error code of a task that was cancelled only because its parent ended."""
+Phase = Literal["queued", "running", "parked", "asking", "succeeded", "failed", "cancelled"]
+
+
+class Order(BaseModel):
+    """A run that must exist on a thread. `key` is stored with the run, so that it is created once."""
+
+    key: str
+    kind: Literal["start", "message", "resume", "continue"]
+    payload: Any = None
+
+
+class Question(BaseModel):
+    """An interrupt that waits for a person."""
+
+    id: str
+    interrupt_id: str
+    value: Any
+    response_schema: dict[str, Any] | None = None
+    asked_at: float
+
+
+class Park(BaseModel):
+    """What a waiting supervisor passes to `interrupt()`. It has heard everything up to revision `seen`."""
+
+    towpath: Literal["parked"] = "parked"
+    seen: int
+    until: Literal["news", "settled"] = "news"
+
+
+class Entry(BaseModel):
+    """One thread of a job: a task, or the supervisor, which has no parent."""
+
+    id: str
+    parent: str | None = None
+    index: int = 0
+    worker: str
+    graph_id: str
+    url: str | None = None
+    description: str
+    inputs: list[str] | None = None
+    history: list[dict[str, Any]] | None = Field(None, description="The first messages of a forked task.")
+    update_strategy: Literal["interrupt", "enqueue"] = "interrupt"
+
+    phase: Phase = "queued"
+    turn: int = Field(0, description="How many orders it has been given.")
+    orders: list[Order] = Field(default_factory=list, description="Those not yet known to be runs.")
+    updates: list[Order] = Field(default_factory=list, description="Its parent's messages since it last succeeded.")
+    halt: bool = Field(False, description="Its runs must be cancelled at the host.")
+    run_id: str | None = None
+    run_attempts: int = Field(0, description="The host's count for that run; 0 until it is seen running.")
+    not_before: float = 0
+    attempts: int = 1
+    retries: int = 0
+    wait: ProviderWait | None = None
+    seconds: float = Field(0, description="Time counted against its limit before `since`.")
+    since: float = Field(0, description="When the phase began.")
+    ended_at: float | None = Field(None, description="When its last run ended, by this host's account.")
+    park: Park | None = None
+    park_id: str | None = None
+    questions: list[Question] = Field(default_factory=list)
+    answers: dict[str, Any] = Field(default_factory=dict, description="By interrupt id, until they are sent.")
+    answered: list[str] = Field(default_factory=list)
+    heeded: list[str] = Field(default_factory=list, description="The ids of mail that has been applied.")
+    trouble: str | None = Field(None, description="Why it is held up.")
+    pending: bool = Field(False, description="Its run waits at the host for a slot.")
+
+    result: str | None = None
+    result_file: str | None = None
+    result_chars: int = 0
+    passages: list[Passage] | None = None
+    error: JobError | None = None
+    stamp: int = Field(0, description="The revision of its last change.")
+    news: int = Field(0, description="The revision of the last change that its parent must wake for.")
+
+    usage: Usage = Field(default_factory=Usage)
+    activity: str | None = None
+    progress: TaskProgress | None = None
+    seen_at: float | None = None
+    meter_at: float | None = Field(None, description="The `at` of the meter last read. It is a runner's clock.")
+    plan: list[PlanItem] = Field(default_factory=list)
+    compactions: list[Compaction] = Field(default_factory=list)
+    timeline: list[tuple[float, Span | Mark, str | None]] = Field(default_factory=list)
+
+    @property
+    def open(self) -> bool:
+        return self.phase not in FINAL
+
+    @property
+    def stopped(self) -> bool:
+        """Whether it ended only because its parent did. That is no outcome: it goes on when its parent does."""
+        return self.phase == "cancelled" and self.error is not None and self.error.code == STOPPED
+
+    @property
+    def outcome_key(self) -> str:
+        """Tells this outcome or question from the task's earlier ones."""
+        return f"{self.turn}:{self.phase}"
+
+    @property
+    def order_key(self) -> str:
+        """The key of its newest order."""
+        return f"{self.id}:{self.turn}"

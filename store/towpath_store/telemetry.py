@@ -1,0 +1,42 @@
+"""What a job's graphs write for the reconciler: mail, meters and the gate's verdict."""
+
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from towpath.models.job import Compaction, PlanItem, ProviderWait, TaskProgress, Usage, WaitReason
+
+
+class Fault(BaseModel):
+    """Why a run failed."""
+
+    code: str
+    message: str
+    retry: Literal["never", "counted", "free"] = Field("never", description="Only `counted` uses `task_retries`.")
+    retry_after: float = 0
+    wait_reason: WaitReason = Field("rate_limit", description="What a `free` retry waits for.")
+
+
+class FailingRequest(BaseModel):
+    """A model request that has not been answered yet, and its limiter's clock and counts when it last failed."""
+
+    id: str
+    failed_at: float = 0
+    answers: int = 0
+    failures: int = 0
+    at_fault: bool = Field(False, description="It fails while others succeed.")
+
+
+class Meter(BaseModel):
+    """One thread's running totals and signs of life. Only that thread's run writes it."""
+
+    at: float = 0
+    usage: Usage = Field(default_factory=Usage)
+    activity: str | None = None
+    progress: TaskProgress | None = None
+    plan: list[PlanItem] = Field(default_factory=list)
+    compactions: list[Compaction] = Field(default_factory=list)
+    fault: Fault | None = None
+    fault_order: str | None = Field(None, description="The key of the order whose run had the fault.")
+    wait: ProviderWait | None = None
+    failing: dict[str, FailingRequest] = Field(default_factory=dict, description="By model.")
