@@ -8,12 +8,12 @@ import time
 from functools import partial
 
 from tests.support.seats import StoredJob
-from towpath_graphs.files.job_backend import SeatBackend
+from towpath_graphs.files.job_backend import RunBackend
 from towpath_graphs.finder.graph import create_finder
-from towpath_graphs.runtime.context import Seat
+from towpath_graphs.runtime.context import RunContext
 from towpath_store.files.job_files import Upload
-from towpath_store.task_record import Entry
-from towpath_store.telemetry import Meter
+from towpath_store.task_record import TaskRecord
+from towpath_store.telemetry import RunReport
 
 FILE_BYTES = 40_000
 CHANCE = random.Random(1)
@@ -37,7 +37,9 @@ async def measure(count):
     uploads = [Upload(f"{number % 50}/{number}.md", partial(content, number)) for number in range(count)]
     await job.files.store_inputs(uploads)
     head = await job.shelf.get(job.space.part("job"), "head")
-    backend = SeatBackend(Seat(job.shelf, job.space, Entry.model_validate(head["supervisor"]), "", Meter()))
+    backend = RunBackend(
+        RunContext(job.shelf, job.space, TaskRecord.model_validate(head["supervisor"]), "", RunReport())
+    )
     await timed("ls", backend.als("/inputs"))
     await timed("glob", backend.aglob("**/7*.md"))
     await timed("grep", backend.agrep("not in any file"))

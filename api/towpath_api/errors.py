@@ -14,7 +14,7 @@ class Problem(Exception):
         self.headers = headers
 
 
-class Unauthenticated(Problem):
+class Unauthorized(Problem):
     status = 401
 
     def __init__(self, detail: str) -> None:
@@ -25,7 +25,7 @@ class Forbidden(Problem):
     status = 403
 
 
-class Missing(Problem):
+class NotFound(Problem):
     status = 404
 
 
@@ -41,7 +41,7 @@ class Invalid(Problem):
     status = 422
 
 
-class TooMany(Problem):
+class RateLimited(Problem):
     status = 429
 
     def __init__(self, detail: str, seconds: int = 5) -> None:

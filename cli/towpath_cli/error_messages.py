@@ -3,7 +3,7 @@
 from pydantic import ValidationError
 
 from towpath import Invalid, TooLarge, TowpathError, Unauthorized, Unreachable
-from towpath_cli.errors import Failure, Misuse
+from towpath_cli.errors import Failure, UsageError
 from towpath_server import StartupError
 
 
@@ -13,7 +13,7 @@ def explained(error: Exception) -> Failure | None:
         case Failure():
             return error
         case Invalid() | TooLarge() | StartupError():
-            return Misuse(str(error))
+            return UsageError(str(error))
         case Unauthorized():
             return Failure(f"{error} Set TOWPATH_API_KEY to your key.")
         case Unreachable():
@@ -22,9 +22,9 @@ def explained(error: Exception) -> Failure | None:
             return Failure(str(error))
         case ValidationError() if error.title.endswith("Settings"):
             faults = (f"TOWPATH_{str(fault['loc'][0]).upper()}: {fault['msg']}" for fault in error.errors())
-            return Misuse(f"Bad setting. {'; '.join(faults)}.")
+            return UsageError(f"Bad setting. {'; '.join(faults)}.")
         case UnicodeEncodeError():
-            return Misuse("An argument is not valid UTF-8 text.")
+            return UsageError("An argument is not valid UTF-8 text.")
         case OSError():
             return Failure(f"{error.filename}: {error.strerror}." if error.filename else str(error))
     return None

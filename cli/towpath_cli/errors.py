@@ -12,7 +12,7 @@ class Failure(Exception):
         self.code = code
 
 
-class Misuse(Failure):
+class UsageError(Failure):
     """The command line or the settings are at fault, and nothing was changed."""
 
     def __init__(self, message: str) -> None:

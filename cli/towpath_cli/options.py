@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-JOB, LIMITS, WHERE = "Job", "Limits", "Where"
+JOB, LIMITS, WHERE = "Job", "Limits", "ServerOptions"
 
 
 def _option(panel: str, metavar: str, text: str, *names: str) -> Any:
@@ -31,7 +31,7 @@ DataDir = Annotated[
 
 
 @dataclasses.dataclass(frozen=True)
-class Where:
+class ServerOptions:
     """Which server a command talks to."""
 
     url: Annotated[str | None, _option(WHERE, "URL", "A server to use. By default TOWPATH_URL.", "--url")] = None

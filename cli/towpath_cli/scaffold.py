@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from towpath_cli.errors import Misuse
+from towpath_cli.errors import UsageError
 
 TEMPLATE = Path(__file__).with_name("template")
 ESSENTIAL = ("langgraph.json", "agents.py")
@@ -11,7 +11,7 @@ ESSENTIAL = ("langgraph.json", "agents.py")
 def scaffold(folder: Path) -> dict[Path, bool]:
     """Each file of the project, with whether it was written. Nothing that exists is changed."""
     if taken := next((folder / name for name in ESSENTIAL if (folder / name).exists()), None):
-        raise Misuse(f"{taken} already exists. Name a new folder, as in `towpath init my-project`.")
+        raise UsageError(f"{taken} already exists. Name a new folder, as in `towpath init my-project`.")
     written = {}
     for source in sorted(path for path in TEMPLATE.rglob("*") if path.is_file()):
         # Files are stored under names that git, packagers and importers leave alone.

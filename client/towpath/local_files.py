@@ -18,14 +18,14 @@ Rules = tuple[tuple[Path, GitIgnoreSpec], ...]
 
 
 @dataclass(frozen=True)
-class Gathered:
+class CollectedInputs:
     """`files` maps paths in the job to local files. Each of the `notes` is a line on what was left out."""
 
     files: dict[str, Path] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
 
-def gather(paths: Iterable[str | os.PathLike[str]]) -> Gathered:
+def collect_inputs(paths: Iterable[str | os.PathLike[str]]) -> CollectedInputs:
     """Find the files that the paths stand for, or raise `ValueError` with the reason. No contents are read."""
     files: dict[str, Path] = {}
     left_out: dict[str, list[str]] = {}
@@ -36,7 +36,7 @@ def gather(paths: Iterable[str | os.PathLike[str]]) -> Gathered:
                 _add(files, clean_path(name), local)
         except OSError as error:
             raise ValueError(f"cannot read the input {str(error.filename or given)!r}: {error.strerror}") from None
-    return Gathered(dict(sorted(files.items())), _notes(left_out, files))
+    return CollectedInputs(dict(sorted(files.items())), _notes(left_out, files))
 
 
 def _expand(given: str, left_out: dict[str, list[str]]) -> list[tuple[str, Path]]:

@@ -2,7 +2,7 @@
 
 import json
 
-from towpath_store.task_record import Entry
+from towpath_store.task_record import TaskRecord
 
 LISTED_INPUTS = 30
 
@@ -171,7 +171,7 @@ def files_read(files: list[str]) -> str:
     return "\n".join([heading, *files, "[End of the files. Do not read those lines again. Your task follows.]"])
 
 
-def outcome(entry: Entry, status: str, text: str, *, cut: bool) -> str:
+def outcome(entry: TaskRecord, status: str, text: str, *, cut: bool) -> str:
     """One task's part of a notice."""
     about = " ".join(entry.description.split())[:60]
     where = f"\n[{'Cut short. ' if cut else ''}Full result: /{entry.result_file}]" if entry.result_file else ""

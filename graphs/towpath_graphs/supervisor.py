@@ -9,8 +9,8 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import SystemMessage
 
 from towpath_graphs import prompts
-from towpath_graphs.build.agent import Graph, assemble
-from towpath_graphs.build.stack import Kit
+from towpath_graphs.build.agent import Graph, build_agent
+from towpath_graphs.build.stack import AgentStack
 from towpath_graphs.delivery.candidates import format_schema
 from towpath_graphs.delivery.checks.candidate import Verifier
 from towpath_graphs.delivery.checks.review import Review
@@ -18,11 +18,11 @@ from towpath_graphs.delivery.checks.rubric import Grader
 from towpath_graphs.delivery.gate import Gate
 from towpath_graphs.delivery.receipt import Delivery
 from towpath_graphs.model.resolve import resolve_model, window_of
-from towpath_graphs.model.retry_replies import Replies
+from towpath_graphs.model.retry_replies import RetryBadReplies
 from towpath_graphs.options import Options
 from towpath_graphs.tasks.middleware import TaskTracking
-from towpath_store.graph_info import Catalog, Offer
-from towpath_store.remote_credentials import KEYRING, Credentials, public_url
+from towpath_store.graph_info import GraphInfo, WorkerSpec
+from towpath_store.remote_credentials import REMOTE_CREDENTIALS, RemoteCredentials, public_url
 
 
 def create_supervisor(
@@ -62,34 +62,36 @@ def create_supervisor(
     window = window_of(chat)
     inline = [spec for spec in subagents or () if "graph_id" not in spec]
     workers = [*workers, *(spec for spec in subagents or () if "graph_id" in spec)]
-    catalog = Catalog(workers=[_offer(worker) for worker in workers], any_model=any_model)
+    graph_info = GraphInfo(workers=[_offer(worker) for worker in workers], any_model=any_model)
     review = Review(verifiers, rubric, Grader(resolve_model(grader_model) if grader_model else chat))
     shape = format_schema(options.get("response_format"))
     if (own := Options.take(options)).read_only:
         raise ValueError("read_only is for workers. Limit a supervisor with permissions.")
-    kit = Kit(chat, own, tools, middleware, supervises=True, delegates=bool(inline))
+    agent_stack = AgentStack(chat, own, tools, middleware, supervises=True, delegates=bool(inline))
     tracking, delivery = TaskTracking(workers, window), Delivery()
-    gate = Gate(review, shape, max_refusals, window, kit.compaction)
+    gate = Gate(review, shape, max_refusals, window, agent_stack.compaction)
     # `after_agent` hooks run in reverse: the gate, then the user's, then the receipt.
-    stack = [tracking, delivery, Replies(), *kit.theirs, gate]
-    prompt = _with_instructions(system_prompt, prompts.LEAN_SUPERVISOR if kit.lean else prompts.SUPERVISOR)
-    return assemble(
-        kit, catalog, stack, [*inline, *workers], [tracking, delivery, gate], system_prompt=prompt, **options
+    stack = [tracking, delivery, RetryBadReplies(), *agent_stack.user_middleware, gate]
+    prompt = _with_instructions(system_prompt, prompts.LEAN_SUPERVISOR if agent_stack.lean else prompts.SUPERVISOR)
+    return build_agent(
+        agent_stack, graph_info, stack, [*inline, *workers], [tracking, delivery, gate], system_prompt=prompt, **options
     )
 
 
-def _offer(worker: AsyncSubAgent) -> Offer:
+def _offer(worker: AsyncSubAgent) -> WorkerSpec:
     if missing := [key for key in ("name", "description", "graph_id") if not worker.get(key)]:
         raise ValueError(f"The worker {worker.get('name', '')!r} has no {' and no '.join(missing)}.")
     if "webhook" in worker:
         raise ValueError(f"The worker {worker['name']!r} has a webhook, which is not sent. Give the job one instead.")
     if worker.get("notify_parent") is False:
         raise ValueError(f"The worker {worker['name']!r} turns notify_parent off, but a job hears of every outcome.")
-    offer = Offer(name=worker["name"], description=worker["description"], graph_id=worker["graph_id"])
+    worker_spec = WorkerSpec(name=worker["name"], description=worker["description"], graph_id=worker["graph_id"])
     if url := worker.get("url"):
-        offer.url = public_url(url)
-        KEYRING[offer.name, offer.url] = Credentials(url=url, headers=worker.get("headers") or {})
-    return offer
+        worker_spec.url = public_url(url)
+        REMOTE_CREDENTIALS[worker_spec.name, worker_spec.url] = RemoteCredentials(
+            url=url, headers=worker.get("headers") or {}
+        )
+    return worker_spec
 
 
 def _with_instructions(prompt: str | SystemMessage | None, own: str) -> str | SystemMessage:

@@ -6,12 +6,12 @@ from typing import Any
 from langchain.agents.middleware import AgentMiddleware
 from langchain_core.language_models import BaseChatModel
 
-from towpath_graphs.build.agent import Graph, assemble
-from towpath_graphs.build.stack import Kit
+from towpath_graphs.build.agent import Graph, build_agent
+from towpath_graphs.build.stack import AgentStack
 from towpath_graphs.model.resolve import resolve_model
-from towpath_graphs.model.worker_instructions import Answers
+from towpath_graphs.model.worker_instructions import WorkerInstructions
 from towpath_graphs.options import Options
-from towpath_store.graph_info import Catalog
+from towpath_store.graph_info import GraphInfo
 
 
 def create_worker(
@@ -36,5 +36,7 @@ def create_worker(
     own, inline = Options.take(options), list(subagents or ())
     if own.read_only and inline:
         raise ValueError("A read-only worker cannot have subagents, since they could write for it.")
-    kit = Kit(resolve_model(model, context_tokens), own, tools, middleware, supervises=False, delegates=bool(inline))
-    return assemble(kit, Catalog(), [Answers(), *kit.theirs], inline, **options)
+    stack = AgentStack(
+        resolve_model(model, context_tokens), own, tools, middleware, supervises=False, delegates=bool(inline)
+    )
+    return build_agent(stack, GraphInfo(), [WorkerInstructions(), *stack.user_middleware], inline, **options)

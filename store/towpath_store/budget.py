@@ -4,7 +4,7 @@ from pydantic import BaseModel, Field
 
 from towpath.models.job import Usage
 from towpath.models.spec import Limits
-from towpath_store.telemetry import Fault
+from towpath_store.telemetry import RunFailure
 
 
 class LargestCall(BaseModel):
@@ -30,7 +30,7 @@ class Spending(BaseModel):
     largest: dict[str, LargestCall] = Field(default_factory=dict, description="By model.")
 
 
-def budget_fault(usage: Usage, limits: Limits, *, another_call: bool = False) -> Fault | None:
+def budget_failure(usage: Usage, limits: Limits, *, another_call: bool = False) -> RunFailure | None:
     """Name the limit that the usage has passed, or that leaves nothing for another call."""
     for name, used, limit, shown in (
         ("max_tokens", usage.tokens, limits.max_tokens, "{:,} tokens"),
@@ -38,5 +38,5 @@ def budget_fault(usage: Usage, limits: Limits, *, another_call: bool = False) ->
     ):
         if limit is not None and (used > limit or (another_call and used == limit)):
             message = f"The job has used {shown.format(used)}, and its limit {name} is {shown.format(limit)}."
-            return Fault(code="budget_exceeded", message=message)
+            return RunFailure(code="budget_exceeded", message=message)
     return None

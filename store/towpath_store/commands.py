@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 
-class Launch(BaseModel):
+class TaskLaunch(BaseModel):
     """A task that a supervisor wants started."""
 
     id: str
@@ -18,13 +18,13 @@ class Launch(BaseModel):
     update_strategy: Literal["interrupt", "enqueue"] = "interrupt"
 
 
-class Mail(BaseModel):
+class TaskCommand(BaseModel):
     """A supervisor's wish. Its id is derived from the step that made it, so a replayed step sends the same mail."""
 
     id: str
     sender: str
     order: tuple[int, int] = Field(description="The sender's step, and the call's place in it.")
     kind: Literal["launch", "update", "cancel"]
-    launches: list[Launch] = Field(default_factory=list)
+    launches: list[TaskLaunch] = Field(default_factory=list)
     task: str = ""
     text: str = ""

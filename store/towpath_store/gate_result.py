@@ -11,10 +11,10 @@ ABANDON = "abandon"
 ABANDONED = "The job of this thread has been cancelled or has ended."
 """The error with which it does."""
 CANCEL_SENT = "cancel sent"
-"""In `Verdict.tasks`: the supervisor has cancelled the task, and has not waited for that to take effect."""
+"""In `GateResult.tasks`: the supervisor has cancelled the task, and has not waited for that to take effect."""
 
 
-class Verdict(BaseModel):
+class GateResult(BaseModel):
     """The gate's last word: a receipt, or the draft that it refused. It knew of everything up to revision `seen`."""
 
     seen: int

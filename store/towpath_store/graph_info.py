@@ -9,7 +9,7 @@ WORKER_TOOLS = "worker_tools"
 """The key, beside a job's head, of the names of each worker's tools. Its supervisor is told them."""
 
 
-class Offer(BaseModel):
+class WorkerSpec(BaseModel):
     """A worker that a supervisor can give tasks to."""
 
     name: str
@@ -18,11 +18,11 @@ class Offer(BaseModel):
     url: str | None = None
 
 
-class Catalog(BaseModel):
+class GraphInfo(BaseModel):
     """A graph's model, tools and workers."""
 
     model: str | None = None
     model_problem: str | None = Field(None, description="Why the model cannot be called, such as a missing key.")
     any_model: bool = Field(False, description="Whether a job may choose its own model.")
     tools: list[str] = Field(default_factory=list)
-    workers: list[Offer] = Field(default_factory=list)
+    workers: list[WorkerSpec] = Field(default_factory=list)

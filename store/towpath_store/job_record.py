@@ -17,16 +17,17 @@ from towpath.models.job import (
 )
 from towpath.models.job import WebhookAttempt as Attempt
 from towpath.models.spec import JobSpec, Limits
-from towpath_store.task_record import Entry
+from towpath_store.stored_model import StoredModel
+from towpath_store.task_record import TaskRecord
 
 FORMAT = 1
 
 # Parts of a job's space, and the keys in the first
-JOB, TASKS, MAIL, METERS, BUDGET = "job", "tasks", "mail", "meters", "budget"
-HEAD, BRIEF, VERDICT = "head", "brief", "verdict"
+JOB, TASKS, COMMANDS, REPORTS, BUDGET = "job", "tasks", "mail", "meters", "budget"
+JOB_RECORD, JOB_REQUEST, GATE_RESULT = "head", "brief", "verdict"
 
 
-class Brief(BaseModel):
+class JobRequest(BaseModel):
     """What was asked. It never changes. The spec has its plan filled in and no file contents."""
 
     spec: JobSpec
@@ -35,7 +36,7 @@ class Brief(BaseModel):
     warnings: list[str] = Field(default_factory=list)
 
 
-class Note(BaseModel):
+class UserMessage(BaseModel):
     """Something that the user sent to the supervisor."""
 
     kind: Literal["message", "compact"]
@@ -44,7 +45,7 @@ class Note(BaseModel):
     revision: int
 
 
-class Announcement(BaseModel):
+class PendingWebhook(BaseModel):
     """A webhook that is owed."""
 
     id: str
@@ -54,13 +55,15 @@ class Announcement(BaseModel):
     not_before: float = 0
 
 
-class Head(BaseModel):
+class JobRecord(StoredModel):
     """The part of the record that is about the job as a whole."""
 
     format: int = FORMAT
     id: str
     owner: str
-    ticket: str = Field(description="Given to the job's runs, as proof that the reconciler started them.")
+    run_secret: str = Field(
+        description="Given to the job's runs, as proof that the reconciler started them.", alias="ticket"
+    )
     revision: int = 0
     prompt: str = Field(description="Its beginning; the brief has all of it.")
     metadata: dict[str, Any] = Field(default_factory=dict)
@@ -69,8 +72,8 @@ class Head(BaseModel):
     webhook: str | None = None
     page_url: str = ""
     limits: Limits
-    supervisor: Entry
-    round: int = Field(0, description="How many times the job has been retried.")
+    supervisor: TaskRecord
+    retry_count: int = Field(0, description="How many times the job has been retried.", alias="round")
     restarts: int = Field(0, description="How many times in a row the supervisor was run again for the same reason.")
     restart_revision: int = Field(0, description="The revision at which it last was.")
 
@@ -85,8 +88,8 @@ class Head(BaseModel):
     finished_at: float | None = None
     seconds: float = Field(0, description="Time counted against `max_seconds` up to `updated_at`.")
     clock_lead: float = Field(0, description="How far the job's clock is ahead of the host's, which was set back.")
-    inbox: list[Note] = Field(default_factory=list)
-    announcements: list[Announcement] = Field(default_factory=list)
+    inbox: list[UserMessage] = Field(default_factory=list)
+    pending_webhooks: list[PendingWebhook] = Field(default_factory=list, alias="announcements")
     webhook_attempts: list[Attempt] = Field(default_factory=list)
     deleting: bool = False
 

@@ -12,7 +12,7 @@ ESCAPED = "towpath_escaped"
 FIRST_PAGE, LARGE_PAGE = 1_000, 100_000
 
 
-class Shelf(Protocol):
+class KeyValueStore(Protocol):
     """The store, as the API reaches it (through the SDK) and as a graph does (directly)."""
 
     async def get(self, namespace: Namespace, key: str) -> Value | None: ...

@@ -12,9 +12,9 @@ from towpath_store.kv import (
 )
 
 ROOT = "towpath"
-LIVE: Namespace = (ROOT, "live")
+ACTIVE_JOBS: Namespace = (ROOT, "live")
 """One entry for each job that the reconciler still has to look after."""
-STRAYS: Namespace = (ROOT, "strays")
+UNADOPTED_THREADS: Namespace = (ROOT, "strays")
 """One entry for each supervisor thread that was started through the protocol, and waits to be made a job."""
 
 
@@ -28,7 +28,7 @@ def owner_namespace(label: str, part: str) -> Namespace:
     return (ROOT, "owners", label, part)
 
 
-class Space(NamedTuple):
+class JobKey(NamedTuple):
     """One job's part of the store. `owner` is an `owner_label`."""
 
     owner: str

@@ -9,7 +9,7 @@ import yaml
 
 from towpath.models.documents import Document
 from towpath.paths import clean_path
-from towpath_store.kv import Shelf
+from towpath_store.kv import KeyValueStore
 from towpath_store.namespaces import owner_namespace
 
 FORMAT = 1
@@ -23,7 +23,7 @@ class OverLimit(ValueError):
     """A file is too large, or there are too many."""
 
 
-class Kind(NamedTuple):
+class Collection(NamedTuple):
     """One part of an owner's library. `check` raises `ValueError` for a path and text that it cannot hold."""
 
     name: str
@@ -57,25 +57,25 @@ def _check_skill(path: str, text: str) -> None:
 
 
 _REQUIRED = ("name", "description")
-MEMORY = Kind("memory", 64 * 1024, 100, _check_memory)
-SKILLS = Kind("skills", 256 * 1024, 500, _check_skill)
+MEMORY = Collection("memory", 64 * 1024, 100, _check_memory)
+SKILLS = Collection("skills", 256 * 1024, 500, _check_skill)
 
 
-class Library:
+class DocumentStore:
     """The files of one kind that one owner keeps. `label` is an `owner_label`."""
 
-    def __init__(self, shelf: Shelf, label: str, kind: Kind) -> None:
-        self._shelf = shelf
+    def __init__(self, store: KeyValueStore, label: str, kind: Collection) -> None:
+        self._kv = store
         self._namespace = owner_namespace(label, kind.name)
         self._kind = kind
 
     async def documents(self, name: str | None = None) -> list[Document]:
         """Every file, or those with this name in any folder."""
-        found = await self._shelf.search(self._namespace, {"name": name} if name else None)
+        found = await self._kv.search(self._namespace, {"name": name} if name else None)
         return [Document.model_validate(found[path]) for path in sorted(found)]
 
     async def get(self, path: str) -> Document | None:
-        stored = await self._shelf.get(self._namespace, clean_path(path))
+        stored = await self._kv.get(self._namespace, clean_path(path))
         return Document.model_validate(stored) if stored else None
 
     async def put(self, path: str, text: str) -> Document:
@@ -87,16 +87,16 @@ class Library:
         if re.search("[\0\ud800-\udfff]", text):
             raise ValueError("it is not text")
         kind.check(path, text)
-        if not await self.get(path) and len(await self._shelf.search(self._namespace)) >= kind.most_files:
+        if not await self.get(path) and len(await self._kv.search(self._namespace)) >= kind.most_files:
             raise OverLimit(f"an owner can keep {kind.most_files} files of {kind.name}")
         document = Document(path=path, text=text, size=size, updated_at=datetime.now(UTC))
         value = {"format": FORMAT, "name": path.rpartition("/")[2], **document.model_dump(mode="json")}
-        await self._shelf.put(self._namespace, path, value)
+        await self._kv.put(self._namespace, path, value)
         return document
 
     async def delete(self, path: str) -> bool:
         """Remove a file or a folder, and say whether there was one."""
         folder = f"{clean_path(path)}/"
         paths = [each.path for each in await self.documents() if f"{each.path}/".startswith(folder)]
-        await self._shelf.delete(self._namespace, paths)
+        await self._kv.delete(self._namespace, paths)
         return bool(paths)

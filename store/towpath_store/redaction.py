@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from urllib.parse import urlsplit
 
-from towpath_store.remote_credentials import KEYRING
+from towpath_store.remote_credentials import REMOTE_CREDENTIALS
 
 SECRET_NAME = re.compile(r"(KEYS?|TOKEN|SECRET|PASSWORD)$")
 SHORTEST = 8
@@ -14,7 +14,7 @@ LONGEST_ERROR = 2_000
 
 def _secrets() -> Iterator[str]:
     values = [value for name, value in os.environ.items() if SECRET_NAME.search(name)]
-    for credentials in KEYRING.values():
+    for credentials in REMOTE_CREDENTIALS.values():
         values += [*credentials.headers.values(), urlsplit(credentials.url).password or ""]
     for value in values:
         yield value

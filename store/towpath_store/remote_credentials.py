@@ -5,14 +5,14 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel
 
 
-class Credentials(BaseModel):
+class RemoteCredentials(BaseModel):
     """How to reach a remote worker. These are never stored or served."""
 
     url: str
     headers: dict[str, str]
 
 
-KEYRING: dict[tuple[str, str], Credentials] = {}
+REMOTE_CREDENTIALS: dict[tuple[str, str], RemoteCredentials] = {}
 """By worker name and public URL. Every process that serves the API also loads the graphs, which fill it."""
 
 

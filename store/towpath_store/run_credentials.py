@@ -1,16 +1,18 @@
 """What a run is given as proof of the job that it belongs to."""
 
-from pydantic import BaseModel
+from pydantic import Field
+
+from towpath_store.stored_model import StoredModel
 
 CONFIG_KEY = "towpath"
-"""The key of `configurable` that holds a `Pass`."""
+"""The key of `configurable` that holds a `RunCredentials`."""
 
 
-class Pass(BaseModel):
+class RunCredentials(StoredModel):
     """Tells a run which job it belongs to."""
 
     owner: str
     job: str
-    ticket: str
+    run_secret: str = Field(alias="ticket")
     order: str
     model: str | None = None

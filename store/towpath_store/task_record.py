@@ -16,13 +16,14 @@ from towpath.models.job import (
     Usage,
 )
 from towpath.models.result import Passage
+from towpath_store.stored_model import StoredModel
 
 STOPPED = "stopped"
 """The error code of a task that was cancelled only because its parent ended."""
 Phase = Literal["queued", "running", "parked", "asking", "succeeded", "failed", "cancelled"]
 
 
-class Order(BaseModel):
+class RunRequest(BaseModel):
     """A run that must exist on a thread. `key` is stored with the run, so that it is created once."""
 
     key: str
@@ -30,7 +31,7 @@ class Order(BaseModel):
     payload: Any = None
 
 
-class Question(BaseModel):
+class OpenInterrupt(BaseModel):
     """An interrupt that waits for a person."""
 
     id: str
@@ -48,7 +49,7 @@ class Park(BaseModel):
     until: Literal["news", "settled"] = "news"
 
 
-class Entry(BaseModel):
+class TaskRecord(StoredModel):
     """One thread of a job: a task, or the supervisor, which has no parent."""
 
     id: str
@@ -63,10 +64,14 @@ class Entry(BaseModel):
     update_strategy: Literal["interrupt", "enqueue"] = "interrupt"
 
     phase: Phase = "queued"
-    turn: int = Field(0, description="How many orders it has been given.")
-    orders: list[Order] = Field(default_factory=list, description="Those not yet known to be runs.")
-    updates: list[Order] = Field(default_factory=list, description="Its parent's messages since it last succeeded.")
-    halt: bool = Field(False, description="Its runs must be cancelled at the host.")
+    generation: int = Field(0, description="How many orders it has been given.", alias="turn")
+    run_requests: list[RunRequest] = Field(
+        default_factory=list, description="Those not yet known to be runs.", alias="orders"
+    )
+    updates: list[RunRequest] = Field(
+        default_factory=list, description="Its parent's messages since it last succeeded."
+    )
+    cancel_requested: bool = Field(False, description="Its runs must be cancelled at the host.", alias="halt")
     run_id: str | None = None
     run_attempts: int = Field(0, description="The host's count for that run; 0 until it is seen running.")
     not_before: float = 0
@@ -74,30 +79,36 @@ class Entry(BaseModel):
     retries: int = 0
     wait: ProviderWait | None = None
     seconds: float = Field(0, description="Time counted against its limit before `since`.")
-    since: float = Field(0, description="When the phase began.")
+    phase_started_at: float = Field(0, description="When the phase began.", alias="since")
     ended_at: float | None = Field(None, description="When its last run ended, by this host's account.")
     park: Park | None = None
     park_id: str | None = None
-    questions: list[Question] = Field(default_factory=list)
+    questions: list[OpenInterrupt] = Field(default_factory=list)
     answers: dict[str, Any] = Field(default_factory=dict, description="By interrupt id, until they are sent.")
     answered: list[str] = Field(default_factory=list)
-    heeded: list[str] = Field(default_factory=list, description="The ids of mail that has been applied.")
-    trouble: str | None = Field(None, description="Why it is held up.")
-    pending: bool = Field(False, description="Its run waits at the host for a slot.")
+    applied_commands: list[str] = Field(
+        default_factory=list, description="The ids of mail that has been applied.", alias="heeded"
+    )
+    blocked_reason: str | None = Field(None, description="Why it is held up.", alias="trouble")
+    awaiting_slot: bool = Field(False, description="Its run waits at the host for a slot.", alias="pending")
 
     result: str | None = None
     result_file: str | None = None
     result_chars: int = 0
     passages: list[Passage] | None = None
     error: JobError | None = None
-    stamp: int = Field(0, description="The revision of its last change.")
-    news: int = Field(0, description="The revision of the last change that its parent must wake for.")
+    revision: int = Field(0, description="The revision of its last change.", alias="stamp")
+    notify_revision: int = Field(
+        0, description="The revision of the last change that its parent must wake for.", alias="news"
+    )
 
     usage: Usage = Field(default_factory=Usage)
     activity: str | None = None
     progress: TaskProgress | None = None
     seen_at: float | None = None
-    meter_at: float | None = Field(None, description="The `at` of the meter last read. It is a runner's clock.")
+    report_at: float | None = Field(
+        None, description="The `at` of the meter last read. It is a runner's clock.", alias="meter_at"
+    )
     plan: list[PlanItem] = Field(default_factory=list)
     compactions: list[Compaction] = Field(default_factory=list)
     timeline: list[tuple[float, Span | Mark, str | None]] = Field(default_factory=list)
@@ -114,9 +125,9 @@ class Entry(BaseModel):
     @property
     def outcome_key(self) -> str:
         """Tells this outcome or question from the task's earlier ones."""
-        return f"{self.turn}:{self.phase}"
+        return f"{self.generation}:{self.phase}"
 
     @property
-    def order_key(self) -> str:
+    def run_request_key(self) -> str:
         """The key of its newest order."""
-        return f"{self.id}:{self.turn}"
+        return f"{self.id}:{self.generation}"

@@ -5,9 +5,10 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from towpath.models.job import Compaction, PlanItem, ProviderWait, TaskProgress, Usage, WaitReason
+from towpath_store.stored_model import StoredModel
 
 
-class Fault(BaseModel):
+class RunFailure(BaseModel):
     """Why a run failed."""
 
     code: str
@@ -27,7 +28,7 @@ class FailingRequest(BaseModel):
     at_fault: bool = Field(False, description="It fails while others succeed.")
 
 
-class Meter(BaseModel):
+class RunReport(StoredModel):
     """One thread's running totals and signs of life. Only that thread's run writes it."""
 
     at: float = 0
@@ -36,7 +37,9 @@ class Meter(BaseModel):
     progress: TaskProgress | None = None
     plan: list[PlanItem] = Field(default_factory=list)
     compactions: list[Compaction] = Field(default_factory=list)
-    fault: Fault | None = None
-    fault_order: str | None = Field(None, description="The key of the order whose run had the fault.")
+    failure: RunFailure | None = Field(None, alias="fault")
+    failure_request: str | None = Field(
+        None, description="The key of the order whose run had the fault.", alias="fault_order"
+    )
     wait: ProviderWait | None = None
     failing: dict[str, FailingRequest] = Field(default_factory=dict, description="By model.")

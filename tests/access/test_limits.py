@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.jobs import eventually, platform
-from towpath_api.errors import TooMany
-from towpath_api.quotas.rate import Rate
+from towpath_api.errors import RateLimited
+from towpath_api.quotas.rate import RateLimiter
 
 MEGABYTE = 2**20
 LIMITS = {
@@ -189,10 +189,10 @@ def test_with_no_keys_the_store_is_as_the_sdk_leaves_it(jobs):
 
 
 def test_a_rate_allows_a_burst_and_then_its_pace():
-    rate = Rate(4)
+    rate = RateLimiter(4)
     for _ in range(8):
         rate.spend("a", 100)
-    with pytest.raises(TooMany, match="TOWPATH_MAX_REQUESTS_PER_SECOND") as refused:
+    with pytest.raises(RateLimited, match="TOWPATH_MAX_REQUESTS_PER_SECOND") as refused:
         rate.spend("a", 100)
     rate.spend("b", 100)
     rate.spend("a", 100 + int(refused.value.headers["Retry-After"]))

@@ -7,20 +7,20 @@ from datetime import UTC, datetime
 import pytest
 
 from towpath import JobSpec, Limits, Result
-from towpath_api.reconciler.dispatch import has_errand
+from towpath_api.reconciler.dispatch import needs_dispatch
 from towpath_api.state import user_actions
 from towpath_api.state.ending import MOST_RESTARTS
 from towpath_api.state.job import advance, settle
-from towpath_api.state.new_job import new_book
-from towpath_api.state.observations import Ack, Facts, Outcome, Sighting
-from towpath_api.state.snapshot import Draft
+from towpath_api.state.new_job import new_job
+from towpath_api.state.observations import DispatchAck, Observations, TaskResult, ThreadObservation
+from towpath_api.state.snapshot import JobUpdate
 from towpath_api.state.task import acknowledge
-from towpath_store.commands import Launch, Mail
-from towpath_store.gate_result import Verdict
-from towpath_store.job_record import Brief
-from towpath_store.namespaces import Space
+from towpath_store.commands import TaskCommand, TaskLaunch
+from towpath_store.gate_result import GateResult
+from towpath_store.job_record import JobRequest
+from towpath_store.namespaces import JobKey
 from towpath_store.receipts import issue_receipt
-from towpath_store.telemetry import Fault, Meter
+from towpath_store.telemetry import RunFailure, RunReport
 
 
 class Job:
@@ -28,36 +28,36 @@ class Job:
 
     def __init__(self, tasks=1, **limits):
         self.id, self.now = str(uuid.uuid4()), 1000.0
-        brief = Brief(spec=JobSpec(prompt="Go.", limits=Limits(**limits)))
-        self.book = new_book(Space("owner", self.id), "owner", brief, "model", self.now)
-        launches = [Launch(id=str(n), worker="w", graph_id="w", description="Do it.") for n in range(tasks)]
-        self.advance(mail=[Mail(id="m", sender=self.id, order=(0, 0), kind="launch", launches=launches)])
+        brief = JobRequest(spec=JobSpec(prompt="Go.", limits=Limits(**limits)))
+        self.book = new_job(JobKey("owner", self.id), "owner", brief, "model", self.now)
+        launches = [TaskLaunch(id=str(n), worker="w", graph_id="w", description="Do it.") for n in range(tasks)]
+        self.advance(mail=[TaskCommand(id="m", sender=self.id, order=(0, 0), kind="launch", launches=launches)])
 
     @property
     def head(self):
         return self.book.head
 
     def advance(self, **facts):
-        draft = Draft(self.book, self.now)
-        for entry in filter(has_errand, self.book.entries):
-            acknowledge(draft, Ack(entry.id, entry.turn, tuple(order.key for order in entry.orders), "run"))
-        advance(draft, Facts(**facts), request_seconds=10**6)
+        draft = JobUpdate(self.book, self.now)
+        for entry in filter(needs_dispatch, self.book.entries):
+            acknowledge(draft, DispatchAck(entry.id, entry.turn, tuple(order.key for order in entry.orders), "run"))
+        advance(draft, Observations(**facts), request_seconds=10**6)
         self.book = draft.seal()[0]
 
     def control(self, change, *arguments):
-        draft = Draft(self.book, self.now)
+        draft = JobUpdate(self.book, self.now)
         change(draft, *arguments)
         settle(draft)
         self.book = draft.seal()[0]
 
     def see(self, thread, state, verdict=None, **details):
         self.advance(
-            sightings=[Sighting(thread, self.book.find(thread).turn, state, "run", **details)], verdict=verdict
+            sightings=[ThreadObservation(thread, self.book.find(thread).turn, state, "run", **details)], verdict=verdict
         )
 
     def deliver(self, tasks):
         receipt = issue_receipt(self.id, Result(text="Waiting."), [], [], datetime.now(UTC))
-        self.see(self.id, "done", Verdict(seen=self.head.revision, tasks=tasks, receipt=receipt))
+        self.see(self.id, "done", GateResult(seen=self.head.revision, tasks=tasks, receipt=receipt))
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ class Job:
 )
 def test_a_receipt_counts_only_if_it_knew_each_outcome(known, status):
     job = Job()
-    job.see("0", "done", outcome=Outcome("Found."))
+    job.see("0", "done", outcome=TaskResult("Found."))
     job.deliver(known)
     assert job.head.status == status
 
@@ -94,8 +94,8 @@ def test_any_number_of_late_messages_can_restart_a_supervisor():
     job = Job(tasks=0)
     receipt = issue_receipt(job.id, Result(text="Done."), [], [], datetime.now(UTC))
     for _ in range(MOST_RESTARTS * 2):
-        verdict = Verdict(seen=job.head.revision, tasks={}, receipt=receipt)
-        job.control(user_actions.leave_note, "message", "And this.")
+        verdict = GateResult(seen=job.head.revision, tasks={}, receipt=receipt)
+        job.control(user_actions.add_message, "message", "And this.")
         job.see(job.id, "done", verdict)
     job.deliver({})
     assert job.head.status == "succeeded"
@@ -105,7 +105,7 @@ def test_a_plans_failure_does_not_count_once_the_task_has_been_retried():
     job = Job()
     job.control(user_actions.cancel)
     job.control(user_actions.retry)
-    job.see(job.id, "failed", fault=Fault(code="task_failed", message="Task 1 did not succeed: The job ended."))
+    job.see(job.id, "failed", fault=RunFailure(code="task_failed", message="Task 1 did not succeed: The job ended."))
     assert (job.head.status, job.book.tasks["0"].phase) == ("running", "running")
     assert [order.kind for order in job.head.supervisor.orders] == ["message"]
 
@@ -149,7 +149,7 @@ def test_the_work_of_a_retry_grows_in_step_with_the_tasks():
 
 def test_a_pause_and_a_deadline_keep_their_length_when_the_clock_is_set_back():
     job = Job(max_seconds=60)
-    job.see("0", "failed", fault=Fault(code="x", message="It broke.", retry="counted"))
+    job.see("0", "failed", fault=RunFailure(code="x", message="It broke.", retry="counted"))
     job.now -= 300
     job.advance()
     assert job.book.tasks["0"].phase == "queued"
@@ -164,5 +164,5 @@ def test_a_pause_and_a_deadline_keep_their_length_when_the_clock_is_set_back():
 @pytest.mark.parametrize("skew", [-300, 300])
 def test_a_sign_of_life_is_dated_by_the_jobs_clock(skew):
     job = Job()
-    job.advance(meters={"0": Meter(at=job.now + skew)})
+    job.advance(meters={"0": RunReport(at=job.now + skew)})
     assert job.book.tasks["0"].seen_at == job.now

@@ -9,20 +9,20 @@ SEEDS = range(400)
 
 
 def check(world, before):
-    head, tasks = world.book.head, world.book.tasks
-    if not before.open and head.round == before.round:
-        assert head.status == before.status, "a final status changes only by a retry"
-    assert head.revision >= before.revision
+    job, tasks = world.snapshot.job, world.snapshot.tasks
+    if not before.open and job.retry_count == before.retry_count:
+        assert job.status == before.status, "a final status changes only by a retry"
+    assert job.revision >= before.revision
     assert all(count <= 1 for count in world.told.values()), "an outcome is told once"
     for runs in world.runs.values():
         assert sum(run.kind == "start" for run in runs) <= 1, "one launch, one task"
         assert sum(run.state == "running" for run in runs) <= 1, "a thread has one run at a time"
-    if head.status == "succeeded":
+    if job.status == "succeeded":
         assert world.verdict.receipt
         assert not any(task.open for task in tasks.values()), "done means delivered"
-        assert all(note.revision <= world.verdict.seen for note in head.inbox), "every message was read"
-        own = {task.id: task.outcome_key for task in tasks.values() if task.parent == head.id}
-        assert world.minds[head.id].heard == own, "the supervisor and the record agree on every task"
+        assert all(note.revision <= world.verdict.seen for note in job.inbox), "every message was read"
+        own = {task.id: task.outcome_key for task in tasks.values() if task.parent == job.id}
+        assert world.minds[job.id].reported_outcome == own, "the supervisor and the record agree on every task"
 
 
 def stir(world):
@@ -44,7 +44,7 @@ def calm(world):
     """Take only the steps that something has asked for. If none is left while the job is live, it hangs."""
     if world.poked:
         world.reconcile()
-    elif not world.book.live:
+    elif not world.snapshot.live:
         return False
     elif going := world.going():
         world.step(*going[0], kind=True)
@@ -60,21 +60,23 @@ def calm(world):
 def live_through(seed):
     world = World(seed)
     for _ in range(world.random.randint(10, 150)):
-        before = world.book.head
+        before = world.snapshot.job
         stir(world)
         check(world, before)
     for _ in range(1000):
-        before = world.book.head
+        before = world.snapshot.job
         if not calm(world):
             break
         check(world, before)
-    assert not world.book.live, "the job never comes to rest"
+    assert not world.snapshot.live, "the job never comes to rest"
     assert not world.going(), "nothing outlives its job"
-    assert not any(task.open for task in world.book.tasks.values())
-    if world.book.head.status == "succeeded":
-        assert all(map(world.minds[world.id].heard.get, world.minds[world.id].launched)), "every outcome arrives"
-    head = world.book.head
-    return head.error.code if head.error else head.status
+    assert not any(task.open for task in world.snapshot.tasks.values())
+    if world.snapshot.job.status == "succeeded":
+        assert all(map(world.minds[world.id].reported_outcome.get, world.minds[world.id].launched)), (
+            "every outcome arrives"
+        )
+    job = world.snapshot.job
+    return job.error.code if job.error else job.status
 
 
 def test_the_invariants_hold_under_random_events_and_crashes():

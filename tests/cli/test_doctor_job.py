@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.model import Call, refuse, say, start, use
 from towpath_cli.doctor.job import check_job
-from towpath_cli.options import Where
+from towpath_cli.options import ServerOptions
 
 
 @pytest.fixture
@@ -52,6 +52,6 @@ def test_the_job_delegates_and_its_cost_is_printed_and_nothing_is_left_behind(sp
 )
 def test_a_model_that_cannot_do_the_job_is_a_problem_with_its_cause(keyless, answering, reply, cause):
     answering(reply)
-    found = check_job(Where(), keyless.host.url)
+    found = check_job(ServerOptions(), keyless.host.url)
     assert found.level == "problem"
     assert cause in found.detail

@@ -11,7 +11,7 @@ from towpath_api.state.answers import check_answer
 from towpath_store import bounded, schemas
 from towpath_store.files import globs
 from towpath_store.files import text as extraction
-from towpath_store.task_record import Question
+from towpath_store.task_record import OpenInterrupt
 
 WORDS = r"^(\w+\s?)+$"
 SENTENCE = "The tenant must give ninety days written notice beforehand!"
@@ -59,7 +59,7 @@ async def test_a_value_gets_its_true_verdict(schema, good, bad):
 
 @pytest.mark.parametrize("schema", [{"patternProperties": {WORDS: {}}}, DOUBLING, {"$ref": "#"}], ids=range(3))
 async def test_an_answer_that_cannot_be_checked_is_refused(brief, schema):
-    question = Question(id="q", interrupt_id="i", value="Well?", response_schema=schema, asked_at=0)
+    question = OpenInterrupt(id="q", interrupt_id="i", value="Well?", response_schema=schema, asked_at=0)
     with pytest.raises(Invalid, match="could not be checked"):
         await check_answer(question, {SENTENCE: 1})
 

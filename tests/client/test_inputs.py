@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from towpath.local_files import gather
+from towpath.local_files import collect_inputs
 
 
 @pytest.fixture(autouse=True)
@@ -21,11 +21,11 @@ def make(*names, text="x"):
 
 def test_job_paths_follow_the_spelling(tmp_path):
     make("docs/a.md", "docs/深い/b c.md", "../x/y.md", "../z.md")
-    gathered = gather(["./docs/", "docs/a.md", "../x", tmp_path / "z.md"])
+    gathered = collect_inputs(["./docs/", "docs/a.md", "../x", tmp_path / "z.md"])
     assert list(gathered.files) == ["docs/a.md", "docs/深い/b c.md", "x/y.md", "z.md"]
     assert gathered.files["z.md"] == tmp_path / "z.md"
     assert gathered.notes == []
-    assert list(gather(["."]).files) == ["docs/a.md", "docs/深い/b c.md"]
+    assert list(collect_inputs(["."]).files) == ["docs/a.md", "docs/深い/b c.md"]
 
 
 @pytest.mark.parametrize("folder", [".", "src", "src/deep"])
@@ -37,7 +37,7 @@ def test_ignore_rules_agree_with_git(folder):
     make("src/.gitignore", text="!keep.log\ndeep/gen\n")
     make(".git/info/exclude", text="secret\n")
     listed = subprocess.check_output(["git", "ls-files", "-o", "--exclude-standard", folder], text=True).split()
-    assert list(gather([folder]).files) == sorted(name for name in listed if not name.endswith(".gitignore"))
+    assert list(collect_inputs([folder]).files) == sorted(name for name in listed if not name.endswith(".gitignore"))
 
 
 def test_what_is_left_out_is_said_and_can_be_named():
@@ -47,7 +47,7 @@ def test_what_is_left_out_is_said_and_can_be_named():
     Path("d/in.md").symlink_to("a.md")
     Path("d/loop").symlink_to(".")
     os.mkfifo("d/pipe")
-    gathered = gather(["d"])
+    gathered = collect_inputs(["d"])
     assert list(gathered.files) == ["d/a.md", "d/in.md"]
     assert gathered.notes == [
         "Left out (hidden): d/.env.",
@@ -56,7 +56,7 @@ def test_what_is_left_out_is_said_and_can_be_named():
         "Left out (symlinks that leave the folder): d/out.md.",
         "Left out (not regular files): d/pipe.",
     ]
-    named = gather(["d", "d/.env", "d/b.log", "d/out.md", "build"])
+    named = collect_inputs(["d", "d/.env", "d/b.log", "d/out.md", "build"])
     assert {"d/.env", "d/b.log", "d/out.md", "build/c.log"} <= set(named.files)
     assert len(named.notes) == 2
 
@@ -73,4 +73,4 @@ def test_what_is_left_out_is_said_and_can_be_named():
 def test_bad_inputs_get_one_message(paths, cause):
     make("a.md", "../other/a.md", "bare/.env")
     with pytest.raises(ValueError, match=cause):
-        gather(paths)
+        collect_inputs(paths)

@@ -172,7 +172,7 @@ async def test_erase_leaves_nothing_wherever_a_write_stopped():
             await job.files.write("tasks/1/a", NOISE)
             await job.files.write("tasks/1/a", "small")
             await job.files.write("outputs/b", "small")
-            await job.files.remember({"index": {"a": 1}})
+            await job.files.put_derived({"index": {"a": 1}})
         except ConnectionError:
             pass
         await job.files.erase()

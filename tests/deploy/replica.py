@@ -10,12 +10,12 @@ from fastapi import FastAPI
 from langgraph_sdk import get_client
 
 from towpath.settings import Settings
-from towpath_api.auth.authenticator import Door
+from towpath_api.auth.authenticator import Authenticator
 from towpath_api.host.locks import fence
 from towpath_api.jobs.jobs import Jobs
-from towpath_api.rest.job_actions import changing_routes
+from towpath_api.rest.job_actions import job_action_routes
 from towpath_api.rest.job_json import Renderer
-from towpath_api.rest.jobs import reading_routes
+from towpath_api.rest.jobs import job_routes
 
 
 def replica(host_url):
@@ -24,9 +24,9 @@ def replica(host_url):
     jobs.home.client.http.client.event_hooks["request"].append(fence)
     renderer = Renderer(jobs)
     app = FastAPI(lifespan=lambda _: jobs.running())
-    app.state.towpath_door = Door(jobs.settings)
-    app.include_router(reading_routes(jobs, renderer))
-    app.include_router(changing_routes(jobs, renderer))
+    app.state.towpath_door = Authenticator(jobs.settings)
+    app.include_router(job_routes(jobs, renderer))
+    app.include_router(job_action_routes(jobs, renderer))
     app.get("/ok")(lambda: {"ok": True})
     return app
 

@@ -12,7 +12,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from tests.support.documents import pdf
 from tests.support.seats import StoredJob
 from towpath_graphs.files.backend import JobBackend, scratch_file
-from towpath_graphs.runtime.context import current_seat
+from towpath_graphs.runtime.context import current_run
 
 BACKEND = JobBackend()
 INPUTS = {
@@ -171,7 +171,7 @@ async def test_a_large_tool_result_opens_at_the_path_that_the_model_is_told(job,
     assert "row 12345" in opened
     assert near.startswith("/large_tool_results/")
     assert "No matches" in wide
-    seat = await inside(job, config, current_seat)
+    seat = await inside(job, config, current_run)
     assert [info.path for info in await job.files.listing(f"tasks/{thread}")] == [scratch_file(seat, near)]
 
 

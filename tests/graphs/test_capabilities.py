@@ -20,9 +20,9 @@ from langsmith.schemas import FileEntry
 from tests.support.agents import Run, chat, size
 from tests.support.model import refuse, say, start, use
 from towpath_graphs import create_supervisor, create_worker
-from towpath_graphs.runtime.errors import JobFault
+from towpath_graphs.runtime.errors import RunFailed
 from towpath_store.graph_info import FIELD, KEYWORD
-from towpath_store.job_record import MAIL
+from towpath_store.job_record import COMMANDS
 
 WORKERS = [{"name": "w", "description": "Works.", "graph_id": "w"}]
 INPUTS = {"docs/a.md": "open words", "docs/.draft": "open draft", ".env": "SECRET", "x/.git/y/.key": "SECRET"}
@@ -67,7 +67,7 @@ async def test_a_rule_holds_for_either_unicode_spelling_of_a_path(model):
 async def test_an_error_that_retry_middleware_turns_into_a_reply_still_fails_the_run(model):
     graph = create_worker(chat(model), middleware=[ModelRetryMiddleware(max_retries=1, initial_delay=0)])
     broken = refuse(500, "Melted.", retry_after="0.01")
-    with pytest.raises(JobFault, match="Melted"):
+    with pytest.raises(RunFailed, match="Melted"):
         await Run(graph).start(model.script(broken).marker)
     run = await Run(graph).start(model.script(broken, say("Mended.")).marker)
     assert run.state["messages"][-1].text == "Mended."
@@ -161,7 +161,7 @@ async def test_a_small_models_tool_call_in_text_is_never_its_result(model):
     graph, script = create_worker(chat(model), lean=True), model.script(written, say(quoted))
     assert (await Run(graph).start(script.marker)).state["messages"][-1].text == quoted
     assert "it did not run" in script.calls[1].text
-    with pytest.raises(JobFault, match="support tool calling"):
+    with pytest.raises(RunFailed, match="support tool calling"):
         await Run(graph).start(model.script(written).marker)
 
 
@@ -267,7 +267,7 @@ async def test_an_inline_subagent_is_no_supervisor(model, kind):
     assert "Task ledger" not in helper[0].text
     assert parent[-1].tool_results[-1] == "Helped."
     assert "<summary>" not in parent[-1].text
-    assert len(await run.job.shelf.search(run.job.space.part(MAIL))) == len(run.state["async_tasks"]) == 1
+    assert len(await run.job.shelf.search(run.job.space.part(COMMANDS))) == len(run.state["async_tasks"]) == 1
     assert run.state["__interrupt__"][0].value["towpath"] == "parked"
     state = (await run.graph.aget_state(run.config)).values
     assert not any(state.get(key) for key in ("job_candidate", "job_result", "todos"))

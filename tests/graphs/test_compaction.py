@@ -11,7 +11,7 @@ from tests.support.model import Reply, refuse, say, use
 from towpath_graphs import create_worker
 from towpath_graphs._compat import FORK_PREAMBLES
 from towpath_graphs.compaction.history import summary_message
-from towpath_graphs.runtime.errors import JobFault
+from towpath_graphs.runtime.errors import RunFailed
 
 WINDOW = 8192
 
@@ -130,7 +130,7 @@ async def test_a_run_that_cannot_go_on_without_a_summary_fails_and_can_be_retrie
     summaries = [refuse(400, "No summaries today.")]
     script = scripted(model, say("Done."), summary=lambda call: summaries[-1])
     run = Run(worker(model))
-    with pytest.raises(JobFault, match="No summaries today"):
+    with pytest.raises(RunFailed, match="No summaries today"):
         await run.start(script.marker, *chatter(20))
     assert script.turns == []
     summaries.append(say("THE-SUMMARY"))
@@ -141,7 +141,7 @@ async def test_a_run_that_cannot_go_on_without_a_summary_fails_and_can_be_retrie
 async def test_a_step_that_runs_again_records_its_compaction_once(model):
     script = scripted(model, refuse(500, "Oops."), say("Done."))
     run = Run(worker(model))
-    with pytest.raises(JobFault):
+    with pytest.raises(RunFailed):
         await run.start(script.marker, *chatter(20))
     await run.send(None)
     assert len((await run.meter()).compactions) == 1
@@ -186,7 +186,7 @@ async def test_the_providers_own_count_brings_compaction_forward(model):
 
 async def test_a_request_that_cannot_fit_is_not_sent(model):
     script = scripted(model, say("Done."))
-    with pytest.raises(JobFault, match="lean=True"):
+    with pytest.raises(RunFailed, match="lean=True"):
         await Run(worker(model, 600)).start(script.marker)
     assert script.calls == []
 

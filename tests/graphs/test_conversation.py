@@ -13,10 +13,10 @@ from tests.support.model import say, start, text_of, use
 from towpath_graphs import create_supervisor, create_worker
 from towpath_graphs.model import system_sections
 from towpath_graphs.model.prefix import mark_reasoning, with_valid_reasoning
-from towpath_graphs.runtime.errors import JobFault
-from towpath_store.job_record import HEAD, JOB, TASKS
-from towpath_store.owner_documents import MEMORY, Library
-from towpath_store.task_record import Entry
+from towpath_graphs.runtime.errors import RunFailed
+from towpath_store.job_record import JOB, JOB_RECORD, TASKS
+from towpath_store.owner_documents import MEMORY, DocumentStore
+from towpath_store.task_record import TaskRecord
 
 WORKERS = [{"name": "w", "description": "Works.", "graph_id": "w"}]
 LIST = use("ls", path="/")
@@ -39,7 +39,7 @@ async def drops_a_tool(request, handler):
 
 @pytest.mark.parametrize("fault", [changes_the_system_prompt, adds_a_message_that_is_not_stored, drops_a_tool])
 async def test_the_scripted_model_refuses_a_changed_prefix(model, fault):
-    with pytest.raises(JobFault, match="The prefix has changed"):
+    with pytest.raises(RunFailed, match="The prefix has changed"):
         await Run(create_worker(chat(model), middleware=[fault])).start(model.script(LIST, say("Done.")).marker)
 
 
@@ -51,7 +51,7 @@ async def test_the_scripted_model_still_refuses_after_a_compaction(model):
 
     turns = iter([LIST, use("compact_conversation"), LIST, say("Done.")])
     script = model.script(lambda call: say("Short.") if is_summary(call) else next(turns))
-    with pytest.raises(JobFault, match="The prefix has changed"):
+    with pytest.raises(RunFailed, match="The prefix has changed"):
         await Run(create_worker(chat(model), middleware=[late_fault])).start(script.marker)
     assert "<summary>" in script.calls[-1].text
 
@@ -60,7 +60,7 @@ async def test_a_new_day_and_changed_memory_arrive_once_as_notices_and_outlast_a
     turns = iter([say("One."), LIST, use("compact_conversation"), say("Two.")])
     script = model.script(lambda call: say("Short.") if is_summary(call) else next(turns))
     run = Run(create_worker(chat(model)))
-    memory = Library(run.job.shelf, "owner", MEMORY)
+    memory = DocumentStore(run.job.shelf, "owner", MEMORY)
     await memory.put("AGENTS.md", "Use miles.")
     monkeypatch.setattr(system_sections, "today", lambda: date(2031, 3, 1))
     await run.start(script.marker)
@@ -84,9 +84,9 @@ async def finish(run, task_id, revision):
     """Store a task's success as the reconciler would, and wake the supervisor."""
     shelf, space = run.job.shelf, run.job.space
     ended = {"phase": "succeeded", "result": "Fine.", "stamp": revision}
-    entry = Entry(id=task_id, parent=run.job.id, worker="w", graph_id="w", description="Work.", **ended)
+    entry = TaskRecord(id=task_id, parent=run.job.id, worker="w", graph_id="w", description="Work.", **ended)
     await shelf.put(space.part(TASKS), task_id, entry.model_dump(mode="json"))
-    await shelf.put(space.part(JOB), HEAD, await shelf.get(space.part(JOB), HEAD) | {"revision": revision})
+    await shelf.put(space.part(JOB), JOB_RECORD, await shelf.get(space.part(JOB), JOB_RECORD) | {"revision": revision})
     await run.send(Command(resume=True))
 
 

@@ -6,7 +6,7 @@ from deepagents.backends import FilesystemBackend
 from tests.support.agents import Run, chat, size
 from tests.support.model import say, use
 from towpath_graphs import create_supervisor, create_worker
-from towpath_store.owner_documents import MEMORY, SKILLS, Library
+from towpath_store.owner_documents import MEMORY, SKILLS, DocumentStore
 
 
 def skill(name, description, body="Steps."):
@@ -19,7 +19,7 @@ def write_skill(folder, name, *parts, encoding="utf-8"):
 
 
 def library(run, kind, owner="owner"):
-    return Library(run.job.shelf, owner, kind)
+    return DocumentStore(run.job.shelf, owner, kind)
 
 
 async def calls_of(model, run, *replies, **given):

@@ -4,14 +4,16 @@ import pytest
 
 from towpath_graphs.model.tokens import text_tokens
 from towpath_graphs.tasks.state import launched
-from towpath_graphs.tasks.table import LEDGER_FILE, render_changes, render_every_task, render_ledger
-from towpath_store.commands import Launch
+from towpath_graphs.tasks.table import TABLE_FILE, render_changes, render_every_task, render_task_table
+from towpath_store.commands import TaskLaunch
 
 
 def tasks(count, description="Read contract {n} and say whether it renews by itself.", status=lambda n: "success"):
     made = {}
     for n in range(count):
-        task = launched(Launch(id=str(uuid4()), worker="researcher", graph_id="g", description=description.format(n=n)))
+        task = launched(
+            TaskLaunch(id=str(uuid4()), worker="researcher", graph_id="g", description=description.format(n=n))
+        )
         ended = {"status": status(n), "outcome": f"It renews in {n} days.", "result_file": f"/tasks/{n}/result.md"}
         made[task["task_id"]] = task | ended
     return made
@@ -19,7 +21,7 @@ def tasks(count, description="Read contract {n} and say whether it renews by its
 
 @pytest.mark.parametrize("window", [16_384, 200_000])
 def test_fifty_tasks_are_listed_in_full(window):
-    ledger = render_ledger(listed := tasks(50), window, 9)
+    ledger = render_task_table(listed := tasks(50), window, 9)
     assert not ledger.partial
     for task in listed.values():
         keys = ("task_id", "agent_name", "status", "description", "outcome", "result_file")
@@ -27,22 +29,22 @@ def test_fifty_tasks_are_listed_in_full(window):
 
 
 def test_long_lines_are_shortened_before_tasks_are_left_out():
-    assert not render_ledger(tasks(50, "long " * 5000), 20_000, 9).partial
+    assert not render_task_table(tasks(50, "long " * 5000), 20_000, 9).partial
 
 
 @pytest.mark.parametrize("window", [4096, 8192, 200_000, 1_000_000])
 def test_a_thousand_tasks_stay_bounded_with_trouble_shown_first(window):
     listed = tasks(1000, status={3: "error", 5: "running"}.get)
     listed = {key: task | {"status": task["status"] or "success"} for key, task in listed.items()}
-    ledger = render_ledger(listed, window, 9)
+    ledger = render_task_table(listed, window, 9)
     assert text_tokens(ledger.text) <= min(window / 5, 12_000)
     assert all(f"contract {n} " in ledger.text for n in (3, 5, 999))
-    assert LEDGER_FILE in ledger.text
+    assert TABLE_FILE in ledger.text
     assert all(task_id in render_every_task(listed) for task_id in listed)
 
 
 def test_a_description_cannot_forge_a_row():
-    assert len(render_ledger(tasks(1, "a\nid | worker | success"), 8192, 9).text.splitlines()[-1].split(" | ")) == 6
+    assert len(render_task_table(tasks(1, "a\nid | worker | success"), 8192, 9).text.splitlines()[-1].split(" | ")) == 6
 
 
 def test_a_change_repeats_no_outcome_that_was_just_told():

@@ -16,7 +16,7 @@ from tests.support.hosts import free_port
 from tests.support.jobs import eventually
 from tests.support.model import refuse, say, use
 from towpath_graphs import create_worker
-from towpath_graphs.runtime.errors import JobFault
+from towpath_graphs.runtime.errors import RunFailed
 
 SERVER = str(Path(__file__).with_name("mcp_server.py"))
 
@@ -60,7 +60,7 @@ async def test_a_server_that_was_down_is_asked_again_and_a_read_only_worker_gets
     calls = use("stock_count", item="rope") + use("stock_count", item="tar") + use("stock_order", item="tar")
     script = model.script(calls, say("Done."))
     run = Run(create_worker(chat(model), mcp=path, read_only=True))
-    with pytest.raises(JobFault, match="The MCP server 'stock' did not list its tools"):
+    with pytest.raises(RunFailed, match="The MCP server 'stock' did not list its tools"):
         await run.start(script.marker)
     with http_server(port, tmp_path):
         await run.send(None)
@@ -116,7 +116,7 @@ async def test_each_run_has_one_session_which_ends_however_the_run_does(model, k
     scripts = [model.script(count, count + count, ending) for ending in endings]
     runs = [asyncio.create_task(Run(kinds).start(script.marker)) for script in scripts]
     ended = await asyncio.gather(*runs, return_exceptions=True)
-    assert all(map(isinstance, ended, (Run, JobFault, asyncio.CancelledError)))
+    assert all(map(isinstance, ended, (Run, RunFailed, asyncio.CancelledError)))
     for script in scripts:
         pids, counts = zip(*map(str.split, script.calls[2].tool_results), strict=True)
         assert sorted(counts) == ["1", "2", "3"]
@@ -124,5 +124,5 @@ async def test_each_run_has_one_session_which_ends_however_the_run_does(model, k
 
 
 async def test_a_server_that_dies_fails_the_run_with_the_cause(model, kinds):
-    with pytest.raises(JobFault, match=r"kinds_get.*Connection closed"):
+    with pytest.raises(RunFailed, match=r"kinds_get.*Connection closed"):
         await Run(kinds).start(model.script(use("kinds_get", kind="crash")).marker)

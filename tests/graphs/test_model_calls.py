@@ -19,7 +19,7 @@ from tests.support.model import Reply, refuse, say, use
 from tests.support.unreliable import unreliable_provider
 from towpath.settings import Settings
 from towpath_graphs import create_worker
-from towpath_graphs.runtime.errors import JobFault, fault_of
+from towpath_graphs.runtime.errors import RunFailed, failure_of
 from towpath_graphs.runtime.metering import Metering
 
 
@@ -107,7 +107,7 @@ async def test_an_error_is_waited_out_or_fails_at_once(canned, kind, status, bod
     model = instance(kind, canned.url, streaming=isinstance(body, list))
     with pytest.raises(Exception) as raised:  # noqa: PT011
         await model.ainvoke("Hello.", {"callbacks": [Metering()]})
-    fault = fault_of(raised.value)
+    fault = failure_of(raised.value)
     assert words in fault.message.partition(". ")[0], fault
     assert (fault.retry, canned.requests) == (("free", 3) if words in ("down", "rate limiting") else ("never", 1))
 
@@ -161,8 +161,8 @@ async def test_a_call_that_fails_gives_its_reservation_back(model):
     head = await run.job.shelf.get(run.job.space.part("job"), "head")
     await run.job.shelf.put(run.job.space.part("job"), "head", head | {"limits": {"max_tokens": 100}})
     script = model.script(refuse(400, "No."), Reply("Yes.", tokens=(95, 5)))
-    with pytest.raises(JobFault, match="No"):
+    with pytest.raises(RunFailed, match="No"):
         await run.send({"messages": [script.marker]})
     assert (await run.send(None)).state["messages"][-1].text == "Yes."
-    with pytest.raises(JobFault, match="max_tokens"):
+    with pytest.raises(RunFailed, match="max_tokens"):
         await run.send({"messages": ["More."]})

@@ -4,32 +4,32 @@ import pytest
 
 from tests.support.seats import StoredJob
 from towpath.models.job import JobError
-from towpath_graphs.runtime.context import Seat
+from towpath_graphs.runtime.context import RunContext
 from towpath_graphs.tasks.state import known_outcomes, launched
-from towpath_graphs.tasks.updates import read_news
-from towpath_store.job_record import HEAD, JOB, TASKS, Head
-from towpath_store.task_record import STOPPED, Entry
-from towpath_store.telemetry import Meter
+from towpath_graphs.tasks.updates import read_updates
+from towpath_store.job_record import JOB, JOB_RECORD, TASKS, JobRecord
+from towpath_store.task_record import STOPPED, TaskRecord
+from towpath_store.telemetry import RunReport
 
 
 async def seat_with_a_task(**fields):
     job = await StoredJob().open({})
-    head = Head.model_validate(await job.shelf.get(job.space.part(JOB), HEAD))
+    head = JobRecord.model_validate(await job.shelf.get(job.space.part(JOB), JOB_RECORD))
     head.revision, head.progress.total = 7, 1
-    entry = Entry(id="t", parent=job.id, worker="w", graph_id="w", description="Look.", turn=1, stamp=5, **fields)
-    await job.shelf.put(job.space.part(JOB), HEAD, head.model_dump(mode="json"))
+    entry = TaskRecord(id="t", parent=job.id, worker="w", graph_id="w", description="Look.", turn=1, stamp=5, **fields)
+    await job.shelf.put(job.space.part(JOB), JOB_RECORD, head.model_dump(mode="json"))
     await job.shelf.put(job.space.part(TASKS), entry.id, entry.model_dump(mode="json"))
-    return Seat(job.shelf, job.space, head.supervisor, "order", Meter()), entry
+    return RunContext(job.shelf, job.space, head.supervisor, "order", RunReport()), entry
 
 
 @pytest.mark.parametrize(("seen", "every_task"), [(4, False), (7, True)])
 async def test_a_task_that_the_state_has_lost_is_tracked_again_and_heard(seen, every_task):
     seat, entry = await seat_with_a_task(phase="succeeded", result="Found.")
-    news = await read_news(seat, {"job_seen": seen}, every_task=every_task)
+    news = await read_updates(seat, {"job_seen": seen}, every_task=every_task)
     assert (news.outcomes, known_outcomes(news.changed)) == ([entry], {"t": entry.outcome_key})
 
 
 async def test_a_task_that_was_stopped_with_its_job_is_no_outcome():
     seat, entry = await seat_with_a_task(phase="cancelled", error=JobError(code=STOPPED, message="The job ended."))
-    news = await read_news(seat, {"async_tasks": {"t": launched(entry)}})
+    news = await read_updates(seat, {"async_tasks": {"t": launched(entry)}})
     assert (news.outcomes, news.any_open) == ([], True)

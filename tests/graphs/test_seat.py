@@ -6,7 +6,7 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 
 from tests.support.seats import StoredJob
-from towpath_graphs.runtime.context import Seat, current_seat, known_seat
+from towpath_graphs.runtime.context import RunContext, current_run, known_run
 
 
 def graph_of(*nodes, store=None):
@@ -30,7 +30,7 @@ async def test_a_second_attempt_does_not_use_the_store_of_a_first_that_is_still_
     config, first, reported = await job.task("t"), Fenced(job.store), []
 
     async def report(state):
-        await (await current_seat()).report()
+        await (await current_run()).report()
         reported.append(True)
 
     paused = graph_of(report, report, store=first).astream({"messages": []}, config)
@@ -46,9 +46,9 @@ async def test_the_steps_and_subgraphs_of_an_attempt_share_a_seat_and_none_is_le
 
     async def count(state):
         gc.collect()
-        seat = await current_seat()
+        seat = await current_run()
         seat.meter.usage.input_tokens += 1
-        totals.append(known_seat().meter.usage.input_tokens)
+        totals.append(known_run().meter.usage.input_tokens)
 
     async def inner(state):
         await graph_of(count).ainvoke({"messages": []})
@@ -58,4 +58,4 @@ async def test_the_steps_and_subgraphs_of_an_attempt_share_a_seat_and_none_is_le
     assert totals == [1, 2, 3] * 3
     gc.collect()
     gc.collect()  # the first frees what held them
-    assert not [each for each in gc.get_objects() if type(each) is Seat and each.space == job.space]
+    assert not [each for each in gc.get_objects() if type(each) is RunContext and each.space == job.space]

@@ -8,7 +8,7 @@ from langgraph_sdk import get_client
 
 from tests.jobs.test_main_job import until_told
 from tests.support.model import say, start
-from towpath_api.host.sdk_store import SdkShelf
+from towpath_api.host.sdk_store import SdkStore
 from towpath_store.kv import FIRST_PAGE
 
 
@@ -58,6 +58,6 @@ def test_a_search_past_one_page_misses_nothing_while_items_are_rewritten(officia
         async def search():
             async with get_client(url=official.host.url, api_key=None) as client:
                 client.http.client.event_hooks["response"].append(rewrite_the_oldest)
-                return await SdkShelf(client).search(namespace)
+                return await SdkStore(client).search(namespace)
 
         assert asyncio.run(search()).keys() == keys

@@ -19,7 +19,7 @@ from towpath_server.backends.cluster.backend import prepare
 from towpath_server.backends.cluster.postgres import Postgres, address_of
 from towpath_server.backends.embedded.slots import Slots
 from towpath_server.backends.embedded.sqlite import open_sqlite
-from towpath_server.db.fenced import Access
+from towpath_server.db.fenced import FencedDatabase
 from towpath_server.errors import Superseded
 from towpath_server.events.changes import Change
 from towpath_server.events.transitions import Transitions
@@ -27,7 +27,7 @@ from towpath_server.maintenance import crons
 from towpath_server.runs.crash_reports import Blame, blame_in
 from towpath_server.runs.lifecycle import Lifecycle, Outcome
 from towpath_server.runs.request import RunOptions, new_run
-from towpath_server.runs.resuming import at_breakpoint, graph_input, keep_finished_tasks, take_stock
+from towpath_server.runs.resuming import at_breakpoint, graph_input, keep_finished_tasks, load_prior_progress
 from towpath_server.storage import assistants, items, runs, thread_search, threads
 from towpath_server.storage.saver import Saver
 from towpath_server.storage.serde import Serde
@@ -51,7 +51,7 @@ async def db(tmp_path):
 
 
 def saver_on(db, **access):
-    return Saver(Access(db, asyncio.get_running_loop(), **access), Serde())
+    return Saver(FencedDatabase(db, asyncio.get_running_loop(), **access), Serde())
 
 
 def config_for(db, thread_id="t", **access):
@@ -111,7 +111,7 @@ async def test_an_answer_is_not_given_again_to_the_next_question(db, by_id):
     answer, config = {asked.id: "yes"} if by_id else "yes", config_for(db, run_id="second")
     await plain.ainvoke(Command(resume=answer), config)
 
-    trace = await db.write(take_stock, "t", "second", Serde())
+    trace = await db.write(load_prior_progress, "t", "second", Serde())
     again = await plain.ainvoke(graph_input({"command": {"resume": answer}}, trace), config)
     assert again["__interrupt__"][0].value == "second"
     assert (await plain.ainvoke(Command(resume="no"), config_for(db, run_id="third")))["log"] == [["yes", "no"]]
@@ -131,7 +131,7 @@ async def test_input_is_not_lost_to_a_crash_just_after_finished_tasks_were_kept(
 
     state = await graph.aget_state(config_for(db))
     assert (state.values["log"], state.tasks) == (["fast"], ())
-    assert graph_input({"input": "new"}, await db.write(take_stock, "t", "second", Serde())) == "new"
+    assert graph_input({"input": "new"}, await db.write(load_prior_progress, "t", "second", Serde())) == "new"
 
 
 @pytest.mark.parametrize("option", ["interrupt_before", "interrupt_after"])
@@ -228,9 +228,9 @@ async def test_searches_do_the_same_work_in_a_store_ten_times_the_size(db):
         return len(steps)
 
     await db.write(grow, 0, 2_500)
-    small = await db.peek(work)
+    small = await db.read_small(work)
     await db.write(grow, 2_500, 25_000)
-    assert await db.peek(work) < 1.1 * small
+    assert await db.read_small(work) < 1.1 * small
 
 
 async def test_a_reader_who_falls_behind_the_transitions_is_told():
@@ -253,7 +253,10 @@ async def test_a_long_write_leaves_the_loop_and_takes_effect_once(db):
 
     committed = []
     assert await db.write(count_far) is not threading.current_thread()
-    assert ((await db.peek(lambda tx: tx.one("SELECT version FROM assistants")))["version"], committed) == (2, [True])
+    assert ((await db.read_small(lambda tx: tx.one("SELECT version FROM assistants")))["version"], committed) == (
+        2,
+        [True],
+    )
 
 
 @pytest.mark.embedded

@@ -7,8 +7,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from tests.support.seats import StoredJob
 from towpath.models.spec import JobSpec
-from towpath_store.job_record import BRIEF, JOB, METERS, Brief
-from towpath_store.telemetry import Meter
+from towpath_store.job_record import JOB, JOB_REQUEST, REPORTS, JobRequest
+from towpath_store.telemetry import RunReport
 
 
 def chat(model, window=128_000, name="scripted"):
@@ -35,8 +35,8 @@ class Run:
 
     async def open(self, inputs=None, task="t1", share=None, prompt="A job."):
         await self.job.open(inputs or {})
-        brief = Brief(spec=JobSpec(prompt=prompt))
-        await self.job.shelf.put(self.job.space.part(JOB), BRIEF, brief.model_dump(mode="json"))
+        brief = JobRequest(spec=JobSpec(prompt=prompt))
+        await self.job.shelf.put(self.job.space.part(JOB), JOB_REQUEST, brief.model_dump(mode="json"))
         self.thread = task or self.job.id
         self.config = await self.job.task(task, share) if task else self.job.config(self.job.id)
         return self
@@ -50,7 +50,7 @@ class Run:
         return self
 
     async def meter(self):
-        return Meter.model_validate(await self.job.shelf.get(self.job.space.part(METERS), self.thread))
+        return RunReport.model_validate(await self.job.shelf.get(self.job.space.part(REPORTS), self.thread))
 
     async def paths(self):
         return [info.path for info in await self.job.files.listing()]

@@ -7,9 +7,9 @@ from fastapi import Request
 
 from towpath.settings import Settings
 from towpath_api.auth.keys import Keys, keys_in, parse_keys
-from towpath_api.errors import Unauthenticated
+from towpath_api.errors import Unauthorized
 from towpath_api.http.csrf import check_origin
-from towpath_api.quotas.rate import Rate, Streams
+from towpath_api.quotas.rate import ConnectionLimiter, RateLimiter
 
 LOCAL_OWNER = "local"
 COOKIE = "towpath_session"
@@ -35,15 +35,15 @@ class KeyLogin:
         if cookie:
             if owner := self._keys.owner_of_cookie(cookie, time.time()):
                 return owner
-            raise Unauthenticated("You have been signed out. Sign in again.")
+            raise Unauthorized("You have been signed out. Sign in again.")
         if owner := self._keys.owner_of_request(request.headers):
             return owner
-        raise Unauthenticated(refusal_of(bool(keys_in(request.headers))))
+        raise Unauthorized(refusal_of(bool(keys_in(request.headers))))
 
     async def cookie(self, request: Request, key: str, expires: int) -> str:
         if cookie := self._keys.cookie_for(key, expires):
             return cookie
-        raise Unauthenticated(refusal_of(True))
+        raise Unauthorized(refusal_of(True))
 
 
 def refusal_of(offered: bool) -> str:
@@ -53,14 +53,14 @@ def refusal_of(offered: bool) -> str:
     return "This server needs an API key. Send it as `Authorization: Bearer KEY`."
 
 
-class Door:
+class Authenticator:
     """With no `login`, everyone is the one local owner."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.login: Login | None = KeyLogin(keys) if (keys := parse_keys(settings.api_keys)) else None
-        self.streams = Streams(settings.max_owner_streams)
-        self._rate = Rate(settings.max_requests_per_second)
+        self.streams = ConnectionLimiter(settings.max_owner_streams)
+        self._rate = RateLimiter(settings.max_requests_per_second)
 
     async def admit(self, request: Request) -> str:
         """Return the request's owner, or raise a `Problem`."""
@@ -79,9 +79,9 @@ class Door:
         self._rate.spend(caller, time.monotonic())
 
 
-def door_of(request: Request) -> Door:
-    door: Door = request.app.state.towpath_door
-    return door
+def authenticator_of(request: Request) -> Authenticator:
+    authenticator: Authenticator = request.app.state.towpath_authenticator
+    return authenticator
 
 
 def caller_of(request: Request) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from fastapi import Depends, Request, Response
 
-from towpath_api.auth.authenticator import COOKIE, LOCAL_OWNER, door_of
+from towpath_api.auth.authenticator import COOKIE, LOCAL_OWNER, authenticator_of
 from towpath_api.http.csrf import check_origin
 
 __all__ = ["LOCAL_OWNER", "Owner", "current_owner", "needs_sign_in", "sign_in", "sign_out", "signed_in_as"]
@@ -15,7 +15,7 @@ async def current_owner(request: Request) -> str:
     """The caller, by key or cookie. Raises a `Problem` for a stranger, a forged request or too many requests."""
     owner: str | None = getattr(request.state, "towpath_owner", None)
     if owner is None:
-        owner = request.state.towpath_owner = await door_of(request).admit(request)
+        owner = request.state.towpath_owner = await authenticator_of(request).admit(request)
     return owner
 
 
@@ -24,7 +24,7 @@ Owner = Annotated[str, Depends(current_owner)]
 
 def needs_sign_in(request: Request) -> bool:
     """Whether this server tells owners apart."""
-    return door_of(request).login is not None
+    return authenticator_of(request).login is not None
 
 
 def signed_in_as(request: Request) -> str | None:
@@ -35,12 +35,14 @@ def signed_in_as(request: Request) -> str | None:
 async def sign_in(request: Request, response: Response, key: str) -> None:
     """Set the cookie on `response`, or raise a `Problem`."""
     check_origin(request)
-    door = door_of(request)
-    if door.login is None:
+    authenticator = authenticator_of(request)
+    if authenticator.login is None:
         return
-    door.charge(request, f"signing in from {request.client.host if request.client else ''}")
-    seconds = int(door.settings.session_days * 86_400)
-    _set_cookie(request, response, await door.login.cookie(request, key.strip(), int(time.time()) + seconds), seconds)
+    authenticator.charge(request, f"signing in from {request.client.host if request.client else ''}")
+    seconds = int(authenticator.settings.session_days * 86_400)
+    _set_cookie(
+        request, response, await authenticator.login.cookie(request, key.strip(), int(time.time()) + seconds), seconds
+    )
 
 
 def sign_out(request: Request, response: Response) -> None:

@@ -5,8 +5,8 @@ from typing import Any
 from langgraph_sdk import Auth
 
 from towpath_api.auth.authenticator import LOCAL_OWNER
-from towpath_api.auth.protocol_policy import Filter, Rules, Value, forbidden
-from towpath_api.host.local import Home
+from towpath_api.auth.protocol_policy import Filter, ProtocolPolicy, Value, forbidden
+from towpath_api.host.local import LocalHost
 from towpath_common import sdk_auth
 
 OWN_HANDLERS = "towpath_own_handlers"
@@ -21,7 +21,7 @@ def protect(auth: Auth) -> Auth:
 def add_rules(auth: Auth, *, shared: bool) -> Auth:
     if is_protected(auth):
         return auth
-    own, rules = sdk_auth.handlers(auth), Rules(Home(), shared=shared)
+    own, rules = sdk_auth.handlers(auth), ProtocolPolicy(LocalHost(), shared=shared)
 
     async def decide(ctx: Auth.types.AuthContext, value: Value) -> Filter:
         # The official host takes anyone who sends a certain header for a Studio user, without authenticating them.

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from towpath_api.host.local import Home
+from towpath_api.host.local import LocalHost
 
 T = TypeVar("T")
 Labels = Mapping[str, Any]
@@ -25,7 +25,7 @@ _known: ContextVar[dict[str, Labels] | None] = ContextVar("towpath_known_threads
 _going: set[asyncio.Task[Any]] = set()
 
 
-def apart(call: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+def detached(call: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
     """Make a loopback call as the API itself, free of the request that is being judged."""
     task = asyncio.create_task(call, context=Context())
     _going.add(task)
@@ -33,39 +33,39 @@ def apart(call: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
     return task
 
 
-async def labels_on(home: Home, thread_id: str) -> Labels:
+async def metadata_on(host: LocalHost, thread_id: str) -> Labels:
     """Empty if there is no such thread."""
     known = _known.get()
     known = {} if known is None else known
     if thread_id not in known:
-        found = await apart(home.client.threads.search(ids=[thread_id], limit=1, select=["metadata"]))
+        found = await detached(host.client.threads.search(ids=[thread_id], limit=1, select=["metadata"]))
         known[thread_id] = (found[0]["metadata"] if found else None) or {}
     return known[thread_id]
 
 
-class LookAhead:
+class PrefetchThreadMetadata:
     """ASGI middleware. Hosts wrap their protocol routes in a custom app's middleware too."""
 
-    def __init__(self, app: ASGIApp, home: Home) -> None:
+    def __init__(self, app: ASGIApp, host: LocalHost) -> None:
         self._app = app
-        self._home = home
+        self._host = host
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         changes = scope.get("method", "GET") != "GET" and scope.get("root_path") != LOOPBACK_ROOT
         target = TARGET.search(scope["path"].lower()) if changes else None
-        if target is None or (await apart(self._home.features())).transitions:
+        if target is None or (await detached(self._host.features())).transitions:
             await self._app(scope, receive, send)
             return
         known: dict[str, Labels] = {}
         token = _known.set(known)
         try:
             if target[2] and target[1] == "threads":
-                await labels_on(self._home, target[2])
+                await metadata_on(self._host, target[2])
             elif target[2] and scope["method"] == "DELETE":  # an assistant can take its threads with it
-                search = self._home.client.threads.search(
+                search = self._host.client.threads.search(
                     metadata={"assistant_id": target[2]}, limit=MOST_THREADS, select=["thread_id", "metadata"]
                 )
-                known.update({each["thread_id"]: each["metadata"] or {} for each in await apart(search)})
+                known.update({each["thread_id"]: each["metadata"] or {} for each in await detached(search)})
             await self._app(scope, receive, send)
         finally:
             _known.reset(token)

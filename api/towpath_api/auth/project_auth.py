@@ -16,10 +16,10 @@ from fastapi import Request
 from langgraph_sdk import Auth
 from starlette.exceptions import HTTPException
 
-from towpath_api.auth.authenticator import Door
+from towpath_api.auth.authenticator import Authenticator
 from towpath_api.auth.install import add_rules, ask, is_protected, own_handlers
 from towpath_api.auth.keys import KEY, SETTING, Misconfigured
-from towpath_api.errors import Forbidden, Unauthenticated, Unavailable
+from towpath_api.errors import Forbidden, Unauthorized, Unavailable
 from towpath_api.http.csrf import SAFE_METHODS
 from towpath_common import sdk_auth
 
@@ -30,11 +30,11 @@ BY_KEYS = "towpath_by_keys"
 OFFERED: dict[str, Callable[[Request], Any]] = sdk_auth.ARGUMENTS | {"body": lambda request: {}}
 
 
-async def follow_host(door: Door) -> None:
+async def adopt_project_auth(authenticator: Authenticator) -> None:
     """Make the job API and the protocol routes agree on who is calling, or raise `Misconfigured`."""
     reference = (json.loads(os.environ.get("LANGGRAPH_AUTH") or "null") or {}).get("path")
     if not reference:
-        if door.login:
+        if authenticator.login:
             raise Misconfigured(
                 f"{SETTING} is set, but anyone could read the jobs through the protocol routes. "
                 'Add "auth": {"path": "towpath_api.auth:auth"} to langgraph.json.'
@@ -44,11 +44,11 @@ async def follow_host(door: Door) -> None:
     if (authenticate := sdk_auth.authenticator(auth)) is None:
         raise Misconfigured(f"{reference} has no @auth.authenticate function.")
     if hasattr(authenticate, BY_KEYS):
-        add_rules(auth, shared=door.login is not None)
+        add_rules(auth, shared=authenticator.login is not None)
         return
-    if door.login:
+    if authenticator.login:
         log.warning("%s is ignored, because %s decides who is calling.", SETTING, reference)
-    door.login = ProjectLogin(authenticate, own_handlers(add_rules(auth, shared=True)))
+    authenticator.login = ProjectLogin(authenticate, own_handlers(add_rules(auth, shared=True)))
 
 
 def _hosts_auth(reference: str) -> Auth:
@@ -94,7 +94,7 @@ class ProjectLogin:
         try:
             token = base64.b16decode(cookie).decode() if cookie else None
         except ValueError as error:
-            raise Unauthenticated("You have been signed out. Sign in again.") from error
+            raise Unauthorized("You have been signed out. Sign in again.") from error
         user = await self._user(request, token)
         action = "read" if request.method in SAFE_METHODS else "delete" if request.method == "DELETE" else "create_run"
         context = Auth.types.AuthContext(user.permissions, user, "threads", action)  # type: ignore[arg-type]
@@ -113,7 +113,7 @@ class ProjectLogin:
         headers = request.scope["headers"]
         if token is not None:
             if not KEY.fullmatch(token):
-                raise Unauthenticated("That is not a valid key.")
+                raise Unauthorized("That is not a valid key.")
             sent = {b"authorization": f"Bearer {token}".encode(), b"x-api-key": token.encode()}
             headers = [*(pair for pair in headers if pair[0] not in sent), *sent.items()]
         bodiless = Request({**request.scope, "headers": headers})
@@ -124,13 +124,11 @@ class ProjectLogin:
             else:
                 found = await asyncio.to_thread(self._authenticate, **arguments)
         except (Auth.exceptions.HTTPException, HTTPException) as error:
-            kind = (
-                Unavailable if error.status_code >= 500 else Forbidden if error.status_code == 403 else Unauthenticated
-            )
+            kind = Unavailable if error.status_code >= 500 else Forbidden if error.status_code == 403 else Unauthorized
             raise kind(str(error.detail)) from error
         except Exception as error:  # its text may hold the token
             log.warning("The project's authenticate function raised %s.", type(error).__name__)
-            raise Unauthenticated("The credentials were not accepted.") from None
+            raise Unauthorized("The credentials were not accepted.") from None
         return _as_user(found)
 
 
@@ -142,6 +140,6 @@ def _as_user(found: Any) -> User:
         user.update({name: getattr(found, name) for name in ("identity", *user) if hasattr(found, name)})
         user.update(getattr(found, "__dict__", {}))
     if not (isinstance(user.get("identity"), str) and user.identity and user.is_authenticated):
-        raise Unauthenticated("The credentials were not accepted.")
+        raise Unauthorized("The credentials were not accepted.")
     user.setdefault("display_name", user.identity)
     return user

@@ -7,9 +7,9 @@ from typing import Any
 
 from langgraph_sdk import Auth
 
-from towpath_api.auth.prefetch import apart, labels_on
+from towpath_api.auth.prefetch import detached, metadata_on
 from towpath_api.host import thread_metadata
-from towpath_api.host.local import Home
+from towpath_api.host.local import LocalHost
 from towpath_api.host.locks import is_claim
 from towpath_store.kv import Namespace
 from towpath_store.namespaces import ROOT, owner_label
@@ -18,7 +18,7 @@ from towpath_store.run_credentials import CONFIG_KEY
 Value = dict[str, Any]
 Filter = dict[str, Any] | None
 
-ORPHANS: Namespace = (ROOT, "orphans")
+DELETED_THREADS: Namespace = (ROOT, "orphans")
 """One entry for each job whose creator is deleting its thread through the protocol."""
 SYSTEM = {"created_by": "system"}
 PLAIN_LABEL = re.compile(r"[A-Za-z0-9][A-Za-z0-9_@+:-]{0,99}")
@@ -26,11 +26,11 @@ PLAIN_LABEL = re.compile(r"[A-Za-z0-9][A-Za-z0-9_@+:-]{0,99}")
 _last_read: contextvars.ContextVar[Any] = contextvars.ContextVar("towpath_last_read", default=None)
 
 
-class Rules:
+class ProtocolPolicy:
     """With `shared` false there is one owner, who sees everything and has the store's namespaces as they are."""
 
-    def __init__(self, home: Home, *, shared: bool) -> None:
-        self._home = home
+    def __init__(self, host: LocalHost, *, shared: bool) -> None:
+        self._host = host
         self._shared = shared
 
     async def decide(self, owner: str, resource: str, action: str, value: Value) -> Filter:
@@ -100,7 +100,9 @@ class Rules:
                 ):
                     raise _part_of_job(found)
                 if found.get(thread_metadata.ADOPTED):
-                    apart(self._home.shelf.put(ORPHANS, str(thread_id), {"owner": found[thread_metadata.OWNER]}))
+                    detached(
+                        self._host.store.put(DELETED_THREADS, str(thread_id), {"owner": found[thread_metadata.OWNER]})
+                    )
 
     def _assistant(self, owner: str, action: str, value: Value) -> Filter:
         if action in ("read", "search"):
@@ -125,7 +127,7 @@ class Rules:
         if thread_id is None:
             return None
         _check_id(thread_id)
-        metadata = await labels_on(self._home, str(thread_id).lower())
+        metadata = await metadata_on(self._host, str(thread_id).lower())
         return (
             metadata
             if thread_metadata.JOB in metadata and (not self._shared or metadata[thread_metadata.OWNER] == owner)

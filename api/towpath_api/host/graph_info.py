@@ -6,24 +6,24 @@ import httpx
 from langgraph_sdk.errors import NotFoundError
 
 from towpath_api.errors import Invalid
-from towpath_api.host.local import Home
-from towpath_store.graph_info import FIELD, KEYWORD, Catalog
+from towpath_api.host.local import LocalHost
+from towpath_store.graph_info import FIELD, KEYWORD, GraphInfo
 from towpath_store.redaction import redact
 
 SUPERVISOR = "supervisor"
 
 
-class Catalogs:
+class GraphInfos:
     """A process's graphs do not change, so each is asked once."""
 
-    def __init__(self, home: Home) -> None:
-        self._home = home
-        self._known: dict[str, Catalog | None] = {}
+    def __init__(self, host: LocalHost) -> None:
+        self._host = host
+        self._known: dict[str, GraphInfo | None] = {}
 
-    async def of(self, graph_id: str) -> Catalog | None:
+    async def of(self, graph_id: str) -> GraphInfo | None:
         """None for a graph that Towpath did not build. Raises `Invalid` if the project has no such graph."""
         if graph_id not in self._known:
-            assistants = self._home.client.assistants
+            assistants = self._host.client.assistants
             try:
                 found = await assistants.search(graph_id=graph_id, metadata={"created_by": "system"}, limit=1)
             except NotFoundError:
@@ -37,19 +37,19 @@ class Catalogs:
                     raise
                 raise Invalid(redact(f"The graph {graph_id!r} cannot be loaded: {error}")) from error
             advert = schema.get("properties", {}).get(FIELD, {}).get(KEYWORD)
-            self._known[graph_id] = Catalog.model_validate(advert) if advert else None
+            self._known[graph_id] = GraphInfo.model_validate(advert) if advert else None
         return self._known[graph_id]
 
     async def worker_tools(self) -> dict[str, list[str]]:
         """The tools of each worker that says which it has. One that cannot be loaded fails when it is given a task."""
         found = {}
-        for offer in (await self.supervisor()).workers:
+        for worker_spec in (await self.supervisor()).workers:
             with suppress(Invalid):
-                if not offer.url and (catalog := await self.of(offer.graph_id)) and catalog.tools:
-                    found[offer.name] = catalog.tools
+                if not worker_spec.url and (graph_info := await self.of(worker_spec.graph_id)) and graph_info.tools:
+                    found[worker_spec.name] = graph_info.tools
         return found
 
-    async def supervisor(self) -> Catalog:
-        if (catalog := await self.of(SUPERVISOR)) is None:
+    async def supervisor(self) -> GraphInfo:
+        if (graph_info := await self.of(SUPERVISOR)) is None:
             raise Invalid("The graph named supervisor must be made with towpath_graphs.create_supervisor.")
-        return catalog
+        return graph_info

@@ -10,7 +10,7 @@ from langgraph_sdk.client import LangGraphClient
 
 from towpath_api.host.clock import Clock
 from towpath_api.host.locks import fence
-from towpath_api.host.sdk_store import SdkShelf
+from towpath_api.host.sdk_store import SdkStore
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Features:
     """This process only executes runs, and leaves jobs to the API's replicas."""
 
 
-class Home:
+class LocalHost:
     """Connects on first use, since loopback works only once the host has started."""
 
     def __init__(self) -> None:
@@ -38,8 +38,8 @@ class Home:
         return client
 
     @cached_property
-    def shelf(self) -> SdkShelf:
-        return SdkShelf(self.client)
+    def store(self) -> SdkStore:
+        return SdkStore(self.client)
 
     async def sync_clock(self) -> None:
         """Make `clock` agree with the other replicas', if there can be any."""

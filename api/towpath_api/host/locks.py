@@ -31,13 +31,13 @@ FENCE_HEADER = "Towpath-Fence"
 
 
 @dataclass
-class Claim:
+class Lease:
     thread_id: str
     holder: str
     good_until: float
 
 
-_held: ContextVar[Claim | None] = ContextVar("towpath_claim", default=None)
+_held: ContextVar[Lease | None] = ContextVar("towpath_claim", default=None)
 
 
 def claim_id(name: str) -> str:
@@ -57,7 +57,7 @@ async def fence(request: httpx.Request) -> None:
         request.headers.setdefault(FENCE_HEADER, f"{claim.thread_id}/{claim.holder}")
 
 
-class Turns:
+class JobLocks:
     """Hands out turns by name."""
 
     def __init__(self) -> None:
@@ -84,7 +84,7 @@ class Turns:
                     _held.reset(token)
 
 
-async def _claim(client: LangGraphClient, thread_id: str) -> Claim:
+async def _claim(client: LangGraphClient, thread_id: str) -> Lease:
     holder = uuid.uuid4().hex
     seen, seen_at, pause = None, 0.0, 0.005
     tries: Counter[str] = Counter()
@@ -93,7 +93,7 @@ async def _claim(client: LangGraphClient, thread_id: str) -> Claim:
         with suppress(ConflictError):
             metadata = {"towpath_claim": holder, "towpath_beat": 0}
             await client.threads.create(thread_id=thread_id, metadata=metadata, if_exists="raise")
-            return Claim(thread_id, holder, asked_at + LEASE - RENEW)
+            return Lease(thread_id, holder, asked_at + LEASE - RENEW)
         await asyncio.sleep(pause)
         pause = min(pause * 2, 0.25)
         with suppress(NotFoundError):
@@ -124,7 +124,7 @@ async def _break(client: LangGraphClient, thread_id: str, holder: str, attempt: 
             await client.threads.delete(right)
 
 
-async def _renew(client: LangGraphClient, claim: Claim) -> None:
+async def _renew(client: LangGraphClient, claim: Lease) -> None:
     beat = 0
     while time.monotonic() < claim.good_until:
         await asyncio.sleep(RENEW)

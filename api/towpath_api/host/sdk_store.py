@@ -9,7 +9,7 @@ from towpath_api.concurrency import each
 from towpath_store.kv import Found, Namespace, Value, escaped, search_all, unescaped
 
 
-class SdkShelf:
+class SdkStore:
     """A `Shelf` on any host's store routes."""
 
     def __init__(self, client: LangGraphClient) -> None:

@@ -3,9 +3,9 @@
 import json
 from typing import Any
 
-from towpath_store.job_record import Head
-from towpath_store.namespaces import Space, owner_label
-from towpath_store.task_record import Entry
+from towpath_store.job_record import JobRecord
+from towpath_store.namespaces import JobKey, owner_label
+from towpath_store.task_record import TaskRecord
 
 OWNER = "owner"
 PREFIX = "towpath_"
@@ -30,17 +30,17 @@ def _storable(text: str) -> str:
     return text.replace("\0", "\ufffd")
 
 
-def space_of(metadata: dict[str, Any]) -> Space | None:
+def job_key_of(metadata: dict[str, Any]) -> JobKey | None:
     """The job that a thread belongs to, if any."""
-    return Space(owner_label(str(metadata.get(OWNER))), str(metadata[JOB])) if JOB in metadata else None
+    return JobKey(owner_label(str(metadata.get(OWNER))), str(metadata[JOB])) if JOB in metadata else None
 
 
-def labels_of(head: Head, entry: Entry) -> dict[str, Any]:
+def metadata_of(job: JobRecord, record: TaskRecord) -> dict[str, Any]:
     """What a new thread is given. A remote host learns nothing about the job or its owner."""
-    if entry.parent is None:
-        labels = {OWNER: head.owner, JOB: head.id, KIND: "job", STATUS: head.status, PROMPT: _storable(head.prompt)}
-        for key, value in head.metadata.items():
+    if record.parent is None:
+        labels = {OWNER: job.owner, JOB: job.id, KIND: "job", STATUS: job.status, PROMPT: _storable(job.prompt)}
+        for key, value in job.metadata.items():
             labels |= metadata_label(key, value)
         return labels
-    child = {"parent_thread_id": entry.parent, "subagent_name": entry.worker}
-    return child if entry.url else {**child, OWNER: head.owner, JOB: head.id, KIND: "task"}
+    child = {"parent_thread_id": record.parent, "subagent_name": record.worker}
+    return child if record.url else {**child, OWNER: job.owner, JOB: job.id, KIND: "task"}

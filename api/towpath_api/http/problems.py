@@ -14,7 +14,7 @@ from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
 from towpath_api.errors import Invalid, Problem, Unavailable
-from towpath_api.http.route import guard
+from towpath_api.http.route import wrap_route
 from towpath_api.http.security_headers import harden
 from towpath_store.redaction import redact
 
@@ -71,7 +71,7 @@ class ProblemRoute(APIRoute):
             )
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        guarded = guard(self, super().get_route_handler())
+        guarded = wrap_route(self, super().get_route_handler())
 
         async def handle_hardened(request: Request) -> Response:
             return harden(await handle_problems(request))

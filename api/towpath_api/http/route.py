@@ -10,7 +10,7 @@ from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
-from towpath_api.auth.authenticator import caller_of, door_of
+from towpath_api.auth.authenticator import authenticator_of, caller_of
 from towpath_api.auth.dependencies import current_owner
 from towpath_api.errors import Problem
 from towpath_api.http.body_limit import bounded
@@ -19,12 +19,12 @@ from towpath_api.quotas.sizes import parse_json
 Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 
-def guard(route: APIRoute, handle: Handler) -> Handler:
+def wrap_route(route: APIRoute, handle: Handler) -> Handler:
     """Ask who is calling before a byte of the body is read, bound the body, and count a streamed answer."""
     private = _asks_for_owner(route.dependant)
 
     async def guarded(request: Request) -> Response:
-        settings = door_of(request).settings
+        settings = authenticator_of(request).settings
         if private:
             await current_owner(request)
         request = bounded(request, settings)
@@ -46,7 +46,7 @@ def guard(route: APIRoute, handle: Handler) -> Handler:
 
 def holding_open(request: Request) -> AbstractContextManager[None]:
     """Count a long poll or a stream against its caller, or raise `TooMany`."""
-    return door_of(request).streams.hold(caller_of(request))
+    return authenticator_of(request).streams.hold(caller_of(request))
 
 
 class _Counted(Response):

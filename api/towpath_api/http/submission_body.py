@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from towpath.models.spec import JobSpec
 from towpath.settings import Settings
-from towpath_api.auth.authenticator import door_of
+from towpath_api.auth.authenticator import authenticator_of
 from towpath_api.errors import Invalid
 from towpath_api.http.body_limit import expect_files
 from towpath_api.http.multipart import Form, FormReader
@@ -45,7 +45,7 @@ async def posted_form(request: Request) -> AsyncIterator[Form]:
         yield Form({name: value for name, value in (await request.form()).items() if isinstance(value, str)})
         return
     expect_files(request)
-    reader = FormReader(door_of(request).settings)
+    reader = FormReader(authenticator_of(request).settings)
     try:
         yield await reader.read(request.headers["content-type"], request.stream())
     finally:
@@ -55,7 +55,7 @@ async def posted_form(request: Request) -> AsyncIterator[Form]:
 @asynccontextmanager
 async def submitted(request: Request) -> AsyncIterator[tuple[JobSpec, list[Upload]]]:
     """The spec and the uploaded files, which can be read until the block ends."""
-    settings = door_of(request).settings
+    settings = authenticator_of(request).settings
     if not _is_multipart(request):
         yield parse_spec(await request.body(), settings), []
         return

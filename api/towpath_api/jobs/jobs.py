@@ -11,29 +11,29 @@ from towpath.models.job import Job, JobList, TaskDetail, Worker
 from towpath.models.result import Receipt
 from towpath.models.spec import JobSpec, Limits
 from towpath.settings import Settings
-from towpath_api.errors import Invalid, Missing
-from towpath_api.host.graph_info import Catalogs
-from towpath_api.host.local import Home
+from towpath_api.errors import Invalid, NotFound
+from towpath_api.host.graph_info import GraphInfos
+from towpath_api.host.local import LocalHost
 from towpath_api.host.messages import transcript_of
 from towpath_api.jobs.listing import JobQuery, search_jobs
-from towpath_api.jobs.submission import Submission, accept, rehearse
+from towpath_api.jobs.submission import Submission, accept, dry_run
 from towpath_api.jobs.validation import check_prices
-from towpath_api.quotas.active_jobs import LiveJobs
+from towpath_api.quotas.active_jobs import ActiveJobLimit
 from towpath_api.quotas.sizes import check_job, check_value
 from towpath_api.reconciler.reconciler import Reconciler
-from towpath_api.reconciler.remote import Couriers, Remotes
-from towpath_api.reconciler.triggers import Wakeups
+from towpath_api.reconciler.remote import RemoteClients, RemotePoller
+from towpath_api.reconciler.triggers import Triggers
 from towpath_api.state import user_actions
 from towpath_api.state.answers import check_answer
 from towpath_api.state.job import settle
-from towpath_api.state.snapshot import Book, Draft
+from towpath_api.state.snapshot import JobSnapshot, JobUpdate
 from towpath_api.state.views import job_of, task_of
-from towpath_api.storage.repository import Books
+from towpath_api.storage.repository import JobRepository
 from towpath_api.telemetry.logs import log_changes
 from towpath_api.telemetry.metrics import Metrics
-from towpath_api.webhooks import Herald, Sender
+from towpath_api.webhooks import Sender, WebhookOutbox
 from towpath_store.files.job_files import JobFiles, Upload
-from towpath_store.namespaces import Space, owner_label
+from towpath_store.namespaces import JobKey, owner_label
 
 UUID_LENGTH = 36
 TRANSCRIPT_SECONDS = 5
@@ -41,29 +41,31 @@ WATCH_PAUSE = 0.1
 
 
 class Jobs:
-    """Each method takes the caller's owner. Another owner's job raises `Missing`, as one that does not exist does."""
+    """Each method takes the caller's owner. Another owner's job raises `NotFound`, as one that does not exist does."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.home = Home()
-        self.books = Books(self.home)
-        self._live = LiveJobs(self.home, settings.max_live_jobs)
-        self.catalogs = Catalogs(self.home)
-        self.reconciler = Reconciler(self.books, settings.request_seconds, settings.outage_seconds)
-        self._remotes = Remotes(self.catalogs)
-        self.reconciler.followers.append(Couriers(self.books, self.reconciler, self._remotes).follow)
+        self.host = LocalHost()
+        self.repository = JobRepository(self.host)
+        self._live = ActiveJobLimit(self.host, settings.max_live_jobs)
+        self.graph_infos = GraphInfos(self.host)
+        self.reconciler = Reconciler(self.repository, settings.request_seconds, settings.outage_seconds)
+        self._remotes = RemoteClients(self.graph_infos)
+        self.reconciler.followers.append(RemotePoller(self.repository, self.reconciler, self._remotes).follow)
         self._webhooks = Sender(settings)
-        self.reconciler.followers.append(Herald(self.books, self.reconciler, self._webhooks, settings).follow)
-        self.metrics = Metrics(self.books, settings.metrics_owners)
+        self.reconciler.followers.append(
+            WebhookOutbox(self.repository, self.reconciler, self._webhooks, settings).follow
+        )
+        self.metrics = Metrics(self.repository, settings.metrics_owners)
         self.reconciler.followers.append(self.metrics.follow)
-        self.books.observers += [self.metrics.observe, log_changes]
+        self.repository.observers += [self.metrics.observe, log_changes]
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Keep the reconciler going."""
-        wakeups = Wakeups(self.books, self.reconciler)
-        self.reconciler.spawn(wakeups.follow_feed())
-        self.reconciler.spawn(wakeups.sweep())
+        triggers = Triggers(self.repository, self.reconciler)
+        self.reconciler.spawn(triggers.follow_feed())
+        self.reconciler.spawn(triggers.sweep())
         try:
             yield
         finally:
@@ -72,65 +74,70 @@ class Jobs:
 
     # Reading
 
-    async def book(self, owner: str, job_id: str) -> Book:
-        return _found(await self.books.read(_space(owner, job_id)), job_id)
+    async def snapshot(self, owner: str, job_id: str) -> JobSnapshot:
+        return _found(await self.repository.read(_job_key(owner, job_id)), job_id)
 
-    def view(self, book: Book) -> Job:
-        return job_of(book, self.settings.request_seconds)
+    def view(self, snapshot: JobSnapshot) -> Job:
+        return job_of(snapshot, self.settings.request_seconds)
 
     async def get(self, owner: str, job_id: str) -> Job:
-        return self.view(await self.book(owner, job_id))
+        return self.view(await self.snapshot(owner, job_id))
 
-    async def next_after(self, owner: str, job_id: str, revision: int, seconds: float) -> Book:
+    async def next_after(self, owner: str, job_id: str, revision: int, seconds: float) -> JobSnapshot:
         """The job once it has left `revision`, or as it stands when the time is up."""
-        return _found(await self.books.next_after(_space(owner, job_id), revision, seconds), job_id)
+        return _found(await self.repository.next_after(_job_key(owner, job_id), revision, seconds), job_id)
 
-    async def changes(self, owner: str, job_id: str, after: int = 0) -> AsyncIterator[Book]:
+    async def changes(self, owner: str, job_id: str, after: int = 0) -> AsyncIterator[JobSnapshot]:
         """The job each time it changes, until it has ended or is deleted. A slow reader skips to the newest."""
-        with suppress(Missing):
-            book = await self.book(owner, job_id)
+        with suppress(NotFound):
+            snapshot = await self.snapshot(owner, job_id)
             while True:
-                if book.head.revision != after:
-                    after = book.head.revision
-                    yield book
-                if not book.head.open:
+                if snapshot.job.revision != after:
+                    after = snapshot.job.revision
+                    yield snapshot
+                if not snapshot.job.open:
                     return
-                await asyncio.sleep(WATCH_PAUSE + len(book.tasks) / 1000)  # rendering a large job is not free
-                book = await self.next_after(owner, job_id, after, 60)
+                await asyncio.sleep(WATCH_PAUSE + len(snapshot.tasks) / 1000)  # rendering a large job is not free
+                snapshot = await self.next_after(owner, job_id, after, 60)
 
     async def search(self, owner: str, query: JobQuery) -> JobList:
-        return await search_jobs(self.home, owner, query)
+        return await search_jobs(self.host, owner, query)
 
     async def task(self, owner: str, job_id: str, task_id: str) -> TaskDetail:
         """One task in full. The job's own id gives the supervisor."""
-        book = await self.book(owner, job_id)
-        if (entry := book.find(task_id)) is None:
-            raise Missing(f"The job has no task {task_id[:100]!r}.")
-        detail = TaskDetail(**dict(task_of(entry, book.head)))
-        if entry.result_file and entry.result_chars > len(entry.result or ""):
-            detail.result = await self.books.files(book.space).text(entry.result_file)
-        if client := await self._remotes.client(book, entry) if entry.url else self.home.client:
+        snapshot = await self.snapshot(owner, job_id)
+        if (record := snapshot.find(task_id)) is None:
+            raise NotFound(f"The job has no task {task_id[:100]!r}.")
+        detail = TaskDetail(**dict(task_of(record, snapshot.job)))
+        if record.result_file and record.result_chars > len(record.result or ""):
+            detail.result = await self.repository.files(snapshot.job_key).text(record.result_file)
+        if client := await self._remotes.client(snapshot, record) if record.url else self.host.client:
             with suppress(httpx.HTTPError, TimeoutError):  # not begun, deleted, or on a host that is down
-                state = await asyncio.wait_for(client.threads.get_state(entry.id), TRANSCRIPT_SECONDS)
+                state = await asyncio.wait_for(client.threads.get_state(record.id), TRANSCRIPT_SECONDS)
                 detail.transcript = transcript_of(state["values"])
         return detail
 
     async def files(self, owner: str, job_id: str) -> JobFiles:
-        return self.books.files((await self.book(owner, job_id)).space)
+        return self.repository.files((await self.snapshot(owner, job_id)).job_key)
 
     async def receipt(self, owner: str, job_id: str) -> Receipt:
-        book = await self.book(owner, job_id)
-        if book.head.status != "succeeded" or not book.verdict or not book.verdict.receipt:
-            raise Missing(f"Only a job that has succeeded has a receipt, and this one is {book.head.status}.")
-        return book.verdict.receipt
+        snapshot = await self.snapshot(owner, job_id)
+        if snapshot.job.status != "succeeded" or not snapshot.gate_result or not snapshot.gate_result.receipt:
+            raise NotFound(f"Only a job that has succeeded has a receipt, and this one is {snapshot.job.status}.")
+        return snapshot.gate_result.receipt
 
     async def workers(self) -> list[Worker]:
         found = []
-        for offer in (await self.catalogs.supervisor()).workers:
-            worker = Worker(name=offer.name, description=offer.description, graph_id=offer.graph_id, host=offer.url)
+        for worker_spec in (await self.graph_infos.supervisor()).workers:
+            worker = Worker(
+                name=worker_spec.name,
+                description=worker_spec.description,
+                graph_id=worker_spec.graph_id,
+                host=worker_spec.url,
+            )
             with suppress(Invalid):
-                if not offer.url and (catalog := await self.catalogs.of(offer.graph_id)):
-                    worker.model, worker.tools = catalog.model, catalog.tools
+                if not worker_spec.url and (graph_info := await self.graph_infos.of(worker_spec.graph_id)):
+                    worker.model, worker.tools = graph_info.model, graph_info.tools
             found.append(worker)
         return found
 
@@ -144,87 +151,91 @@ class Jobs:
         *,
         idempotency_key: str | None = None,
         base_url: str = "",
-    ) -> Book:
+    ) -> JobSnapshot:
         """`Upload.open` may be called more than once, and must start from the beginning each time."""
         await asyncio.to_thread(check_job, spec, uploads, self.settings)
         await self._webhooks.check(spec.webhook)
         earlier = await self._earlier(owner, spec)
         submission = Submission(owner, spec, uploads, idempotency_key, base_url, earlier)
-        space = submission.space
-        book = await accept(self.books, self.catalogs, submission, space, self._live.place(owner))
-        self.reconciler.poke(space)
-        return book
+        job_key = submission.job_key
+        snapshot = await accept(self.repository, self.graph_infos, submission, job_key, self._live.place(owner))
+        self.reconciler.poke(job_key)
+        return snapshot
 
-    async def rehearse(self, owner: str, spec: JobSpec) -> None:
+    async def dry_run(self, owner: str, spec: JobSpec) -> None:
         """Refuse what `submit` would refuse, and store nothing."""
         await asyncio.to_thread(check_job, spec, (), self.settings)
         await self._webhooks.check(spec.webhook)
-        await rehearse(self.books, self.catalogs, Submission(owner, spec, earlier=await self._earlier(owner, spec)))
+        await dry_run(
+            self.repository, self.graph_infos, Submission(owner, spec, earlier=await self._earlier(owner, spec))
+        )
 
-    async def cancel(self, owner: str, job_id: str, task_id: str | None = None) -> Book:
+    async def cancel(self, owner: str, job_id: str, task_id: str | None = None) -> JobSnapshot:
         if task_id is None:
             return await self._change(owner, job_id, user_actions.cancel)
-        return await self._change(owner, job_id, lambda draft: user_actions.cancel_task(draft, task_id))
+        return await self._change(owner, job_id, lambda update: user_actions.cancel_task(update, task_id))
 
-    async def retry(self, owner: str, job_id: str, task_id: str | None = None, limits: Limits | None = None) -> Book:
+    async def retry(
+        self, owner: str, job_id: str, task_id: str | None = None, limits: Limits | None = None
+    ) -> JobSnapshot:
         """Only the limits that were set explicitly replace the job's."""
         if limits:
             check_value(limits.model_dump(), "limits", self.settings)
-            await check_prices((await self.book(owner, job_id)).brief.spec, limits, self.catalogs)
-        async with nullcontext() if (await self.book(owner, job_id)).head.open else self._live.place(owner):
+            await check_prices((await self.snapshot(owner, job_id)).job_request.spec, limits, self.graph_infos)
+        async with nullcontext() if (await self.snapshot(owner, job_id)).job.open else self._live.place(owner):
             if task_id is None:
-                return await self._change(owner, job_id, lambda draft: user_actions.retry(draft, limits))
-            return await self._change(owner, job_id, lambda draft: user_actions.retry_task(draft, task_id, limits))
+                return await self._change(owner, job_id, lambda update: user_actions.retry(update, limits))
+            return await self._change(owner, job_id, lambda update: user_actions.retry_task(update, task_id, limits))
 
-    async def send(self, owner: str, job_id: str, text: str) -> Book:
-        return await self._change(owner, job_id, lambda draft: user_actions.leave_note(draft, "message", text))
+    async def send(self, owner: str, job_id: str, text: str) -> JobSnapshot:
+        return await self._change(owner, job_id, lambda update: user_actions.add_message(update, "message", text))
 
-    async def compact(self, owner: str, job_id: str) -> Book:
-        return await self._change(owner, job_id, lambda draft: user_actions.leave_note(draft, "compact"))
+    async def compact(self, owner: str, job_id: str) -> JobSnapshot:
+        return await self._change(owner, job_id, lambda update: user_actions.add_message(update, "compact"))
 
-    async def answer(self, owner: str, job_id: str, request_id: str, value: Any) -> Book:
+    async def answer(self, owner: str, job_id: str, request_id: str, value: Any) -> JobSnapshot:
         check_value(value, "The answer", self.settings)
-        for entry in (await self.book(owner, job_id)).entries:  # outside the job's turn, since a check can be slow
-            for question in entry.questions:
-                if question.id == request_id and request_id not in entry.answered:
+        for record in (await self.snapshot(owner, job_id)).records:  # outside the job's turn, since a check can be slow
+            for question in record.questions:
+                if question.id == request_id and request_id not in record.answered:
                     await check_answer(question, value)
-        return await self._change(owner, job_id, lambda draft: user_actions.answer(draft, request_id, value))
+        return await self._change(owner, job_id, lambda update: user_actions.answer(update, request_id, value))
 
     async def delete(self, owner: str, job_id: str, *, ended_before: float | None = None) -> None:
         """With `ended_before`, a job that is live or ended later raises `Conflict`."""
-        space = (await self._change(owner, job_id, lambda draft: user_actions.delete(draft, ended_before))).space
-        await self.reconciler.reconcile(space)  # stops its runs
-        await self.reconciler.reconcile(space)  # sees that they have stopped, and erases it
+        job_key = (await self._change(owner, job_id, lambda update: user_actions.delete(update, ended_before))).job_key
+        await self.reconciler.reconcile(job_key)  # stops its runs
+        await self.reconciler.reconcile(job_key)  # sees that they have stopped, and erases it
 
-    async def _earlier(self, owner: str, spec: JobSpec) -> Book | None:
+    async def _earlier(self, owner: str, spec: JobSpec) -> JobSnapshot | None:
         try:
-            return await self.book(owner, spec.after) if spec.after else None
-        except Missing as error:
+            return await self.snapshot(owner, spec.after) if spec.after else None
+        except NotFound as error:
             raise Invalid(f"`after` names no job. {error.detail}") from error
 
-    async def _change(self, owner: str, job_id: str, change: Callable[[Draft], None]) -> Book:
-        space = _space(owner, job_id)
-        async with await self.books.turn(job_id):
-            draft = Draft(_found(await self.books.open(space), job_id), self.home.clock.now())
-            change(draft)
-            settle(draft)
+    async def _change(self, owner: str, job_id: str, change: Callable[[JobUpdate], None]) -> JobSnapshot:
+        job_key = _job_key(owner, job_id)
+        async with await self.repository.lock(job_id):
+            update = JobUpdate(_found(await self.repository.load_for_update(job_key), job_id), self.host.clock.now())
+            change(update)
+            settle(update)
             try:
-                return await self.books.commit(draft)
+                return await self.repository.commit(update)
             finally:
-                self.reconciler.poke(space)
+                self.reconciler.poke(job_key)
 
 
-def _space(owner: str, job_id: str) -> Space:
+def _job_key(owner: str, job_id: str) -> JobKey:
     if len(job_id) != UUID_LENGTH or job_id.strip("0123456789abcdef-"):
         raise _no_job(job_id)
-    return Space(owner_label(owner), job_id)
+    return JobKey(owner_label(owner), job_id)
 
 
-def _found(book: Book | None, job_id: str) -> Book:
-    if book is None or book.head.deleting:
+def _found(snapshot: JobSnapshot | None, job_id: str) -> JobSnapshot:
+    if snapshot is None or snapshot.job.deleting:
         raise _no_job(job_id)
-    return book
+    return snapshot
 
 
-def _no_job(job_id: str) -> Missing:
-    return Missing(f"There is no job {job_id[:100]!r}.")
+def _no_job(job_id: str) -> NotFound:
+    return NotFound(f"There is no job {job_id[:100]!r}.")

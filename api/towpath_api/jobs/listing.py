@@ -11,10 +11,10 @@ from towpath.models.job import JobList, Status
 from towpath_api.concurrency import each
 from towpath_api.errors import Invalid
 from towpath_api.host import thread_metadata
-from towpath_api.host.local import Home
+from towpath_api.host.local import LocalHost
 from towpath_api.state.views import summary_of
-from towpath_store.job_record import HEAD, JOB, Head
-from towpath_store.namespaces import Space, owner_label
+from towpath_store.job_record import JOB, JOB_RECORD, JobRecord
+from towpath_store.namespaces import JobKey, owner_label
 
 SCAN_PAGE = 500
 MOST_SCANNED = 20_000
@@ -39,27 +39,27 @@ class Cursor(BaseModel):
     before: AwareDatetime
 
 
-async def search_jobs(home: Home, owner: str, query: JobQuery) -> JobList:
+async def search_jobs(host: LocalHost, owner: str, query: JobQuery) -> JobList:
     wanted = {thread_metadata.OWNER: owner, thread_metadata.KIND: "job"} | (
         {thread_metadata.STATUS: query.status} if query.status else {}
     )
     for key, value in query.metadata.items():
         wanted |= thread_metadata.metadata_label(key, value)
-    ids, cursor = await _scan(home, wanted, query)
+    ids, cursor = await _scan(host, wanted, query)
     label = owner_label(owner)
-    stored = await each(ids, lambda job_id: home.shelf.get(Space(label, job_id).part(JOB), HEAD))
-    heads = [Head.model_validate(value) for value in stored if value]
-    items = [summary_of(head) for head in heads if not head.deleting and query.status in (None, head.status)]
+    stored = await each(ids, lambda job_id: host.store.get(JobKey(label, job_id).part(JOB), JOB_RECORD))
+    job_records = [JobRecord.model_validate(value) for value in stored if value]
+    items = [summary_of(job) for job in job_records if not job.deleting and query.status in (None, job.status)]
     return JobList(items=items, next=cursor and base64.urlsafe_b64encode(cursor.model_dump_json().encode()).decode())
 
 
-async def _scan(home: Home, wanted: dict[str, str], query: JobQuery) -> tuple[list[str], Cursor | None]:
+async def _scan(host: LocalHost, wanted: dict[str, str], query: JobQuery) -> tuple[list[str], Cursor | None]:
     place = _parse(query.cursor) if query.cursor else None
     start = offset = max(place.offset - OVERLAP, 0) if place else 0
     width = SCAN_PAGE if query.text else query.limit + 1 + (place.offset - start if place else 0)
     ids: list[str] = []
     while offset - start < MOST_SCANNED:
-        page = await home.client.threads.search(
+        page = await host.client.threads.search(
             metadata=wanted,
             limit=width,
             offset=offset,

@@ -6,8 +6,8 @@ from contextlib import suppress
 from datetime import datetime
 
 from towpath.models.job import FINAL
-from towpath_api.auth.protocol_policy import ORPHANS
-from towpath_api.errors import Conflict, Missing
+from towpath_api.auth.protocol_policy import DELETED_THREADS
+from towpath_api.errors import Conflict, NotFound
 from towpath_api.host import thread_metadata
 from towpath_api.jobs.jobs import Jobs
 
@@ -17,7 +17,7 @@ PAGE = 500
 LONGEST_PAUSE = 60.0
 
 
-async def keep_tidy(jobs: Jobs) -> None:
+async def run_retention(jobs: Jobs) -> None:
     """Runs for as long as the API does. Any number of replicas may."""
     kept = jobs.settings.retention_days * 86_400 if jobs.settings.retention_days else None
     while True:
@@ -25,31 +25,31 @@ async def keep_tidy(jobs: Jobs) -> None:
         try:
             await _delete_orphans(jobs)
             if kept:
-                await _delete_old(jobs, jobs.home.clock.now() - kept)
+                await _delete_old(jobs, jobs.host.clock.now() - kept)
         except Exception as error:
             log.warning("Old jobs could not be deleted, and will be later: %r", error)
 
 
 async def _delete_orphans(jobs: Jobs) -> None:
-    for job_id, entry in (await jobs.home.shelf.search(ORPHANS)).items():
+    for job_id, record in (await jobs.host.store.search(DELETED_THREADS)).items():
         await asyncio.sleep(1)  # the entry is written just before the thread is deleted
-        if not await jobs.home.client.threads.search(ids=[job_id], limit=1, select=["thread_id"]):
-            with suppress(Missing):
-                await jobs.delete(entry["owner"], job_id)
-        await jobs.home.shelf.delete(ORPHANS, [job_id])
+        if not await jobs.host.client.threads.search(ids=[job_id], limit=1, select=["thread_id"]):
+            with suppress(NotFound):
+                await jobs.delete(record["owner"], job_id)
+        await jobs.host.store.delete(DELETED_THREADS, [job_id])
 
 
 async def _delete_old(jobs: Jobs, cutoff: float) -> None:
     for status in FINAL:
         for owner, job_id in await _created_before(jobs, status, cutoff):
-            with suppress(Missing, Conflict):
+            with suppress(NotFound, Conflict):
                 await jobs.delete(owner, job_id, ended_before=cutoff)
 
 
 async def _created_before(jobs: Jobs, status: str, cutoff: float) -> list[tuple[str, str]]:
     found: list[tuple[str, str]] = []
     while True:
-        page = await jobs.home.client.threads.search(
+        page = await jobs.host.client.threads.search(
             metadata={thread_metadata.KIND: "job", thread_metadata.STATUS: status},
             limit=PAGE,
             offset=len(found),

@@ -10,11 +10,11 @@ from uuid import UUID
 
 from fastapi import Request
 
-from towpath_api.auth.authenticator import door_of
-from towpath_api.errors import Invalid, Missing
+from towpath_api.auth.authenticator import authenticator_of
+from towpath_api.errors import Invalid, NotFound
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.storage.deletion import SHARES
-from towpath_store.namespaces import Space
+from towpath_store.namespaces import JobKey
 
 DEFAULT_SECONDS = 7 * 86_400
 TOKEN = re.compile(r"[A-Za-z0-9_-]{64}")
@@ -33,36 +33,36 @@ class Link:
 
 async def share(jobs: Jobs, owner: str, job_id: str, seconds: float | None = None) -> Link:
     """Make a link to one of the owner's jobs."""
-    space, longest = (await jobs.book(owner, job_id)).space, jobs.settings.max_share_days * 86_400
+    job_key, longest = (await jobs.snapshot(owner, job_id)).job_key, jobs.settings.max_share_days * 86_400
     seconds = min(DEFAULT_SECONDS, longest) if seconds is None else seconds
     if not 0 < seconds <= longest:
         raise Invalid(f"A link lasts more than 0 and at most {longest:,.0f} seconds (TOWPATH_MAX_SHARE_DAYS).")
-    packed = bytes.fromhex(space.owner) + UUID(job_id).bytes + secrets.token_bytes(SECRET_BYTES)
+    packed = bytes.fromhex(job_key.owner) + UUID(job_id).bytes + secrets.token_bytes(SECRET_BYTES)
     link = Link(base64.urlsafe_b64encode(packed).decode(), owner, job_id, time.time() + seconds)
-    async with await jobs.books.turn(job_id):  # so that it cannot be stored just after the job is erased
-        if (book := await jobs.books.open(space)) is None or book.head.deleting:
-            raise Missing(f"There is no job {job_id!r}.")
-        await jobs.home.shelf.put(space.part(SHARES), _hash(link.token), {"expires_at": link.expires_at})
+    async with await jobs.repository.lock(job_id):  # so that it cannot be stored just after the job is erased
+        if (snapshot := await jobs.repository.load_for_update(job_key)) is None or snapshot.job.deleting:
+            raise NotFound(f"There is no job {job_id!r}.")
+        await jobs.host.store.put(job_key.part(SHARES), _hash(link.token), {"expires_at": link.expires_at})
     return link
 
 
 async def unshare(jobs: Jobs, owner: str, job_id: str) -> None:
     """End every link to the job."""
-    part = (await jobs.book(owner, job_id)).space.part(SHARES)
-    await jobs.home.shelf.delete(part, list(await jobs.home.shelf.search(part)))
+    part = (await jobs.snapshot(owner, job_id)).job_key.part(SHARES)
+    await jobs.host.store.delete(part, list(await jobs.host.store.search(part)))
 
 
 async def open_link(jobs: Jobs, request: Request, token: str) -> Link:
-    """Admit a visitor, or raise `Missing`. Visitors have an allowance apart from the owner's."""
+    """Admit a visitor, or raise `NotFound`. Visitors have an allowance apart from the owner's."""
     if TOKEN.fullmatch(token):
         packed = base64.urlsafe_b64decode(token)
-        space = Space(packed[:LABEL_BYTES].hex(), str(UUID(bytes=packed[LABEL_BYTES : LABEL_BYTES + ID_BYTES])))
-        stored = await jobs.home.shelf.get(space.part(SHARES), _hash(token))
-        book = await jobs.books.read(space) if stored and time.time() < stored["expires_at"] else None
-        if stored and book and not book.head.deleting:
-            door_of(request).charge(request, f"visitors of {book.head.owner}")
-            return Link(token, book.head.owner, space.job, stored["expires_at"])
-    raise Missing("This link has expired, or its job has been deleted.")
+        job_key = JobKey(packed[:LABEL_BYTES].hex(), str(UUID(bytes=packed[LABEL_BYTES : LABEL_BYTES + ID_BYTES])))
+        stored = await jobs.host.store.get(job_key.part(SHARES), _hash(token))
+        snapshot = await jobs.repository.read(job_key) if stored and time.time() < stored["expires_at"] else None
+        if stored and snapshot and not snapshot.job.deleting:
+            authenticator_of(request).charge(request, f"visitors of {snapshot.job.owner}")
+            return Link(token, snapshot.job.owner, job_key.job, stored["expires_at"])
+    raise NotFound("This link has expired, or its job has been deleted.")
 
 
 def _hash(token: str) -> str:

@@ -16,16 +16,16 @@ from towpath.models.spec import JobSpec
 from towpath.paths import clean_path
 from towpath_api.errors import Invalid
 from towpath_api.host import thread_metadata
-from towpath_api.host.graph_info import Catalogs
-from towpath_api.jobs.validation import admit
-from towpath_api.state.new_job import new_book
-from towpath_api.state.snapshot import Book
-from towpath_api.storage.deletion import erase
-from towpath_api.storage.repository import Books
+from towpath_api.host.graph_info import GraphInfos
+from towpath_api.jobs.validation import validate_and_plan
+from towpath_api.state.new_job import new_job
+from towpath_api.state.snapshot import JobSnapshot
+from towpath_api.storage.deletion import delete_job
+from towpath_api.storage.repository import JobRepository
 from towpath_store.files.job_files import Upload, new_input_paths
 from towpath_store.graph_info import WORKER_TOOLS
-from towpath_store.job_record import JOB, Brief
-from towpath_store.namespaces import LIVE, Space, owner_label
+from towpath_store.job_record import JOB, JobRequest
+from towpath_store.namespaces import ACTIVE_JOBS, JobKey, owner_label
 from towpath_store.receipts import canonical_sha256
 
 KEYED_JOBS = uuid.UUID("0b8f6c52-3f0a-4f5e-8d3b-746f77706174")
@@ -44,66 +44,76 @@ class Submission:
     uploads: Sequence[Upload] = ()
     idempotency_key: str | None = None
     base_url: str = ""
-    earlier: Book | None = None
+    earlier: JobSnapshot | None = None
 
     @property
-    def space(self) -> Space:
+    def job_key(self) -> JobKey:
         """A key names its job, so a replay finds the first one, on any replica."""
         label = owner_label(self.owner)
         keyed = self.idempotency_key and uuid.uuid5(KEYED_JOBS, f"{label}:{self.idempotency_key}")
-        return Space(label, str(keyed or uuid.uuid4()))
+        return JobKey(label, str(keyed or uuid.uuid4()))
 
 
 async def accept(
-    books: Books, catalogs: Catalogs, submission: Submission, space: Space, place: AbstractAsyncContextManager[None]
-) -> Book:
+    repository: JobRepository,
+    graph_infos: GraphInfos,
+    submission: Submission,
+    job_key: JobKey,
+    place: AbstractAsyncContextManager[None],
+) -> JobSnapshot:
     """Store the job, or return the one that its idempotency key already names. Only a new job takes `place`."""
     uploads = _uploads(submission)
     fingerprint = await asyncio.to_thread(_fingerprint, submission.spec, uploads) if submission.idempotency_key else ""
-    async with await books.turn(space.job), AsyncExitStack() as held:
-        if submission.idempotency_key and (known := await books.open(space)) and not known.head.deleting:
-            if known.brief.fingerprint != fingerprint:
+    async with await repository.lock(job_key.job), AsyncExitStack() as held:
+        if (
+            submission.idempotency_key
+            and (known := await repository.load_for_update(job_key))
+            and not known.job.deleting
+        ):
+            if known.job_request.fingerprint != fingerprint:
                 raise Invalid("This Idempotency-Key has already been used for a different job.")
             return known
         await held.enter_async_context(place)
-        inherited = await _inherited(books, submission.earlier, {upload.path for upload in uploads})
+        inherited = await _inherited(repository, submission.earlier, {upload.path for upload in uploads})
         paths = await _input_paths(uploads, inherited, submission.earlier)
-        spec, model = await admit(submission.spec, paths, catalogs)
-        worker_tools = await catalogs.worker_tools() if spec.synthesize else {}
+        spec, model = await validate_and_plan(submission.spec, paths, graph_infos)
+        worker_tools = await graph_infos.worker_tools() if spec.synthesize else {}
 
-        if submission.idempotency_key and await books.home.shelf.get(LIVE, space.job):
-            await erase(books, space)  # what a try that was cut short left behind
-        await books.keep_live(space)
+        if submission.idempotency_key and await repository.host.store.get(ACTIVE_JOBS, job_key.job):
+            await delete_job(repository, job_key)  # what a try that was cut short left behind
+        await repository.mark_active(job_key)
         if worker_tools:
-            await books.home.shelf.put(space.part(JOB), WORKER_TOOLS, worker_tools)
-        files = books.files(space)
+            await repository.host.store.put(job_key.part(JOB), WORKER_TOOLS, worker_tools)
+        files = repository.files(job_key)
         if earlier := submission.earlier:
-            await files.copy_from(books.files(earlier.space), inherited)
+            await files.copy_from(repository.files(earlier.job_key), inherited)
             uploads += _previous_result(earlier, set(paths))
         if uploads:
             await files.store_inputs(uploads)
         inputs = await files.listing("inputs") if paths or earlier else []
-        brief = Brief(
+        job_request = JobRequest(
             spec=spec,
             fingerprint=fingerprint,
             opening=_opening(spec, inputs, earlier),
             warnings=[f"{info.path} could not be read: {info.problem}" for info in inputs if info.problem],
         )
-        book = new_book(space, submission.owner, brief, model, books.home.clock.now(), base_url=submission.base_url)
-        metadata = thread_metadata.labels_of(book.head, book.head.supervisor)
-        await books.home.client.threads.create(thread_id=space.job, metadata=metadata, if_exists="raise")
-        await books.create(book)
-        return book
+        snapshot = new_job(
+            job_key, submission.owner, job_request, model, repository.host.clock.now(), base_url=submission.base_url
+        )
+        metadata = thread_metadata.metadata_of(snapshot.job, snapshot.job.supervisor)
+        await repository.host.client.threads.create(thread_id=job_key.job, metadata=metadata, if_exists="raise")
+        await repository.create(snapshot)
+        return snapshot
 
 
-async def rehearse(books: Books, catalogs: Catalogs, submission: Submission) -> None:
+async def dry_run(repository: JobRepository, graph_infos: GraphInfos, submission: Submission) -> None:
     """Raise what `accept` would raise about the spec."""
     uploads = _uploads(submission)
-    inherited = await _inherited(books, submission.earlier, {upload.path for upload in uploads})
-    await admit(submission.spec, await _input_paths(uploads, inherited, submission.earlier), catalogs)
+    inherited = await _inherited(repository, submission.earlier, {upload.path for upload in uploads})
+    await validate_and_plan(submission.spec, await _input_paths(uploads, inherited, submission.earlier), graph_infos)
 
 
-async def _input_paths(uploads: list[Upload], inherited: dict[str, str], earlier: Book | None) -> list[str]:
+async def _input_paths(uploads: list[Upload], inherited: dict[str, str], earlier: JobSnapshot | None) -> list[str]:
     """The paths of the job's own and inherited inputs, once it is certain that they can be stored together."""
     paths = sorted([*(upload.path for upload in uploads), *inherited.values()])
     added = [upload.path for upload in _previous_result(earlier, set(paths))] if earlier else []
@@ -136,30 +146,30 @@ def _fingerprint(spec: JobSpec, uploads: list[Upload]) -> str:
     return canonical_sha256([spec.model_dump(mode="json", exclude={"inputs"}, exclude_defaults=True), hashes])
 
 
-async def _inherited(books: Books, earlier: Book | None, taken: set[str]) -> dict[str, str]:
+async def _inherited(repository: JobRepository, earlier: JobSnapshot | None, taken: set[str]) -> dict[str, str]:
     """The earlier job's inputs and outputs, each with its path in the follow-up. A new file of that path wins."""
     if earlier is None:
         return {}
-    if earlier.head.open:
-        raise Invalid(f"`after` needs a finished job, and {earlier.head.id} is {earlier.head.status}.")
-    files = books.files(earlier.space)
+    if earlier.job.open:
+        raise Invalid(f"`after` needs a finished job, and {earlier.job.id} is {earlier.job.status}.")
+    files = repository.files(earlier.job_key)
     inputs = {info.path: info.path.removeprefix("inputs/") for info in await files.listing("inputs")}
     inherited = {source: path for source, path in inputs.items() if not path.startswith(f"{PREVIOUS}/")}
     inherited |= {info.path: f"{PREVIOUS}/{info.path}" for info in await files.listing("outputs")}
     return {source: path for source, path in inherited.items() if path not in taken}
 
 
-def _result_text(earlier: Book) -> str | None:
-    receipt = earlier.verdict and earlier.verdict.receipt
-    return receipt.result.text if receipt and earlier.head.status == "succeeded" else None
+def _result_text(earlier: JobSnapshot) -> str | None:
+    receipt = earlier.gate_result and earlier.gate_result.receipt
+    return receipt.result.text if receipt and earlier.job.status == "succeeded" else None
 
 
-def _previous_result(earlier: Book, taken: set[str]) -> list[Upload]:
+def _previous_result(earlier: JobSnapshot, taken: set[str]) -> list[Upload]:
     path, text = f"{PREVIOUS}/result.md", _result_text(earlier)
     return [Upload(path, partial(io.BytesIO, text.encode()))] if text and path not in taken else []
 
 
-def _opening(spec: JobSpec, inputs: list[FileInfo], earlier: Book | None) -> str:
+def _opening(spec: JobSpec, inputs: list[FileInfo], earlier: JobSnapshot | None) -> str:
     """The supervisor's first message: the prompt, then what else it must know about the job."""
     parts = [spec.prompt]
     if earlier:
@@ -169,7 +179,7 @@ def _opening(spec: JobSpec, inputs: list[FileInfo], earlier: Book | None) -> str
             if text
             else "It gave no result."
         )
-        parts.append(f"This follows an earlier job, which asked: {earlier.head.prompt}\n{ending}")
+        parts.append(f"This follows an earlier job, which asked: {earlier.job.prompt}\n{ending}")
     if inputs:
         listed = [f"/{info.path}" + (" (cannot be read)" if info.problem else "") for info in inputs[:LISTED_INPUTS]]
         more = f", and {len(inputs) - LISTED_INPUTS} more" if len(inputs) > LISTED_INPUTS else ""

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from towpath.models.spec import JobSpec, Limits, PlannedTask
 from towpath_api.errors import Invalid
-from towpath_api.host.graph_info import Catalogs
-from towpath_store.graph_info import Catalog, Offer
+from towpath_api.host.graph_info import GraphInfos
+from towpath_store.graph_info import GraphInfo, WorkerSpec
 from towpath_store.pricing import has_price
 from towpath_store.schemas import schema_flaw
 
@@ -15,61 +15,61 @@ FINDER_TASKS = 8
 SET_A_MODEL = "Set TOWPATH_MODEL on the server, for example to anthropic:claude-sonnet-4-6."
 
 
-async def admit(spec: JobSpec, paths: Sequence[str], catalogs: Catalogs) -> tuple[JobSpec, str | None]:
+async def validate_and_plan(spec: JobSpec, paths: Sequence[str], graph_infos: GraphInfos) -> tuple[JobSpec, str | None]:
     """Return the spec as it will run, without its file contents, and its model. `paths` names every input."""
-    catalog = await catalogs.supervisor()
-    if spec.model and not catalog.any_model:
-        if catalog.model not in (spec.model, spec.model.partition(":")[2]):
+    graph_info = await graph_infos.supervisor()
+    if spec.model and not graph_info.any_model:
+        if graph_info.model not in (spec.model, spec.model.partition(":")[2]):
             raise Invalid("This project sets its own models, so a job cannot choose another. Leave `model` out.")
         spec = spec.model_copy(update={"model": None})
-    model = spec.model or catalog.model
-    plan = _plan(spec, paths, catalog, model)
+    model = spec.model or graph_info.model
+    plan = _plan(spec, paths, graph_info, model)
     spec = spec.model_copy(update={"inputs": {}, "tasks": plan, "each": None})
     spec.synthesize = model is not None and (spec.synthesize or not plan)
-    _check_plan(spec, paths, catalog)
+    _check_plan(spec, paths, graph_info)
     if spec.output_schema is not None and (flaw := await schema_flaw(spec.output_schema)):
         raise Invalid(f"output_schema {flaw}")
     if spec.rubric and model is None:
         raise Invalid(f"A rubric is graded by a model, and none is set. {SET_A_MODEL}")
-    for name, each in (await _model_users(spec, catalogs)).items():
+    for name, each in (await _model_users(spec, graph_infos)).items():
         if not (spec.model or each.model):
             raise Invalid(f"The worker {name!r} needs a model, and none is set. {SET_A_MODEL}")
         if each.model_problem and not spec.model:
             raise Invalid(each.model_problem)
-    await check_prices(spec, spec.limits, catalogs)
+    await check_prices(spec, spec.limits, graph_infos)
     return spec, model
 
 
-async def check_prices(spec: JobSpec, limits: Limits, catalogs: Catalogs) -> None:
+async def check_prices(spec: JobSpec, limits: Limits, graph_infos: GraphInfos) -> None:
     """A cost limit that could not be kept is refused."""
     if limits.max_cost_usd is None:
         return
-    for catalog in (await _model_users(spec, catalogs, possible=True)).values():
-        if (model := spec.model or catalog.model) and not await asyncio.to_thread(has_price, model):
+    for graph_info in (await _model_users(spec, graph_infos, possible=True)).values():
+        if (model := spec.model or graph_info.model) and not await asyncio.to_thread(has_price, model):
             raise Invalid(f"max_cost_usd cannot be kept: no price is known for the model {model}. Use max_tokens.")
 
 
-async def _model_users(spec: JobSpec, catalogs: Catalogs, *, possible: bool = False) -> dict[str, Catalog]:
+async def _model_users(spec: JobSpec, graph_infos: GraphInfos, *, possible: bool = False) -> dict[str, GraphInfo]:
     """The graphs on this host that are sure to call a model for this job or, with `possible`, that may."""
-    supervisor = await catalogs.supervisor()
+    supervisor = await graph_infos.supervisor()
     planned = {task.worker for task in spec.tasks or []}
     users = {"supervisor": supervisor} if spec.synthesize or spec.rubric else {}
-    for offer in supervisor.workers:
-        wanted = offer.name in planned or (possible and spec.synthesize)
-        if wanted and not offer.url and (catalog := await catalogs.of(offer.graph_id)):
-            users[offer.name] = catalog
+    for worker_spec in supervisor.workers:
+        wanted = worker_spec.name in planned or (possible and spec.synthesize)
+        if wanted and not worker_spec.url and (graph_info := await graph_infos.of(worker_spec.graph_id)):
+            users[worker_spec.name] = graph_info
     return users
 
 
-def _plan(spec: JobSpec, paths: Sequence[str], catalog: Catalog, model: str | None) -> list[PlannedTask] | None:
+def _plan(spec: JobSpec, paths: Sequence[str], graph_info: GraphInfo, model: str | None) -> list[PlannedTask] | None:
     if spec.each is not None:
-        _offer(spec.each, catalog)
+        _worker_spec(spec.each, graph_info)
         if not paths:
             raise Invalid("`each` makes one task for each input file, and the job has no input files.")
         return [PlannedTask(worker=spec.each, description=_about(spec, path), inputs=[path]) for path in paths]
     if spec.tasks or model:
         return spec.tasks
-    if all(offer.name != FINDER for offer in catalog.workers):
+    if all(worker_spec.name != FINDER for worker_spec in graph_info.workers):
         raise Invalid("This project's supervisor has no model, so a job must bring its own `tasks`.")
     if not paths:
         raise Invalid(f"With no model set, a job can only search its input files, and this one has none. {SET_A_MODEL}")
@@ -83,19 +83,19 @@ def _about(spec: JobSpec, path: str) -> str:
     return spec.prompt if spec.each == FINDER else f"{spec.prompt[:190_000]}\n\nFile: /inputs/{path}"
 
 
-def _offer(name: str, catalog: Catalog) -> Offer:
-    for offer in catalog.workers:
-        if offer.name == name:
-            return offer
-    known = ", ".join(offer.name for offer in catalog.workers) or "none"
+def _worker_spec(name: str, graph_info: GraphInfo) -> WorkerSpec:
+    for worker_spec in graph_info.workers:
+        if worker_spec.name == name:
+            return worker_spec
+    known = ", ".join(worker_spec.name for worker_spec in graph_info.workers) or "none"
     raise Invalid(f"There is no worker named {name[:100]!r}. The workers are: {known}.")
 
 
-def _check_plan(spec: JobSpec, paths: Sequence[str], catalog: Catalog) -> None:
+def _check_plan(spec: JobSpec, paths: Sequence[str], graph_info: GraphInfo) -> None:
     tasks, inputs = spec.tasks or [], set(paths)
     if len(tasks) > spec.limits.max_tasks:
         raise Invalid(f"The plan has {len(tasks)} tasks, and the limit max_tasks is {spec.limits.max_tasks}.")
     for number, task in enumerate(tasks, 1):
-        _offer(task.worker, catalog)
+        _worker_spec(task.worker, graph_info)
         if missing := next((path for path in task.inputs or [] if path not in inputs), None):
             raise Invalid(f"Task {number} names the input {missing!r}, which is not among the job's input files.")

@@ -12,20 +12,20 @@ from mcp.types import CallToolResult, Tool
 from starlette.types import Message, Receive, Scope, Send
 
 from towpath_api.mcp import revision_2026_07
-from towpath_api.mcp.tools import INSTRUCTIONS, LISTED, Caller, Json, call_tool
+from towpath_api.mcp.tools import INSTRUCTIONS, LISTED, Json, McpCaller, call_tool
 
 VERSION = version("towpath")
 logging.getLogger("mcp.server").setLevel(logging.WARNING)  # it logs two lines for each request
 
 
-async def respond(request: Request, caller: Caller) -> Response:
+async def respond(request: Request, caller: McpCaller) -> Response:
     body, revision = await request.body(), request.headers.get("mcp-protocol-version")
     if revision is None or revision in SUPPORTED_PROTOCOL_VERSIONS:
         return SdkResponse(_server(caller), body)
     return await revision_2026_07.respond(body, request.headers, caller, VERSION)
 
 
-def _server(caller: Caller) -> Server:
+def _server(caller: McpCaller) -> Server:
     """One for each request, so that it can act as no other owner."""
     server: Server = Server("towpath", VERSION, INSTRUCTIONS)
 

@@ -13,10 +13,10 @@ from mcp.shared.exceptions import McpError
 from mcp.types import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR, ErrorData
 from pydantic import BaseModel, Field, StrictInt, ValidationError
 
-from towpath_api.errors import Invalid, Missing
+from towpath_api.errors import Invalid, NotFound
 from towpath_api.http.problems import invalid
 from towpath_api.mcp import tasks
-from towpath_api.mcp.tools import INSTRUCTIONS, LISTED, TOOLS, Caller, Json, call_tool
+from towpath_api.mcp.tools import INSTRUCTIONS, LISTED, TOOLS, Json, McpCaller, call_tool
 
 REVISION = "2026-07-28"
 META = "io.modelcontextprotocol/"
@@ -56,7 +56,7 @@ class Envelope(BaseModel):
     params: Json = Field(default_factory=dict)
 
 
-async def respond(body: bytes, headers: Mapping[str, str], caller: Caller, version: str) -> Response:
+async def respond(body: bytes, headers: Mapping[str, str], caller: McpCaller, version: str) -> Response:
     try:
         request = Envelope.model_validate_json(body)
     except ValidationError as error:
@@ -68,7 +68,7 @@ async def respond(body: bytes, headers: Mapping[str, str], caller: Caller, versi
         result = await _dispatch(request.method, _params(request, headers), caller)
     except McpError as error:
         return _failure(request.id, error.error, 404 if error.error.code == METHOD_NOT_FOUND else 400)
-    except (Missing, Invalid) as problem:
+    except (NotFound, Invalid) as problem:
         return _failure(request.id, ErrorData(code=INVALID_PARAMS, message=problem.detail), 200)
     signed = {"resultType": "complete", "_meta": {f"{META}serverInfo": {"name": "towpath", "version": version}}}
     return JSONResponse({"jsonrpc": "2.0", "id": request.id, "result": signed | result})
@@ -94,7 +94,7 @@ def _params(request: Envelope, headers: Mapping[str, str]) -> Params:
     return params
 
 
-async def _dispatch(method: str, params: Params, caller: Caller) -> Json:
+async def _dispatch(method: str, params: Params, caller: McpCaller) -> Json:
     capabilities = params.meta.capabilities
     takes_tasks = tasks.EXTENSION in capabilities.extensions
     match method:
@@ -104,7 +104,7 @@ async def _dispatch(method: str, params: Params, caller: Caller) -> Json:
         case "tools/list":
             return {"tools": [tasks.wire(tool) for tool in LISTED], **CACHEABLE}
         case "tools/call" if params.name not in TOOLS:
-            raise Missing(f"There is no tool named {params.name[:100]!r}.")
+            raise NotFound(f"There is no tool named {params.name[:100]!r}.")
         case "tools/call":
             result = await call_tool(caller, params.name, params.arguments or {})
             if takes_tasks and params.name == "submit_job" and result.structuredContent:

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from towpath.models.job import Job
 from towpath_api.errors import Conflict
 from towpath_api.mcp.forms import answer_in, form_for
-from towpath_api.mcp.tools import Caller, Json, digest, result_of
+from towpath_api.mcp.tools import Json, McpCaller, digest, result_of
 
 EXTENSION = "io.modelcontextprotocol/tasks"
 POLL_MILLISECONDS = 2_000
@@ -17,13 +17,13 @@ def wire(model: BaseModel) -> Json:
     return model.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
-async def created(caller: Caller, job_id: str) -> Json:
-    return _task(caller.view(await caller.jobs.book(caller.owner, job_id))) | {"resultType": "task"}
+async def created(caller: McpCaller, job_id: str) -> Json:
+    return _task(caller.view(await caller.jobs.snapshot(caller.owner, job_id))) | {"resultType": "task"}
 
 
-async def get(caller: Caller, job_id: str, *, forms: bool) -> Json:
+async def get(caller: McpCaller, job_id: str, *, forms: bool) -> Json:
     """To a client that cannot show `forms`, a job that needs input is still working, and its message says why."""
-    job = caller.view(await caller.jobs.book(caller.owner, job_id))
+    job = caller.view(await caller.jobs.snapshot(caller.owner, job_id))
     task = _task(job)
     if task["status"] == "completed":
         result = result_of(digest(job), failed=job.status == "failed")
@@ -34,7 +34,7 @@ async def get(caller: Caller, job_id: str, *, forms: bool) -> Json:
     return task
 
 
-async def update(caller: Caller, job_id: str, responses: dict[str, Json]) -> Json:
+async def update(caller: McpCaller, job_id: str, responses: dict[str, Json]) -> Json:
     """A response to a request that is no longer open is ignored, as the extension asks."""
     for request in (await caller.jobs.get(caller.owner, job_id)).requests:
         if (value := answer_in(request, responses.get(request.id, {}))) is not None:
@@ -43,7 +43,7 @@ async def update(caller: Caller, job_id: str, responses: dict[str, Json]) -> Jso
     return {}
 
 
-async def cancel(caller: Caller, job_id: str) -> Json:
+async def cancel(caller: McpCaller, job_id: str) -> Json:
     with suppress(Conflict):  # it ended first
         await caller.jobs.cancel(caller.owner, job_id)
     return {}

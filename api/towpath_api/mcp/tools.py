@@ -13,11 +13,11 @@ from pydantic import Field, JsonValue, ValidationError
 from towpath.models.job import Job, JobSummary, Status
 from towpath.models.spec import JobSpec, Strict, Text
 from towpath.paths import clean_path
-from towpath_api.errors import Invalid, Missing, Problem
+from towpath_api.errors import Invalid, NotFound, Problem
 from towpath_api.http.problems import invalid
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.jobs.listing import JobQuery
-from towpath_api.state.snapshot import Book
+from towpath_api.state.snapshot import JobSnapshot
 
 Json = dict[str, Any]
 
@@ -30,15 +30,15 @@ PAGE_CHARS = 40_000
 
 
 @dataclass(frozen=True)
-class Caller:
+class McpCaller:
     """Who is calling, and at which address."""
 
     jobs: Jobs
     owner: str
     base_url: str
 
-    def view(self, book: Book) -> Job:
-        return self.jobs.view(book).model_copy(update={"url": f"{self.base_url}/jobs/{book.head.id}"})
+    def view(self, snapshot: JobSnapshot) -> Job:
+        return self.jobs.view(snapshot).model_copy(update={"url": f"{self.base_url}/jobs/{snapshot.job.id}"})
 
 
 def digest(job: Job) -> Json:
@@ -55,11 +55,11 @@ class SubmitJob(JobSpec):
 
     idempotency_key: str | None = Field(None, max_length=255, description="Sent again, it gives the first job.")
 
-    async def run(self, caller: Caller) -> Json:
+    async def run(self, caller: McpCaller) -> Json:
         spec = JobSpec.model_validate(self.model_dump(exclude_unset=True, exclude={"idempotency_key"}))
         key = self.idempotency_key
-        book = await caller.jobs.submit(caller.owner, spec, idempotency_key=key, base_url=caller.base_url)
-        return digest(caller.view(book))
+        snapshot = await caller.jobs.submit(caller.owner, spec, idempotency_key=key, base_url=caller.base_url)
+        return digest(caller.view(snapshot))
 
 
 class GetJob(Strict):
@@ -68,11 +68,11 @@ class GetJob(Strict):
     job_id: str
     wait_seconds: float = Field(0, ge=0, le=50, description="Hold the answer until the job ends or needs input.")
 
-    async def run(self, caller: Caller) -> Json:
-        book, deadline = await caller.jobs.book(caller.owner, self.job_id), time.monotonic() + self.wait_seconds
-        while book.head.status in ("queued", "running") and (left := deadline - time.monotonic()) > 0:
-            book = await caller.jobs.next_after(caller.owner, self.job_id, book.head.revision, left)
-        return digest(caller.view(book))
+    async def run(self, caller: McpCaller) -> Json:
+        snapshot, deadline = await caller.jobs.snapshot(caller.owner, self.job_id), time.monotonic() + self.wait_seconds
+        while snapshot.job.status in ("queued", "running") and (left := deadline - time.monotonic()) > 0:
+            snapshot = await caller.jobs.next_after(caller.owner, self.job_id, snapshot.job.revision, left)
+        return digest(caller.view(snapshot))
 
 
 class ListJobs(Strict):
@@ -83,7 +83,7 @@ class ListJobs(Strict):
     limit: int = Field(20, ge=1, le=200)
     cursor: str | None = Field(None, description="The `next` of the page before.")
 
-    async def run(self, caller: Caller) -> Json:
+    async def run(self, caller: McpCaller) -> Json:
         found = await caller.jobs.search(caller.owner, JobQuery(self.status, self.query, {}, self.limit, self.cursor))
         for item in found.items:
             item.url = f"{caller.base_url}/jobs/{item.id}"
@@ -97,7 +97,7 @@ class AnswerRequest(Strict):
     request_id: str
     value: JsonValue = Field(description='An approval takes {"decisions": [{"type": "approve"}]}, one per action.')
 
-    async def run(self, caller: Caller) -> Json:
+    async def run(self, caller: McpCaller) -> Json:
         return digest(caller.view(await caller.jobs.answer(caller.owner, self.job_id, self.request_id, self.value)))
 
 
@@ -107,7 +107,7 @@ class SteerJob(Strict):
     job_id: str
     text: Text = Field(max_length=20_000)
 
-    async def run(self, caller: Caller) -> Json:
+    async def run(self, caller: McpCaller) -> Json:
         return digest(caller.view(await caller.jobs.send(caller.owner, self.job_id, self.text)))
 
 
@@ -116,7 +116,7 @@ class CancelJob(Strict):
 
     job_id: str
 
-    async def run(self, caller: Caller) -> Json:
+    async def run(self, caller: McpCaller) -> Json:
         return digest(caller.view(await caller.jobs.cancel(caller.owner, self.job_id)))
 
 
@@ -127,14 +127,14 @@ class ReadJobFile(Strict):
     path: str
     offset: int = Field(0, ge=0, description="The `next_offset` of the part before.")
 
-    async def run(self, caller: Caller) -> Json:
+    async def run(self, caller: McpCaller) -> Json:
         files = await caller.jobs.files(caller.owner, self.job_id)
         try:
             path = clean_path(self.path)
         except ValueError as error:
             raise Invalid(f"No file can have that name: {error}.") from error
         if (text := await files.text(path)) is None:
-            raise Missing(f"The job has no text file {path!r}.")
+            raise NotFound(f"The job has no text file {path!r}.")
         end = self.offset + PAGE_CHARS
         return {"text": text[self.offset : end], "next_offset": end if end < len(text) else None}
 
@@ -142,7 +142,7 @@ class ReadJobFile(Strict):
 class ListWorkers(Strict):
     """The workers that a job's `tasks` and `each` may name."""
 
-    async def run(self, caller: Caller) -> Json:
+    async def run(self, caller: McpCaller) -> Json:
         return {"items": [worker.model_dump(mode="json") for worker in await caller.jobs.workers()]}
 
 
@@ -164,12 +164,12 @@ LISTED = [
 ]
 
 
-async def call_tool(caller: Caller, name: str, arguments: Json) -> CallToolResult:
+async def call_tool(caller: McpCaller, name: str, arguments: Json) -> CallToolResult:
     """A refusal is a result, so that the model can read it and try again."""
     try:
         if name not in TOOLS:
-            raise Missing(f"There is no tool named {name[:100]!r}.")
-        run: Callable[[Caller], Awaitable[Json]] = TOOLS[name][0].model_validate(arguments).run
+            raise NotFound(f"There is no tool named {name[:100]!r}.")
+        run: Callable[[McpCaller], Awaitable[Json]] = TOOLS[name][0].model_validate(arguments).run
         return result_of(await run(caller))
     except ValidationError as error:
         text = invalid(error.errors()).detail

@@ -4,11 +4,11 @@ from fastapi import APIRouter
 
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.pages.routes.files import download_routes
-from towpath_api.pages.routes.job import view_routes
-from towpath_api.pages.routes.job_actions import control_routes
-from towpath_api.pages.routes.job_list import overview_routes
+from towpath_api.pages.routes.job import job_pages
+from towpath_api.pages.routes.job_actions import job_action_pages
+from towpath_api.pages.routes.job_list import job_list_routes
 from towpath_api.pages.routes.schedules import schedule_pages
-from towpath_api.pages.routes.session import entry_routes
+from towpath_api.pages.routes.session import session_routes
 from towpath_api.pages.templating import asset_routes
 from towpath_api.pages.viewer import AS_OWNER, by_link
 from towpath_api.schedules import Schedules
@@ -19,11 +19,11 @@ __all__ = ["page_routes"]
 def page_routes(jobs: Jobs, schedules: Schedules) -> APIRouter:
     router = APIRouter()
     router.include_router(asset_routes())
-    router.include_router(overview_routes(jobs))
-    router.include_router(control_routes(jobs))
-    router.include_router(entry_routes(jobs))
-    for way in (AS_OWNER, by_link(jobs)):
-        router.include_router(view_routes(jobs, way))
-        router.include_router(download_routes(jobs, way))
+    router.include_router(job_list_routes(jobs))
+    router.include_router(job_action_pages(jobs))
+    router.include_router(session_routes(jobs))
+    for mount in (AS_OWNER, by_link(jobs)):
+        router.include_router(job_pages(jobs, mount))
+        router.include_router(download_routes(jobs, mount))
     router.include_router(schedule_pages(jobs, schedules))
     return router

@@ -14,7 +14,7 @@ from jinja2 import DictLoader, Environment, StrictUndefined
 from towpath.models.job import FINAL
 from towpath.models.spec import Limits
 from towpath_api.auth.dependencies import signed_in_as
-from towpath_api.errors import Missing
+from towpath_api.errors import NotFound
 from towpath_api.http.problems import ProblemRoute
 from towpath_api.pages import formatting, forms, gauges, markdown
 
@@ -119,7 +119,7 @@ def asset_routes() -> APIRouter:
     @router.get("/assets/{edition}/{name}")
     async def asset(edition: str, name: str) -> Response:
         if name not in ASSETS:
-            raise Missing(f"There is no asset {name[:100]!r}.")
+            raise NotFound(f"There is no asset {name[:100]!r}.")
         keep = "public, max-age=31536000, immutable" if edition == EDITION else "no-cache"
         return Response(ASSETS[name], headers={"Cache-Control": keep}, media_type=MEDIA_TYPES[Path(name).suffix])
 

@@ -17,7 +17,7 @@ NOTICES = {
 
 
 @dataclass
-class Call:
+class ToolCallView:
     """`answer` is None while the tool runs."""
 
     name: str
@@ -31,7 +31,7 @@ class Turn:
 
     number: int
     message: Message
-    calls: list[Call] = field(default_factory=list)
+    calls: list[ToolCallView] = field(default_factory=list)
 
     @property
     def label(self) -> str:
@@ -53,5 +53,7 @@ def turns_of(messages: list[Message]) -> list[Turn]:
         if call := next((each for each in calls if not each.answer and each.name == message.name), None):
             call.answer = message
         else:
-            turns.append(Turn(number, message, [Call(each["name"], each["args"]) for each in message.tool_calls]))
+            turns.append(
+                Turn(number, message, [ToolCallView(each["name"], each["args"]) for each in message.tool_calls])
+            )
     return turns

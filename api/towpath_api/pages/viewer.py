@@ -12,7 +12,7 @@ from towpath_api.pages.templating import root_of
 
 
 @dataclass(frozen=True)
-class Visit:
+class Viewer:
     """Whose job is being looked at. Without `controls` a page has no forms and no links to other jobs."""
 
     owner: str
@@ -22,25 +22,25 @@ class Visit:
 
 
 @dataclass(frozen=True)
-class Way:
+class Mount:
     """A route prefix, and the dependency that admits a visitor to it."""
 
     prefix: str
-    admit: Callable[..., Awaitable[Visit]]
+    admit: Callable[..., Awaitable[Viewer]]
 
 
-async def _as_owner(request: Request, owner: Owner, job_id: str) -> Visit:
-    return Visit(owner, job_id, f"{root_of(request)}/jobs/{job_id}", controls=True)
+async def _as_owner(request: Request, owner: Owner, job_id: str) -> Viewer:
+    return Viewer(owner, job_id, f"{root_of(request)}/jobs/{job_id}", controls=True)
 
 
-AS_OWNER = Way("/jobs/{job_id}", _as_owner)
+AS_OWNER = Mount("/jobs/{job_id}", _as_owner)
 
 
-def by_link(jobs: Jobs) -> Way:
+def by_link(jobs: Jobs) -> Mount:
     """The way in for whoever holds a share link."""
 
-    async def admit(request: Request, token: str) -> Visit:
+    async def admit(request: Request, token: str) -> Viewer:
         link = await open_link(jobs, request, token)
-        return Visit(link.owner, link.job_id, f"{root_of(request)}/shared/{token}", controls=False)
+        return Viewer(link.owner, link.job_id, f"{root_of(request)}/shared/{token}", controls=False)
 
-    return Way("/shared/{token}", admit)
+    return Mount("/shared/{token}", admit)

@@ -7,16 +7,16 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from towpath_api.errors import TooMany
+from towpath_api.errors import RateLimited
 from towpath_api.host import thread_metadata
-from towpath_api.host.local import Home
+from towpath_api.host.local import LocalHost
 
 LIVE_STATUSES = ("queued", "running", "needs_input")
 TRUSTED_SECONDS = 30.0
 
 
 @dataclass
-class Tally:
+class JobCount:
     """`stored` never falls between counts, so it errs high, but for what other replicas have taken since."""
 
     stored: int = 0
@@ -25,15 +25,15 @@ class Tally:
     counting: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
-class LiveJobs:
-    def __init__(self, home: Home, most: int) -> None:
-        self._home = home
+class ActiveJobLimit:
+    def __init__(self, host: LocalHost, most: int) -> None:
+        self._host = host
         self._most = most
-        self._tallies: defaultdict[str, Tally] = defaultdict(Tally)
+        self._tallies: defaultdict[str, JobCount] = defaultdict(JobCount)
 
     @asynccontextmanager
     async def place(self, owner: str) -> AsyncIterator[None]:
-        """Keep a place for a job that the block makes live, or raise `TooMany`."""
+        """Keep a place for a job that the block makes live, or raise `RateLimited`."""
         tally = self._tallies[owner]
         async with tally.counting:
             if time.monotonic() > tally.good_until or tally.stored + tally.arriving >= self._most:
@@ -42,7 +42,7 @@ class LiveJobs:
                 tally.stored += counted - before  # keeps the jobs that were stored during the count
                 tally.good_until = time.monotonic() + TRUSTED_SECONDS
             if tally.stored + tally.arriving >= self._most:
-                raise TooMany(f"You have {self._most:,} live jobs (TOWPATH_MAX_LIVE_JOBS). Cancel one, or wait.")
+                raise RateLimited(f"You have {self._most:,} live jobs (TOWPATH_MAX_LIVE_JOBS). Cancel one, or wait.")
             tally.arriving += 1
         try:
             yield
@@ -51,7 +51,7 @@ class LiveJobs:
             tally.arriving -= 1
 
     async def _count(self, owner: str) -> int:
-        wanted, threads = {thread_metadata.OWNER: owner, thread_metadata.KIND: "job"}, self._home.client.threads
+        wanted, threads = {thread_metadata.OWNER: owner, thread_metadata.KIND: "job"}, self._host.client.threads
         return sum(
             [await threads.count(metadata=wanted | {thread_metadata.STATUS: status}) for status in LIVE_STATUSES]
         )

@@ -5,13 +5,13 @@ from collections import Counter, OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from towpath_api.errors import TooMany
+from towpath_api.errors import RateLimited
 
 BURST_SECONDS = 2.0
 REMEMBERED = 100_000
 
 
-class Rate:
+class RateLimiter:
     """Admits `per_second` requests for each caller, and two seconds' worth at once."""
 
     def __init__(self, per_second: float) -> None:
@@ -21,7 +21,7 @@ class Rate:
     def spend(self, caller: str, now: float) -> None:
         paid_until = max(self._paid_until.get(caller, now), now)
         if (early := paid_until - now - BURST_SECONDS) >= 0:
-            raise TooMany(
+            raise RateLimited(
                 f"More than {self._per_second:g} requests a second (TOWPATH_MAX_REQUESTS_PER_SECOND).",
                 math.floor(early) + 1,
             )
@@ -31,7 +31,7 @@ class Rate:
             self._paid_until.popitem(last=False)
 
 
-class Streams:
+class ConnectionLimiter:
     """Counts each caller's open streams, downloads and long polls."""
 
     def __init__(self, most: int) -> None:
@@ -41,7 +41,7 @@ class Streams:
     @contextmanager
     def hold(self, caller: str) -> Iterator[None]:
         if self._open[caller] >= self._most:
-            raise TooMany(f"{self._most:,} streams and long polls are open already (TOWPATH_MAX_OWNER_STREAMS).")
+            raise RateLimited(f"{self._most:,} streams and long polls are open already (TOWPATH_MAX_OWNER_STREAMS).")
         self._open[caller] += 1
         try:
             yield

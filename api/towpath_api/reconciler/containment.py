@@ -8,8 +8,8 @@ from typing import Literal, TypeVar
 import httpx
 
 from towpath_api.errors import Problem
-from towpath_api.state.observations import Sighting, unexpected
-from towpath_store.task_record import Entry
+from towpath_api.state.observations import ThreadObservation, unexpected
+from towpath_store.task_record import TaskRecord
 
 log = logging.getLogger(__name__)
 
@@ -20,19 +20,21 @@ PATIENCE = 60.0
 
 
 def contained(
-    call: Callable[[Entry], Awaitable[T]], state: Literal["failed", "refused"]
-) -> Callable[[Entry], Awaitable[T | Sighting]]:
+    call: Callable[[TaskRecord], Awaitable[T]], state: Literal["failed", "refused"]
+) -> Callable[[TaskRecord], Awaitable[T | ThreadObservation]]:
     """The call, with a sighting in place of an error: `unreachable` if the error may pass, and else `state`."""
 
-    async def guarded(entry: Entry) -> T | Sighting:
+    async def guarded(record: TaskRecord) -> T | ThreadObservation:
         try:
             async with asyncio.timeout(PATIENCE):
-                return await call(entry)
+                return await call(record)
         except Exception as error:
-            if entry.halt or _may_pass(error):
-                log.warning("Thread %s will be tried again: %r", entry.id, error)
-                return Sighting(entry.id, entry.turn, "unreachable", trouble=f"waiting for the host: {_cause(error)}")
-            return Sighting(entry.id, entry.turn, state, fault=unexpected(entry, error))
+            if record.cancel_requested or _may_pass(error):
+                log.warning("Thread %s will be tried again: %r", record.id, error)
+                return ThreadObservation(
+                    record.id, record.generation, "unreachable", blocked_reason=f"waiting for the host: {_cause(error)}"
+                )
+            return ThreadObservation(record.id, record.generation, state, failure=unexpected(record, error))
 
     return guarded
 

@@ -16,14 +16,14 @@ from towpath.models.job import JobError, Usage
 from towpath.models.result import Passage, Result
 from towpath_api.host import thread_metadata
 from towpath_api.host.messages import messages_in, text_of
-from towpath_api.host.state_files import bring_back
-from towpath_api.state.observations import CRASHED, Outcome, Sighting
+from towpath_api.host.state_files import import_task_files
+from towpath_api.state.observations import CRASHED, TaskResult, ThreadObservation
 from towpath_store.files.job_files import JobFiles
 from towpath_store.gate_result import ABANDONED, ERROR_KEY
 from towpath_store.pricing import usage_of
 from towpath_store.redaction import redact
-from towpath_store.task_record import Entry
-from towpath_store.telemetry import Fault
+from towpath_store.task_record import TaskRecord
+from towpath_store.telemetry import RunFailure
 
 RESULT_CHARS = 4_000
 RESULT_FILE = "task-result.md"
@@ -51,101 +51,107 @@ def interrupts_of(thread: Mapping[str, Any]) -> list[dict[str, Any]]:
     return list({each["id"]: each for each in listed if "id" in each}.values())
 
 
-def gone(entry: Entry) -> Sighting:
+def gone(record: TaskRecord) -> ThreadObservation:
     """The sighting of a thread that no longer exists."""
-    fault = Fault(code="thread_deleted", message="Its thread was deleted at the host.")
-    return Sighting(entry.id, entry.turn, "failed", fault=fault)
+    failure = RunFailure(code="thread_deleted", message="Its thread was deleted at the host.")
+    return ThreadObservation(record.id, record.generation, "failed", failure=failure)
 
 
 @dataclass(frozen=True)
-class Lookout:
+class ThreadObserver:
     """Looks at the threads of one job on one host."""
 
     client: LangGraphClient
     files: JobFiles
 
-    async def look(self, entry: Entry) -> Sighting | None:
+    async def observe(self, record: TaskRecord) -> ThreadObservation | None:
         """Follow the thread's newest run, whoever started it. None means that it is between two states."""
         try:
-            run = await self._newest_run(entry)
-            seen = Sighting(entry.id, entry.turn, "running", run.get("run_id"), run.get("attempts", 1))
+            run = await self._newest_run(record)
+            seen = ThreadObservation(record.id, record.generation, "running", run.get("run_id"), run.get("attempts", 1))
             if run["status"] == "running":
                 return seen
             if run["status"] == "pending":
-                trouble = NO_RUNNER.format(entry.graph_id) if run.get("unserved") else NO_SLOT
-                return replace(seen, state="pending", trouble=trouble)
-            thread: dict[str, Any] = dict(await self.client.threads.get(entry.id))
+                blocked_reason = NO_RUNNER.format(record.graph_id) if run.get("unserved") else NO_SLOT
+                return replace(seen, state="pending", blocked_reason=blocked_reason)
+            thread: dict[str, Any] = dict(await self.client.threads.get(record.id))
             if thread["status"] == "busy":
                 return None
-            if not thread.get("values") and entry.url:  # Aegra keeps both in the state alone
-                state = await self.client.threads.get_state(entry.id)
+            if not thread.get("values") and record.url:  # Aegra keeps both in the state alone
+                state = await self.client.threads.get_state(record.id)
                 thread |= {"values": state["values"], "interrupts": thread.get("interrupts") or state.get("interrupts")}
         except NotFoundError:
-            return gone(entry)
-        return await self._ended(entry, seen, run, thread)
+            return gone(record)
+        return await self._ended(record, seen, run, thread)
 
-    async def _newest_run(self, entry: Entry) -> Mapping[str, Any]:
-        if not (runs := await self.client.runs.list(entry.id, limit=5 if entry.url else 1)):
+    async def _newest_run(self, record: TaskRecord) -> Mapping[str, Any]:
+        if not (runs := await self.client.runs.list(record.id, limit=5 if record.url else 1)):
             return {"status": "interrupted"}
         run = max(runs, key=lambda run: run["created_at"])
-        if entry.run_id not in (None, run["run_id"]) and thread_metadata.ORDER in (run.get("metadata") or {}):
+        if record.run_id not in (None, run["run_id"]) and thread_metadata.ORDER in (run.get("metadata") or {}):
             with suppress(NotFoundError):  # it is an earlier order's run, stamped by a clock that was ahead
-                return await self.client.runs.get(entry.id, str(entry.run_id))
+                return await self.client.runs.get(record.id, str(record.run_id))
         return run
 
-    async def _ended(self, entry: Entry, seen: Sighting, run: Mapping[str, Any], thread: dict[str, Any]) -> Sighting:
+    async def _ended(
+        self, record: TaskRecord, seen: ThreadObservation, run: Mapping[str, Any], thread: dict[str, Any]
+    ) -> ThreadObservation:
         values = thread["values"] if isinstance(thread.get("values"), dict) else {}
-        seen = replace(seen, usage=_usage_in(values) if entry.parent is not None else None)
-        if not entry.url and "updated_at" in run:
+        seen = replace(seen, usage=_usage_in(values) if record.parent is not None else None)
+        if not record.url and "updated_at" in run:
             seen = replace(seen, ended_at=datetime.fromisoformat(run["updated_at"]).timestamp())
         interrupts = interrupts_of(thread) if thread["status"] == "interrupted" else []
         if interrupts and run["status"] in ("success", "interrupted"):
             return replace(seen, state="paused", interrupts=interrupts)
-        if entry.parent is not None:
-            await bring_back(entry, values, self.files)
-        fault = _fault(run, thread, values)
-        if run["status"] == "interrupted" or (fault and ABANDONED in fault.message):
+        if record.parent is not None:
+            await import_task_files(record, values, self.files)
+        failure = _fault(run, thread, values)
+        if run["status"] == "interrupted" or (failure and ABANDONED in failure.message):
             return replace(seen, state="cancelled")
-        if fault:
-            return replace(seen, state="failed", fault=fault)
-        if entry.parent is None:
+        if failure:
+            return replace(seen, state="failed", failure=failure)
+        if record.parent is None:
             return replace(seen, state="done")
-        if not (text := _result_in(values, entry.description)).strip():
-            return replace(seen, state="failed", fault=Fault(code="empty_result", message="Its result was empty."))
-        stored = await self.files.write(f"tasks/{entry.id}/{RESULT_FILE}", text)
-        outcome = Outcome(text[:RESULT_CHARS], len(text), stored.path, _passages_in(values))
+        if not (text := _result_in(values, record.description)).strip():
+            return replace(
+                seen, state="failed", failure=RunFailure(code="empty_result", message="Its result was empty.")
+            )
+        stored = await self.files.write(f"tasks/{record.id}/{RESULT_FILE}", text)
+        outcome = TaskResult(text[:RESULT_CHARS], len(text), stored.path, _passages_in(values))
         return replace(seen, state="done", outcome=outcome)
 
 
-def _fault(run: Mapping[str, Any], thread: Mapping[str, Any], values: Mapping[str, Any]) -> Fault | None:
+def _fault(run: Mapping[str, Any], thread: Mapping[str, Any], values: Mapping[str, Any]) -> RunFailure | None:
     if run["status"] == "success":
         if error := _written_by_supervisor(JobError, values.get(ERROR_KEY)):
-            return Fault(code=error.code, message=error.message)
+            return RunFailure(code=error.code, message=error.message)
         if thread["status"] == "interrupted":
-            return Fault(code="breakpoint", message="It stopped at a breakpoint. Use interrupt() to ask for input.")
+            return RunFailure(
+                code="breakpoint", message="It stopped at a breakpoint. Use interrupt() to ask for input."
+            )
         return None
     if run["status"] == "timeout":
-        return Fault(code="timeout", message="Its run timed out at the host.")
+        return RunFailure(code="timeout", message="Its run timed out at the host.")
     given = thread.get("error") or run.get("error") or run.get("error_message") or "The host gave no cause."
     if isinstance(given, dict) and given.get("error") == "RunCrashed":
-        return Fault(code=CRASHED, message=redact(str(given.get("message"))))
+        return RunFailure(code=CRASHED, message=redact(str(given.get("message"))))
     cause = f"{given.get('error')}: {given.get('message')}" if isinstance(given, dict) else str(given)
     message = redact(cause.removeprefix("JobFault: "))
     if "GraphRecursionError" in cause:
-        return Fault(code="step_limit", message=f"It reached its step limit. {message}")
+        return RunFailure(code="step_limit", message=f"It reached its step limit. {message}")
     if LASTING.search(cause):
-        return Fault(code="model_error", message=message)
+        return RunFailure(code="model_error", message=message)
     if "The model call failed" not in cause and (DOWN.search(cause) or BUSY.search(cause)):
         reason = "rate_limit" if BUSY.search(cause) else "outage"
-        return Fault(code="model_error", message=message, retry="free", wait_reason=reason)
-    return Fault(code="graph_error", message=message, retry="counted")
+        return RunFailure(code="model_error", message=message, retry="free", wait_reason=reason)
+    return RunFailure(code="graph_error", message=message, retry="counted")
 
 
-def has_result(entry: Entry, values: Any) -> bool:
+def has_result(record: TaskRecord, values: Any) -> bool:
     """Whether the state of a graph that has ended holds what its entry waits for."""
     if not isinstance(values, dict) or _written_by_supervisor(JobError, values.get(ERROR_KEY)):
         return False
-    return bool(values.get(RESULT_KEY) if entry.parent is None else _result_in(values, entry.description).strip())
+    return bool(values.get(RESULT_KEY) if record.parent is None else _result_in(values, record.description).strip())
 
 
 def _written_by_supervisor(model: type[Model], value: Any) -> Model | None:

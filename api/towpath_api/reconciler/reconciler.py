@@ -12,24 +12,24 @@ from pydantic import ValidationError
 
 from towpath_api.concurrency import each
 from towpath_api.reconciler.containment import contained
-from towpath_api.reconciler.dispatch import Errands, has_errand
-from towpath_api.reconciler.observe import Lookout, gone
+from towpath_api.reconciler.dispatch import RunDispatcher, needs_dispatch
+from towpath_api.reconciler.observe import ThreadObserver, gone
 from towpath_api.state.job import advance, keep_deadlines, settle
-from towpath_api.state.observations import Ack, Facts, Sighting
-from towpath_api.state.snapshot import Book, Draft
+from towpath_api.state.observations import DispatchAck, Observations, ThreadObservation
+from towpath_api.state.snapshot import JobSnapshot, JobUpdate
 from towpath_api.state.task import acknowledge
-from towpath_api.storage.deletion import can_erase, erase
-from towpath_api.storage.repository import Books
-from towpath_store.commands import Mail
-from towpath_store.job_record import MAIL, METERS
+from towpath_api.storage.deletion import can_delete, delete_job
+from towpath_api.storage.repository import JobRepository
+from towpath_store.commands import TaskCommand
+from towpath_store.job_record import COMMANDS, REPORTS
 from towpath_store.kv import Value
-from towpath_store.namespaces import LIVE, Space
-from towpath_store.task_record import Entry
-from towpath_store.telemetry import Meter
+from towpath_store.namespaces import ACTIVE_JOBS, JobKey
+from towpath_store.task_record import TaskRecord
+from towpath_store.telemetry import RunReport
 
 log = logging.getLogger(__name__)
 
-Report = TypeVar("Report", Mail, Meter)
+Report = TypeVar("Report", TaskCommand, RunReport)
 
 AT_ONCE = 64
 SEARCH_WIDTH = 500
@@ -44,7 +44,7 @@ AFTER_ERROR = 2.0
 class Pending:
     """What has come in for a job since its last pass."""
 
-    reports: list[Ack | Sighting] = field(default_factory=list)
+    reports: list[DispatchAck | ThreadObservation] = field(default_factory=list)
     stirred: set[str] = field(default_factory=set)
     thorough: bool = False
 
@@ -52,16 +52,16 @@ class Pending:
 class Reconciler:
     """Runs passes. A job has one at a time, and any number of pokes during it make one more."""
 
-    def __init__(self, books: Books, request_seconds: float, outage_seconds: float) -> None:
-        self.followers: list[Callable[[Book], None]] = []
+    def __init__(self, repository: JobRepository, request_seconds: float, outage_seconds: float) -> None:
+        self.followers: list[Callable[[JobSnapshot], None]] = []
         """Each is called with the job after every pass, to start slow work of its own outside the job's turn."""
-        self._books = books
+        self._repository = repository
         self._request_seconds = request_seconds
         self._outage_seconds = outage_seconds
-        self._pending: dict[Space, Pending] = {}
-        self._due: set[Space] = set()
-        self._passes: dict[Space, asyncio.Task[None]] = {}
-        self._timers: dict[Space, tuple[float, asyncio.TimerHandle]] = {}
+        self._pending: dict[JobKey, Pending] = {}
+        self._due: set[JobKey] = set()
+        self._passes: dict[JobKey, asyncio.Task[None]] = {}
+        self._timers: dict[JobKey, tuple[float, asyncio.TimerHandle]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._slots = asyncio.Semaphore(AT_ONCE)
         self._closed = False
@@ -70,35 +70,35 @@ class Reconciler:
     def backlog(self) -> int:
         return len(self._passes)
 
-    def stir(self, space: Space, thread_id: str, within: float) -> None:
+    def stir(self, job_key: JobKey, thread_id: str, within: float) -> None:
         """Ask for a pass because a thread's run has changed."""
-        self._pending.setdefault(space, Pending()).stirred.add(thread_id)
-        self.poke_in(space, within)
+        self._pending.setdefault(job_key, Pending()).stirred.add(thread_id)
+        self.poke_in(job_key, within)
 
-    def poke(self, space: Space, *, thorough: bool = False) -> None:
+    def poke(self, job_key: JobKey, *, thorough: bool = False) -> None:
         """Ask for a pass now. A `thorough` one asks the host about every run."""
-        self._pending.setdefault(space, Pending()).thorough |= thorough
-        self._due.add(space)
-        if space not in self._passes and not self._closed:
-            self._passes[space] = self.spawn(self._work(space))
+        self._pending.setdefault(job_key, Pending()).thorough |= thorough
+        self._due.add(job_key)
+        if job_key not in self._passes and not self._closed:
+            self._passes[job_key] = self.spawn(self._work(job_key))
 
-    def poke_in(self, space: Space, seconds: float) -> None:
+    def poke_in(self, job_key: JobKey, seconds: float) -> None:
         """Ask for a pass no later than that."""
         if seconds <= 0:
-            self.poke(space)
+            self.poke(job_key)
             return
         at = time.monotonic() + seconds
-        if timer := self._timers.get(space):
+        if timer := self._timers.get(job_key):
             if timer[0] <= at:
                 return
             timer[1].cancel()
         loop = asyncio.get_running_loop()
-        self._timers[space] = at, loop.call_later(seconds, self._ring, space, context=contextvars.Context())
+        self._timers[job_key] = at, loop.call_later(seconds, self._on_timer, job_key, context=contextvars.Context())
 
-    def hand_in(self, space: Space, reports: Sequence[Ack | Sighting], within: float = 0) -> None:
+    def hand_in(self, job_key: JobKey, reports: Sequence[DispatchAck | ThreadObservation], within: float = 0) -> None:
         """Keep what a host did or showed for the job's next pass. If it is lost, it is merely found out again."""
-        self._pending.setdefault(space, Pending()).reports += reports
-        self.poke_in(space, within)
+        self._pending.setdefault(job_key, Pending()).reports += reports
+        self.poke_in(job_key, within)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         """Run something until shutdown, free of the caller's turn and request."""
@@ -115,133 +115,153 @@ class Reconciler:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def reconcile(self, space: Space) -> None:
+    async def reconcile(self, job_key: JobKey) -> None:
         """One pass. It is safe at any time, on any replica, and after a crash at any point of an earlier one."""
-        async with await self._books.turn(space.job):
-            pending = self._pending.pop(space, None) or Pending()
-            if (before := await self._books.open(space)) is None:  # an upload or a removal that was cut short
-                await erase(self._books, space)
+        async with await self._repository.lock(job_key.job):
+            pending = self._pending.pop(job_key, None) or Pending()
+            if (
+                before := await self._repository.load_for_update(job_key)
+            ) is None:  # an upload or a removal that was cut short
+                await delete_job(self._repository, job_key)
                 return
             try:
-                draft = self._draft(before, pending)
-                facts = await self._gather(draft.book, pending)
-                draft.set_time(self._books.home.clock.now())
-                advance(draft, facts, self._request_seconds, self._outage_seconds)
-                book = await self._books.commit(draft)
+                update = self._draft(before, pending)
+                observations = await self._gather(update.snapshot, pending)
+                update.set_time(self._repository.host.clock.now())
+                advance(update, observations, self._request_seconds, self._outage_seconds)
+                snapshot = await self._repository.commit(update)
             except Exception:
-                await self._keep_deadlines(space, pending)
+                await self._keep_deadlines(job_key, pending)
                 raise
-            await self._act(book)
-            await self._tidy(book, facts)
+            await self._act(snapshot)
+            await self._clean_up(snapshot, observations)
         for follow in self.followers:
-            follow(book)
-        self._plan_next(book, draft.next_look)
+            follow(snapshot)
+        self._plan_next(snapshot, update.next_look)
 
-    def _draft(self, book: Book, pending: Pending) -> Draft:
-        draft = Draft(book, self._books.home.clock.now())
+    def _draft(self, snapshot: JobSnapshot, pending: Pending) -> JobUpdate:
+        update = JobUpdate(snapshot, self._repository.host.clock.now())
         for ack in pending.reports:
-            if isinstance(ack, Ack):
-                acknowledge(draft, ack)
-        return draft
+            if isinstance(ack, DispatchAck):
+                acknowledge(update, ack)
+        return update
 
-    async def _keep_deadlines(self, space: Space, pending: Pending) -> None:
+    async def _keep_deadlines(self, job_key: JobKey, pending: Pending) -> None:
         """The part of a pass that needs no facts. With it, a job whose passes fail still ends, and its runs stop."""
-        if before := await self._books.open(space):
-            draft = self._draft(before, pending)
-            keep_deadlines(draft, self._request_seconds)
-            settle(draft)
-            book = await self._books.commit(draft)
-            await self._act(book, pause=AFTER_ERROR)
+        if before := await self._repository.load_for_update(job_key):
+            update = self._draft(before, pending)
+            keep_deadlines(update, self._request_seconds)
+            settle(update)
+            snapshot = await self._repository.commit(update)
+            await self._act(snapshot, pause=AFTER_ERROR)
             for follow in self.followers:
-                follow(book)
+                follow(snapshot)
 
-    def _ring(self, space: Space) -> None:
-        del self._timers[space]
-        self.poke(space)
+    def _on_timer(self, job_key: JobKey) -> None:
+        del self._timers[job_key]
+        self.poke(job_key)
 
-    async def _work(self, space: Space) -> None:
+    async def _work(self, job_key: JobKey) -> None:
         try:
-            while space in self._due:
+            while job_key in self._due:
                 async with self._slots:
-                    self._due.discard(space)
-                    await self.reconcile(space)
+                    self._due.discard(job_key)
+                    await self.reconcile(job_key)
         except Exception as error:
             log.warning(
                 "Job %s will be looked at again: %r",
-                space.job,
+                job_key.job,
                 error,
                 exc_info=log.isEnabledFor(logging.DEBUG),
-                extra={"job_id": space.job},
+                extra={"job_id": job_key.job},
             )
-            self._pending.setdefault(space, Pending()).thorough = True
-            self.poke_in(space, AFTER_ERROR)
+            self._pending.setdefault(job_key, Pending()).thorough = True
+            self.poke_in(job_key, AFTER_ERROR)
         finally:
-            del self._passes[space]
+            del self._passes[job_key]
 
-    async def _gather(self, book: Book, pending: Pending) -> Facts:
-        shelf, space = self._books.home.shelf, book.space
-        sightings = [seen for seen in pending.reports if isinstance(seen, Sighting)] + await self._look(book, pending)
-        mail, meters = await each([MAIL, METERS], lambda part: shelf.search(space.part(part)))
-        if not book.head.open:  # so mail that cannot be read stops neither its last steps nor its deletion
-            mail = {key: value for key, value in mail.items() if _parsed(Mail, value)}
-        done = any(seen.thread_id == space.job and seen.state == "done" for seen in sightings)
-        return Facts(
-            sightings,
-            [Mail.model_validate(value) for value in mail.values()],
-            {key: meter for key, value in meters.items() if (meter := _parsed(Meter, value))},
-            await self._books.verdict(space) if done else None,
+    async def _gather(self, snapshot: JobSnapshot, pending: Pending) -> Observations:
+        store, job_key = self._repository.host.store, snapshot.job_key
+        threads = [seen for seen in pending.reports if isinstance(seen, ThreadObservation)] + await self._observe(
+            snapshot, pending
+        )
+        command, reports = await each([COMMANDS, REPORTS], lambda part: store.search(job_key.part(part)))
+        if not snapshot.job.open:  # so mail that cannot be read stops neither its last steps nor its deletion
+            command = {key: value for key, value in command.items() if _parsed(TaskCommand, value)}
+        done = any(seen.thread_id == job_key.job and seen.state == "done" for seen in threads)
+        return Observations(
+            threads,
+            [TaskCommand.model_validate(value) for value in command.values()],
+            {key: report for key, value in reports.items() if (report := _parsed(RunReport, value))},
+            await self._repository.gate_result(job_key) if done else None,
         )
 
-    async def _look(self, book: Book, pending: Pending) -> list[Sighting]:
+    async def _observe(self, snapshot: JobSnapshot, pending: Pending) -> list[ThreadObservation]:
         """One search shows which of the job's threads on this host have changed. Only those are read."""
-        client = self._books.home.client
-        watched = [entry for entry in book.entries if _watched(entry)]
+        client = self._repository.host.client
+        watched = [record for record in snapshot.records if _watched(record)]
         statuses: dict[str, str] = {}
         for start in range(0, len(watched), SEARCH_WIDTH):
-            ids = [entry.id for entry in watched[start : start + SEARCH_WIDTH]]
+            ids = [record.id for record in watched[start : start + SEARCH_WIDTH]]
             found = await client.threads.search(ids=ids, limit=len(ids), select=["thread_id", "status"])
             statuses |= {thread["thread_id"]: thread["status"] for thread in found}
-        now = self._books.now(book)
+        now = self._repository.now(snapshot)
         changed = [
-            entry
-            for entry in watched
-            if entry.id in statuses and _worth_a_look(entry, statuses[entry.id], pending, now)
+            record
+            for record in watched
+            if record.id in statuses and _worth_a_look(record, statuses[record.id], pending, now)
         ]
-        seen = await each(changed, contained(Lookout(client, self._books.files(book.space)).look, "failed"))
+        seen = await each(
+            changed, contained(ThreadObserver(client, self._repository.files(snapshot.job_key)).observe, "failed")
+        )
         for sighting in filter(_is_unreachable, filter(None, seen)):
-            self.stir(book.space, sighting.thread_id, AFTER_ERROR)
-        return [gone(entry) for entry in watched if entry.id not in statuses] + list(filter(None, seen))
+            self.stir(snapshot.job_key, sighting.thread_id, AFTER_ERROR)
+        return [gone(record) for record in watched if record.id not in statuses] + list(filter(None, seen))
 
-    async def _act(self, book: Book, pause: float = 0) -> None:
-        home = self._books.home
-        errands = Errands(home.client, book, self._books.files(book.space), (await home.features()).idempotent_runs)
-        wanted = [entry for entry in book.entries if not entry.url and has_errand(entry)]
-        if done := await each(wanted, contained(errands.run, "refused")):
-            self.hand_in(book.space, done, max(pause, min(map(_pause_after, done))))
+    async def _act(self, snapshot: JobSnapshot, pause: float = 0) -> None:
+        host = self._repository.host
+        dispatcher = RunDispatcher(
+            host.client, snapshot, self._repository.files(snapshot.job_key), (await host.features()).idempotent_runs
+        )
+        wanted = [record for record in snapshot.records if not record.url and needs_dispatch(record)]
+        if done := await each(wanted, contained(dispatcher.run, "refused")):
+            self.hand_in(snapshot.job_key, done, max(pause, min(map(_pause_after, done))))
 
-    async def _tidy(self, book: Book, facts: Facts) -> None:
-        shelf, space = self._books.home.shelf, book.space
-        if can_erase(book, self._books.now(book)):
-            await erase(self._books, space)
+    async def _clean_up(self, snapshot: JobSnapshot, observations: Observations) -> None:
+        store, job_key = self._repository.host.store, snapshot.job_key
+        if can_delete(snapshot, self._repository.now(snapshot)):
+            await delete_job(self._repository, job_key)
             return
         # Launches past max_tasks stay in the mail, for a retry with a higher limit.
-        read = [mail.id for mail in facts.mail if all(launch.id in book.tasks for launch in mail.launches)]
-        await shelf.delete(space.part(MAIL), read)
-        closed = [entry.id for key in facts.meters if (entry := book.find(key)) and not (entry.open or entry.halt)]
-        await shelf.delete(space.part(METERS), closed)
-        if not book.live:
-            await shelf.delete(LIVE, [space.job])
+        read = [
+            command.id
+            for command in observations.commands
+            if all(launch.id in snapshot.tasks for launch in command.launches)
+        ]
+        await store.delete(job_key.part(COMMANDS), read)
+        closed = [
+            record.id
+            for key in observations.reports
+            if (record := snapshot.find(key)) and not (record.open or record.cancel_requested)
+        ]
+        await store.delete(job_key.part(REPORTS), closed)
+        if not snapshot.live:
+            await store.delete(ACTIVE_JOBS, [job_key.job])
 
-    def _plan_next(self, book: Book, next_look: float | None) -> None:
-        now = self._books.now(book)
+    def _plan_next(self, snapshot: JobSnapshot, next_look: float | None) -> None:
+        now = self._repository.now(snapshot)
         moments = [] if next_look is None else [next_look]
-        for entry in book.entries:
-            if _watched(entry) and entry.phase == "running" and not entry.run_attempts:
-                again = now + max(LOOK_AGAIN, (now - entry.since) / 2)
-                moments.append(again if entry.pending else max(entry.since + FIRST_LOOK, now + 0.1))
+        for record in snapshot.records:
+            if _watched(record) and record.phase == "running" and not record.run_attempts:
+                again = now + max(LOOK_AGAIN, (now - record.phase_started_at) / 2)
+                moments.append(again if record.awaiting_slot else max(record.phase_started_at + FIRST_LOOK, now + 0.1))
         if moments:
-            self.poke_in(book.space, max(min(moments) - now, 0))
-        elif not book.live and book.space not in self._pending and (timer := self._timers.pop(book.space, None)):
+            self.poke_in(snapshot.job_key, max(min(moments) - now, 0))
+        elif (
+            not snapshot.live
+            and snapshot.job_key not in self._pending
+            and (timer := self._timers.pop(snapshot.job_key, None))
+        ):
             timer[1].cancel()
 
 
@@ -253,27 +273,27 @@ def _parsed(model: type[Report], value: Value) -> Report | None:
         return None
 
 
-def _is_unreachable(report: Ack | Sighting) -> bool:
-    return isinstance(report, Sighting) and report.state == "unreachable"
+def _is_unreachable(report: DispatchAck | ThreadObservation) -> bool:
+    return isinstance(report, ThreadObservation) and report.state == "unreachable"
 
 
-def _pause_after(report: Ack | Sighting) -> float:
+def _pause_after(report: DispatchAck | ThreadObservation) -> float:
     """How long the report can wait for a pass. A start can share a write with what follows it."""
     if _is_unreachable(report):
         return AFTER_ERROR
-    return 0.1 if isinstance(report, Ack) and report.sent else 0
+    return 0.1 if isinstance(report, DispatchAck) and report.sent else 0
 
 
-def _watched(entry: Entry) -> bool:
-    return entry.phase in ("running", "parked", "asking") and not entry.url and not entry.orders
+def _watched(record: TaskRecord) -> bool:
+    return record.phase in ("running", "parked", "asking") and not record.url and not record.run_requests
 
 
-def _worth_a_look(entry: Entry, status: str, pending: Pending, now: float) -> bool:
-    stirred = pending.thorough or entry.id in pending.stirred
-    if entry.phase != "running":
+def _worth_a_look(record: TaskRecord, status: str, pending: Pending, now: float) -> bool:
+    stirred = pending.thorough or record.id in pending.stirred
+    if record.phase != "running":
         return stirred or status != "interrupted"
     if status != "busy":
         return True
-    if entry.pending:
+    if record.awaiting_slot:
         return stirred or not pending.stirred  # in a pass that no run asked for, which is rare in a busy job
-    return now - entry.since >= FIRST_LOOK and (stirred or not entry.run_attempts)
+    return now - record.phase_started_at >= FIRST_LOOK and (stirred or not record.run_attempts)

@@ -12,19 +12,19 @@ from langgraph_sdk.errors import NotFoundError
 
 from towpath_api.concurrency import each
 from towpath_api.errors import Invalid
-from towpath_api.host.graph_info import Catalogs
+from towpath_api.host.graph_info import GraphInfos
 from towpath_api.reconciler.containment import contained
-from towpath_api.reconciler.dispatch import Errands, has_errand
-from towpath_api.reconciler.observe import Lookout
+from towpath_api.reconciler.dispatch import RunDispatcher, needs_dispatch
+from towpath_api.reconciler.observe import ThreadObserver
 from towpath_api.reconciler.reconciler import Reconciler
-from towpath_api.state.observations import Ack, Sighting
-from towpath_api.state.snapshot import Book
-from towpath_api.storage.deletion import can_erase
-from towpath_api.storage.repository import Books
-from towpath_store.namespaces import Space
-from towpath_store.remote_credentials import KEYRING
-from towpath_store.task_record import Entry
-from towpath_store.telemetry import Fault
+from towpath_api.state.observations import DispatchAck, ThreadObservation
+from towpath_api.state.snapshot import JobSnapshot
+from towpath_api.storage.deletion import can_delete
+from towpath_api.storage.repository import JobRepository
+from towpath_store.namespaces import JobKey
+from towpath_store.remote_credentials import REMOTE_CREDENTIALS
+from towpath_store.task_record import TaskRecord
+from towpath_store.telemetry import RunFailure
 
 log = logging.getLogger(__name__)
 
@@ -33,20 +33,20 @@ SLOW = 3.0
 QUICKEST, SLOWEST, LONGEST_BACKOFF = 0.25, 5.0, 15.0
 
 
-class Remotes:
+class RemoteClients:
     """One connection pool for each remote worker. Its headers come from this process's graphs, never the store."""
 
-    def __init__(self, catalogs: Catalogs) -> None:
-        self._catalogs = catalogs
+    def __init__(self, graph_infos: GraphInfos) -> None:
+        self._graph_infos = graph_infos
         self._clients: dict[tuple[str, str], LangGraphClient] = {}
 
-    async def client(self, book: Book, entry: Entry) -> LangGraphClient | None:
+    async def client(self, snapshot: JobSnapshot, record: TaskRecord) -> LangGraphClient | None:
         """None when the project no longer has that worker."""
-        key = (entry.worker, entry.url or "")
-        if key not in KEYRING and (parent := book.find(entry.parent or "")):
+        key = (record.worker, record.url or "")
+        if key not in REMOTE_CREDENTIALS and (parent := snapshot.find(record.parent or "")):
             with suppress(Invalid):
-                await self._catalogs.of(parent.graph_id)  # a graph factory fills the keyring when it is called
-        if key not in self._clients and (known := KEYRING.get(key)):
+                await self._graph_infos.of(parent.graph_id)  # a graph factory fills the keyring when it is called
+        if key not in self._clients and (known := REMOTE_CREDENTIALS.get(key)):
             headers = {"x-auth-scheme": "langsmith", **known.headers}
             http = await asyncio.to_thread(httpx.AsyncClient, base_url=known.url, headers=headers, timeout=TIMEOUT)
             self._clients.setdefault(key, LangGraphClient(http))
@@ -57,98 +57,108 @@ class Remotes:
             await client.aclose()
 
 
-class Couriers:
+class RemotePoller:
     """One loop for each job and host, which lasts while the job has business there."""
 
-    def __init__(self, books: Books, reconciler: Reconciler, remotes: Remotes) -> None:
-        self._books = books
+    def __init__(self, repository: JobRepository, reconciler: Reconciler, remotes: RemoteClients) -> None:
+        self._repository = repository
         self._reconciler = reconciler
         self._remotes = remotes
-        self._bells: dict[tuple[Space, str], asyncio.Event] = {}
+        self._wakeups: dict[tuple[JobKey, str], asyncio.Event] = {}
 
-    def follow(self, book: Book) -> None:
-        if can_erase(book, self._books.now(book)):
-            self._reconciler.spawn(self._erase_threads(book))
+    def follow(self, snapshot: JobSnapshot) -> None:
+        if can_delete(snapshot, self._repository.now(snapshot)):
+            self._reconciler.spawn(self._erase_threads(snapshot))
             return
-        for entry in book.tasks.values():
-            if entry.url and _has_business(entry):
-                if (key := (book.space, entry.url)) not in self._bells:
-                    self._bells[key] = asyncio.Event()
-                    self._reconciler.spawn(self._shuttle(*key))
-                if has_errand(entry):
-                    self._bells[key].set()
+        for record in snapshot.tasks.values():
+            if record.url and _needs_polling(record):
+                if (key := (snapshot.job_key, record.url)) not in self._wakeups:
+                    self._wakeups[key] = asyncio.Event()
+                    self._reconciler.spawn(self._poll_loop(*key))
+                if needs_dispatch(record):
+                    self._wakeups[key].set()
 
-    async def _erase_threads(self, book: Book) -> None:
+    async def _erase_threads(self, snapshot: JobSnapshot) -> None:
         """Ask each remote host, once, to delete the threads of a job that has been erased here."""
 
-        async def erase_thread(entry: Entry) -> None:
+        async def erase_thread(record: TaskRecord) -> None:
             try:
-                if client := await self._remotes.client(book, entry):
+                if client := await self._remotes.client(snapshot, record):
                     with suppress(NotFoundError):
-                        await client.threads.delete(entry.id)
+                        await client.threads.delete(record.id)
             except httpx.HTTPError as error:
-                log.warning("Thread %s of a deleted job stays at %s: %s", entry.id, entry.url, type(error).__name__)
+                log.warning("Thread %s of a deleted job stays at %s: %s", record.id, record.url, type(error).__name__)
 
-        await each([entry for entry in book.tasks.values() if entry.url], erase_thread)
+        await each([record for record in snapshot.tasks.values() if record.url], erase_thread)
 
-    async def _shuttle(self, space: Space, url: str) -> None:
-        bell, began, failures = self._bells[space, url], time.monotonic(), 0
+    async def _poll_loop(self, job_key: JobKey, url: str) -> None:
+        wakeup, began, failures = self._wakeups[job_key, url], time.monotonic(), 0
         while True:
-            bell.clear()
+            wakeup.clear()
             try:
-                if (reports := await self._round(space, url)) is None and not bell.is_set():
-                    del self._bells[space, url]
+                if (reports := await self._poll_once(job_key, url)) is None and not wakeup.is_set():
+                    del self._wakeups[job_key, url]
                     return
-                self._reconciler.hand_in(space, reports or [], SLOWEST)
-                await self._reconciler.reconcile(space)  # so that the next round starts from what this one found
-                troubled = any(isinstance(each, Sighting) and each.state == "unreachable" for each in reports or [])
+                self._reconciler.hand_in(job_key, reports or [], SLOWEST)
+                await self._reconciler.reconcile(job_key)  # so that the next round starts from what this one found
+                troubled = any(
+                    isinstance(each, ThreadObservation) and each.state == "unreachable" for each in reports or []
+                )
             except Exception as error:
-                log.warning("Job %s will try %s again: %s", space.job, url, type(error).__name__)
+                log.warning("Job %s will try %s again: %s", job_key.job, url, type(error).__name__)
                 troubled = True
             failures = failures + 1 if troubled else 0
             if failures:
                 await asyncio.sleep(min(QUICKEST * 2 ** min(failures, 10), LONGEST_BACKOFF))
                 continue
             with suppress(TimeoutError):
-                await asyncio.wait_for(bell.wait(), min(QUICKEST + (time.monotonic() - began) / 20, SLOWEST))
+                await asyncio.wait_for(wakeup.wait(), min(QUICKEST + (time.monotonic() - began) / 20, SLOWEST))
 
-    async def _round(self, space: Space, url: str) -> list[Ack | Sighting] | None:
-        async with await self._books.turn(f"{space.job} {url}"):
-            book = await self._books.read(space)
-            entries = [each for each in book.tasks.values() if each.url == url and _has_business(each)] if book else []
-            if book is None or not entries:
+    async def _poll_once(self, job_key: JobKey, url: str) -> list[DispatchAck | ThreadObservation] | None:
+        async with await self._repository.lock(f"{job_key.job} {url}"):
+            snapshot = await self._repository.read(job_key)
+            records = (
+                [each for each in snapshot.tasks.values() if each.url == url and _needs_polling(each)]
+                if snapshot
+                else []
+            )
+            if snapshot is None or not records:
                 return None
-            slow = [_unreachable(entry, f"{url} is slow to answer") for entry in entries]
-            warning = self._reconciler.spawn(self._warn(space, slow))
+            slow = [_unreachable(record, f"{url} is slow to answer") for record in records]
+            warning = self._reconciler.spawn(self._warn(job_key, slow))
             try:
-                return list(filter(None, await each(entries, contained(partial(self._visit, book), "refused"))))
+                return list(filter(None, await each(records, contained(partial(self._poll_task, snapshot), "refused"))))
             finally:
                 warning.cancel()
 
-    async def _warn(self, space: Space, slow: list[Sighting]) -> None:
+    async def _warn(self, job_key: JobKey, slow: list[ThreadObservation]) -> None:
         await asyncio.sleep(SLOW)
-        self._reconciler.hand_in(space, slow)
+        self._reconciler.hand_in(job_key, slow)
 
-    async def _visit(self, book: Book, entry: Entry) -> Ack | Sighting | None:
-        if (client := await self._remotes.client(book, entry)) is None:
-            fault = Fault(
-                code="unknown_worker", message=f"The worker {entry.worker!r} at {entry.url} no longer exists."
+    async def _poll_task(self, snapshot: JobSnapshot, record: TaskRecord) -> DispatchAck | ThreadObservation | None:
+        if (client := await self._remotes.client(snapshot, record)) is None:
+            failure = RunFailure(
+                code="unknown_worker", message=f"The worker {record.worker!r} at {record.url} no longer exists."
             )
-            return Ack(entry.id, entry.turn) if entry.halt else Sighting(entry.id, entry.turn, "refused", fault=fault)
-        files = self._books.files(book.space)
+            return (
+                DispatchAck(record.id, record.generation)
+                if record.cancel_requested
+                else ThreadObservation(record.id, record.generation, "refused", failure=failure)
+            )
+        files = self._repository.files(snapshot.job_key)
         try:
-            if has_errand(entry):
-                return await Errands(client, book, files).run(entry)
-            return await Lookout(client, files).look(entry)
+            if needs_dispatch(record):
+                return await RunDispatcher(client, snapshot, files).run(record)
+            return await ThreadObserver(client, files).observe(record)
         except (httpx.HTTPError, ValueError, KeyError, TypeError) as error:  # the last three: not the protocol at all
             response = getattr(error, "response", None)
             cause = f"it answers {response.status_code}" if response is not None else type(error).__name__
-            return _unreachable(entry, f"{entry.url} is unreachable ({cause}); retrying")
+            return _unreachable(record, f"{record.url} is unreachable ({cause}); retrying")
 
 
-def _has_business(entry: Entry) -> bool:
-    return entry.halt or entry.phase in ("running", "parked", "asking")
+def _needs_polling(record: TaskRecord) -> bool:
+    return record.cancel_requested or record.phase in ("running", "parked", "asking")
 
 
-def _unreachable(entry: Entry, trouble: str) -> Sighting:
-    return Sighting(entry.id, entry.turn, "unreachable", trouble=f"The host {trouble}")
+def _unreachable(record: TaskRecord, blocked_reason: str) -> ThreadObservation:
+    return ThreadObservation(record.id, record.generation, "unreachable", blocked_reason=f"The host {blocked_reason}")

@@ -10,11 +10,11 @@ from pydantic import ValidationError
 from towpath.models.documents import Document, DocumentList
 from towpath.models.spec import Strict
 from towpath_api.auth.dependencies import Owner
-from towpath_api.errors import Invalid, Missing, TooLarge
+from towpath_api.errors import Invalid, NotFound, TooLarge
 from towpath_api.http.problems import PROBLEMS, ProblemRoute, invalid
 from towpath_api.jobs.jobs import Jobs
 from towpath_store.namespaces import owner_label
-from towpath_store.owner_documents import Kind, Library, OverLimit
+from towpath_store.owner_documents import Collection, DocumentStore, OverLimit
 
 JSON_GROWTH = 6
 """An escaped character takes up to six bytes."""
@@ -37,14 +37,14 @@ BODY: dict[str, Any] = {
 }
 
 
-def library_routes(jobs: Jobs, kind: Kind) -> APIRouter:
+def document_routes(jobs: Jobs, kind: Collection) -> APIRouter:
     """The same four routes serve memory and skills."""
     router = APIRouter(
         prefix=f"/v1/{kind.name}", tags=[kind.name.title()], route_class=ProblemRoute, responses=PROBLEMS
     )
 
-    def library(owner: str) -> Library:
-        return Library(jobs.home.shelf, owner_label(owner), kind)
+    def library(owner: str) -> DocumentStore:
+        return DocumentStore(jobs.host.store, owner_label(owner), kind)
 
     @router.get("")
     async def list_documents(owner: Owner) -> DocumentList:
@@ -57,7 +57,7 @@ def library_routes(jobs: Jobs, kind: Kind) -> APIRouter:
         with _refusals(path):
             document = await library(owner).get(path)
         if document is None:
-            raise Missing(f"There is no file {path!r} in your {kind.name}.")
+            raise NotFound(f"There is no file {path!r} in your {kind.name}.")
         return document
 
     @router.put("/{path:path}", openapi_extra=BODY)
@@ -71,12 +71,12 @@ def library_routes(jobs: Jobs, kind: Kind) -> APIRouter:
         """Remove a file, or a folder with all that is in it."""
         with _refusals(path):
             if not await library(owner).delete(path):
-                raise Missing(f"There is no file or folder {path!r} in your {kind.name}.")
+                raise NotFound(f"There is no file or folder {path!r} in your {kind.name}.")
 
     return router
 
 
-async def _text(request: Request, kind: Kind) -> str:
+async def _text(request: Request, kind: Collection) -> str:
     body = bytearray()
     async for chunk in request.stream():
         body += chunk

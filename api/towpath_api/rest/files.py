@@ -8,7 +8,7 @@ from fastapi.responses import StreamingResponse
 from towpath.models.result import FileList
 from towpath.paths import clean_path
 from towpath_api.auth.dependencies import Owner
-from towpath_api.errors import Invalid, Missing
+from towpath_api.errors import Invalid, NotFound
 from towpath_api.http.problems import PROBLEMS, ProblemRoute
 from towpath_api.jobs.jobs import Jobs
 from towpath_store.files.job_files import JobFiles
@@ -30,7 +30,7 @@ async def download(files: JobFiles, path: str) -> Response:
     except ValueError as error:
         raise Invalid(f"No file can have that name: {error}.") from error
     if info is None:
-        raise Missing(f"The job has no file {path!r}.")
+        raise NotFound(f"The job has no file {path!r}.")
     headers = attachment(info.path.rpartition("/")[2]) | {"ETag": f'"{info.sha256}"'}
     return StreamingResponse(files.chunks(info.path), headers=headers, media_type="application/octet-stream")
 

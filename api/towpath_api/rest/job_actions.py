@@ -28,7 +28,7 @@ class Answer(Strict):
     value: JsonValue = Field(examples=["Use the 2024 figures.", {"decisions": [{"type": "approve"}]}])
 
 
-def changing_routes(jobs: Jobs, renderer: Renderer) -> APIRouter:
+def job_action_routes(jobs: Jobs, renderer: Renderer) -> APIRouter:
     router = APIRouter(prefix="/v1/jobs", tags=["Jobs"], route_class=ProblemRoute, responses=PROBLEMS)
 
     @router.post("", status_code=202, response_model=Job, openapi_extra=SUBMISSION_BODY)
@@ -37,8 +37,10 @@ def changing_routes(jobs: Jobs, renderer: Renderer) -> APIRouter:
     ) -> Response:
         """Store a job and start it. The same `Idempotency-Key` with the same body gives the first job again."""
         async with submitted(request) as (spec, uploads):
-            book = await jobs.submit(owner, spec, uploads, idempotency_key=idempotency_key, base_url=base_url(request))
-        return renderer.response(book, request, 202, Location=f"{base_url(request)}/v1/jobs/{book.head.id}")
+            snapshot = await jobs.submit(
+                owner, spec, uploads, idempotency_key=idempotency_key, base_url=base_url(request)
+            )
+        return renderer.response(snapshot, request, 202, Location=f"{base_url(request)}/v1/jobs/{snapshot.job.id}")
 
     @router.post("/{job_id}/cancel", response_model=Job)
     async def cancel_job(request: Request, owner: Owner, job_id: str) -> Response:

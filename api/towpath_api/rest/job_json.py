@@ -5,7 +5,7 @@ from collections import OrderedDict
 from fastapi import Request, Response
 
 from towpath_api.jobs.jobs import Jobs
-from towpath_api.state.snapshot import Book
+from towpath_api.state.snapshot import JobSnapshot
 
 CACHED = 128
 
@@ -15,8 +15,8 @@ def base_url(request: Request) -> str:
     return str(request.base_url).rstrip("/")
 
 
-def etag(book: Book) -> str:
-    return f'"{book.head.revision}"'
+def etag(snapshot: JobSnapshot) -> str:
+    return f'"{snapshot.job.revision}"'
 
 
 class Renderer:
@@ -24,18 +24,18 @@ class Renderer:
         self._jobs = jobs
         self._rendered: OrderedDict[tuple[str, str], tuple[int, str]] = OrderedDict()
 
-    def json(self, book: Book, request: Request) -> str:
-        key = (book.head.ticket, base_url(request))
+    def json(self, snapshot: JobSnapshot, request: Request) -> str:
+        key = (snapshot.job.run_secret, base_url(request))
         revision, text = self._rendered.pop(key, (-1, ""))
-        if revision != book.head.revision:
-            job = self._jobs.view(book)
+        if revision != snapshot.job.revision:
+            job = self._jobs.view(snapshot)
             job.url = f"{key[1]}/jobs/{job.id}"
             text = job.model_dump_json()
-        self._rendered[key] = book.head.revision, text
+        self._rendered[key] = snapshot.job.revision, text
         if len(self._rendered) > CACHED:
             self._rendered.popitem(last=False)
         return text
 
-    def response(self, book: Book, request: Request, status: int = 200, **headers: str) -> Response:
-        headers |= {"ETag": etag(book), "Cache-Control": "private, no-cache"}
-        return Response(self.json(book, request), status, headers, "application/json")
+    def response(self, snapshot: JobSnapshot, request: Request, status: int = 200, **headers: str) -> Response:
+        headers |= {"ETag": etag(snapshot), "Cache-Control": "private, no-cache"}
+        return Response(self.json(snapshot, request), status, headers, "application/json")

@@ -15,12 +15,12 @@ from towpath_api.http.route import holding_open
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.jobs.listing import JobQuery
 from towpath_api.rest.job_json import Renderer, base_url, etag
-from towpath_api.state.snapshot import Book
+from towpath_api.state.snapshot import JobSnapshot
 
 LONGEST_WAIT = 300
 
 
-def reading_routes(jobs: Jobs, renderer: Renderer) -> APIRouter:
+def job_routes(jobs: Jobs, renderer: Renderer) -> APIRouter:
     router = APIRouter(prefix="/v1", tags=["Jobs"], route_class=ProblemRoute, responses=PROBLEMS)
 
     @router.get("/jobs/{job_id}", response_model=Job, responses={304: {"description": "Unchanged"}})
@@ -31,15 +31,15 @@ def reading_routes(jobs: Jobs, renderer: Renderer) -> APIRouter:
         wait: Annotated[float, Query(ge=0, description=f"Seconds to hold the answer, up to {LONGEST_WAIT}.")] = 0,
     ) -> Response:
         """With `If-None-Match`, `wait` holds until the job changes. Without, until it ends or needs input."""
-        book = await jobs.book(owner, job_id)
+        snapshot = await jobs.snapshot(owner, job_id)
         known = [tag.strip().removeprefix("W/") for tag in request.headers.get("if-none-match", "").split(",") if tag]
         deadline = time.monotonic() + min(wait, LONGEST_WAIT)
-        while (left := deadline - time.monotonic()) > 0 and _nothing_to_say(book, known):
+        while (left := deadline - time.monotonic()) > 0 and _nothing_to_say(snapshot, known):
             with holding_open(request):
-                book = await jobs.next_after(owner, job_id, book.head.revision, left)
-        if etag(book) in known:
-            return Response(status_code=304, headers={"ETag": etag(book)})
-        return renderer.response(book, request)
+                snapshot = await jobs.next_after(owner, job_id, snapshot.job.revision, left)
+        if etag(snapshot) in known:
+            return Response(status_code=304, headers={"ETag": etag(snapshot)})
+        return renderer.response(snapshot, request)
 
     @router.get("/jobs")
     async def list_jobs(
@@ -63,11 +63,11 @@ def reading_routes(jobs: Jobs, renderer: Renderer) -> APIRouter:
         request: Request, owner: Owner, job_id: str, last_event_id: Annotated[int, Header()] = 0
     ) -> Response:
         """`job` events, each the whole job with its revision as the id. The stream closes after the final status."""
-        await jobs.book(owner, job_id)
+        await jobs.snapshot(owner, job_id)
 
         async def events() -> AsyncIterator[ServerSentEvent]:
-            async for book in jobs.changes(owner, job_id, last_event_id):
-                yield ServerSentEvent(renderer.json(book, request), event="job", id=str(book.head.revision))
+            async for snapshot in jobs.changes(owner, job_id, last_event_id):
+                yield ServerSentEvent(renderer.json(snapshot, request), event="job", id=str(snapshot.job.revision))
 
         return EventSourceResponse(events())
 
@@ -89,5 +89,5 @@ def reading_routes(jobs: Jobs, renderer: Renderer) -> APIRouter:
     return router
 
 
-def _nothing_to_say(book: Book, known: list[str]) -> bool:
-    return etag(book) in known if known else book.head.status in ("queued", "running")
+def _nothing_to_say(snapshot: JobSnapshot, known: list[str]) -> bool:
+    return etag(snapshot) in known if known else snapshot.job.status in ("queued", "running")

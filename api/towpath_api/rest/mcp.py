@@ -27,9 +27,9 @@ def mcp_routes(jobs: Jobs) -> APIRouter:
         """MCP over Streamable HTTP, with tools that submit, follow, answer, steer and cancel the caller's jobs."""
         await asyncio.to_thread(importlib.import_module, "towpath_api.mcp.endpoint")  # too slow for every start
         from towpath_api.mcp.endpoint import respond
-        from towpath_api.mcp.tools import Caller
+        from towpath_api.mcp.tools import McpCaller
 
-        return await respond(request, Caller(jobs, owner, base_url(request)))
+        return await respond(request, McpCaller(jobs, owner, base_url(request)))
 
     @router.api_route("", methods=["GET", "DELETE"], include_in_schema=False)
     async def refuse_session(owner: Owner) -> None:

@@ -30,6 +30,6 @@ class UnchangedPolls:
     async def _unchanged(self, request: Request, job_id: str) -> Response | None:
         if known := request.headers.get("if-none-match"):
             with suppress(Problem, httpx.HTTPError):
-                if etag(await self._jobs.book(await current_owner(request), job_id)) == known:
+                if etag(await self._jobs.snapshot(await current_owner(request), job_id)) == known:
                     return Response(status_code=304, headers={"ETag": known})
         return None

@@ -7,7 +7,7 @@ from http import HTTPStatus
 
 from towpath.models.schedule import ScheduleRun
 from towpath_api.concurrency import each
-from towpath_api.errors import Conflict, Missing, Problem
+from towpath_api.errors import Conflict, NotFound, Problem
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.schedules.record import EVERYONES, NEVER, Record, moment, namespace_of
 from towpath_api.schedules.times import next_time
@@ -20,12 +20,12 @@ LOOK_SECONDS = 30.0
 AFTER_ERROR = 5.0
 
 
-class Timekeeper:
+class Scheduler:
     """Sleeps until a schedule is due. While none is, it costs one search of the store in each `LOOK_SECONDS`."""
 
     def __init__(self, jobs: Jobs) -> None:
         self._jobs = jobs
-        self._now = jobs.home.clock.now
+        self._now = jobs.host.clock.now
         self._wake_at = 0.0
         self._bell = asyncio.Event()
 
@@ -38,9 +38,9 @@ class Timekeeper:
     async def keep_time(self) -> None:
         while True:
             try:
-                await self._jobs.home.sync_clock()
+                await self._jobs.host.sync_clock()
                 self._wake_at = self._now() + LOOK_SECONDS
-                soon = await self._jobs.home.shelf.search(EVERYONES, {"next_at": {"$lte": self._wake_at}})
+                soon = await self._jobs.host.store.search(EVERYONES, {"next_at": {"$lte": self._wake_at}})
                 await each(list(soon.values()), self._attend)
             except Exception as error:
                 log.warning("The schedules could not be read, and will be read again: %r", error)
@@ -60,9 +60,9 @@ class Timekeeper:
 
     async def _fire(self, owner: str, schedule_id: str) -> float:
         """Return when it is next due. Times that were missed are passed over, so they make one job between them."""
-        shelf, namespace = self._jobs.home.shelf, namespace_of(owner)
-        async with await self._jobs.books.turn(f"schedule {schedule_id}"):
-            if (stored := await shelf.get(namespace, schedule_id)) is None:
+        store, namespace = self._jobs.host.store, namespace_of(owner)
+        async with await self._jobs.repository.lock(f"schedule {schedule_id}"):
+            if (stored := await store.get(namespace, schedule_id)) is None:
                 return NEVER
             record = Record.load(stored)
             if (now := self._now()) >= record.next_at:
@@ -70,24 +70,24 @@ class Timekeeper:
                 record.latest_job = record.last_run.job_id or record.latest_job
                 following = await asyncio.to_thread(next_time, record.spec.cron, record.spec.timezone, now)
                 record.next_at = following or NEVER
-                await shelf.put(namespace, schedule_id, record.dump())
+                await store.put(namespace, schedule_id, record.dump())
             return record.next_at
 
     async def _run(self, record: Record, now: float) -> ScheduleRun:
         jobs, owner, at = self._jobs, record.owner, moment(now)
         if record.latest_job and record.spec.overlap != "allow":
-            with suppress(Missing, Conflict):  # it has been deleted, or has just ended
-                if (await jobs.book(owner, record.latest_job)).head.open:
+            with suppress(NotFound, Conflict):  # it has been deleted, or has just ended
+                if (await jobs.snapshot(owner, record.latest_job)).job.open:
                     if record.spec.overlap == "skip":
                         return ScheduleRun(at=at, outcome="skipped", job_id=record.latest_job)
                     await jobs.cancel(owner, record.latest_job)
         # A crash before the record is stored leaves `next_at` as it is, so the next try finds this job by its key.
         key = f"schedule:{record.id}:{record.next_at:.0f}"
         try:
-            book = await jobs.submit(owner, record.job, idempotency_key=key, base_url=record.base_url)
+            snapshot = await jobs.submit(owner, record.job, idempotency_key=key, base_url=record.base_url)
         except Problem as problem:
             if problem.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
                 raise
             log.warning("Schedule %s could not start its job: %s", record.id, problem.detail)
             return ScheduleRun(at=at, outcome="refused", error=problem.detail)
-        return ScheduleRun(at=at, outcome="started", job_id=book.head.id)
+        return ScheduleRun(at=at, outcome="started", job_id=snapshot.job.id)

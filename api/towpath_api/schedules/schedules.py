@@ -4,21 +4,21 @@ import asyncio
 import uuid
 
 from towpath.models.schedule import Schedule, ScheduleList, ScheduleSpec
-from towpath_api.errors import Invalid, Missing
+from towpath_api.errors import Invalid, NotFound
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.schedules.record import Record, namespace_of
-from towpath_api.schedules.scheduler import Timekeeper
+from towpath_api.schedules.scheduler import Scheduler
 from towpath_api.schedules.times import in_words, next_time
 
 MOST_METADATA = 64
 
 
 class Schedules:
-    """Each method takes the caller's owner. Another owner's schedule raises `Missing`."""
+    """Each method takes the caller's owner. Another owner's schedule raises `NotFound`."""
 
     def __init__(self, jobs: Jobs) -> None:
         self._jobs = jobs
-        self._timekeeper = Timekeeper(jobs)
+        self._timekeeper = Scheduler(jobs)
 
     def start(self) -> None:
         """Fire schedules until `Jobs.running` ends."""
@@ -28,8 +28,8 @@ class Schedules:
         self, owner: str, spec: ScheduleSpec, *, idempotency_key: str | None = None, base_url: str = ""
     ) -> Schedule:
         """Refuse what `Jobs.submit` would refuse. A key that has been used gives the first schedule again."""
-        await self._jobs.home.sync_clock()
-        shelf, namespace, now = self._jobs.home.shelf, namespace_of(owner), self._jobs.home.clock.now()
+        await self._jobs.host.sync_clock()
+        store, namespace, now = self._jobs.host.store, namespace_of(owner), self._jobs.host.clock.now()
         keyed = idempotency_key and uuid.uuid5(uuid.NAMESPACE_OID, f"{'/'.join(namespace)}:{idempotency_key}")
         if (first := await asyncio.to_thread(next_time, spec.cron, spec.timezone, now)) is None:
             raise Invalid(f"cron: {spec.cron!r} never falls due.")
@@ -44,35 +44,35 @@ class Schedules:
         )
         if len(record.job.metadata) > MOST_METADATA:
             raise Invalid(f"job.metadata: it may have {MOST_METADATA - 1} keys, because schedule_id is added.")
-        await self._jobs.rehearse(owner, record.job)
-        async with await self._jobs.books.turn(f"schedules of {owner}"):
-            held = await shelf.search(namespace)
+        await self._jobs.dry_run(owner, record.job)
+        async with await self._jobs.repository.lock(f"schedules of {owner}"):
+            held = await store.search(namespace)
             if record.id in held:
                 if (known := Record.load(held[record.id])).spec.model_dump() != spec.model_dump():
                     raise Invalid("This Idempotency-Key has already been used for a different schedule.")
                 return known.view()
             if len(held) >= (most := self._jobs.settings.max_schedules):
                 raise Invalid(f"You have {len(held)} schedules, and the limit TOWPATH_MAX_SCHEDULES is {most}.")
-            await shelf.put(namespace, record.id, record.dump())
+            await store.put(namespace, record.id, record.dump())
         self._timekeeper.expect(record.next_at)
         return record.view()
 
     async def search(self, owner: str) -> ScheduleList:
         """All of the owner's schedules, oldest first."""
-        records = map(Record.load, (await self._jobs.home.shelf.search(namespace_of(owner))).values())
+        records = map(Record.load, (await self._jobs.host.store.search(namespace_of(owner))).values())
         return ScheduleList(items=[record.view() for record in sorted(records, key=lambda each: each.created_at)])
 
     async def get(self, owner: str, schedule_id: str) -> Schedule:
-        stored = _is_id(schedule_id) and await self._jobs.home.shelf.get(namespace_of(owner), schedule_id)
+        stored = _is_id(schedule_id) and await self._jobs.host.store.get(namespace_of(owner), schedule_id)
         if not stored:
-            raise Missing(f"There is no schedule {schedule_id[:100]!r}.")
+            raise NotFound(f"There is no schedule {schedule_id[:100]!r}.")
         return Record.load(stored).view()
 
     async def delete(self, owner: str, schedule_id: str) -> None:
         """It starts no job after this returns. The jobs that it has started stay."""
         await self.get(owner, schedule_id)
-        async with await self._jobs.books.turn(f"schedule {schedule_id}"):
-            await self._jobs.home.shelf.delete(namespace_of(owner), [schedule_id])
+        async with await self._jobs.repository.lock(f"schedule {schedule_id}"):
+            await self._jobs.host.store.delete(namespace_of(owner), [schedule_id])
 
 
 def _is_id(text: str) -> bool:

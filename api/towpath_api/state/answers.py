@@ -4,7 +4,7 @@ from typing import Any
 
 from towpath_api.errors import Invalid
 from towpath_store.schemas import misfits
-from towpath_store.task_record import Question
+from towpath_store.task_record import OpenInterrupt
 
 TEXT = {"type": "string"}
 
@@ -17,7 +17,7 @@ def is_approval(value: Any) -> bool:
     )
 
 
-async def check_answer(question: Question, value: Any) -> None:
+async def check_answer(question: OpenInterrupt, value: Any) -> None:
     """Raise `Invalid` unless the graph can take this value."""
     if is_approval(question.value):
         await _check_decisions(question.value, value)

@@ -1,36 +1,40 @@
 """What a supervisor's mail does to the job. Reading the same mail twice changes nothing."""
 
 from towpath.models.job import JobError
-from towpath_api.state.snapshot import Draft
-from towpath_api.state.transitions import order, reopen, stop
-from towpath_store.commands import Mail
-from towpath_store.task_record import Entry
+from towpath_api.state.snapshot import JobUpdate
+from towpath_api.state.transitions import reopen, request_run, stop
+from towpath_store.commands import TaskCommand
+from towpath_store.task_record import TaskRecord
 
 
-def heed(draft: Draft, mail: Mail) -> None:
+def apply_command(update: JobUpdate, command: TaskCommand) -> None:
     """Apply one piece of mail."""
-    if (sender := draft.book.find(mail.sender)) is None:
+    if (sender := update.snapshot.find(command.sender)) is None:
         return
-    if mail.kind == "launch":
-        _launch(draft, sender, mail)
-    elif (task := draft.tasks.get(mail.task)) and task.parent == sender.id and mail.id not in task.heeded:
-        task = draft.edit(task)
-        task.heeded.append(mail.id)
-        if mail.kind == "cancel":
-            stop(draft, task, "cancelled", JobError(code="cancelled", message="The supervisor cancelled it."))
+    if command.kind == "launch":
+        _launch(update, sender, command)
+    elif (
+        (task := update.tasks.get(command.task))
+        and task.parent == sender.id
+        and command.id not in task.applied_commands
+    ):
+        task = update.edit(task)
+        task.applied_commands.append(command.id)
+        if command.kind == "cancel":
+            stop(update, task, "cancelled", JobError(code="cancelled", message="The supervisor cancelled it."))
         else:
-            order(draft, task if task.open else reopen(draft, task), "message", mail.text)
-            task.updates.append(task.orders[-1])
+            request_run(update, task if task.open else reopen(update, task), "message", command.text)
+            task.updates.append(task.run_requests[-1])
 
 
-def _launch(draft: Draft, sender: Entry, mail: Mail) -> None:
-    for launch in mail.launches:
-        if launch.id in draft.tasks:
+def _launch(update: JobUpdate, sender: TaskRecord, command: TaskCommand) -> None:
+    for launch in command.launches:
+        if launch.id in update.tasks:
             continue
-        task = Entry(**launch.model_dump(), parent=sender.id, index=len(draft.tasks))
-        limit = draft.head.limits.max_tasks
-        if len(draft.tasks) >= limit:
+        task = TaskRecord(**launch.model_dump(), parent=sender.id, index=len(update.tasks))
+        limit = update.job.limits.max_tasks
+        if len(update.tasks) >= limit:
             message = f"The job asked for more than {limit} tasks, which is its limit max_tasks."
-            stop(draft, draft.head.supervisor, "failed", JobError(code="budget_exceeded", message=message))
+            stop(update, update.job.supervisor, "failed", JobError(code="budget_exceeded", message=message))
             return
-        order(draft, task, "start")
+        request_run(update, task, "start")

@@ -9,137 +9,147 @@ import uuid
 from towpath.models.job import JobError, Progress, Status, Usage
 from towpath.settings import OUTAGE_SECONDS
 from towpath_api.state import ending, provider_waits, task
-from towpath_api.state.commands import heed
-from towpath_api.state.observations import Facts, unexpected
-from towpath_api.state.snapshot import Draft
-from towpath_api.state.status_text import sentence
-from towpath_api.state.transitions import move, order, reopen, stop
-from towpath_store.budget import budget_fault
-from towpath_store.job_record import Announcement
-from towpath_store.task_record import STOPPED, Entry
+from towpath_api.state.commands import apply_command
+from towpath_api.state.observations import Observations, unexpected
+from towpath_api.state.snapshot import JobUpdate
+from towpath_api.state.status_text import status_text
+from towpath_api.state.transitions import reopen, request_run, set_phase, stop
+from towpath_store.budget import budget_failure
+from towpath_store.job_record import PendingWebhook
+from towpath_store.task_record import STOPPED, TaskRecord
 
 
-def advance(draft: Draft, facts: Facts, request_seconds: float, outage_seconds: float = OUTAGE_SECONDS) -> None:
+def advance(
+    update: JobUpdate, observations: Observations, request_seconds: float, outage_seconds: float = OUTAGE_SECONDS
+) -> None:
     """Take the next step. Running it again on the same facts changes nothing."""
-    for thread_id, meter in facts.meters.items():
-        if entry := draft.book.find(thread_id):
-            task.read_meter(draft, entry, meter)
-    supervisor_done = _observe(draft, facts)
-    provider_waits.give_up(draft, outage_seconds)
-    for mail in sorted(facts.mail, key=lambda mail: mail.order):
-        heed(draft, mail)
-    _keep_budget(draft, facts)
+    for thread_id, report in observations.reports.items():
+        if record := update.snapshot.find(thread_id):
+            task.apply_report(update, record, report)
+    supervisor_done = _observe(update, observations)
+    provider_waits.give_up(update, outage_seconds)
+    for command in sorted(observations.commands, key=lambda command: command.order):
+        apply_command(update, command)
+    _enforce_budget(update, observations)
     if supervisor_done:
-        ending.finish(draft, facts.verdict)
-    keep_deadlines(draft, request_seconds)
-    for entry in [entry for entry in draft.book.entries if entry.park]:
-        task.wake(draft, entry)
-    settle(draft)
+        ending.finish(update, observations.gate_result)
+    keep_deadlines(update, request_seconds)
+    for record in [record for record in update.snapshot.records if record.park]:
+        task.wake(update, record)
+    settle(update)
 
 
-def keep_deadlines(draft: Draft, request_seconds: float) -> None:
+def keep_deadlines(update: JobUpdate, request_seconds: float) -> None:
     """Stop whatever is out of time. It needs no facts, so it can be done when they cannot be gathered."""
-    for entry in [entry for entry in draft.book.entries if entry.halt or (entry.open and entry.phase != "queued")]:
-        task.keep_time(draft, draft.book.find(entry.id) or entry, request_seconds)
-    _keep_deadline(draft)
+    for record in [
+        record
+        for record in update.snapshot.records
+        if record.cancel_requested or (record.open and record.phase != "queued")
+    ]:
+        task.enforce_time_limits(update, update.snapshot.find(record.id) or record, request_seconds)
+    _enforce_deadline(update)
 
 
-def settle(draft: Draft) -> None:
+def settle(update: JobUpdate) -> None:
     """Stop what has lost its parent, give out free slots and bring the head up to date. Every change ends here."""
-    _follow_parents(draft)
-    _fill_slots(draft)
-    head = draft.head
-    head.provider_wait = provider_waits.longest(draft.book)
-    head.progress = Progress(done=sum(not each.open for each in draft.tasks.values()), total=len(draft.tasks))
-    status = _status(draft)
-    if head.webhook and (status != head.status or _newly_asked(draft)) and status not in ("queued", "running"):
-        unique = uuid.uuid5(uuid.UUID(head.id), f"{head.ticket}:{draft.revision}")
-        head.announcements.append(Announcement(id=f"msg_{unique.hex}", status=status, at=draft.now))
-    head.status = status
-    head.finished_at = None if head.open else head.finished_at or draft.now
-    head.error = head.supervisor.error if status == "failed" else None
-    head.activity = sentence(draft.book)
+    _follow_parents(update)
+    _fill_slots(update)
+    job = update.job
+    job.provider_wait = provider_waits.longest(update.snapshot)
+    job.progress = Progress(done=sum(not each.open for each in update.tasks.values()), total=len(update.tasks))
+    status = _status(update)
+    if job.webhook and (status != job.status or _newly_asked(update)) and status not in ("queued", "running"):
+        unique = uuid.uuid5(uuid.UUID(job.id), f"{job.run_secret}:{update.revision}")
+        job.pending_webhooks.append(PendingWebhook(id=f"msg_{unique.hex}", status=status, at=update.now))
+    job.status = status
+    job.finished_at = None if job.open else job.finished_at or update.now
+    job.error = job.supervisor.error if status == "failed" else None
+    job.activity = status_text(update.snapshot)
 
 
-def _observe(draft: Draft, facts: Facts) -> bool:
+def _observe(update: JobUpdate, observations: Observations) -> bool:
     supervisor_done = False
-    for seen in facts.sightings:
-        entry = draft.book.find(seen.thread_id)
-        if entry is None or not entry.open or entry.turn != seen.turn:
+    for seen in observations.threads:
+        record = update.snapshot.find(seen.thread_id)
+        if record is None or not record.open or record.generation != seen.generation:
             continue  # it has been given another order, or been stopped, since
-        if entry.orders and seen.state not in ("refused", "unreachable"):
+        if record.run_requests and seen.state not in ("refused", "unreachable"):
             continue
-        if entry.parent is None and ending.is_outdated(draft, seen.fault):
-            ending.restart(draft, "It blamed a task that has not failed.")
+        if record.parent is None and ending.is_outdated(update, seen.failure):
+            ending.restart(update, "It blamed a task that has not failed.")
             continue
         try:
-            task.observe(draft, entry, seen, facts.meters.get(entry.id))
+            task.observe(update, record, seen, observations.reports.get(record.id))
         except (ValueError, TypeError, LookupError) as error:  # such as an interrupt that is not in the protocol's form
-            fault = unexpected(entry, error)
-            stop(draft, draft.edit(entry), "failed", JobError(code=fault.code, message=fault.message))
-        supervisor_done |= entry.parent is None and seen.state == "done"
+            failure = unexpected(record, error)
+            stop(update, update.edit(record), "failed", JobError(code=failure.code, message=failure.message))
+        supervisor_done |= record.parent is None and seen.state == "done"
     return supervisor_done
 
 
-def _keep_budget(draft: Draft, facts: Facts) -> None:
-    head, used = draft.head, [entry.usage for entry in draft.book.entries]
+def _enforce_budget(update: JobUpdate, observations: Observations) -> None:
+    job, used = update.job, [record.usage for record in update.snapshot.records]
     costs = [usage.cost_usd for usage in used if usage.cost_usd is not None]
-    head.usage = Usage(
+    job.usage = Usage(
         input_tokens=sum(usage.input_tokens for usage in used),
         output_tokens=sum(usage.output_tokens for usage in used),
         cost_usd=round(sum(costs), 10) if costs else None,
     )
-    refused = any(meter.fault and meter.fault.code == "budget_exceeded" for meter in facts.meters.values())
-    if fault := budget_fault(head.usage, head.limits, another_call=refused):
-        stop(draft, head.supervisor, "failed", JobError(code=fault.code, message=fault.message))
+    refused = any(
+        report.failure and report.failure.code == "budget_exceeded" for report in observations.reports.values()
+    )
+    if failure := budget_failure(job.usage, job.limits, another_call=refused):
+        stop(update, job.supervisor, "failed", JobError(code=failure.code, message=failure.message))
 
 
-def _keep_deadline(draft: Draft) -> None:
-    limit = draft.head.limits.max_seconds
-    if _status(draft) in ("queued", "running") and draft.reached(draft.now + limit - draft.seconds):
+def _enforce_deadline(update: JobUpdate) -> None:
+    limit = update.job.limits.max_seconds
+    if _status(update) in ("queued", "running") and update.reached(update.now + limit - update.seconds):
         message = f"The job ran out of time: its limit max_seconds is {limit:g}."
-        stop(draft, draft.head.supervisor, "failed", JobError(code="deadline_exceeded", message=message))
+        stop(update, update.job.supervisor, "failed", JobError(code="deadline_exceeded", message=message))
 
 
-def _follow_parents(draft: Draft) -> None:
+def _follow_parents(update: JobUpdate) -> None:
     """A task stops when its parent ends, and goes on when its parent does. One walk in launch order reaches all."""
-    for each in [each for each in draft.tasks.values() if each.open or each.stopped]:
-        if (parent := draft.book.find(each.parent or "")) is None or parent.open == each.open:
+    for each in [each for each in update.tasks.values() if each.open or each.stopped]:
+        if (parent := update.snapshot.find(each.parent or "")) is None or parent.open == each.open:
             continue
         if parent.open:
-            order(draft, reopen(draft, each), "continue")
+            request_run(update, reopen(update, each), "continue")
         else:
-            why = "The task that started it ended." if draft.head.supervisor.open else "The job ended."
-            stop(draft, each, "cancelled", JobError(code=STOPPED, message=why))
+            why = "The task that started it ended." if update.job.supervisor.open else "The job ended."
+            stop(update, each, "cancelled", JobError(code=STOPPED, message=why))
 
 
-def _fill_slots(draft: Draft) -> None:
+def _fill_slots(update: JobUpdate) -> None:
     """A task holds a slot only while it runs, so a supervisor that waits never blocks the tasks it waits for.
 
     One that waits for a provider keeps its place, or every task behind it would start only to wait as well.
     """
-    free = draft.head.limits.max_parallel - sum(each.phase == "running" for each in draft.tasks.values())
-    queued = [entry for entry in draft.book.entries if entry.phase == "queued"]
-    for entry in sorted(queued, key=_newcomer):
-        if (free > 0 or entry.parent is None) and (draft.reached(entry.not_before) or entry.wait):
-            free -= entry.parent is not None
-            if entry.not_before <= draft.now:
-                move(draft, entry, "running")
+    free = update.job.limits.max_parallel - sum(each.phase == "running" for each in update.tasks.values())
+    queued = [record for record in update.snapshot.records if record.phase == "queued"]
+    for record in sorted(queued, key=_never_ran):
+        if (free > 0 or record.parent is None) and (update.reached(record.not_before) or record.wait):
+            free -= record.parent is not None
+            if record.not_before <= update.now:
+                set_phase(update, record, "running")
 
 
-def _newcomer(entry: Entry) -> bool:
-    return entry.run_id is None
+def _never_ran(record: TaskRecord) -> bool:
+    return record.run_id is None
 
 
-def _newly_asked(draft: Draft) -> bool:
-    return any(entry.phase == "asking" and entry.news == draft.revision for entry in draft.book.entries)
+def _newly_asked(update: JobUpdate) -> bool:
+    return any(
+        record.phase == "asking" and record.notify_revision == update.revision for record in update.snapshot.records
+    )
 
 
-def _status(draft: Draft) -> Status:
-    supervisor = draft.head.supervisor
+def _status(update: JobUpdate) -> Status:
+    supervisor = update.job.supervisor
     if supervisor.phase in ("succeeded", "failed", "cancelled"):
         return supervisor.phase
-    if any(entry.phase == "asking" for entry in draft.book.entries):
+    if any(record.phase == "asking" for record in update.snapshot.records):
         return "needs_input"
-    begun = draft.tasks or supervisor.turn > 1 or (supervisor.run_id and not supervisor.pending)
+    begun = update.tasks or supervisor.generation > 1 or (supervisor.run_id and not supervisor.awaiting_slot)
     return "running" if begun else "queued"

@@ -3,43 +3,43 @@
 import secrets
 
 from towpath_api.state.job import settle
-from towpath_api.state.snapshot import Book, Draft
-from towpath_api.state.transitions import order
-from towpath_store.job_record import Brief, Head
-from towpath_store.namespaces import Space
-from towpath_store.task_record import Entry
+from towpath_api.state.snapshot import JobSnapshot, JobUpdate
+from towpath_api.state.transitions import request_run
+from towpath_store.job_record import JobRecord, JobRequest
+from towpath_store.namespaces import JobKey
+from towpath_store.task_record import TaskRecord
 
 PROMPT_CHARS = 1_000
 
 
-def new_book(
-    space: Space,
+def new_job(
+    job_key: JobKey,
     owner: str,
-    brief: Brief,
+    job_request: JobRequest,
     model: str | None,
     now: float,
     *,
     graph_id: str = "supervisor",
     base_url: str = "",
-) -> Book:
+) -> JobSnapshot:
     """A job whose supervisor has the order to start."""
-    spec = brief.spec
-    head = Head(
-        id=space.job,
+    spec = job_request.spec
+    job = JobRecord(
+        id=job_key.job,
         owner=owner,
-        ticket=secrets.token_hex(16),
+        run_secret=secrets.token_hex(16),
         prompt=spec.prompt[:PROMPT_CHARS],
         metadata=spec.metadata,
         model=model,
         chosen_model=spec.model,
         webhook=spec.webhook,
-        page_url=f"{base_url}/jobs/{space.job}",
+        page_url=f"{base_url}/jobs/{job_key.job}",
         limits=spec.limits,
-        supervisor=Entry(id=space.job, worker="supervisor", graph_id=graph_id, description=""),
+        supervisor=TaskRecord(id=job_key.job, worker="supervisor", graph_id=graph_id, description=""),
         created_at=now,
         updated_at=now,
     )
-    draft = Draft(Book(space, head, brief, {}), now)
-    order(draft, draft.head.supervisor, "start")
-    settle(draft)
-    return draft.seal()[0]
+    update = JobUpdate(JobSnapshot(job_key, job, job_request, {}), now)
+    request_run(update, update.job.supervisor, "start")
+    settle(update)
+    return update.finish()[0]

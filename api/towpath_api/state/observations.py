@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from towpath.models.job import Usage
 from towpath.models.result import Passage
-from towpath_store.commands import Mail
-from towpath_store.gate_result import Verdict
+from towpath_store.commands import TaskCommand
+from towpath_store.gate_result import GateResult
 from towpath_store.redaction import redact
-from towpath_store.task_record import Entry
-from towpath_store.telemetry import Fault, Meter
+from towpath_store.task_record import TaskRecord
+from towpath_store.telemetry import RunFailure, RunReport
 
 log = logging.getLogger(__name__)
 
@@ -19,17 +19,17 @@ CRASHED = "run_crashed"
 
 
 @dataclass(frozen=True)
-class Ack:
+class DispatchAck:
     """A host has done what an entry asked of it at `turn`: stopped its runs, created runs for its orders, or both."""
 
     thread_id: str
-    turn: int
+    generation: int
     sent: tuple[str, ...] = ()
     run_id: str | None = None
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TaskResult:
     """A finished task's result. `text` is its beginning, and `file` holds all `chars` of it."""
 
     text: str
@@ -39,34 +39,34 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class ThreadObservation:
     """How a thread stood while its entry was at `turn`. `refused` means that its order cannot become a run."""
 
     thread_id: str
-    turn: int
+    generation: int
     state: Literal["pending", "running", "paused", "done", "failed", "cancelled", "refused", "unreachable"]
     run_id: str | None = None
     run_attempts: int = 1
     interrupts: list[dict[str, Any]] = field(default_factory=list)
-    outcome: Outcome | None = None
-    fault: Fault | None = None
-    trouble: str | None = None
+    outcome: TaskResult | None = None
+    failure: RunFailure | None = None
+    blocked_reason: str | None = None
     usage: Usage | None = None
     ended_at: float | None = None
 
 
 @dataclass(frozen=True)
-class Facts:
+class Observations:
     """Read in this order, so that whatever a run wrote before it ended is here with its ending."""
 
-    sightings: list[Sighting] = field(default_factory=list)
-    mail: list[Mail] = field(default_factory=list)
-    meters: dict[str, Meter] = field(default_factory=dict)
-    verdict: Verdict | None = None
+    threads: list[ThreadObservation] = field(default_factory=list)
+    commands: list[TaskCommand] = field(default_factory=list)
+    reports: dict[str, RunReport] = field(default_factory=dict)
+    gate_result: GateResult | None = None
 
 
-def unexpected(entry: Entry, error: Exception) -> Fault:
+def unexpected(record: TaskRecord, error: Exception) -> RunFailure:
     """The fault of a thread that holds something that the job cannot take."""
-    log.warning("Thread %s cannot be handled", entry.id, exc_info=error)
+    log.warning("Thread %s cannot be handled", record.id, exc_info=error)
     message = redact(f"What its thread holds cannot be read. {type(error).__name__}: {error}")
-    return Fault(code="graph_error", message=message[:1000])
+    return RunFailure(code="graph_error", message=message[:1000])

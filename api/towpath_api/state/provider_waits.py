@@ -3,10 +3,10 @@
 from datetime import UTC, datetime
 
 from towpath.models.job import JobError, ProviderWait
-from towpath_api.state.snapshot import Book, Draft
-from towpath_api.state.transitions import close, mark, move, order
-from towpath_store.task_record import Entry
-from towpath_store.telemetry import Fault
+from towpath_api.state.snapshot import JobSnapshot, JobUpdate
+from towpath_api.state.transitions import add_event, close, request_run, set_phase
+from towpath_store.task_record import TaskRecord
+from towpath_store.telemetry import RunFailure
 
 WORKED_SECONDS = 120
 """A run that says nothing of itself, and has lasted this long, is taken to have been answered."""
@@ -17,58 +17,62 @@ _BECAUSE = {
 }
 
 
-def current(entry: Entry) -> ProviderWait | None:
+def current(record: TaskRecord) -> ProviderWait | None:
     """A graph that names no model does not say when it is answered either, so it waits only between its runs."""
-    return entry.wait if entry.wait and (entry.wait.model or entry.phase == "queued") else None
+    return record.wait if record.wait and (record.wait.model or record.phase == "queued") else None
 
 
-def follow(draft: Draft, entry: Entry, wait: ProviderWait | None) -> None:
+def follow(update: JobUpdate, record: TaskRecord, wait: ProviderWait | None) -> None:
     """Take a thread's word for what it waits for. The time that it has waited is not counted against it."""
-    entry = draft.edit(entry)
-    if (before := current(entry)) and entry.phase == "running" and not entry.pending:
-        entry.seconds += max(before.since.timestamp() - entry.since, 0)
-        entry.since = draft.now
+    record = update.edit(record)
+    if (before := current(record)) and record.phase == "running" and not record.awaiting_slot:
+        record.seconds += max(before.since.timestamp() - record.phase_started_at, 0)
+        record.phase_started_at = update.now
     if wait:
-        began = _moment(min(max(wait.since.timestamp(), entry.since), draft.now))  # a runner's clock may be off
-        wait = wait.model_copy(update={"since": entry.wait.since if entry.wait else began})
-    entry.wait = wait
+        began = _moment(
+            min(max(wait.since.timestamp(), record.phase_started_at), update.now)
+        )  # a runner's clock may be off
+        wait = wait.model_copy(update={"since": record.wait.since if record.wait else began})
+    record.wait = wait
 
 
-def requeue(draft: Draft, entry: Entry, fault: Fault) -> None:
+def requeue(update: JobUpdate, record: TaskRecord, failure: RunFailure) -> None:
     """Run the thread again later, ever more rarely: after a second at first, and after a minute at most."""
-    entry = draft.edit(entry)
-    if entry.wait and not entry.wait.model and draft.now - entry.since > WORKED_SECONDS:
-        entry.wait = None
-    wait = entry.wait or ProviderWait(reason=fault.wait_reason, cause=fault.message[:500], since=_moment(draft.now))
-    follow(draft, entry, wait)
-    if not any(kind == "retry" and at >= wait.since.timestamp() for at, kind, _ in entry.timeline):
-        mark(draft, entry, "retry", fault.message)
-    move(draft, entry, "queued", "for the model's provider")
-    if not entry.orders:  # else the host refused its order, which stands
-        order(draft, entry, "continue")
-    waited = draft.now - wait.since.timestamp()
-    entry.not_before = draft.now + max(fault.retry_after, 1, min(waited / 3, 15), min(waited / 30, 60))
+    record = update.edit(record)
+    if record.wait and not record.wait.model and update.now - record.phase_started_at > WORKED_SECONDS:
+        record.wait = None
+    wait = record.wait or ProviderWait(
+        reason=failure.wait_reason, cause=failure.message[:500], since=_moment(update.now)
+    )
+    follow(update, record, wait)
+    if not any(kind == "retry" and at >= wait.since.timestamp() for at, kind, _ in record.timeline):
+        add_event(update, record, "retry", failure.message)
+    set_phase(update, record, "queued", "for the model's provider")
+    if not record.run_requests:  # else the host refused its order, which stands
+        request_run(update, record, "continue")
+    waited = update.now - wait.since.timestamp()
+    record.not_before = update.now + max(failure.retry_after, 1, min(waited / 3, 15), min(waited / 30, 60))
 
 
-def give_up(draft: Draft, outage_seconds: float) -> None:
+def give_up(update: JobUpdate, outage_seconds: float) -> None:
     """Fail what has just been refused again after waiting too long. The last try is made when the time is up."""
-    for entry in [entry for entry in draft.book.entries if entry.wait and entry.phase == "queued"]:
-        if not (wait := entry.wait) or entry.since != draft.now:
+    for record in [record for record in update.snapshot.records if record.wait and record.phase == "queued"]:
+        if not (wait := record.wait) or record.phase_started_at != update.now:
             continue
-        if draft.now < (deadline := wait.since.timestamp() + outage_seconds):
-            draft.edit(entry).not_before = min(entry.not_before, deadline)
+        if update.now < (deadline := wait.since.timestamp() + outage_seconds):
+            update.edit(record).not_before = min(record.not_before, deadline)
             continue
         message = f"It gave up after {outage_seconds:g} seconds (TOWPATH_OUTAGE_SECONDS) of {describe(wait)}."
         error = JobError(code="model_error", message=f"{message} {wait.cause}".strip())
         # Tasks that have not begun would each wait as long again.
-        unbegun = [each for each in draft.tasks.values() if each.phase == "queued" and each.run_id is None]
-        for each in [entry, *(each for each in unbegun if each.worker == entry.worker and each.id != entry.id)]:
-            close(draft, each, "failed", error)
+        unbegun = [each for each in update.tasks.values() if each.phase == "queued" and each.run_id is None]
+        for each in [record, *(each for each in unbegun if each.worker == record.worker and each.id != record.id)]:
+            close(update, each, "failed", error)
 
 
-def longest(book: Book) -> ProviderWait | None:
+def longest(snapshot: JobSnapshot) -> ProviderWait | None:
     """The wait that began first."""
-    return min(filter(None, map(current, book.entries)), key=lambda wait: wait.since, default=None)
+    return min(filter(None, map(current, snapshot.records)), key=lambda wait: wait.since, default=None)
 
 
 def describe(wait: ProviderWait) -> str:

@@ -6,138 +6,138 @@ from pydantic import ValidationError
 
 from towpath.models.job import JobError
 from towpath_api.state import provider_waits
-from towpath_api.state.observations import CRASHED, Ack, Outcome, Sighting
-from towpath_api.state.snapshot import Draft
-from towpath_api.state.transitions import close, mark, move, order, stop
-from towpath_store.task_record import Entry, Park, Question
-from towpath_store.telemetry import Fault, Meter
+from towpath_api.state.observations import CRASHED, DispatchAck, TaskResult, ThreadObservation
+from towpath_api.state.snapshot import JobUpdate
+from towpath_api.state.transitions import add_event, close, request_run, set_phase, stop
+from towpath_store.task_record import OpenInterrupt, Park, TaskRecord
+from towpath_store.telemetry import RunFailure, RunReport
 
 LONGEST_BACKOFF = 60
 SETTLE_SECONDS = 0.3
 """A supervisor is woken once no outcome has come for this long, so that those that land together cost one call."""
 LONGEST_SETTLE = 2.0
-GIVE_UP_HALT = 86_400
+GIVE_UP_CANCEL = 86_400
 CANCELLED_OUTSIDE = JobError(code="cancelled_outside", message="Its run was cancelled at the host, outside the job.")
 
 
-def acknowledge(draft: Draft, ack: Ack) -> None:
+def acknowledge(update: JobUpdate, ack: DispatchAck) -> None:
     """Strike off what a host has done."""
-    if (entry := draft.book.find(ack.thread_id)) is None:
+    if (record := update.snapshot.find(ack.thread_id)) is None:
         return
-    if entry.halt and entry.turn == ack.turn:
-        draft.edit(entry).halt = False
-    if any(each.key in ack.sent for each in entry.orders):
-        entry = draft.edit(entry)
-        entry.orders = [each for each in entry.orders if each.key not in ack.sent]
-        entry.run_id, entry.run_attempts, entry.trouble = ack.run_id, 0, None
+    if record.cancel_requested and record.generation == ack.generation:
+        update.edit(record).cancel_requested = False
+    if any(each.key in ack.sent for each in record.run_requests):
+        record = update.edit(record)
+        record.run_requests = [each for each in record.run_requests if each.key not in ack.sent]
+        record.run_id, record.run_attempts, record.blocked_reason = ack.run_id, 0, None
 
 
-def read_meter(draft: Draft, entry: Entry, meter: Meter) -> None:
+def apply_report(update: JobUpdate, record: TaskRecord, report: RunReport) -> None:
     """Take in what a thread has reported about itself."""
-    if meter.at == entry.meter_at:
+    if report.at == record.report_at:
         return
-    entry = draft.edit(entry)
-    answered = meter.usage.tokens > entry.usage.tokens
-    if entry.phase == "running" and (meter.wait or answered or (entry.wait and entry.wait.model)):
-        provider_waits.follow(draft, entry, meter.wait)
+    record = update.edit(record)
+    answered = report.usage.tokens > record.usage.tokens
+    if record.phase == "running" and (report.wait or answered or (record.wait and record.wait.model)):
+        provider_waits.follow(update, record, report.wait)
     if answered:
-        entry.usage = meter.usage
-    entry.seen_at, entry.meter_at, entry.progress, entry.plan = draft.now, meter.at, meter.progress, meter.plan
-    entry.activity = meter.activity if entry.open else None
-    entry.compactions = meter.compactions
+        record.usage = report.usage
+    record.seen_at, record.report_at, record.progress, record.plan = update.now, report.at, report.progress, report.plan
+    record.activity = report.activity if record.open else None
+    record.compactions = report.compactions
 
 
-def observe(draft: Draft, entry: Entry, seen: Sighting, meter: Meter | None) -> None:
+def observe(update: JobUpdate, record: TaskRecord, seen: ThreadObservation, report: RunReport | None) -> None:
     """Act on how the thread stands. A supervisor that is done is left to the job."""
-    if seen.usage and seen.usage.tokens > entry.usage.tokens:
-        entry = draft.edit(entry)
-        entry.usage, entry.wait = seen.usage, entry.wait if meter and meter.wait else None
+    if seen.usage and seen.usage.tokens > record.usage.tokens:
+        record = update.edit(record)
+        record.usage, record.wait = seen.usage, record.wait if report and report.wait else None
     if seen.state == "unreachable":
-        draft.edit(entry).trouble = seen.trouble
+        update.edit(record).blocked_reason = seen.blocked_reason
         return
-    _follow_run(draft, entry, seen)
-    entry = draft.edit(entry)
+    _follow_run(update, record, seen)
+    record = update.edit(record)
     if seen.state == "paused":
-        _pause(draft, entry, seen)
+        _pause(update, record, seen)
     elif seen.state == "cancelled":
-        close(draft, entry, "cancelled", CANCELLED_OUTSIDE)
-    elif seen.fault:
-        recorded = meter.fault if meter and meter.fault_order == entry.order_key else None
-        _fail(draft, entry, seen.fault if seen.fault.code == CRASHED else recorded or seen.fault)
-    elif seen.outcome and entry.parent is not None:
-        _succeed(draft, entry, seen.outcome)
-    if not entry.open:
-        entry.ended_at = seen.ended_at
+        close(update, record, "cancelled", CANCELLED_OUTSIDE)
+    elif seen.failure:
+        recorded = report.failure if report and report.failure_request == record.run_request_key else None
+        _fail(update, record, seen.failure if seen.failure.code == CRASHED else recorded or seen.failure)
+    elif seen.outcome and record.parent is not None:
+        _succeed(update, record, seen.outcome)
+    if not record.open:
+        record.ended_at = seen.ended_at
 
 
-def keep_time(draft: Draft, entry: Entry, request_seconds: float) -> None:
+def enforce_time_limits(update: JobUpdate, record: TaskRecord, request_seconds: float) -> None:
     """Stop a task that has run too long, and anything whose question has gone unanswered too long."""
-    limit = draft.head.limits.task_seconds
-    if entry.phase == "asking" and draft.reached(entry.since + request_seconds):
+    limit = update.job.limits.task_seconds
+    if record.phase == "asking" and update.reached(record.phase_started_at + request_seconds):
         message = f"Its request got no answer in {request_seconds:g} seconds (TOWPATH_REQUEST_SECONDS)."
-        stop(draft, entry, "failed", JobError(code="request_expired", message=message))
-    elif entry.parent is not None and entry.phase in ("running", "parked") and not entry.pending:
-        if not provider_waits.current(entry) and draft.reached(entry.since + limit - entry.seconds):
-            message = f"It timed out: its limit task_seconds is {limit:g}. {entry.trouble or ''}".strip()
-            stop(draft, entry, "failed", JobError(code="timeout", message=message))
-    elif entry.halt and draft.reached(entry.since + GIVE_UP_HALT):
-        draft.edit(entry).halt = False
+        stop(update, record, "failed", JobError(code="request_expired", message=message))
+    elif record.parent is not None and record.phase in ("running", "parked") and not record.awaiting_slot:
+        if not provider_waits.current(record) and update.reached(record.phase_started_at + limit - record.seconds):
+            message = f"It timed out: its limit task_seconds is {limit:g}. {record.blocked_reason or ''}".strip()
+            stop(update, record, "failed", JobError(code="timeout", message=message))
+    elif record.cancel_requested and update.reached(record.phase_started_at + GIVE_UP_CANCEL):
+        update.edit(record).cancel_requested = False
 
 
-def wake(draft: Draft, entry: Entry) -> None:
+def wake(update: JobUpdate, record: TaskRecord) -> None:
     """Resume a parked supervisor, by its interrupt's id, if there is something that it has not heard."""
-    if (park := entry.park) is None:
+    if (park := record.park) is None:
         return
-    children = draft.children(entry)
-    news = [child.since for child in children if child.news > park.seen]
-    if park.seen < 0 or (entry.parent is None and any(note.revision > park.seen for note in draft.head.inbox)):
+    children = update.children(record)
+    news = [child.phase_started_at for child in children if child.notify_revision > park.seen]
+    if park.seen < 0 or (record.parent is None and any(note.revision > park.seen for note in update.job.inbox)):
         due = True
     elif park.until == "settled" or not news:
         due = bool(news) and not any(child.open for child in children)
     else:
         more_soon = any(child.phase in ("queued", "running") for child in children)
-        due = not more_soon or draft.reached(min(max(news) + SETTLE_SECONDS, min(news) + LONGEST_SETTLE))
+        due = not more_soon or update.reached(min(max(news) + SETTLE_SECONDS, min(news) + LONGEST_SETTLE))
     if due:
-        order(draft, entry, "resume", {entry.park_id: "news"})
+        request_run(update, record, "resume", {record.park_id: "news"})
 
 
-def _follow_run(draft: Draft, entry: Entry, seen: Sighting) -> None:
+def _follow_run(update: JobUpdate, record: TaskRecord, seen: ThreadObservation) -> None:
     if seen.run_id is None:
         return
-    if seen.run_id != entry.run_id:  # started from outside, as when someone answers through the protocol
-        entry = move(draft, entry, "running")
-        entry.run_id, entry.run_attempts = seen.run_id, 0
-    entry = draft.edit(entry)
-    entry.trouble = seen.trouble
-    if entry.pending != (seen.state == "pending"):
-        entry.pending, entry.since = not entry.pending, draft.now
-        mark(draft, entry, "queued" if entry.pending else "running", seen.trouble)
-    if not entry.pending:
-        if seen.run_attempts > max(entry.run_attempts, 1):
-            mark(draft, entry, "recovery", "It went on from its last checkpoint after its process was lost.")
-        entry.run_attempts = seen.run_attempts
+    if seen.run_id != record.run_id:  # started from outside, as when someone answers through the protocol
+        record = set_phase(update, record, "running")
+        record.run_id, record.run_attempts = seen.run_id, 0
+    record = update.edit(record)
+    record.blocked_reason = seen.blocked_reason
+    if record.awaiting_slot != (seen.state == "pending"):
+        record.awaiting_slot, record.phase_started_at = not record.awaiting_slot, update.now
+        add_event(update, record, "queued" if record.awaiting_slot else "running", seen.blocked_reason)
+    if not record.awaiting_slot:
+        if seen.run_attempts > max(record.run_attempts, 1):
+            add_event(update, record, "recovery", "It went on from its last checkpoint after its process was lost.")
+        record.run_attempts = seen.run_attempts
 
 
-def _pause(draft: Draft, entry: Entry, seen: Sighting) -> None:
-    if entry.phase != "running":
+def _pause(update: JobUpdate, record: TaskRecord, seen: ThreadObservation) -> None:
+    if record.phase != "running":
         return
     first = seen.interrupts[0]
     if park := park_in(first):
-        if entry.url:
+        if record.url:
             return  # its own host wakes it
-        entry = move(draft, entry, "parked", "for tasks")
-        entry.park, entry.park_id = park, first["id"]
+        record = set_phase(update, record, "parked", "for tasks")
+        record.park, record.park_id = park, first["id"]
         return
-    entry = move(draft, entry, "asking", "for input")
-    entry.news = draft.revision
-    entry.questions = [
-        Question(
+    record = set_phase(update, record, "asking", "for input")
+    record.notify_revision = update.revision
+    record.questions = [
+        OpenInterrupt(
             # Two questions from one node can share an interrupt id, but never a run.
-            id=hashlib.sha256(f"{entry.id}:{seen.run_id}:{each['id']}".encode()).hexdigest()[:16],
+            id=hashlib.sha256(f"{record.id}:{seen.run_id}:{each['id']}".encode()).hexdigest()[:16],
             interrupt_id=each["id"],
             value=each["value"],
             response_schema=each.get("response_schema"),
-            asked_at=draft.now,
+            asked_at=update.now,
         )
         for each in seen.interrupts
     ]
@@ -153,26 +153,26 @@ def park_in(interrupt: dict[str, object]) -> Park | None:
     return None
 
 
-def _succeed(draft: Draft, entry: Entry, outcome: Outcome) -> None:
-    entry = close(draft, entry, "succeeded")
-    entry.result, entry.result_chars, entry.result_file = outcome.text, outcome.chars, outcome.file
-    entry.passages, entry.updates = outcome.passages, []
+def _succeed(update: JobUpdate, record: TaskRecord, outcome: TaskResult) -> None:
+    record = close(update, record, "succeeded")
+    record.result, record.result_chars, record.result_file = outcome.text, outcome.chars, outcome.file
+    record.passages, record.updates = outcome.passages, []
 
 
-def _fail(draft: Draft, entry: Entry, fault: Fault) -> None:
-    entry = draft.edit(entry)
-    if fault.retry == "free":
-        provider_waits.requeue(draft, entry, fault)
+def _fail(update: JobUpdate, record: TaskRecord, failure: RunFailure) -> None:
+    record = update.edit(record)
+    if failure.retry == "free":
+        provider_waits.requeue(update, record, failure)
         return
-    if fault.retry == "counted" and entry.retries < draft.head.limits.task_retries:
-        entry.retries += 1
-        entry.attempts += 1
-        delay = min(2.0 ** (entry.retries - 1), LONGEST_BACKOFF)
+    if failure.retry == "counted" and record.retries < update.job.limits.task_retries:
+        record.retries += 1
+        record.attempts += 1
+        delay = min(2.0 ** (record.retries - 1), LONGEST_BACKOFF)
     else:
-        close(draft, entry, "failed", JobError(code=fault.code, message=fault.message))
+        close(update, record, "failed", JobError(code=failure.code, message=failure.message))
         return
-    mark(draft, entry, "retry", fault.message)
-    entry = move(draft, entry, "queued")
-    if not entry.orders:  # else the host refused its order, which stands
-        order(draft, entry, "continue")
-    entry.not_before, entry.trouble = draft.now + delay, f"waiting to retry: {fault.message[:200]}"
+    add_event(update, record, "retry", failure.message)
+    record = set_phase(update, record, "queued")
+    if not record.run_requests:  # else the host refused its order, which stands
+        request_run(update, record, "continue")
+    record.not_before, record.blocked_reason = update.now + delay, f"waiting to retry: {failure.message[:200]}"

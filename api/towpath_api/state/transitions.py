@@ -3,72 +3,75 @@
 from typing import Any, Literal
 
 from towpath.models.job import JobError, Mark, Span
-from towpath_api.state.snapshot import Draft
-from towpath_store.task_record import Entry, Order, Phase
+from towpath_api.state.snapshot import JobUpdate
+from towpath_store.task_record import Phase, RunRequest, TaskRecord
 
 LONGEST_TIMELINE = 200
 
 
-def move(draft: Draft, entry: Entry, phase: Phase, note: str | None = None) -> Entry:
+def set_phase(update: JobUpdate, record: TaskRecord, phase: Phase, note: str | None = None) -> TaskRecord:
     """Enter a phase, and count the time that the last one took."""
-    entry = draft.edit(entry)
-    if entry.phase == phase and entry.timeline:
-        return entry
-    if entry.phase in ("running", "parked") and not entry.pending:
-        entry.seconds += draft.now - entry.since
-    entry.phase, entry.since, entry.pending, entry.trouble = phase, draft.now, False, None
-    entry.wait = entry.wait if phase in ("queued", "running") else None
-    entry.park, entry.park_id, entry.questions, entry.answers = None, None, [], {}
-    mark(draft, entry, "waiting" if phase in ("parked", "asking") else phase, note)
-    return entry
+    record = update.edit(record)
+    if record.phase == phase and record.timeline:
+        return record
+    if record.phase in ("running", "parked") and not record.awaiting_slot:
+        record.seconds += update.now - record.phase_started_at
+    record.phase, record.phase_started_at, record.awaiting_slot, record.blocked_reason = phase, update.now, False, None
+    record.wait = record.wait if phase in ("queued", "running") else None
+    record.park, record.park_id, record.questions, record.answers = None, None, [], {}
+    add_event(update, record, "waiting" if phase in ("parked", "asking") else phase, note)
+    return record
 
 
-def mark(draft: Draft, entry: Entry, kind: Span | Mark, note: str | None = None) -> None:
+def add_event(update: JobUpdate, record: TaskRecord, kind: Span | Mark, note: str | None = None) -> None:
     """Add a point to an entry's timeline. A long one keeps its beginning and its end."""
-    timeline = draft.edit(entry).timeline
-    timeline.append((draft.now, kind, note and note[:200]))
+    timeline = update.edit(record).timeline
+    timeline.append((update.now, kind, note and note[:200]))
     if len(timeline) > LONGEST_TIMELINE:
         del timeline[LONGEST_TIMELINE // 2]
 
 
-def order(
-    draft: Draft,
-    entry: Entry,
+def request_run(
+    update: JobUpdate,
+    record: TaskRecord,
     kind: Literal["start", "message", "resume", "continue"],
     payload: Any = None,
     *,
     not_before: float = 0,
-) -> Entry:
+) -> TaskRecord:
     """Ask for another run on the thread. It is sent once the entry has a slot."""
-    entry = draft.edit(entry)
-    entry.turn += 1
-    entry.orders.append(Order(key=entry.order_key, kind=kind, payload=payload))
-    entry.not_before = max(entry.not_before, not_before)
-    return entry if entry.phase == "running" and not_before <= draft.now else move(draft, entry, "queued")
+    record = update.edit(record)
+    record.generation += 1
+    record.run_requests.append(RunRequest(key=record.run_request_key, kind=kind, payload=payload))
+    record.not_before = max(record.not_before, not_before)
+    return record if record.phase == "running" and not_before <= update.now else set_phase(update, record, "queued")
 
 
 def close(
-    draft: Draft, entry: Entry, phase: Literal["succeeded", "failed", "cancelled"], error: JobError | None = None
-) -> Entry:
+    update: JobUpdate,
+    record: TaskRecord,
+    phase: Literal["succeeded", "failed", "cancelled"],
+    error: JobError | None = None,
+) -> TaskRecord:
     """Give an entry its final phase, and tell its parent."""
-    entry = move(draft, entry, phase, error.message if error else None)
-    entry.error, entry.orders, entry.activity, entry.news = error, [], None, draft.revision
-    return entry
+    record = set_phase(update, record, phase, error.message if error else None)
+    record.error, record.run_requests, record.activity, record.notify_revision = error, [], None, update.revision
+    return record
 
 
-def stop(draft: Draft, entry: Entry, phase: Literal["failed", "cancelled"], error: JobError) -> None:
+def stop(update: JobUpdate, record: TaskRecord, phase: Literal["failed", "cancelled"], error: JobError) -> None:
     """Close an open entry whose run may still be going, or may be on its way to the host."""
-    if entry.open:
-        entry = draft.edit(entry)
-        entry.halt = entry.halt or entry.phase == "running"
-        entry.turn += 1
-        close(draft, entry, phase, error)
+    if record.open:
+        record = update.edit(record)
+        record.cancel_requested = record.cancel_requested or record.phase == "running"
+        record.generation += 1
+        close(update, record, phase, error)
 
 
-def reopen(draft: Draft, entry: Entry) -> Entry:
+def reopen(update: JobUpdate, record: TaskRecord) -> TaskRecord:
     """Make a closed entry ready for a new order, with its time and its retries whole again."""
-    entry = draft.edit(entry)
-    entry.error, entry.result, entry.result_file, entry.result_chars, entry.passages = None, None, None, 0, None
-    entry.ended_at = None
-    entry.seconds, entry.retries, entry.not_before = 0, 0, 0
-    return entry
+    record = update.edit(record)
+    record.error, record.result, record.result_file, record.result_chars, record.passages = None, None, None, 0, None
+    record.ended_at = None
+    record.seconds, record.retries, record.not_before = 0, 0, 0
+    return record

@@ -13,14 +13,14 @@ from langgraph_sdk.errors import NotFoundError
 
 from towpath_api.errors import Conflict
 from towpath_api.host import thread_metadata
-from towpath_api.host.local import Home
-from towpath_api.host.locks import Turns
-from towpath_api.state.snapshot import Book, Draft
+from towpath_api.host.local import LocalHost
+from towpath_api.host.locks import JobLocks
+from towpath_api.state.snapshot import JobSnapshot, JobUpdate
 from towpath_store.files.job_files import JobFiles
-from towpath_store.gate_result import Verdict
-from towpath_store.job_record import BRIEF, FORMAT, HEAD, JOB, TASKS, VERDICT, Brief, Head
-from towpath_store.namespaces import LIVE, Space
-from towpath_store.task_record import Entry
+from towpath_store.gate_result import GateResult
+from towpath_store.job_record import FORMAT, GATE_RESULT, JOB, JOB_RECORD, JOB_REQUEST, TASKS, JobRecord, JobRequest
+from towpath_store.namespaces import ACTIVE_JOBS, JobKey
+from towpath_store.task_record import TaskRecord
 from towpath_store.task_search import changed_tasks
 
 log = logging.getLogger(__name__)
@@ -29,137 +29,139 @@ CACHED = 256
 POLL_SECONDS = 1.0
 
 
-class Books:
+class JobRepository:
     """Every method that writes must be called inside `turn`."""
 
-    def __init__(self, home: Home) -> None:
-        self.home = home
-        self.observers: list[Callable[[Book, Book, Sequence[Entry]], None]] = []
+    def __init__(self, host: LocalHost) -> None:
+        self.host = host
+        self.observers: list[Callable[[JobSnapshot, JobSnapshot, Sequence[TaskRecord]], None]] = []
         """Each is told of every change that this replica stores: the job before, the job after, the changed tasks."""
-        self._turns = Turns()
-        self._cache: OrderedDict[Space, Book] = OrderedDict()
-        self._changes: WeakValueDictionary[Space, asyncio.Event] = WeakValueDictionary()
+        self._locks = JobLocks()
+        self._cache: OrderedDict[JobKey, JobSnapshot] = OrderedDict()
+        self._changes: WeakValueDictionary[JobKey, asyncio.Event] = WeakValueDictionary()
 
-    async def turn(self, name: str) -> AbstractAsyncContextManager[None]:
+    async def lock(self, name: str) -> AbstractAsyncContextManager[None]:
         """The right to write a job, by its id."""
-        await self.home.sync_clock()
-        alone = (await self.home.features()).single_process
-        return self._turns.hold(name, None if alone else self.home.client)
+        await self.host.sync_clock()
+        alone = (await self.host.features()).single_process
+        return self._locks.hold(name, None if alone else self.host.client)
 
-    def now(self, book: Book) -> float:
+    def now(self, snapshot: JobSnapshot) -> float:
         """The time by the job's clock."""
-        return book.head.time_at(self.home.clock.now())
+        return snapshot.job.time_at(self.host.clock.now())
 
-    def files(self, space: Space) -> JobFiles:
-        return JobFiles(self.home.shelf, space)
+    def files(self, job_key: JobKey) -> JobFiles:
+        return JobFiles(self.host.store, job_key)
 
-    async def read(self, space: Space) -> Book | None:
+    async def read(self, job_key: JobKey) -> JobSnapshot | None:
         """The job's newest revision. Only a holder of its turn fills the cache, so the cache is never behind it."""
-        if (cached := self._cache.get(space)) and (await self.home.features()).single_process:
-            self._cache.move_to_end(space)
+        if (cached := self._cache.get(job_key)) and (await self.host.features()).single_process:
+            self._cache.move_to_end(job_key)
             return cached
-        if (await self.home.features()).single_process:
-            async with await self.turn(space.job):
-                return await self.open(space)
-        return self._remember(await self._load(space, cached, orphans=False))
+        if (await self.host.features()).single_process:
+            async with await self.lock(job_key.job):
+                return await self.load_for_update(job_key)
+        return self._remember(await self._load(job_key, cached, orphans=False))
 
-    async def open(self, space: Space) -> Book | None:
+    async def load_for_update(self, job_key: JobKey) -> JobSnapshot | None:
         """The job as its writer must see it."""
-        if (cached := self._cache.get(space)) and (await self.home.features()).single_process:
+        if (cached := self._cache.get(job_key)) and (await self.host.features()).single_process:
             return cached
-        return self._remember(await self._load(space, cached, orphans=True))
+        return self._remember(await self._load(job_key, cached, orphans=True))
 
-    async def create(self, book: Book) -> None:
+    async def create(self, snapshot: JobSnapshot) -> None:
         """Store a new job whose files and live entry are in place. The head goes last: it is what makes it exist."""
-        head, part = book.head, book.space.part(JOB)
-        await self.home.shelf.put(part, BRIEF, book.brief.model_dump(mode="json"))
-        await self.home.shelf.put(part, HEAD, head.model_dump(mode="json"))
-        self._remember(book)
+        job, part = snapshot.job, snapshot.job_key.part(JOB)
+        await self.host.store.put(part, JOB_REQUEST, snapshot.job_request.model_dump(mode="json"))
+        await self.host.store.put(part, JOB_RECORD, job.model_dump(mode="json"))
+        self._remember(snapshot)
 
-    async def commit(self, draft: Draft) -> Book:
+    async def commit(self, update: JobUpdate) -> JobSnapshot:
         """Store a draft, its tasks before its head. Nothing that it orders is carried out before this returns."""
-        book, changed = draft.seal()
-        before, space, shelf = draft.base, book.space, self.home.shelf
-        if book is before:
-            return book
+        snapshot, changed = update.finish()
+        before, job_key, store = update.base, snapshot.job_key, self.host.store
+        if snapshot is before:
+            return snapshot
         try:
-            if book.live and not before.live:
-                await self.keep_live(space)
-            if book.head.status != before.head.status:
-                book = replace(book, verdict=None if book.head.open else await self.verdict(space))
+            if snapshot.live and not before.live:
+                await self.mark_active(job_key)
+            if snapshot.job.status != before.job.status:
+                snapshot = replace(snapshot, gate_result=None if snapshot.job.open else await self.gate_result(job_key))
                 with suppress(NotFoundError):
-                    await self.home.client.threads.update(
-                        space.job, metadata={thread_metadata.STATUS: book.head.status}
+                    await self.host.client.threads.update(
+                        job_key.job, metadata={thread_metadata.STATUS: snapshot.job.status}
                     )
-            entries = {task.id: task.model_dump(mode="json", exclude_defaults=True) for task in changed}
-            await shelf.put_many(space.part(TASKS), entries)
-            await shelf.put(space.part(JOB), HEAD, book.head.model_dump(mode="json"))
+            records = {task.id: task.model_dump(mode="json", exclude_defaults=True) for task in changed}
+            await store.put_many(job_key.part(TASKS), records)
+            await store.put(job_key.part(JOB), JOB_RECORD, snapshot.job.model_dump(mode="json"))
         except BaseException:
-            self.forget(space)  # some of it may be stored
+            self.forget(job_key)  # some of it may be stored
             raise
-        self._remember(book)
-        self.announce(space)
+        self._remember(snapshot)
+        self.announce(job_key)
         for observe in self.observers:
             try:
-                observe(before, book, changed)
+                observe(before, snapshot, changed)
             except Exception:
-                log.exception("A change to job %s was stored, but not reported", space.job)
-        return book
+                log.exception("A change to job %s was stored, but not reported", job_key.job)
+        return snapshot
 
-    async def keep_live(self, space: Space) -> None:
+    async def mark_active(self, job_key: JobKey) -> None:
         """Put the job where the reconciler's sweep finds it."""
-        await self.home.shelf.put(LIVE, space.job, {"owner": space.owner})
+        await self.host.store.put(ACTIVE_JOBS, job_key.job, {"owner": job_key.owner})
 
-    async def verdict(self, space: Space) -> Verdict | None:
-        stored = await self.home.shelf.get(space.part(JOB), VERDICT)
-        return Verdict.model_validate(stored) if stored else None
+    async def gate_result(self, job_key: JobKey) -> GateResult | None:
+        stored = await self.host.store.get(job_key.part(JOB), GATE_RESULT)
+        return GateResult.model_validate(stored) if stored else None
 
-    async def next_after(self, space: Space, revision: int, seconds: float) -> Book | None:
+    async def next_after(self, job_key: JobKey, revision: int, seconds: float) -> JobSnapshot | None:
         """Wait until the job is no longer at `revision`, or until the time is up, and return it."""
         deadline = time.monotonic() + seconds
-        alone = (await self.home.features()).single_process
+        alone = (await self.host.features()).single_process
         while True:
-            changed = self._changes.setdefault(space, asyncio.Event())
-            book, left = await self.read(space), deadline - time.monotonic()
-            if book is None or book.head.revision != revision or left <= 0:
-                return book
+            changed = self._changes.setdefault(job_key, asyncio.Event())
+            snapshot, left = await self.read(job_key), deadline - time.monotonic()
+            if snapshot is None or snapshot.job.revision != revision or left <= 0:
+                return snapshot
             with suppress(TimeoutError):
                 await asyncio.wait_for(changed.wait(), left if alone else min(left, POLL_SECONDS))
 
-    def announce(self, space: Space) -> None:
+    def announce(self, job_key: JobKey) -> None:
         """Wake whoever waits for this job to change."""
-        if changed := self._changes.pop(space, None):
+        if changed := self._changes.pop(job_key, None):
             changed.set()
 
-    def forget(self, space: Space) -> None:
-        self._cache.pop(space, None)
-        self.announce(space)
+    def forget(self, job_key: JobKey) -> None:
+        self._cache.pop(job_key, None)
+        self.announce(job_key)
 
-    def _remember(self, book: Book | None) -> Book | None:
-        if book is not None:
-            self._cache[book.space] = book
-            self._cache.move_to_end(book.space)
+    def _remember(self, snapshot: JobSnapshot | None) -> JobSnapshot | None:
+        if snapshot is not None:
+            self._cache[snapshot.job_key] = snapshot
+            self._cache.move_to_end(snapshot.job_key)
             if len(self._cache) > CACHED:
                 self._cache.popitem(last=False)
-        return book
+        return snapshot
 
-    async def _load(self, space: Space, known: Book | None, *, orphans: bool) -> Book | None:
-        shelf = self.home.shelf
-        if (stored := await shelf.get(space.part(JOB), HEAD)) is None:
-            self._cache.pop(space, None)
+    async def _load(self, job_key: JobKey, known: JobSnapshot | None, *, orphans: bool) -> JobSnapshot | None:
+        store = self.host.store
+        if (stored := await store.get(job_key.part(JOB), JOB_RECORD)) is None:
+            self._cache.pop(job_key, None)
             return None
         if stored["format"] > FORMAT:
             raise Conflict("This job was stored by a newer release of Towpath. Upgrade to open it.")
-        if known and known.head.ticket != stored["ticket"]:  # deleted, and submitted again under the same key
+        if known and known.job.run_secret != stored["ticket"]:  # deleted, and submitted again under the same key
             known = None
-        if known and known.head.revision == stored["revision"] and not orphans:
+        if known and known.job.revision == stored["revision"] and not orphans:
             return known
-        head, since = Head.model_validate(stored), known.head.revision if known else 0
-        fresh = await changed_tasks(shelf, space, since, head.revision)
-        tasks = (known.tasks if known else {}) | {entry.id: entry for entry in fresh}
-        if orphans and any(entry.stamp > head.revision for entry in fresh):
+        job, since = JobRecord.model_validate(stored), known.job.revision if known else 0
+        fresh = await changed_tasks(store, job_key, since, job.revision)
+        tasks = (known.tasks if known else {}) | {record.id: record for record in fresh}
+        if orphans and any(record.revision > job.revision for record in fresh):
             # A writer died between its tasks and its head. They stand, under a head that graphs can see them by.
-            head.revision = max(entry.stamp for entry in fresh)
-            await shelf.put(space.part(JOB), HEAD, head.model_dump(mode="json"))
-        brief = known.brief if known else Brief.model_validate(await shelf.get(space.part(JOB), BRIEF))
-        return Book(space, head, brief, tasks, None if head.open else await self.verdict(space))
+            job.revision = max(record.revision for record in fresh)
+            await store.put(job_key.part(JOB), JOB_RECORD, job.model_dump(mode="json"))
+        job_request = (
+            known.job_request if known else JobRequest.model_validate(await store.get(job_key.part(JOB), JOB_REQUEST))
+        )
+        return JobSnapshot(job_key, job, job_request, tasks, None if job.open else await self.gate_result(job_key))

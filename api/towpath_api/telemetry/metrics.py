@@ -12,17 +12,17 @@ from prometheus_client.registry import Collector
 from towpath.models.job import FINAL, Status
 from towpath_api.concurrency import each
 from towpath_api.host import thread_metadata
-from towpath_api.state.snapshot import Book
-from towpath_api.storage.repository import Books
-from towpath_store.namespaces import Space
-from towpath_store.task_record import Entry
+from towpath_api.state.snapshot import JobSnapshot
+from towpath_api.storage.repository import JobRepository
+from towpath_store.namespaces import JobKey
+from towpath_store.task_record import TaskRecord
 
 STATUSES: tuple[str, ...] = get_args(Status)
 WAKE_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 MOST_WATCHED = 200_000
 
 
-class Tally:
+class Counters:
     """What this process has seen happen since it started."""
 
     def __init__(self) -> None:
@@ -46,8 +46,8 @@ class Tally:
             for value in values:
                 counter.labels(value)  # a series that starts at zero lets `rate` see its first step
 
-    def count(self, before: Book, after: Book, changed: Sequence[Entry]) -> None:
-        old, new = before.head, after.head
+    def count(self, before: JobSnapshot, after: JobSnapshot, changed: Sequence[TaskRecord]) -> None:
+        old, new = before.job, after.job
         if old.open and not new.open:
             self._jobs.labels(new.status).inc()
         if new.usage != old.usage:
@@ -56,28 +56,32 @@ class Tally:
             self._cost.inc(max((new.usage.cost_usd or 0) - (old.usage.cost_usd or 0), 0))
         if new.webhook_attempts[-1:] != old.webhook_attempts[-1:]:
             self._webhooks.labels("failed" if new.webhook_attempts[-1].error else "accepted").inc()
-        for entry in (new.supervisor, *changed):
-            for at, kind, _ in reversed(entry.timeline):
+        for record in (new.supervisor, *changed):
+            for at, kind, _ in reversed(record.timeline):
                 if at != new.updated_at:
                     break
                 if kind in self._marks:
                     self._marks[kind].inc()
-            if (delay := _wake_delay(before.find(entry.id), entry, after)) is not None:
+            if (delay := _wake_delay(before.find(record.id), record, after)) is not None:
                 self._wakes.observe(delay)
 
 
-def _wake_delay(was: Entry | None, entry: Entry, book: Book) -> float | None:
+def _wake_delay(was: TaskRecord | None, record: TaskRecord, snapshot: JobSnapshot) -> float | None:
     """One that waits for all of its tasks is late only from the last of them."""
-    if was is None or was.park is None or entry.park or not entry.open:
+    if was is None or was.park is None or record.park or not record.open:
         return None
-    heard = [task for task in book.tasks.values() if task.parent == entry.id and task.news > was.park.seen]
-    if not (ends := [min(task.ended_at or task.since, task.since) for task in heard if not task.open]):
+    heard = [
+        task for task in snapshot.tasks.values() if task.parent == record.id and task.notify_revision > was.park.seen
+    ]
+    if not (
+        ends := [min(task.ended_at or task.phase_started_at, task.phase_started_at) for task in heard if not task.open]
+    ):
         return None
-    return book.head.updated_at - (max(ends) if was.park.until == "settled" else min(ends))
+    return snapshot.job.updated_at - (max(ends) if was.park.until == "settled" else min(ends))
 
 
 @dataclass
-class Snapshot(Collector):
+class GaugeCollector(Collector):
     families: Iterable[Metric]
 
     def collect(self) -> Iterable[Metric]:
@@ -87,41 +91,41 @@ class Snapshot(Collector):
 class Metrics:
     """An owner is shown the numbers of their own jobs. An owner in `overseers` is shown everyone's."""
 
-    def __init__(self, books: Books, overseers: str) -> None:
-        self._books = books
+    def __init__(self, repository: JobRepository, overseers: str) -> None:
+        self._repository = repository
         self._overseers = {name.strip() for name in overseers.split(",")} - {""}
-        self._everyones = Tally()
-        self._tallies: defaultdict[str, Tally] = defaultdict(Tally)
-        self._backed_up: dict[Space, str] = {}
+        self._everyones = Counters()
+        self._tallies: defaultdict[str, Counters] = defaultdict(Counters)
+        self._backed_up: dict[JobKey, str] = {}
 
-    def observe(self, before: Book, after: Book, changed: Sequence[Entry]) -> None:
+    def observe(self, before: JobSnapshot, after: JobSnapshot, changed: Sequence[TaskRecord]) -> None:
         """Count a change that this replica has stored."""
-        self._tallies[after.head.owner].count(before, after, changed)
+        self._tallies[after.job.owner].count(before, after, changed)
         if self._overseers:
             self._everyones.count(before, after, changed)
 
-    def follow(self, book: Book) -> None:
+    def follow(self, snapshot: JobSnapshot) -> None:
         """Note which jobs have tasks waiting, so that a scrape reads only those."""
-        if next(_queued_since(book), None) is None:
-            self._backed_up.pop(book.space, None)
+        if next(_queued_since(snapshot), None) is None:
+            self._backed_up.pop(snapshot.job_key, None)
             return
-        self._backed_up[book.space] = book.head.owner
+        self._backed_up[snapshot.job_key] = snapshot.job.owner
         if len(self._backed_up) > MOST_WATCHED:  # never scraped, and other replicas saw those jobs end
             del self._backed_up[next(iter(self._backed_up))]
 
     async def exposition(self, owner: str) -> bytes:
         whose = None if owner in self._overseers else owner
-        waits = [max(self._books.home.clock.now() - since, 0) for since in await self._queue(whose)]
+        waits = [max(self._repository.host.clock.now() - since, 0) for since in await self._queue(whose)]
         gauges = [
             await self._jobs_by_status(whose),
             GaugeMetricFamily("towpath_tasks_queued", "Tasks that wait to run.", len(waits)),
             GaugeMetricFamily("towpath_task_wait_seconds", "The longest of those waits.", max(waits, default=0)),
         ]
         tally = self._everyones if whose is None else self._tallies[whose]
-        return generate_latest(Snapshot([*gauges, *tally.registry.collect()]))
+        return generate_latest(GaugeCollector([*gauges, *tally.registry.collect()]))
 
     async def _jobs_by_status(self, owner: str | None) -> Metric:
-        threads, wanted = self._books.home.client.threads, {thread_metadata.KIND: "job"}
+        threads, wanted = self._repository.host.client.threads, {thread_metadata.KIND: "job"}
         if owner is not None:
             wanted[thread_metadata.OWNER] = owner
         counts = await each(STATUSES, lambda status: threads.count(metadata=wanted | {thread_metadata.STATUS: status}))
@@ -131,15 +135,15 @@ class Metrics:
         return family
 
     async def _queue(self, owner: str | None) -> list[float]:
-        async def read(space: Space) -> list[float]:
-            book = await self._books.read(space)
-            if not (found := list(_queued_since(book)) if book else []):
-                self._backed_up.pop(space, None)
+        async def read(job_key: JobKey) -> list[float]:
+            snapshot = await self._repository.read(job_key)
+            if not (found := list(_queued_since(snapshot)) if snapshot else []):
+                self._backed_up.pop(job_key, None)
             return found
 
-        spaces = [space for space, whose in self._backed_up.items() if owner in (None, whose)]
-        return [since for found in await each(spaces, read) for since in found]
+        job_keys = [job_key for job_key, whose in self._backed_up.items() if owner in (None, whose)]
+        return [since for found in await each(job_keys, read) for since in found]
 
 
-def _queued_since(book: Book) -> Iterator[float]:
-    return (task.since for task in book.tasks.values() if task.pending or task.phase == "queued")
+def _queued_since(snapshot: JobSnapshot) -> Iterator[float]:
+    return (task.phase_started_at for task in snapshot.tasks.values() if task.awaiting_slot or task.phase == "queued")

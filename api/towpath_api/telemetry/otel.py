@@ -17,8 +17,8 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.id_generator import IdGenerator
 
 from towpath.models.job import FINAL
-from towpath_api.state.snapshot import Book
-from towpath_store.task_record import Entry
+from towpath_api.state.snapshot import JobSnapshot
+from towpath_store.task_record import TaskRecord
 
 BATCH_MILLISECONDS = 500
 QUEUED_SPANS = 20_000
@@ -48,60 +48,62 @@ class Traces:
         self._provider.add_span_processor(BatchSpanProcessor(exporter, QUEUED_SPANS, BATCH_MILLISECONDS))
         self._tracer = self._provider.get_tracer("towpath")
 
-    def observe(self, before: Book, after: Book, changed: Sequence[Entry]) -> None:
-        for entry in (*changed, after.head.supervisor):
-            if not entry.open and ((was := before.find(entry.id)) is None or was.open):
-                self._emit(after, entry)
+    def observe(self, before: JobSnapshot, after: JobSnapshot, changed: Sequence[TaskRecord]) -> None:
+        for record in (*changed, after.job.supervisor):
+            if not record.open and ((was := before.find(record.id)) is None or was.open):
+                self._emit(after, record)
 
     def close(self) -> None:
         self._provider.shutdown()
 
-    def _emit(self, book: Book, entry: Entry) -> None:
-        self._ids.trace_id, self._ids.span_id = uuid.UUID(book.head.id).int, _span_id(entry)
+    def _emit(self, snapshot: JobSnapshot, record: TaskRecord) -> None:
+        self._ids.trace_id, self._ids.span_id = uuid.UUID(snapshot.job.id).int, _span_id(record)
         context = Context()
-        if parent := book.find(entry.parent or ""):
+        if parent := snapshot.find(record.parent or ""):
             above = trace.SpanContext(
                 self._ids.trace_id, _span_id(parent), False, trace.TraceFlags(trace.TraceFlags.SAMPLED)
             )
             context = trace.set_span_in_context(trace.NonRecordingSpan(above), context)
-        life = _life(entry)
-        name = f"task {entry.worker}" if parent else "job"
-        span = self._tracer.start_span(name, context, attributes=_attributes(book, entry), start_time=_ns(life[0][0]))
+        life = _life(record)
+        name = f"task {record.worker}" if parent else "job"
+        span = self._tracer.start_span(
+            name, context, attributes=_attributes(snapshot, record), start_time=_ns(life[0][0])
+        )
         for at, kind in life:
             span.add_event(kind, timestamp=_ns(at))
-        for compaction in entry.compactions:
+        for compaction in record.compactions:
             if compaction.at.timestamp() >= life[0][0]:
                 span.add_event("compaction", timestamp=_ns(compaction.at.timestamp()))
-        if entry.phase == "failed":
-            span.set_status(trace.StatusCode.ERROR, entry.error.code if entry.error else None)
-        span.end(_ns(entry.since))
+        if record.phase == "failed":
+            span.set_status(trace.StatusCode.ERROR, record.error.code if record.error else None)
+        span.end(_ns(record.phase_started_at))
 
 
-def _life(entry: Entry) -> list[tuple[float, str]]:
+def _life(record: TaskRecord) -> list[tuple[float, str]]:
     """Its timeline since it was last reopened. Each such life is a span of its own."""
-    points: list[tuple[float, str]] = [(at, kind) for at, kind, _ in entry.timeline]
+    points: list[tuple[float, str]] = [(at, kind) for at, kind, _ in record.timeline]
     ends = [place for place, (_, kind) in enumerate(points[:-1]) if kind in FINAL]
     return points[ends[-1] + 1 if ends else 0 :]
 
 
-def _span_id(entry: Entry) -> int:
-    return int.from_bytes(hashlib.sha256(f"{entry.id}:{_life(entry)[0][0]:.3f}".encode()).digest()[:8])
+def _span_id(record: TaskRecord) -> int:
+    return int.from_bytes(hashlib.sha256(f"{record.id}:{_life(record)[0][0]:.3f}".encode()).digest()[:8])
 
 
-def _attributes(book: Book, entry: Entry) -> dict[str, str | int]:
+def _attributes(snapshot: JobSnapshot, record: TaskRecord) -> dict[str, str | int]:
     """Ids and numbers only: no prompt, result or error text leaves in a trace."""
-    usage = entry.usage if entry.parent else book.head.usage
+    usage = record.usage if record.parent else snapshot.job.usage
     found: dict[str, str | int | None] = {
-        "towpath.models.job.id": book.head.id,
-        "towpath.task.id": entry.id if entry.parent else None,
-        "towpath.run.id": entry.run_id,
-        "towpath.owner": book.head.owner,
-        "towpath.status": entry.phase,
-        "towpath.attempts": entry.attempts,
-        "gen_ai.agent.name": entry.worker,
+        "towpath.models.job.id": snapshot.job.id,
+        "towpath.task.id": record.id if record.parent else None,
+        "towpath.run.id": record.run_id,
+        "towpath.owner": snapshot.job.owner,
+        "towpath.status": record.phase,
+        "towpath.attempts": record.attempts,
+        "gen_ai.agent.name": record.worker,
         "gen_ai.usage.input_tokens": usage.input_tokens,
         "gen_ai.usage.output_tokens": usage.output_tokens,
-        "error.type": entry.error.code if entry.error and entry.phase == "failed" else None,
+        "error.type": record.error.code if record.error and record.phase == "failed" else None,
     }
     return {key: value for key, value in found.items() if value is not None}
 

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING
 
-from towpath_api.storage.repository import Books
+from towpath_api.storage.repository import JobRepository
 
 if TYPE_CHECKING:
     from towpath_api.telemetry.otel import Traces
@@ -15,15 +15,15 @@ log = logging.getLogger(__name__)
 
 
 @asynccontextmanager
-async def tracing(books: Books, endpoint: str | None) -> AsyncIterator[None]:
+async def tracing(repository: JobRepository, endpoint: str | None) -> AsyncIterator[None]:
     if not endpoint or (traces := await asyncio.to_thread(_open, endpoint)) is None:
         yield
         return
-    books.observers.append(traces.observe)
+    repository.observers.append(traces.observe)
     try:
         yield
     finally:
-        books.observers.remove(traces.observe)
+        repository.observers.remove(traces.observe)
         await asyncio.to_thread(traces.close)
 
 

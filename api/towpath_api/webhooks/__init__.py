@@ -1,6 +1,6 @@
 """Tells a job's webhook when the job needs input, and when it ends."""
 
-from towpath_api.webhooks.outbox import Herald
+from towpath_api.webhooks.outbox import WebhookOutbox
 from towpath_api.webhooks.sending import Sender
 
-__all__ = ["Herald", "Sender"]
+__all__ = ["Sender", "WebhookOutbox"]

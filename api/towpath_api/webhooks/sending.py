@@ -18,7 +18,7 @@ CONNECT_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Reply:
+class WebhookResponse:
     """How a try went. `error` is None when the receiver accepted it."""
 
     status_code: int | None = None
@@ -44,7 +44,7 @@ class Sender:
                 raise Invalid(f"webhook: {refusal}") from refusal
             self._signers()
 
-    async def send(self, target: str, message_id: str, body: bytes) -> Reply:
+    async def send(self, target: str, message_id: str, body: bytes) -> WebhookResponse:
         limit = self._settings.webhook_timeout_seconds
         self._tls = self._tls or await asyncio.to_thread(httpx.create_ssl_context)
         try:
@@ -56,15 +56,15 @@ class Sender:
                         return await _post(url, address, headers, body, self._tls)
                 return await _post(url, last, headers, body, self._tls)
         except UrlRefused as refusal:
-            return Reply(error=str(refusal))
+            return WebhookResponse(error=str(refusal))
         except Invalid as refusal:
-            return Reply(error=refusal.detail.removeprefix("webhook: "))
+            return WebhookResponse(error=refusal.detail.removeprefix("webhook: "))
         except TimeoutError:
-            return Reply(error=f"No answer came in {limit:g} seconds.")
+            return WebhookResponse(error=f"No answer came in {limit:g} seconds.")
         except httpx.ConnectError as error:
-            return Reply(error=f"No connection could be made: {str(error)[:200]}")
+            return WebhookResponse(error=f"No connection could be made: {str(error)[:200]}")
         except (httpx.HTTPError, OSError) as error:
-            return Reply(error=f"It could not be sent ({type(error).__name__}).")
+            return WebhookResponse(error=f"It could not be sent ({type(error).__name__}).")
 
     def _headers(self, message_id: str, body: bytes) -> dict[str, str]:
         now = datetime.now(UTC)
@@ -91,7 +91,9 @@ def _parse_target(target: str) -> httpx.URL:
     return url
 
 
-async def _post(url: httpx.URL, address: str, headers: dict[str, str], body: bytes, tls: ssl.SSLContext) -> Reply:
+async def _post(
+    url: httpx.URL, address: str, headers: dict[str, str], body: bytes, tls: ssl.SSLContext
+) -> WebhookResponse:
     """A bare transport follows no redirect, uses no proxy and logs no URL. The answer's body is never read."""
     request = httpx.Request(
         "POST",
@@ -104,8 +106,8 @@ async def _post(url: httpx.URL, address: str, headers: dict[str, str], body: byt
         response = await transport.handle_async_request(request)
         await response.aclose()
     if response.is_success:
-        return Reply(response.status_code)
+        return WebhookResponse(response.status_code)
     pause = response.headers.get("retry-after", "")
     note = ", and redirects are not followed" if response.is_redirect else ""
     error = f"It answered {response.status_code}{note}."
-    return Reply(response.status_code, error, float(pause) if pause.isdecimal() else 0)
+    return WebhookResponse(response.status_code, error, float(pause) if pause.isdecimal() else 0)

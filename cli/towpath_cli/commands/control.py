@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from towpath_cli.commands import CONTROL
-from towpath_cli.errors import Failure, Misuse
-from towpath_cli.options import AsJson, JobId, LimitOptions, TaskId, Where, grouped
+from towpath_cli.errors import Failure, UsageError
+from towpath_cli.options import AsJson, JobId, LimitOptions, ServerOptions, TaskId, grouped
 
 UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
@@ -18,40 +18,46 @@ def register(app: typer.Typer) -> None:
         app.command(rich_help_panel=CONTROL)(grouped(command))
 
 
-def cancel(job_id: JobId, where: Where, task: TaskId = None, as_json: AsJson = False) -> None:
+def cancel(job_id: JobId, server_options: ServerOptions, task: TaskId = None, as_json: AsJson = False) -> None:
     """Cancel a job and all its tasks, or one task."""
     from towpath_cli.jobs.change import change
     from towpath_cli.jobs.resolve_ids import find_task
 
     done = "Cancelled the task." if task else "Cancelled."
-    change(where, job_id, lambda job: job.cancel(find_task(job, task)), done, as_json=as_json)
+    change(server_options, job_id, lambda job: job.cancel(find_task(job, task)), done, as_json=as_json)
 
 
-def retry(job_id: JobId, limits: LimitOptions, where: Where, task: TaskId = None, as_json: AsJson = False) -> None:
+def retry(
+    job_id: JobId, limits: LimitOptions, server_options: ServerOptions, task: TaskId = None, as_json: AsJson = False
+) -> None:
     """Go on with a failed or cancelled job, or one task. Finished tasks are kept, and limits can be raised."""
     from towpath_cli.jobs.change import change
     from towpath_cli.jobs.resolve_ids import find_task
 
     change(
-        where, job_id, lambda job: job.retry(find_task(job, task), limits=limits.given()), "Retrying.", as_json=as_json
+        server_options,
+        job_id,
+        lambda job: job.retry(find_task(job, task), limits=limits.given()),
+        "Retrying.",
+        as_json=as_json,
     )
 
 
 def send(
     job_id: JobId,
     words: Annotated[list[str], typer.Argument(metavar="TEXT", help="The message.", show_default=False)],
-    where: Where,
+    server_options: ServerOptions,
     as_json: AsJson = False,
 ) -> None:
     """Steer a live job. The supervisor reads the message before its next model call."""
     from towpath_cli.jobs.change import change
 
-    change(where, job_id, lambda job: job.send(" ".join(words)), "The message is stored.", as_json=as_json)
+    change(server_options, job_id, lambda job: job.send(" ".join(words)), "The message is stored.", as_json=as_json)
 
 
 def answer(
     job_id: JobId,
-    where: Where,
+    server_options: ServerOptions,
     words: Annotated[
         list[str] | None,
         typer.Argument(
@@ -71,20 +77,28 @@ def answer(
     from towpath_cli.jobs.change import change
 
     if words and value is not None:
-        raise Misuse("Give the answer in words or with --value, not both.")
-    change(where, job_id, lambda job: answer_job(job, words, value, request, every=every), "Answered.", as_json=as_json)
+        raise UsageError("Give the answer in words or with --value, not both.")
+    change(
+        server_options,
+        job_id,
+        lambda job: answer_job(job, words, value, request, every=every),
+        "Answered.",
+        as_json=as_json,
+    )
 
 
-def compact(job_id: JobId, where: Where, as_json: AsJson = False) -> None:
+def compact(job_id: JobId, server_options: ServerOptions, as_json: AsJson = False) -> None:
     """Have a live job's supervisor summarise its history."""
     from towpath_cli.jobs.change import change
 
-    change(where, job_id, lambda job: job.compact(), "The supervisor will compact its history.", as_json=as_json)
+    change(
+        server_options, job_id, lambda job: job.compact(), "The supervisor will compact its history.", as_json=as_json
+    )
 
 
 def share(
     job_id: JobId,
-    where: Where,
+    server_options: ServerOptions,
     lifetime: Annotated[
         str | None,
         typer.Option("--for", "--seconds", metavar="TIME", help="How long it works: 900, 30m or 12h. By default 7d."),
@@ -99,8 +113,8 @@ def share(
 
     time = re.fullmatch(r"(\d{1,12})([smhd]?)", lifetime or "")
     if lifetime is not None and not time:
-        raise Misuse(f"{lifetime!r} is not a length of time. Write it like 900, 30m, 12h or 7d.")
-    with Connection(where) as connection:
+        raise UsageError(f"{lifetime!r} is not a length of time. Write it like 900, 30m, 12h or 7d.")
+    with Connection(server_options) as connection:
         job = find_job(connection.client, job_id)
         if end:
             job.unshare()
@@ -114,7 +128,7 @@ def share(
 
 def delete(
     job_id: JobId,
-    where: Where,
+    server_options: ServerOptions,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first, as it does on a terminal.")] = False,
 ) -> None:
     """Remove a job with its tasks and files, cancelling it if it is live."""
@@ -122,7 +136,7 @@ def delete(
     from towpath_cli.jobs.resolve_ids import find_job
     from towpath_cli.local_server.connection import Connection
 
-    with Connection(where) as connection:
+    with Connection(server_options) as connection:
         job = find_job(connection.client, job_id)
         if not yes and interactive():
             typer.confirm(f'Delete {job.id} ("{one_line(job.prompt, 50)}") for good?', abort=True, err=True)

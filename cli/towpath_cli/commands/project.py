@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from towpath_cli.commands import HOSTING
-from towpath_cli.options import AsJson, Where, grouped
+from towpath_cli.options import AsJson, ServerOptions, grouped
 
 
 def register(app: typer.Typer) -> None:
@@ -30,20 +30,20 @@ def init(folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Pa
 
 
 def doctor(
-    where: Where,
+    server_options: ServerOptions,
     offline: Annotated[bool, typer.Option("--offline", help="Call neither the model nor remote workers.")] = False,
     job: Annotated[bool, typer.Option("--job", help="Also run one short job, and print what it cost.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Check the config, the model, the storage and remote workers. It makes one tiny call to each model."""
     from towpath_cli.display.terminal import emit_json
-    from towpath_cli.doctor.run import examine
-    from towpath_cli.errors import Misuse
+    from towpath_cli.doctor.run import run_checks
+    from towpath_cli.errors import UsageError
 
     if offline and job:
-        raise Misuse("--job calls the model, so it cannot go with --offline.")
+        raise UsageError("--job calls the model, so it cannot go with --offline.")
     findings = []
-    for finding in examine(where, offline=offline, job=job):
+    for finding in run_checks(server_options, offline=offline, job=job):
         findings.append(finding)
         if not as_json:
             finding.show()

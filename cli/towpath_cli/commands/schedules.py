@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from towpath_cli.commands import JOBS
-from towpath_cli.options import AsJson, JobOptions, LimitOptions, Prompt, Where, grouped
+from towpath_cli.options import AsJson, JobOptions, LimitOptions, Prompt, ServerOptions, grouped
 
 ScheduleId = Annotated[str, typer.Argument(metavar="SCHEDULE", help="Its id, or a unique start of it.")]
 
@@ -33,7 +33,7 @@ def add(
     prompt: Prompt,
     options: JobOptions,
     limits: LimitOptions,
-    where: Where,
+    server_options: ServerOptions,
     timezone: Annotated[str, typer.Option(metavar="ZONE", help="Such as Europe/Paris.")] = "UTC",
     overlap: Annotated[Overlap, typer.Option(help="What to do while the last job is unfinished.")] = Overlap.SKIP,
     as_json: AsJson = False,
@@ -41,11 +41,11 @@ def add(
     """Add a schedule and print its id. It keeps the text that its input files have now."""
     from towpath_cli.display.reports import moment
     from towpath_cli.display.terminal import emit, emit_json, say
-    from towpath_cli.jobs.spec import draft
+    from towpath_cli.jobs.spec import prepare_job
     from towpath_cli.local_server.connection import Connection
 
-    ready = draft(prompt, options, limits)
-    with Connection(where) as connection:
+    ready = prepare_job(prompt, options, limits)
+    with Connection(server_options) as connection:
         job = ready.arguments(connection.client)
         made = connection.client.create_schedule(cron, timezone=timezone, overlap=overlap.value, **job)
         emit_json(made) if as_json else emit(made.id)
@@ -54,13 +54,13 @@ def add(
             say(f"A schedule runs only while a server does. Start `{connection.command('serve')}`.", "yellow")
 
 
-def schedules(where: Where, as_json: AsJson = False) -> None:
+def schedules(server_options: ServerOptions, as_json: AsJson = False) -> None:
     """List the schedules."""
     from towpath_cli.display.reports import print_schedules
     from towpath_cli.display.terminal import emit_json, say
     from towpath_cli.local_server.connection import Connection
 
-    with Connection(where) as connection:
+    with Connection(server_options) as connection:
         found = connection.client.schedules()
         if as_json:
             emit_json({"items": found})
@@ -70,24 +70,24 @@ def schedules(where: Where, as_json: AsJson = False) -> None:
             say('No schedules yet. Try: towpath schedule add @daily "your task"')
 
 
-def show(schedule_id: ScheduleId, where: Where, as_json: AsJson = False) -> None:
+def show(schedule_id: ScheduleId, server_options: ServerOptions, as_json: AsJson = False) -> None:
     """Show one schedule, and how its last run went."""
     from towpath_cli.display.reports import print_schedule
     from towpath_cli.display.terminal import emit_json
     from towpath_cli.jobs.resolve_ids import find_schedule
     from towpath_cli.local_server.connection import Connection
 
-    with Connection(where) as connection:
+    with Connection(server_options) as connection:
         (emit_json if as_json else print_schedule)(find_schedule(connection.client, schedule_id))
 
 
-def remove(schedule_id: ScheduleId, where: Where) -> None:
+def remove(schedule_id: ScheduleId, server_options: ServerOptions) -> None:
     """Stop a schedule. The jobs that it has started stay."""
     from towpath_cli.display.terminal import say
     from towpath_cli.jobs.resolve_ids import find_schedule
     from towpath_cli.local_server.connection import Connection
 
-    with Connection(where) as connection:
+    with Connection(server_options) as connection:
         found = find_schedule(connection.client, schedule_id)
         connection.client.delete_schedule(found.id)
         say(f"Removed the schedule {found.id}.", "")

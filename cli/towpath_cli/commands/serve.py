@@ -30,7 +30,7 @@ def serve(
     ] = False,
 ) -> None:
     """Run the server: the job API, its pages, and the Agent Protocol."""
-    from towpath_cli.local_server.foreground import stand
+    from towpath_cli.local_server.foreground import serve_foreground
     from towpath_cli.local_server.settings import server_settings
 
     settings = server_settings(
@@ -43,7 +43,7 @@ def serve(
         reload=reload or None,
         log_level=log_level,
     )
-    stand(settings, allow_unauthenticated=allow_unauthenticated)
+    serve_foreground(settings, allow_unauthenticated=allow_unauthenticated)
 
 
 def runner(
@@ -76,12 +76,12 @@ def backup(
     """Copy every job as of one instant, even while a server runs. The copy works as a data folder."""
     import towpath_server
     from towpath_cli.display.terminal import emit, say
-    from towpath_cli.errors import Misuse
+    from towpath_cli.errors import UsageError
     from towpath_cli.local_server.settings import server_settings
 
     settings = server_settings(data_dir=data_dir)
     if settings.database_url and not data_dir:
-        raise Misuse("TOWPATH_DATABASE_URL is set, so jobs are in Postgres. Back them up with pg_dump.")
+        raise UsageError("TOWPATH_DATABASE_URL is set, so jobs are in Postgres. Back them up with pg_dump.")
     emit(str(towpath_server.backup(settings.data_dir, target)))
     say(f"To use the copy, give any command --data-dir {target}")
 
@@ -90,12 +90,12 @@ def migrate(data_dir: DataDir = None) -> None:
     """Move the embedded store into the empty Postgres database of TOWPATH_DATABASE_URL. Stop its server first."""
     import towpath_server
     from towpath_cli.display.terminal import say
-    from towpath_cli.errors import Misuse
+    from towpath_cli.errors import UsageError
     from towpath_cli.local_server.settings import server_settings
 
     settings = server_settings(data_dir=data_dir)
     if not settings.database_url:
-        raise Misuse("Set TOWPATH_DATABASE_URL to the database that the store is to move into.")
+        raise UsageError("Set TOWPATH_DATABASE_URL to the database that the store is to move into.")
     rows = towpath_server.migrate(settings.data_dir, settings.database_url)
     say(f"Moved {rows['threads']:,} threads, {rows['checkpoints']:,} checkpoints and {rows['items']:,} store items.")
     say(f"Unfinished jobs go on when the cluster starts. The old file is set aside in {settings.data_dir}.")

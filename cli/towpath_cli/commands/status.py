@@ -7,7 +7,7 @@ import typer
 
 from towpath_cli.commands import JOBS
 from towpath_cli.commands.submit import Output
-from towpath_cli.options import AsJson, JobId, TaskId, Where, grouped
+from towpath_cli.options import AsJson, JobId, ServerOptions, TaskId, grouped
 
 LARGEST_PAGE = 200
 
@@ -31,7 +31,7 @@ def register(app: typer.Typer) -> None:
 
 def status(
     job_id: JobId,
-    where: Where,
+    server_options: ServerOptions,
     task: TaskId = None,
     everything: Annotated[bool, typer.Option("--all", help="Show every task, however many.")] = False,
     as_json: AsJson = False,
@@ -43,7 +43,7 @@ def status(
     from towpath_cli.jobs.resolve_ids import find_job, find_task
     from towpath_cli.local_server.connection import Connection
 
-    with Connection(where) as connection:
+    with Connection(server_options) as connection:
         job = find_job(connection.client, job_id)
         if task_id := job.id if task == "supervisor" else find_task(job, task):
             (emit_json if as_json else print_task)(job.task(task_id))
@@ -58,7 +58,7 @@ def status(
 
 def watch(
     job_id: JobId,
-    where: Where,
+    server_options: ServerOptions,
     as_json: Annotated[bool, typer.Option("--json", help="Print each state as one line of JSON.")] = False,
 ) -> None:
     """Follow a job to its end, and print its result. With no server running, it carries the job on."""
@@ -68,7 +68,7 @@ def watch(
     from towpath_cli.jobs.resolve_ids import find_job
     from towpath_cli.local_server.connection import Connection
 
-    with Connection(where, runner=True) as connection:
+    with Connection(server_options, runner=True) as connection:
         job = follow(connection, find_job(connection.client, job_id), JsonLines() if as_json else screen())
         require_success(connection, job)
         if not as_json:
@@ -78,7 +78,7 @@ def watch(
 
 def result(
     job_id: JobId,
-    where: Where,
+    server_options: ServerOptions,
     output: Output = None,
     everything: Annotated[
         bool, typer.Option("--all-files", help="With --output: save the inputs and the tasks' files too.")
@@ -89,14 +89,14 @@ def result(
     """Print a job's result. --output saves its files, even those of a job that failed."""
     from towpath_cli.display.reports import print_result
     from towpath_cli.display.terminal import emit_json
-    from towpath_cli.errors import Misuse
+    from towpath_cli.errors import UsageError
     from towpath_cli.jobs.follow import mention_the_rest, require_success, save_files
     from towpath_cli.jobs.resolve_ids import find_job
     from towpath_cli.local_server.connection import Connection
 
     if everything and not output:
-        raise Misuse("--all-files needs --output, the folder to save them in.")
-    with Connection(where) as connection:
+        raise UsageError("--all-files needs --output, the folder to save them in.")
+    with Connection(server_options) as connection:
         job = find_job(connection.client, job_id)
         if output:
             save_files(job, output, everything=everything)
@@ -109,7 +109,7 @@ def result(
 
 
 def jobs(
-    where: Where,
+    server_options: ServerOptions,
     words: Annotated[list[str] | None, typer.Argument(help="Words of the prompt.", show_default=False)] = None,
     wanted: Annotated[Status | None, typer.Option("--status", help="Only jobs with this status.")] = None,
     meta: Annotated[list[str] | None, typer.Option(metavar="K=V", help="Only jobs with this label.")] = None,
@@ -125,7 +125,7 @@ def jobs(
 
     query: dict[str, Any] = {"status": wanted and wanted.value, "q": " ".join(words or []), "metadata": pairs(meta)}
     found = JobList(items=[])
-    with Connection(where) as connection:
+    with Connection(server_options) as connection:
         while room := min(limit - len(found.items), LARGEST_PAGE):
             page = connection.client.list_jobs(**query, limit=room, cursor=found.next)
             found = JobList(items=found.items + page.items, next=page.next)
@@ -143,12 +143,12 @@ def jobs(
             connection.warn_if_idle(live)
 
 
-def workers(where: Where, as_json: AsJson = False) -> None:
+def workers(server_options: ServerOptions, as_json: AsJson = False) -> None:
     """List the workers that tasks can be given to."""
     from towpath_cli.display.terminal import emit_json, emit_table
     from towpath_cli.local_server.connection import Connection
 
-    with Connection(where) as connection:
+    with Connection(server_options) as connection:
         found = connection.client.workers()
         if as_json:
             emit_json({"items": found})

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from towpath_cli.commands import JOBS
-from towpath_cli.options import AsJson, JobOptions, LimitOptions, Prompt, Where, grouped
+from towpath_cli.options import AsJson, JobOptions, LimitOptions, Prompt, ServerOptions, grouped
 
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help="Save the result's files here.")]
 Key = Annotated[
@@ -24,7 +24,7 @@ def run(
     prompt: Prompt,
     options: JobOptions,
     limits: LimitOptions,
-    where: Where,
+    server_options: ServerOptions,
     output: Output = None,
     idempotency_key: Key = None,
     as_json: AsJson = False,
@@ -34,11 +34,11 @@ def run(
     from towpath_cli.display.reports import print_result
     from towpath_cli.display.terminal import emit_json, say
     from towpath_cli.jobs.follow import follow, mention_the_rest, require_success, save_files
-    from towpath_cli.jobs.spec import announce, draft
+    from towpath_cli.jobs.spec import announce, prepare_job
     from towpath_cli.local_server.connection import Connection
 
-    ready = draft(prompt, options, limits)
-    with Connection(where, runner=True, model=options.model) as connection:
+    ready = prepare_job(prompt, options, limits)
+    with Connection(server_options, runner=True, model=options.model) as connection:
         job = connection.client.submit(**ready.arguments(connection.client), idempotency_key=idempotency_key)
         say(f"Job {job.id}: {job.url}")
         announce(job, options, own_server=connection.own)
@@ -57,17 +57,17 @@ def submit(
     prompt: Prompt,
     options: JobOptions,
     limits: LimitOptions,
-    where: Where,
+    server_options: ServerOptions,
     idempotency_key: Key = None,
     as_json: AsJson = False,
 ) -> None:
     """Store a job, print its id, and return at once."""
     from towpath_cli.display.terminal import emit, emit_json, say
-    from towpath_cli.jobs.spec import announce, draft
+    from towpath_cli.jobs.spec import announce, prepare_job
     from towpath_cli.local_server.connection import Connection
 
-    ready = draft(prompt, options, limits)
-    with Connection(where, model=options.model) as connection:
+    ready = prepare_job(prompt, options, limits)
+    with Connection(server_options, model=options.model) as connection:
         job = connection.client.submit(**ready.arguments(connection.client), idempotency_key=idempotency_key)
         emit_json(job) if as_json else emit(job.id)
         announce(job, options, own_server=connection.own)

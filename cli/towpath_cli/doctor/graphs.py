@@ -14,12 +14,12 @@ from towpath_server import Project, StartupError
 from towpath_server._compat import ReadRuntime
 from towpath_server.project.graphs import Graphs
 from towpath_server.project.loading import load_object
-from towpath_store.graph_info import FIELD, KEYWORD, Catalog, Offer
-from towpath_store.remote_credentials import KEYRING
+from towpath_store.graph_info import FIELD, KEYWORD, GraphInfo, WorkerSpec
+from towpath_store.remote_credentials import REMOTE_CREDENTIALS
 
 MODEL_SECONDS = 60
 HOST_SECONDS = 10
-Catalogs = dict[str, Catalog | None]
+Catalogs = dict[str, GraphInfo | None]
 """By graph. None for a graph that Towpath did not build."""
 
 
@@ -37,7 +37,7 @@ async def read_catalogs(project: Project) -> Catalogs:
                 advert = graph.get_input_jsonschema().get("properties", {}).get(FIELD, {}).get(KEYWORD)
         except Exception as error:  # A factory is the project's own code.
             raise StartupError(f"Cannot build the graph '{name}'. {cause(error)}") from error
-        catalogs[name] = Catalog.model_validate(advert) if advert else None
+        catalogs[name] = GraphInfo.model_validate(advert) if advert else None
     return catalogs
 
 
@@ -86,8 +86,8 @@ def check_workers(catalogs: Catalogs, *, offline: bool) -> Iterator[Finding]:
             )
 
 
-def _check_remote(offer: Offer, url: str) -> Finding:
-    known, who = KEYRING[offer.name, url], f"{offer.name} at {url}"
+def _check_remote(offer: WorkerSpec, url: str) -> Finding:
+    known, who = REMOTE_CREDENTIALS[offer.name, url], f"{offer.name} at {url}"
     try:
         with httpx.Client(base_url=known.url, headers=known.headers, timeout=HOST_SECONDS) as host:
             response = host.post("/assistants/search", json={"graph_id": offer.graph_id, "limit": 1})

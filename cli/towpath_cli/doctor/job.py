@@ -11,7 +11,7 @@ from towpath_cli.display.formatting import doing, duration, spend
 from towpath_cli.doctor.finding import Finding
 from towpath_cli.errors import Failure
 from towpath_cli.local_server.connection import Connection
-from towpath_cli.options import Where
+from towpath_cli.options import ServerOptions
 
 MOST_SECONDS = 300
 LIMITS = {"max_tokens": 60_000, "max_tasks": 2, "task_retries": 0}
@@ -20,10 +20,10 @@ This job tests delegation. Start one task for the worker {worker}, with the desc
 report the ticket number." Do not read the file yourself. When the task has ended, deliver the ticket number."""
 
 
-def check_job(where: Where, url: str | None) -> Finding:
+def check_job(server_options: ServerOptions, url: str | None) -> Finding:
     """Without a server at `url` it starts one on an empty data folder, so that no stored job goes on and spends."""
     with tempfile.TemporaryDirectory() as folder:
-        there = replace(where, url=url, data_dir=None if url else Path(folder))
+        there = replace(server_options, url=url, data_dir=None if url else Path(folder))
         try:
             with Connection(there, runner=True) as connection:
                 return _run(connection.client)

@@ -9,21 +9,21 @@ from towpath_cli.doctor.finding import Finding
 from towpath_cli.doctor.job import check_job
 from towpath_cli.doctor.storage import check_storage
 from towpath_cli.local_server.settings import PACKAGED_CONFIG, server_settings
-from towpath_cli.options import Where
+from towpath_cli.options import ServerOptions
 from towpath_server import ServerSettings, StartupError, load_project, running_server
 from towpath_server.project.loading import prepare_process
 
 
-def examine(where: Where, *, offline: bool, job: bool = False) -> Iterator[Finding]:
+def run_checks(server_options: ServerOptions, *, offline: bool, job: bool = False) -> Iterator[Finding]:
     """What commands in this folder would meet. With `job`, a test job comes last."""
-    settings = server_settings(config=where.config, data_dir=where.data_dir)
-    url = where.url or (None if where.data_dir else Settings().url)
+    settings = server_settings(config=server_options.config, data_dir=server_options.data_dir)
+    url = server_options.url or (None if server_options.data_dir else Settings().url)
     sound = True
     for finding in _check_setup(settings, url, offline=offline):
         sound &= finding.level != "problem"
         yield finding
     if job and (sound or url):  # a server that is named has settings of its own
-        yield check_job(where, url or running_server(settings.data_dir))
+        yield check_job(server_options, url or running_server(settings.data_dir))
     elif job:
         yield Finding("note", "job", "The test job was not run, because of the problems above.")
 

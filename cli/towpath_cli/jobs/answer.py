@@ -8,7 +8,7 @@ from towpath import InputRequest, JobHandle
 from towpath_cli.display.formatting import actions, asked, call_text, short
 from towpath_cli.display.prompt import read_line
 from towpath_cli.display.terminal import interactive, one_line, say
-from towpath_cli.errors import Failure, Misuse
+from towpath_cli.errors import Failure, UsageError
 from towpath_cli.jobs.resolve_ids import pick
 
 SYNONYMS = {"yes": "approve", "y": "approve", "a": "approve", "no": "reject", "n": "reject", "r": "reject", "e": "edit"}
@@ -28,10 +28,10 @@ def answer_job(
     listed = "".join(f"\n  {short(request.id)}  {one_line(asked(request))}" for request in requests)
     if not words and value is None:
         if not interactive():
-            raise Misuse(f"Give the answer after the job's id. Open requests:{listed}")
+            raise UsageError(f"Give the answer after the job's id. Open requests:{listed}")
         return _ask_each(job, requests)
     if len(requests) > 1 and not every:
-        raise Misuse(f"The job has {len(requests)} open requests. Choose one with --request, or use --all:{listed}")
+        raise UsageError(f"The job has {len(requests)} open requests. Choose one with --request, or use --all:{listed}")
     answers = {each.id: value_for(each, words or []) if value is None else parse_json(value) for each in requests}
     for request_id, answer in answers.items():
         job = job.answer(request_id, answer)
@@ -56,7 +56,7 @@ def value_for(request: InputRequest, words: list[str]) -> Any:
     if text.startswith("{"):
         return parse_json(text)
     if len(actions(request)) > 1 and _verb(text) == "edit":
-        raise Misuse("This approval has several actions. Answer it on a terminal with no words, or with --value.")
+        raise UsageError("This approval has several actions. Answer it on a terminal with no words, or with --value.")
     return {"decisions": [_decision(action, text) for action in actions(request)]}
 
 
@@ -80,7 +80,7 @@ def parse_json(text: str) -> Any:
     try:
         return json.loads(text, parse_constant=_not_json)
     except (ValueError, RecursionError) as error:
-        raise Misuse(f"That is not valid JSON: {error}.") from error
+        raise UsageError(f"That is not valid JSON: {error}.") from error
 
 
 def _not_json(word: str) -> None:
@@ -103,18 +103,18 @@ def _decision(action: dict[str, Any], text: str) -> dict[str, Any]:
             return {"type": "respond", "message": rest}
         case "edit" if rest and isinstance(changes := parse_json(rest), dict):
             return {"type": "edit", "edited_action": {"name": action["name"], "args": action["args"] | changes}}
-    raise Misuse(f"This is an approval. Answer with {FORMS}.")
+    raise UsageError(f"This is an approval. Answer with {FORMS}.")
 
 
 def _typed(text: str, schema: dict[str, Any] | None) -> Any:
     """Text stays text, unless the question's schema asks for something else."""
     if not text:
-        raise Misuse("The answer is empty.")
+        raise UsageError("The answer is empty.")
     if schema is None or schema.get("type") == "string":
         return text
     if schema.get("type") == "boolean" and (verb := _verb(text)) in ("approve", "reject"):
         return verb == "approve"
     try:
         return parse_json(text)
-    except Misuse:
+    except UsageError:
         return text

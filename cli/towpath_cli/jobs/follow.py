@@ -11,7 +11,7 @@ from towpath.paths import clean_path
 from towpath_cli.display.formatting import asked, short
 from towpath_cli.display.progress import Screen
 from towpath_cli.display.terminal import interactive, one_line, say
-from towpath_cli.errors import INTERRUPTED, Failure, Misuse
+from towpath_cli.errors import INTERRUPTED, Failure, UsageError
 from towpath_cli.jobs.answer import ask
 from towpath_cli.local_server.connection import Connection
 
@@ -123,7 +123,7 @@ def _raise_request(connection: Connection, job: Job, request: InputRequest) -> N
                 say("That request is no longer open.")
                 return
             connection.persist(lambda client: client.answer(job.id, request.id, value), _lost)
-        except (Misuse, Invalid) as error:
+        except (UsageError, Invalid) as error:
             say(str(error), "red")
             continue
         except (Conflict, NotFound) as error:

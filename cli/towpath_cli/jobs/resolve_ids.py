@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from towpath import Client, JobHandle, Schedule
-from towpath_cli.errors import Failure, Misuse
+from towpath_cli.errors import Failure, UsageError
 
 ID_LENGTH = 36
 LISTED = 5
@@ -38,10 +38,12 @@ def find_schedule(client: Client, given: str) -> Schedule:
 def pick(kind: str, prefix: str, ids: Iterable[str]) -> str:
     """The one id that starts so."""
     if not prefix:
-        raise Misuse(f"The {kind}'s id must not be empty.")
+        raise UsageError(f"The {kind}'s id must not be empty.")
     found = [each for each in ids if each.startswith(prefix)]
     if not found:
         raise Failure(f"There is no {kind} whose id starts with {prefix[:100]!r}.")
     if len(found) > 1 and prefix not in found:
-        raise Misuse(f"More than one {kind} starts with {prefix!r}: {', '.join(found[:LISTED])}. Give more of the id.")
+        raise UsageError(
+            f"More than one {kind} starts with {prefix!r}: {', '.join(found[:LISTED])}. Give more of the id."
+        )
     return min(found, key=len)

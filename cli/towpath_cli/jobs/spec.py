@@ -8,9 +8,9 @@ from typing import Any
 
 from towpath import Client, JobHandle, JobSpec
 from towpath._client.upload import checked
-from towpath.local_files import gather
+from towpath.local_files import collect_inputs
 from towpath_cli.display.terminal import say
-from towpath_cli.errors import Misuse
+from towpath_cli.errors import UsageError
 from towpath_cli.jobs.resolve_ids import find_job
 from towpath_cli.options import JobOptions, LimitOptions
 
@@ -18,7 +18,7 @@ NO_MODEL = "No model is in use{so}. To use one, set TOWPATH_MODEL{place}, such a
 
 
 @dataclass(frozen=True)
-class Draft:
+class PreparedJob:
     """A job that is ready to send."""
 
     spec: JobSpec
@@ -30,12 +30,12 @@ class Draft:
         return self.spec.model_dump(exclude_unset=True) | after | {"inputs": self.files}
 
 
-def draft(prompt: str, options: JobOptions, limits: LimitOptions) -> Draft:
+def prepare_job(prompt: str, options: JobOptions, limits: LimitOptions) -> PreparedJob:
     """Check the options and find the files, saying which were left out."""
     if prompt == "-":
         prompt = _decoded(sys.stdin.buffer.read(), "The prompt")
     if not prompt.strip():
-        raise Misuse("The prompt is empty. Say what the job should do.")
+        raise UsageError("The prompt is empty. Say what the job should do.")
     values = {
         "prompt": prompt,
         "model": options.model,
@@ -50,19 +50,19 @@ def draft(prompt: str, options: JobOptions, limits: LimitOptions) -> Draft:
     }
     spec = checked(JobSpec, {name: value for name, value in values.items() if value is not None})
     try:
-        found = gather(options.inputs or [])
+        found = collect_inputs(options.inputs or [])
     except ValueError as error:
-        raise Misuse(str(error)) from error
+        raise UsageError(str(error)) from error
     for note in found.notes:
         say(note)
-    return Draft(spec, found.files)
+    return PreparedJob(spec, found.files)
 
 
 def pairs(given: list[str] | None) -> dict[str, str]:
     """Each `K=V` of `--meta`."""
     for pair in given or []:
         if "=" not in pair or pair.startswith("="):
-            raise Misuse(f"--meta takes KEY=VALUE, and got {pair!r}.")
+            raise UsageError(f"--meta takes KEY=VALUE, and got {pair!r}.")
     return dict(pair.split("=", 1) for pair in given or [])
 
 
@@ -79,13 +79,13 @@ def _read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
     except OSError as error:
-        raise Misuse(f"Cannot read the schema {path}: {error.strerror}.") from error
+        raise UsageError(f"Cannot read the schema {path}: {error.strerror}.") from error
     except (ValueError, RecursionError) as error:
-        raise Misuse(f"The schema {path} is not valid JSON: {error}.") from error
+        raise UsageError(f"The schema {path} is not valid JSON: {error}.") from error
 
 
 def _decoded(content: bytes, what: str) -> str:
     try:
         return content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        raise Misuse(f"{what} is not UTF-8 text.") from error
+        raise UsageError(f"{what} is not UTF-8 text.") from error

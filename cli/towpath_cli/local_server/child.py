@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 
-from towpath_cli.local_server.clients import Guests, Notice
+from towpath_cli.local_server.clients import ClientRegistry, ServerInfo
 
 LOOK_SECONDS = 0.05
 STOP_SECONDS = 30
@@ -23,13 +23,13 @@ def main() -> None:
     starter = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     settings = ServerSettings(**json.loads(sys.argv[1]))
-    guests = Guests(settings.data_dir)
+    clients = ClientRegistry(settings.data_dir)
 
     def announce(url: str) -> None:
-        guests.post(Notice(url, settings.runner, str(settings.config)))
+        clients.post(ServerInfo(url, settings.runner, str(settings.config)))
         print(json.dumps({"url": url}), file=starter, flush=True)
 
-    threading.Thread(target=_stop_when_alone, args=(guests,), daemon=True).start()
+    threading.Thread(target=_stop_when_alone, args=(clients,), daemon=True).start()
     try:
         serve(settings, on_ready=announce)
     except StartupError as error:
@@ -38,15 +38,15 @@ def main() -> None:
     os._exit(0)  # The store is closed. Unloading the libraries would only keep the user waiting.
 
 
-def _stop_when_alone(guests: Guests) -> None:
+def _stop_when_alone(clients: ClientRegistry) -> None:
     try:
         while True:
-            guests.door.acquire()
-            if not guests.anyone():
+            clients.startup_lock.acquire()
+            if not clients.anyone():
                 break
-            guests.door.release()
+            clients.startup_lock.release()
             time.sleep(LOOK_SECONDS)
-        guests.post(None)
+        clients.post(None)
     finally:  # An error means that the folder is gone.
         signal.raise_signal(signal.SIGTERM)
         time.sleep(STOP_SECONDS)

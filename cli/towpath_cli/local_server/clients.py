@@ -12,11 +12,11 @@ from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, Timeout
 
-from towpath_cli.errors import Misuse
+from towpath_cli.errors import UsageError
 
 
 @dataclass(frozen=True)
-class Notice:
+class ServerInfo:
     """What an embedded server says of itself."""
 
     url: str
@@ -24,7 +24,7 @@ class Notice:
     config: str
 
 
-class Guests:
+class ClientRegistry:
     """The register of one data folder."""
 
     def __init__(self, data_dir: Path) -> None:
@@ -33,8 +33,8 @@ class Guests:
             data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
             self._folder.mkdir(exist_ok=True)
         except OSError as error:
-            raise Misuse(f"Cannot use {data_dir} as the data folder: {error.strerror}.") from error
-        self.door = FileLock(self._folder / "door.lock", thread_local=False)
+            raise UsageError(f"Cannot use {data_dir} as the data folder: {error.strerror}.") from error
+        self.startup_lock = FileLock(self._folder / "door.lock", thread_local=False)
 
     def join(self) -> BaseFileLock:
         """Keep the server alive until the lock is released. Hold the door."""
@@ -53,16 +53,16 @@ class Guests:
             seat.unlink(missing_ok=True)
         return False
 
-    def post(self, notice: Notice | None) -> None:
+    def post(self, notice: ServerInfo | None) -> None:
         """Say that the folder's server is an embedded one or, with None, that it is not."""
         if notice:
             (self._folder / "notice.json").write_text(json.dumps(asdict(notice)))
         else:
             (self._folder / "notice.json").unlink(missing_ok=True)
 
-    def notice(self, url: str) -> Notice | None:
+    def notice(self, url: str) -> ServerInfo | None:
         """None if the server at that address is a standing one."""
         with contextlib.suppress(FileNotFoundError, ValueError, TypeError):
-            notice = Notice(**json.loads((self._folder / "notice.json").read_text()))
+            notice = ServerInfo(**json.loads((self._folder / "notice.json").read_text()))
             return notice if notice.url == url else None
         return None

@@ -13,11 +13,11 @@ from towpath import Client, JobSummary, Unavailable, Unreachable
 from towpath.settings import Settings
 from towpath_cli.display.formatting import short
 from towpath_cli.display.terminal import say
-from towpath_cli.errors import Failure, Misuse
-from towpath_cli.local_server.clients import Guests, Notice
+from towpath_cli.errors import Failure, UsageError
+from towpath_cli.local_server.clients import ClientRegistry, ServerInfo
 from towpath_cli.local_server.launch import LOG, address, launch
 from towpath_cli.local_server.settings import PACKAGED_CONFIG, server_settings
-from towpath_cli.options import Where
+from towpath_cli.options import ServerOptions
 from towpath_server import load_project, running_server
 
 T = TypeVar("T")
@@ -33,11 +33,11 @@ class Connection:
 
     client: Client
 
-    def __init__(self, where: Where, *, runner: bool = False, model: str | None = None) -> None:
-        self.settings = server_settings(config=where.config, data_dir=where.data_dir)
-        self.named_url = where.url or (None if where.data_dir else Settings().url)
-        self.embedded: Notice | None = None
-        self._where = where
+    def __init__(self, server_options: ServerOptions, *, runner: bool = False, model: str | None = None) -> None:
+        self.settings = server_settings(config=server_options.config, data_dir=server_options.data_dir)
+        self.named_url = server_options.url or (None if server_options.data_dir else Settings().url)
+        self.embedded: ServerInfo | None = None
+        self._where = server_options
         self._runner = runner
         self._environment = {"TOWPATH_MODEL": model} if model and self.settings.config != PACKAGED_CONFIG else {}
         self._seat: BaseFileLock | None = None
@@ -46,7 +46,7 @@ class Connection:
 
     def __enter__(self) -> Self:
         if not self.named_url and self.settings.database_url:
-            raise Misuse("TOWPATH_DATABASE_URL is set, so jobs live in a cluster. Set TOWPATH_URL to its address.")
+            raise UsageError("TOWPATH_DATABASE_URL is set, so jobs live in a cluster. Set TOWPATH_URL to its address.")
         try:
             self._use(self.named_url or self._arrive())
         except BaseException:
@@ -103,24 +103,24 @@ class Connection:
         self.client = Client(url, patience=0, retries=3)
 
     def _arrive(self) -> str:
-        guests = Guests(self.settings.data_dir)
+        clients = ClientRegistry(self.settings.data_dir)
         while True:
-            with guests.door:
+            with clients.startup_lock:
                 url = running_server(self.settings.data_dir)
-                self.embedded = guests.notice(url) if url else None
+                self.embedded = clients.notice(url) if url else None
                 if url and not self.embedded:
                     return url
                 if not self.embedded or self.embedded.runner or not self._runner:
-                    self._seat = guests.join()
+                    self._seat = clients.join()
                     url = url or self._start()
-                    self.embedded = guests.notice(url)
+                    self.embedded = clients.notice(url)
                     return url
             time.sleep(0.05)  # The server is another command's, runs nothing, and will soon be gone.
 
     def _start(self) -> str:
         project = load_project(self.settings.config)
         if not project.http.app or "supervisor" not in project.graphs:
-            raise Misuse(
+            raise UsageError(
                 f"{project.path} cannot run jobs. It needs a graph named supervisor and "
                 '"http": {"app": "towpath_api.app:app"}; `towpath init` writes an example.'
             )
@@ -145,14 +145,14 @@ class Connection:
         seat, process, self._seat, self._process = self._seat, self._process, None, None
         if seat is None:
             return
-        guests = Guests(self.settings.data_dir)
-        with contextlib.suppress(Timeout), guests.door.acquire(timeout=STOP_SECONDS):
+        clients = ClientRegistry(self.settings.data_dir)
+        with contextlib.suppress(Timeout), clients.startup_lock.acquire(timeout=STOP_SECONDS):
             seat.release()
-            if guests.anyone():
+            if clients.anyone():
                 return
         deadline = time.monotonic() + STOP_SECONDS
         while process and process.poll() is None and time.monotonic() < deadline:
-            with contextlib.suppress(Timeout), guests.door.acquire(timeout=0):
-                if guests.anyone():  # Another command came in time to keep it.
+            with contextlib.suppress(Timeout), clients.startup_lock.acquire(timeout=0):
+                if clients.anyone():  # Another command came in time to keep it.
                     return
             time.sleep(0.02)

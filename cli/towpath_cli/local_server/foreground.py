@@ -7,18 +7,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from towpath_cli.display.terminal import say
-from towpath_cli.errors import Misuse
-from towpath_cli.local_server.clients import Guests
+from towpath_cli.errors import UsageError
+from towpath_cli.local_server.clients import ClientRegistry
 from towpath_cli.local_server.settings import PACKAGED_CONFIG, asks_for_keys
 from towpath_server import ServerSettings, load_project, running_server, serve
 
 
-def stand(settings: ServerSettings, *, allow_unauthenticated: bool) -> None:
+def serve_foreground(settings: ServerSettings, *, allow_unauthenticated: bool) -> None:
     """Serve until a signal comes. A server that anyone may use stays on this machine, unless allowed otherwise."""
     project = load_project(settings.config)
     if not asks_for_keys(project) and not allow_unauthenticated:
         if not _is_loopback(settings.host):
-            raise Misuse(
+            raise UsageError(
                 f"With no keys, anyone who can reach {settings.host or 'this machine'} could run jobs and read them. "
                 "Set TOWPATH_API_KEYS, or add --allow-unauthenticated."
             )
@@ -42,12 +42,12 @@ def stand(settings: ServerSettings, *, allow_unauthenticated: bool) -> None:
 @contextlib.contextmanager
 def _first_in_line(data_dir: Path) -> Iterator[None]:
     """Let a reading command's server finish. Then keep the door, so that commands wait and start no other."""
-    guests = Guests(data_dir)
+    clients = ClientRegistry(data_dir)
     while True:
-        with guests.door:
-            notice = guests.notice(url) if (url := running_server(data_dir)) else None
+        with clients.startup_lock:
+            notice = clients.notice(url) if (url := running_server(data_dir)) else None
             if notice is None:
-                guests.post(None)
+                clients.post(None)
             if notice is None or notice.runner:
                 yield
                 return

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections.abc import Mapping
 
-from towpath_cli.errors import Failure, Misuse
+from towpath_cli.errors import Failure, UsageError
 from towpath_server import ServerSettings
 
 LOG = "server.log"
@@ -40,5 +40,5 @@ def address(process: "subprocess.Popen[bytes]", settings: ServerSettings) -> str
         raise Failure(f"The embedded server ended while it was starting. Its log is {settings.data_dir / LOG}.")
     report = json.loads(line)
     if "error" in report:
-        raise Misuse(report["error"])
+        raise UsageError(report["error"])
     return str(report["url"])

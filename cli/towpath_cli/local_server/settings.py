@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from towpath.settings import Settings, read_dotenv
-from towpath_cli.errors import Misuse
+from towpath_cli.errors import UsageError
 from towpath_server import Project, ServerSettings, StartupError, load_project
 
 PACKAGED_CONFIG = Path(__file__).resolve().parents[1] / "packaged" / "langgraph.json"
@@ -22,7 +22,7 @@ def server_settings(**flags: Any) -> ServerSettings:
     try:
         added = {name: value for name, value in read_dotenv().items() if name not in os.environ}
     except ValueError as error:
-        raise Misuse("Cannot read .env: save it as UTF-8.") from error
+        raise UsageError("Cannot read .env: save it as UTF-8.") from error
     os.environ.update(added)
     with suppress(StartupError):  # a command that needs the project says what is wrong with it
         project = load_project(_settled(flags).config)

@@ -11,14 +11,14 @@ import httpx
 from pydantic import BaseModel
 
 from towpath._client.retries import exchange
-from towpath._client.sans_io import Call, Plan
+from towpath._client.sans_io import Request, Steps
 from towpath.errors import Invalid, TowpathError
 from towpath.paths import clean_path
 
 M = TypeVar("M", bound=BaseModel)
 
 
-class Caller:
+class BaseClient:
     """Plans single calls. Only a POST needs to be declared safe to repeat."""
 
     retries: int
@@ -32,11 +32,11 @@ class Caller:
         body: Iterable[bytes] | None = None,
         save_to: Path | None = None,
         **options: Any,
-    ) -> Plan[httpx.Response]:
-        call = Call(method, path, options, body, save_to)
+    ) -> Steps[httpx.Response]:
+        call = Request(method, path, options, body, save_to)
         return exchange(call, retries=self.retries, repeatable=repeatable or method != "POST")
 
-    def _read(self, model: type[M], path: str, **options: Any) -> Plan[M]:
+    def _read(self, model: type[M], path: str, **options: Any) -> Steps[M]:
         return parsed(model, (yield from self._call("GET", path, **options)))
 
 

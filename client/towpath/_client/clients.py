@@ -11,11 +11,11 @@ from typing import Any, BinaryIO, Self
 import httpx
 
 from towpath._client.base import parsed
-from towpath._client.documents import LibraryApi
+from towpath._client.documents import DocumentOperations
 from towpath._client.handles import Controls, Handle
-from towpath._client.jobs import Api
-from towpath._client.sans_io import Awaitable, Blocking, Call, Chore, Outcome, Pause, Plan
-from towpath._client.schedules import ScheduleApi
+from towpath._client.jobs import JobOperations
+from towpath._client.sans_io import AsyncMode, Request, RunInThread, Sleep, StepResult, Steps, SyncMode
+from towpath._client.schedules import ScheduleOperations
 from towpath.errors import Invalid
 from towpath.settings import Settings
 
@@ -23,7 +23,7 @@ DEFAULT_URL = "http://127.0.0.1:8123"
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 
-class JobHandle(Handle, Controls["JobHandle"], Blocking):
+class JobHandle(Handle, Controls["JobHandle"], SyncMode):
     """A `Job` with the operations of its `Client`."""
 
     def follow(self) -> Iterator["JobHandle"]:
@@ -32,7 +32,7 @@ class JobHandle(Handle, Controls["JobHandle"], Blocking):
         return client.follow(self.id)
 
 
-class AsyncJobHandle(Handle, Controls["AsyncJobHandle"], Awaitable):
+class AsyncJobHandle(Handle, Controls["AsyncJobHandle"], AsyncMode):
     """A `Job` with the operations of its `AsyncClient`."""
 
     def follow(self) -> AsyncIterator["AsyncJobHandle"]:
@@ -41,7 +41,7 @@ class AsyncJobHandle(Handle, Controls["AsyncJobHandle"], Awaitable):
         return client.follow(self.id)
 
 
-class Connected(ScheduleApi, LibraryApi):
+class ConnectedClient(ScheduleOperations, DocumentOperations):
     """How either client is set up."""
 
     def __init__(
@@ -83,7 +83,7 @@ class Connected(ScheduleApi, LibraryApi):
         raise NotImplementedError
 
 
-class Client(Connected, Api[JobHandle], Blocking):
+class Client(ConnectedClient, JobOperations[JobHandle], SyncMode):
     """The job API. Threads may share one."""
 
     def follow(self, job_id: str) -> Iterator[JobHandle]:
@@ -113,22 +113,22 @@ class Client(Connected, Api[JobHandle], Blocking):
         job._client = self
         return job
 
-    def _run(self, plan: Plan[Any]) -> Any:
-        outcome: Outcome = None
+    def _run(self, plan: Steps[Any]) -> Any:
+        outcome: StepResult = None
         while True:
             try:
                 step, outcome = plan.send(outcome), None
             except StopIteration as end:
                 return end.value
             match step:
-                case Pause():
+                case Sleep():
                     time.sleep(step.seconds)
-                case Chore():
+                case RunInThread():
                     step.do()
-                case Call():
+                case Request():
                     outcome = self._send(step)
 
-    def _send(self, call: Call) -> Outcome:
+    def _send(self, call: Request) -> StepResult:
         try:
             with self._http.stream(call.method, call.path, content=call.body, **call.options) as response:
                 if call.save_to and response.is_success:
@@ -141,7 +141,7 @@ class Client(Connected, Api[JobHandle], Blocking):
         return response
 
 
-class AsyncClient(Connected, Api[AsyncJobHandle], Awaitable):
+class AsyncClient(ConnectedClient, JobOperations[AsyncJobHandle], AsyncMode):
     """The job API for asyncio: `Client`'s operations, awaited."""
 
     async def follow(self, job_id: str) -> AsyncIterator[AsyncJobHandle]:
@@ -171,22 +171,22 @@ class AsyncClient(Connected, Api[AsyncJobHandle], Awaitable):
         job._client = self
         return job
 
-    async def _run(self, plan: Plan[Any]) -> Any:
-        outcome: Outcome = None
+    async def _run(self, plan: Steps[Any]) -> Any:
+        outcome: StepResult = None
         while True:
             try:
                 step, outcome = plan.send(outcome), None
             except StopIteration as end:
                 return end.value
             match step:
-                case Pause():
+                case Sleep():
                     await asyncio.sleep(step.seconds)
-                case Chore():
+                case RunInThread():
                     await asyncio.to_thread(step.do)
-                case Call():
+                case Request():
                     outcome = await self._send(step)
 
-    async def _send(self, call: Call) -> Outcome:
+    async def _send(self, call: Request) -> StepResult:
         content = _from_thread(call.body) if call.body else None
         try:
             async with self._http.stream(call.method, call.path, content=content, **call.options) as response:

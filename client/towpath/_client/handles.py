@@ -6,8 +6,8 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import PrivateAttr
 
-from towpath._client.jobs import Api
-from towpath._client.sans_io import Operation, Plan
+from towpath._client.jobs import JobOperations
+from towpath._client.sans_io import Operation, Steps
 from towpath._client.upload import LocalPath
 from towpath.models.job import Job, TaskDetail
 from towpath.models.result import FileInfo, Receipt
@@ -24,87 +24,87 @@ class Handle(Job):
     def __getstate__(self) -> dict[Any, Any]:
         return super().__getstate__() | {"__pydantic_private__": {}}
 
-    def _run(self, plan: Plan[Any]) -> Any:
+    def _run(self, plan: Steps[Any]) -> Any:
         return self._client._run(plan)
 
 
 class Controls(Generic[J]):
     """The client's operations on one job, with its id filled in."""
 
-    def _via(self: Any, operation: Operation[..., Any], *args: Any, **kwargs: Any) -> Plan[Any]:
+    def _via(self: Any, operation: Operation[..., Any], *args: Any, **kwargs: Any) -> Steps[Any]:
         return operation.plan(self._client, self.id, *args, **kwargs)
 
     @Operation
-    def refresh(self) -> Plan[J]:
+    def refresh(self) -> Steps[J]:
         """The job as it stands now."""
-        return self._via(Api.get)
+        return self._via(JobOperations.get)
 
     @Operation
-    def wait(self, timeout: float | None = None) -> Plan[J]:
+    def wait(self, timeout: float | None = None) -> Steps[J]:
         """The job once it has ended or needs input. Raises `WaitTimeout` after `timeout` seconds."""
-        return self._via(Api.wait, timeout)
+        return self._via(JobOperations.wait, timeout)
 
     @Operation
-    def cancel(self, task_id: str | None = None) -> Plan[J]:
+    def cancel(self, task_id: str | None = None) -> Steps[J]:
         """Cancel the job, or one task of it."""
-        return self._via(Api.cancel, task_id)
+        return self._via(JobOperations.cancel, task_id)
 
     @Operation
-    def retry(self, task_id: str | None = None, *, limits: Limits | Mapping[str, float] | None = None) -> Plan[J]:
+    def retry(self, task_id: str | None = None, *, limits: Limits | Mapping[str, float] | None = None) -> Steps[J]:
         """Go on with the failed or cancelled job, or one task of it."""
-        return self._via(Api.retry, task_id, limits=limits)
+        return self._via(JobOperations.retry, task_id, limits=limits)
 
     @Operation
-    def send(self, text: str) -> Plan[J]:
+    def send(self, text: str) -> Steps[J]:
         """Steer the job."""
-        return self._via(Api.send, text)
+        return self._via(JobOperations.send, text)
 
     @Operation
-    def answer(self, request_id: str, value: Any) -> Plan[J]:
+    def answer(self, request_id: str, value: Any) -> Steps[J]:
         """Answer one of `requests`."""
-        return self._via(Api.answer, request_id, value)
+        return self._via(JobOperations.answer, request_id, value)
 
     @Operation
-    def compact(self) -> Plan[J]:
+    def compact(self) -> Steps[J]:
         """Have the supervisor summarise its history."""
-        return self._via(Api.compact)
+        return self._via(JobOperations.compact)
 
     @Operation
-    def share(self, seconds: int | None = None) -> Plan[str]:
+    def share(self, seconds: int | None = None) -> Steps[str]:
         """A link that lets anyone read the job's page for that long."""
-        return self._via(Api.share, seconds)
+        return self._via(JobOperations.share, seconds)
 
     @Operation
-    def unshare(self) -> Plan[None]:
+    def unshare(self) -> Steps[None]:
         """End every link to the job."""
-        return self._via(Api.unshare)
+        return self._via(JobOperations.unshare)
 
     @Operation
-    def delete(self) -> Plan[None]:
+    def delete(self) -> Steps[None]:
         """Remove the job with its tasks and files."""
-        return self._via(Api.delete)
+        return self._via(JobOperations.delete)
 
     @Operation
-    def task(self, task_id: str) -> Plan[TaskDetail]:
+    def task(self, task_id: str) -> Steps[TaskDetail]:
         """One task with its transcript."""
-        return self._via(Api.task, task_id)
+        return self._via(JobOperations.task, task_id)
 
     @Operation
-    def receipt(self) -> Plan[Receipt]:
+    def receipt(self) -> Steps[Receipt]:
         """The proof of delivery."""
-        return self._via(Api.receipt)
+        return self._via(JobOperations.receipt)
 
     @Operation
-    def files(self) -> Plan[list[FileInfo]]:
+    def files(self) -> Steps[list[FileInfo]]:
         """Every file of the job."""
-        return self._via(Api.files)
+        return self._via(JobOperations.files)
 
     @Operation
-    def read_file(self, path: str) -> Plan[bytes]:
+    def read_file(self, path: str) -> Steps[bytes]:
         """One file, in memory."""
-        return self._via(Api.read_file, path)
+        return self._via(JobOperations.read_file, path)
 
     @Operation
-    def download(self, path: str, target: LocalPath) -> Plan[Path]:
+    def download(self, path: str, target: LocalPath) -> Steps[Path]:
         """Stream one file to the local file `target`."""
-        return self._via(Api.download, path, target)
+        return self._via(JobOperations.download, path, target)

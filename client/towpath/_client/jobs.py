@@ -9,10 +9,10 @@ from typing import Any, Generic, TypeVar, Unpack
 
 import httpx
 
-from towpath._client.base import Caller, key_header, segment, subpath
+from towpath._client.base import BaseClient, key_header, segment, subpath
 from towpath._client.retries import exchange, pause_after
-from towpath._client.sans_io import Call, Chore, Operation, Pause, Plan
-from towpath._client.upload import Form, Inputs, JobOptions, LocalPath, checked
+from towpath._client.sans_io import Operation, Request, RunInThread, Sleep, Steps
+from towpath._client.upload import Inputs, JobOptions, LocalPath, MultipartBody, checked
 from towpath.errors import RateLimited, Unavailable, Unreachable, WaitTimeout
 from towpath.models.job import Job, JobList, Status, TaskDetail, Worker, WorkerList
 from towpath.models.result import FileInfo, FileList, Receipt
@@ -24,7 +24,7 @@ UPLOAD_SECONDS = 900.0
 """The server answers a submission once it has read and stored every file."""
 
 
-class Api(Caller, Generic[J]):
+class JobOperations(BaseClient, Generic[J]):
     """`J` is the kind of job handle that a client returns."""
 
     timeout: float
@@ -38,10 +38,12 @@ class Api(Caller, Generic[J]):
     @Operation
     def submit(
         self, prompt: str, inputs: Inputs = (), *, idempotency_key: str | None = None, **options: Unpack[JobOptions]
-    ) -> Plan[J]:
+    ) -> Steps[J]:
         """Store a job and return at once. Every try carries one idempotency key, so a retry never doubles it."""
-        form = Form(checked(JobSpec, {"prompt": prompt, **options}).model_dump_json(exclude_unset=True), inputs)
-        yield Chore(form.find_files)
+        form = MultipartBody(
+            checked(JobSpec, {"prompt": prompt, **options}).model_dump_json(exclude_unset=True), inputs
+        )
+        yield RunInThread(form.find_files)
         headers = {"Content-Type": form.content_type, "Idempotency-Key": key_header(idempotency_key)}
         settings: dict[str, Any] = {
             "headers": headers,
@@ -50,12 +52,12 @@ class Api(Caller, Generic[J]):
         return self._handle((yield from self._call("POST", "/v1/jobs", repeatable=True, body=form, **settings)))
 
     @Operation
-    def get(self, job_id: str) -> Plan[J]:
+    def get(self, job_id: str) -> Steps[J]:
         """The job as it stands."""
         return self._handle((yield from self._call("GET", _job(job_id))))
 
     @Operation
-    def wait(self, job_id: str, timeout: float | None = None) -> Plan[J]:
+    def wait(self, job_id: str, timeout: float | None = None) -> Steps[J]:
         """The job once it has ended or needs input. Raises `WaitTimeout` after `timeout` seconds."""
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         while True:
@@ -66,7 +68,7 @@ class Api(Caller, Generic[J]):
                 raise WaitTimeout(job)
 
     @Operation
-    def next_change(self, job_id: str, revision: int, timeout: float | None = None) -> Plan[J | None]:
+    def next_change(self, job_id: str, revision: int, timeout: float | None = None) -> Steps[J | None]:
         """The job once it has left `revision`, or None if it has not after `timeout` seconds."""
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         while True:
@@ -87,105 +89,105 @@ class Api(Caller, Generic[J]):
         metadata: Mapping[str, object] | None = None,
         limit: int = 50,
         cursor: str | None = None,
-    ) -> Plan[JobList]:
+    ) -> Steps[JobList]:
         """One page, newest first. `q` is words of the prompt or the start of an id; `cursor` is a page's `next`."""
         query = {"status": status, "q": q, "limit": limit, "cursor": cursor}
         filters = {f"metadata.{key}": value for key, value in (metadata or {}).items()}
         return self._read(JobList, "/v1/jobs", params={k: v for k, v in (query | filters).items() if v is not None})
 
     @Operation
-    def task(self, job_id: str, task_id: str) -> Plan[TaskDetail]:
+    def task(self, job_id: str, task_id: str) -> Steps[TaskDetail]:
         """One task with its transcript. The job's own id gives the supervisor's."""
         return self._read(TaskDetail, _job(job_id, task_id))
 
     @Operation
-    def receipt(self, job_id: str) -> Plan[Receipt]:
+    def receipt(self, job_id: str) -> Steps[Receipt]:
         """The proof of delivery. Raises `NotFound` until the job has succeeded."""
         return self._read(Receipt, f"{_job(job_id)}/receipt")
 
     @Operation
-    def files(self, job_id: str) -> Plan[list[FileInfo]]:
+    def files(self, job_id: str) -> Steps[list[FileInfo]]:
         """Every file of the job. Paths start with `inputs/`, `tasks/` or `outputs/`."""
         return (yield from self._read(FileList, f"{_job(job_id)}/files")).items
 
     @Operation
-    def read_file(self, job_id: str, path: str) -> Plan[bytes]:
+    def read_file(self, job_id: str, path: str) -> Steps[bytes]:
         """One file, in memory."""
         return (yield from self._call("GET", f"{_job(job_id)}/files/{subpath(path)}")).content
 
     @Operation
-    def download(self, job_id: str, path: str, target: LocalPath) -> Plan[Path]:
+    def download(self, job_id: str, path: str, target: LocalPath) -> Steps[Path]:
         """Stream one file to the local file `target`, which appears whole or not at all."""
         yield from self._call("GET", f"{_job(job_id)}/files/{subpath(path)}", save_to=Path(target))
         return Path(target)
 
     @Operation
-    def workers(self) -> Plan[list[Worker]]:
+    def workers(self) -> Steps[list[Worker]]:
         """The workers that tasks can be given to."""
         return (yield from self._read(WorkerList, "/v1/workers")).items
 
     # Controlling
 
     @Operation
-    def cancel(self, job_id: str, task_id: str | None = None) -> Plan[J]:
+    def cancel(self, job_id: str, task_id: str | None = None) -> Steps[J]:
         """Cancel the job, or one task of it."""
         return self._handle((yield from self._call("POST", f"{_job(job_id, task_id)}/cancel", repeatable=True)))
 
     @Operation
     def retry(
         self, job_id: str, task_id: str | None = None, *, limits: Limits | Mapping[str, float] | None = None
-    ) -> Plan[J]:
+    ) -> Steps[J]:
         """Go on with a failed or cancelled job, or one task of it. Only the limits that are given change."""
         body = {"limits": checked(Limits, limits).model_dump(exclude_unset=True)} if limits else {}
         return self._change(f"{_job(job_id, task_id)}/retry", body)
 
     @Operation
-    def send(self, job_id: str, text: str) -> Plan[J]:
+    def send(self, job_id: str, text: str) -> Steps[J]:
         """Steer a live job. The supervisor reads the message before its next model call."""
         return self._change(f"{_job(job_id)}/messages", {"text": text})
 
     @Operation
-    def answer(self, job_id: str, request_id: str, value: Any) -> Plan[J]:
+    def answer(self, job_id: str, request_id: str, value: Any) -> Steps[J]:
         """Answer one of `job.requests`. An approval takes `{"decisions": [{"type": "approve"}]}`."""
         return self._change(f"{_job(job_id)}/requests/{segment(request_id)}", {"value": value})
 
     @Operation
-    def compact(self, job_id: str) -> Plan[J]:
+    def compact(self, job_id: str) -> Steps[J]:
         """Have the supervisor summarise its history."""
         return self._change(f"{_job(job_id)}/compact", None)
 
     @Operation
-    def share(self, job_id: str, seconds: int | None = None) -> Plan[str]:
+    def share(self, job_id: str, seconds: int | None = None) -> Steps[str]:
         """A link that lets anyone read the job's page for that long; a week by default."""
         response = yield from self._call("POST", f"{_job(job_id)}/share", repeatable=True, json={"seconds": seconds})
         return str(response.json()["url"])
 
     @Operation
-    def unshare(self, job_id: str) -> Plan[None]:
+    def unshare(self, job_id: str) -> Steps[None]:
         """End every link to the job."""
         yield from self._call("DELETE", f"{_job(job_id)}/share")
 
     @Operation
-    def delete(self, job_id: str) -> Plan[None]:
+    def delete(self, job_id: str) -> Steps[None]:
         """Cancel the job if it is live, and remove it with its tasks and files."""
         yield from self._call("DELETE", _job(job_id))
 
-    def _change(self, path: str, body: object) -> Plan[J]:
+    def _change(self, path: str, body: object) -> Steps[J]:
         return self._handle((yield from self._call("POST", path, json=body)))
 
-    def _poll(self, job_id: str, deadline: float, headers: dict[str, str]) -> Plan[httpx.Response]:
+    def _poll(self, job_id: str, deadline: float, headers: dict[str, str]) -> Steps[httpx.Response]:
         """One long poll. It outlasts a server that is away for up to `patience` seconds."""
         give_up = math.inf
         for attempt in count():
             hold = max(min(deadline - time.monotonic(), POLL_SECONDS), 0)
             options = {"params": {"wait": f"{hold:.3f}"}, "headers": headers, "timeout": self.timeout + hold}
             try:
-                return (yield from exchange(Call("GET", _job(job_id), options), retries=0, repeatable=True))
+                return (yield from exchange(Request("GET", _job(job_id), options), retries=0, repeatable=True))
             except (Unreachable, Unavailable, RateLimited) as error:
                 give_up = min(give_up, deadline, time.monotonic() + self.patience)
                 if (left := give_up - time.monotonic()) <= 0:
                     raise
-                yield Pause(min(pause_after(error, attempt).seconds, left))
+                yield Sleep(min(pause_after(error, attempt).seconds, left))
         raise AssertionError
 
 

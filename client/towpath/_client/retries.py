@@ -8,7 +8,7 @@ from itertools import count
 import httpx
 
 from towpath import errors
-from towpath._client.sans_io import Call, Pause, Plan
+from towpath._client.sans_io import Request, Sleep, Steps
 
 LONGEST_BACKOFF = 5.0
 LONGEST_RETRY_AFTER = 60.0
@@ -29,7 +29,7 @@ ERRORS: dict[int, type[errors.ApiError]] = {
 }
 
 
-def exchange(call: Call, *, retries: int, repeatable: bool) -> Plan[httpx.Response]:
+def exchange(call: Request, *, retries: int, repeatable: bool) -> Steps[httpx.Response]:
     """Make a call until it works. One that is not `repeatable` is made again only if it surely had no effect."""
     may_have_worked = False
     for attempt in count():
@@ -46,15 +46,15 @@ def exchange(call: Call, *, retries: int, repeatable: bool) -> Plan[httpx.Respon
         if not passing or attempt >= retries or delay > LONGEST_RETRY_AFTER:
             raise error from (outcome if isinstance(outcome, Exception) else None)
         may_have_worked |= not no_effect
-        yield Pause(delay)
+        yield Sleep(delay)
     raise AssertionError
 
 
-def pause_after(error: errors.TowpathError, attempt: int) -> Pause:
+def pause_after(error: errors.TowpathError, attempt: int) -> Sleep:
     """As long as the server asked for, else an exponential backoff with jitter."""
     if isinstance(error, errors.ApiError) and error.retry_after is not None:
-        return Pause(error.retry_after)
-    return Pause(min(0.25 * 2 ** min(attempt, 10), LONGEST_BACKOFF) * random.uniform(0.5, 1))
+        return Sleep(error.retry_after)
+    return Sleep(min(0.25 * 2 ** min(attempt, 10), LONGEST_BACKOFF) * random.uniform(0.5, 1))
 
 
 def _error(outcome: httpx.Response | httpx.RequestError) -> errors.TowpathError:

@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Call:
+class Request:
     """One HTTP request. `options` are httpx's. `body` is streamed up, and a successful answer to `save_to`."""
 
     method: str
@@ -24,43 +24,43 @@ class Call:
 
 
 @dataclass(frozen=True)
-class Pause:
+class Sleep:
     seconds: float
 
 
 @dataclass(frozen=True)
-class Chore:
+class RunInThread:
     """Work on the disk, which an event loop must hand to a thread."""
 
     do: Callable[[], object]
 
 
-Outcome = httpx.Response | httpx.RequestError | None
+StepResult = httpx.Response | httpx.RequestError | None
 """What a plan is sent back: a call's response or failure, and otherwise nothing."""
-Plan = Generator[Call | Pause | Chore, Outcome, T]
+Steps = Generator[Request | Sleep | RunInThread, StepResult, T]
 
 
-class Blocking:
+class SyncMode:
     """Marks a class whose operations block."""
 
 
-class Awaitable:
+class AsyncMode:
     """Marks a class whose operations are awaited."""
 
 
 class Operation(Generic[P, T]):
     """Turns a method that returns a plan into one that has its object's `_run` carry the plan out."""
 
-    def __init__(self, plan: Callable[Concatenate[Any, P], Plan[T]]) -> None:
+    def __init__(self, plan: Callable[Concatenate[Any, P], Steps[T]]) -> None:
         self.plan = plan
         self.__doc__ = plan.__doc__
 
     @overload
     def __get__(self, instance: None, owner: type) -> Self: ...
     @overload
-    def __get__(self, instance: Blocking, owner: type) -> Callable[P, T]: ...
+    def __get__(self, instance: SyncMode, owner: type) -> Callable[P, T]: ...
     @overload
-    def __get__(self, instance: Awaitable, owner: type) -> Callable[P, Coroutine[Any, Any, T]]: ...
+    def __get__(self, instance: AsyncMode, owner: type) -> Callable[P, Coroutine[Any, Any, T]]: ...
     def __get__(self, instance: Any, owner: type) -> Any:
         if instance is None:
             return self

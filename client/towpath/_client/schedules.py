@@ -3,14 +3,14 @@
 from pathlib import Path
 from typing import Unpack
 
-from towpath._client.base import Caller, key_header, parsed, segment
-from towpath._client.sans_io import Chore, Operation, Plan
+from towpath._client.base import BaseClient, key_header, parsed, segment
+from towpath._client.sans_io import Operation, RunInThread, Steps
 from towpath._client.upload import Inputs, JobOptions, checked, files_of
 from towpath.errors import Invalid
 from towpath.models.schedule import Overlap, Schedule, ScheduleList, ScheduleSpec
 
 
-class ScheduleApi(Caller):
+class ScheduleOperations(BaseClient):
     """`/v1/schedules`."""
 
     @Operation
@@ -24,11 +24,11 @@ class ScheduleApi(Caller):
         overlap: Overlap = "skip",
         idempotency_key: str | None = None,
         **options: Unpack[JobOptions],
-    ) -> Plan[Schedule]:
+    ) -> Steps[Schedule]:
         """Submit a job on a cron expression. It keeps the text that its inputs have now."""
         job = {"prompt": prompt, "inputs": {}, **options}
         spec = checked(ScheduleSpec, {"cron": cron, "timezone": timezone, "overlap": overlap, "job": job})
-        yield Chore(
+        yield RunInThread(
             lambda: spec.job.inputs.update({path: _text(path, each) for path, each in files_of(inputs).items()})
         )
         body = spec.model_dump(mode="json", exclude_unset=True)
@@ -37,17 +37,17 @@ class ScheduleApi(Caller):
         return parsed(Schedule, response)
 
     @Operation
-    def schedules(self) -> Plan[list[Schedule]]:
+    def schedules(self) -> Steps[list[Schedule]]:
         """Every schedule, oldest first."""
         return (yield from self._read(ScheduleList, "/v1/schedules")).items
 
     @Operation
-    def schedule(self, schedule_id: str) -> Plan[Schedule]:
+    def schedule(self, schedule_id: str) -> Steps[Schedule]:
         """One schedule, with its next and its last run."""
         return self._read(Schedule, f"/v1/schedules/{segment(schedule_id)}")
 
     @Operation
-    def delete_schedule(self, schedule_id: str) -> Plan[None]:
+    def delete_schedule(self, schedule_id: str) -> Steps[None]:
         """Stop a schedule. The jobs that it has started stay."""
         yield from self._call("DELETE", f"/v1/schedules/{segment(schedule_id)}")
 

@@ -11,7 +11,7 @@ from typing import Any, TypedDict, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from towpath.errors import Invalid
-from towpath.local_files import gather
+from towpath.local_files import collect_inputs
 from towpath.models.spec import Limits, PlannedTask
 from towpath.paths import clean_path
 
@@ -56,7 +56,7 @@ def files_of(inputs: Inputs) -> Mapping[str, bytes | Path]:
     try:
         if isinstance(inputs, Mapping):
             return {_valid(path): each.encode() if isinstance(each, str) else each for path, each in inputs.items()}
-        found = gather([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
+        found = collect_inputs([inputs] if isinstance(inputs, str | os.PathLike) else inputs)
     except ValueError as error:
         raise Invalid(422, str(error)) from None
     for note in found.notes:
@@ -64,7 +64,7 @@ def files_of(inputs: Inputs) -> Mapping[str, bytes | Path]:
     return found.files
 
 
-class Form:
+class MultipartBody:
     """The body of a submission. It opens one file at a time, and can be read again for a retry."""
 
     def __init__(self, spec: str, inputs: Inputs) -> None:

@@ -10,17 +10,17 @@ from langgraph.prebuilt import ToolNode
 
 from towpath_graphs import prompts
 from towpath_graphs._compat import harness_profile
-from towpath_graphs.build.disable import Blank
-from towpath_graphs.build.graph_info import Advert
-from towpath_graphs.build.stack import Kit, Middleware
+from towpath_graphs.build.disable import Disabled
+from towpath_graphs.build.graph_info import PublishGraphInfo
+from towpath_graphs.build.stack import AgentStack, Middleware
 from towpath_graphs.files.line_numbers import LineNumbers
 from towpath_graphs.files.permissions import rules_of
 from towpath_graphs.model.resolve import AbsentModel, name_of, resolve_model
-from towpath_graphs.model.retry_replies import Replies
+from towpath_graphs.model.retry_replies import RetryBadReplies
 from towpath_graphs.runtime.metering import Metering
-from towpath_graphs.runtime.record_failures import Failures
-from towpath_graphs.tasks.table_middleware import Wire
-from towpath_store.graph_info import Catalog
+from towpath_graphs.runtime.record_failures import RecordFailures
+from towpath_graphs.tasks.table_middleware import AppendTaskTable
+from towpath_store.graph_info import GraphInfo
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
 
@@ -30,9 +30,9 @@ INHERITED = frozenset(
 """The middleware that deepagents' general-purpose subagent takes from its parent."""
 
 
-def assemble(
-    kit: Kit,
-    catalog: Catalog,
+def build_agent(
+    agent_stack: AgentStack,
+    graph_info: GraphInfo,
     middleware: Sequence[Middleware],
     subagents: Sequence[Any],
     own_only: Sequence[Middleware] = (),
@@ -42,32 +42,32 @@ def assemble(
 
     An inline fork inherits its parent's middleware, but for `own_only`.
     """
-    advert, model = Advert(catalog), kit.model
-    stack = [Failures(), advert, *kit.middleware, *middleware]
-    specs = [_subagent(spec, kit, [advert, *own_only]) for spec in subagents]
+    publisher, model = PublishGraphInfo(graph_info), agent_stack.model
+    stack = [RecordFailures(), publisher, *agent_stack.middleware, *middleware]
+    specs = [_subagent(spec, agent_stack, [publisher, *own_only]) for spec in subagents]
     graph = create_deep_agent(
         model=model,
-        tools=kit.tools,
-        backend=kit.backend,
-        permissions=kit.permissions,
+        tools=agent_stack.tools,
+        backend=agent_stack.backend,
+        permissions=agent_stack.permissions,
         middleware=stack,
-        subagents=[*_general_subagent(kit, stack, specs), *specs],
+        subagents=[*_general_subagent(agent_stack, stack, specs), *specs],
         **options,
     )
-    catalog.model = name_of(model)
-    catalog.model_problem = model.reason if isinstance(model, AbsentModel) and model.wanted else None
-    catalog.tools = kit.offered(list(cast(ToolNode, graph.nodes["tools"].bound).tools_by_name))
-    return graph.with_config({"callbacks": [Metering(), *kit.callbacks]})
+    graph_info.model = name_of(model)
+    graph_info.model_problem = model.reason if isinstance(model, AbsentModel) and model.wanted else None
+    graph_info.tools = agent_stack.offered(list(cast(ToolNode, graph.nodes["tools"].bound).tools_by_name))
+    return graph.with_config({"callbacks": [Metering(), *agent_stack.callbacks]})
 
 
 def _isolated() -> list[Middleware]:
     """What an inline subagent needs that does not inherit its parent's middleware."""
-    return [LineNumbers(), Replies(), Wire()]
+    return [LineNumbers(), RetryBadReplies(), AppendTaskTable()]
 
 
-def _general_subagent(kit: Kit, stack: Sequence[Middleware], specs: Sequence[Any]) -> list[Any]:
+def _general_subagent(agent_stack: AgentStack, stack: Sequence[Middleware], specs: Sequence[Any]) -> list[Any]:
     """The subagent that deepagents adds by itself, which could otherwise be given no middleware of Towpath's."""
-    profile = harness_profile(kit.model).general_purpose_subagent or GeneralPurposeSubagentProfile()
+    profile = harness_profile(agent_stack.model).general_purpose_subagent or GeneralPurposeSubagentProfile()
     if profile.enabled is False or any(spec["name"] == GENERAL_PURPOSE_SUBAGENT["name"] for spec in specs):
         return []
     inherited = {each.name: each for each in stack if each.name in INHERITED}
@@ -79,16 +79,16 @@ def _general_subagent(kit: Kit, stack: Sequence[Middleware], specs: Sequence[Any
     return [{**GENERAL_PURPOSE_SUBAGENT, **own}]
 
 
-def _subagent(spec: dict[str, Any], kit: Kit, own_only: Sequence[Middleware]) -> Any:
+def _subagent(spec: dict[str, Any], stack: AgentStack, own_only: Sequence[Middleware]) -> Any:
     if "graph_id" in spec or "runnable" in spec:
         return spec
-    model = resolve_model(spec["model"]) if spec.get("model") else kit.model
+    model = resolve_model(spec["model"]) if spec.get("model") else stack.model
     changes: dict[str, Any] = {"model": model}
     if "permissions" in spec:
         changes["permissions"] = rules_of(spec["permissions"])
     if spec.get("mode") == "fork":
-        added: list[Middleware] = [Blank(each.name) for each in own_only]
+        added: list[Middleware] = [Disabled(each.name) for each in own_only]
         changes["system_prompt"] = "\n\n".join(filter(None, [prompts.FORK, spec.get("system_prompt")]))
     else:
-        added = [kit.file_tools(model), kit.compaction_for(model), *_isolated()]
+        added = [stack.file_tools(model), stack.compaction_for(model), *_isolated()]
     return {**spec, **changes, "middleware": [*added, *spec.get("middleware", ())]}

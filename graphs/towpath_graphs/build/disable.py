@@ -5,7 +5,7 @@ from typing import Any
 from langchain.agents.middleware import AgentMiddleware
 
 
-class Blank(AgentMiddleware[Any, Any]):
+class Disabled(AgentMiddleware[Any, Any]):
     """Replaces the middleware of its name, and has no hook, tool or state."""
 
     def __init__(self, name: str) -> None:

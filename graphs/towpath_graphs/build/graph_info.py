@@ -6,20 +6,20 @@ from langchain.agents.middleware import AgentMiddleware
 from langchain.agents.middleware.types import OmitFromOutput
 from typing_extensions import TypedDict
 
-from towpath_store.graph_info import FIELD, KEYWORD, Catalog
+from towpath_store.graph_info import FIELD, KEYWORD, GraphInfo
 
 
-class Advert(AgentMiddleware[Any, Any]):
+class PublishGraphInfo(AgentMiddleware[Any, Any]):
     """Has no hooks. The catalog is read when a schema is asked for, so it can be completed after the build."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        fields = {FIELD: NotRequired[Annotated[None, OmitFromOutput, _Annotation(catalog)]]}
+    def __init__(self, graph_info: GraphInfo) -> None:
+        fields = {FIELD: NotRequired[Annotated[None, OmitFromOutput, _Annotation(graph_info)]]}
         self.state_schema = cast(Any, TypedDict)("AdvertState", fields)
 
 
 class _Annotation:
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+    def __init__(self, graph_info: GraphInfo) -> None:
+        self._catalog = graph_info
 
     def __get_pydantic_json_schema__(self, schema: object, handler: object) -> dict[str, Any]:
         return {"type": "null", "description": "Leave this out.", KEYWORD: self._catalog.model_dump(mode="json")}

@@ -14,26 +14,26 @@ from langchain_core.language_models import BaseChatModel
 
 from towpath_graphs import prompts
 from towpath_graphs._compat import FileTools, Summariser, harness_profile, supports_delete
-from towpath_graphs.build.disable import Blank
+from towpath_graphs.build.disable import Disabled
 from towpath_graphs.compaction.compactor import Compactor
-from towpath_graphs.compaction.middleware import Briefing, Compaction, compact_conversation
+from towpath_graphs.compaction.middleware import CompactionMiddleware, RequestHook, compact_conversation
 from towpath_graphs.files.first_reads import FirstReads
 from towpath_graphs.files.line_numbers import LineNumbers
 from towpath_graphs.files.mounts import mount
 from towpath_graphs.files.permissions import rules_of
-from towpath_graphs.memory.prompt import Knowledge
+from towpath_graphs.memory.prompt import MemoryPrompt
 from towpath_graphs.model.notices import Notifier
 from towpath_graphs.model.resolve import resolve_model, window_of
 from towpath_graphs.model.system_sections import SystemSections
 from towpath_graphs.options import Options
-from towpath_graphs.tasks.table_middleware import Wire
+from towpath_graphs.tasks.table_middleware import AppendTaskTable
 from towpath_graphs.tasks.table_notices import table_notices
 from towpath_graphs.tasks.worker_tools import worker_tools_section
 from towpath_graphs.tools import lean
 from towpath_graphs.tools.descriptions import brief_tools
-from towpath_graphs.tools.filter import Toolset
+from towpath_graphs.tools.filter import ToolFilter
 from towpath_graphs.tools.mcp import McpTools
-from towpath_graphs.tools.todos import Plan
+from towpath_graphs.tools.todos import Todos
 
 Middleware = AgentMiddleware[Any, Any]
 
@@ -42,7 +42,7 @@ STOCK_RESULT_TOKENS, STOCK_MESSAGE_TOKENS = 20_000, 50_000
 SUMMARY_NAME = SummarizationMiddleware.serialized_name
 
 
-class Kit:
+class AgentStack:
     """`middleware` goes before the agent's own; `theirs` is the user's, less what has been taken into the kit."""
 
     def __init__(
@@ -57,31 +57,44 @@ class Kit:
     ) -> None:
         self.model, self.options = model, options
         self.lean = options.is_lean(window_of(model))
-        knowledge = Knowledge(options.memory, options.skills, invite=supervises and not self.lean)
-        self.backend = mount(options.backend, knowledge.routes)
+        memory_prompt = MemoryPrompt(options.memory, options.skills, invite=supervises and not self.lean)
+        self.backend = mount(options.backend, memory_prompt.routes)
         self.permissions = rules_of(options.permissions)
-        self.theirs = [each for each in middleware if each.name != SUMMARY_NAME]
+        self.user_middleware = [each for each in middleware if each.name != SUMMARY_NAME]
         self._mcp = McpTools(Path(options.mcp), read_only=options.read_only) if options.mcp else None
         self.callbacks = [self._mcp.sessions] if self._mcp else []
         self.tools = [*(tools or ()), *(self._mcp.listed if self._mcp else ())]
-        own = [*self.tools, *(tool for each in self.theirs for tool in getattr(each, "tools", ()))]
+        own = [*self.tools, *(tool for each in self.user_middleware for tool in getattr(each, "tools", ()))]
         self._passed = {_name(tool) for tool in (self.tools if options.read_only else own)}
         self._passed |= {name for name, asked in (("task", delegates), ("write_todos", options.plan)) if asked}
 
-        self.middleware: list[Middleware] = [self.file_tools(model), Wire(), LineNumbers(), *self._plan(supervises)]
-        briefers: list[McpTools | Toolset | lean.Lean] = [self._mcp] if self._mcp and not self._mcp.complete else []
-        briefers += [Toolset(self._allows)] if self.lean or options.read_only else []
-        briefers += [lean.Lean()] if self.lean else []
+        self.middleware: list[Middleware] = [
+            self.file_tools(model),
+            AppendTaskTable(),
+            LineNumbers(),
+            *self._plan(supervises),
+        ]
+        hook_owners: list[McpTools | ToolFilter | lean.Lean] = (
+            [self._mcp] if self._mcp and not self._mcp.complete else []
+        )
+        hook_owners += [ToolFilter(self._allows)] if self.lean or options.read_only else []
+        hook_owners += [lean.Lean()] if self.lean else []
         if not self._allows("task"):
-            self.middleware.append(Blank(SubAgentMiddleware.__name__))
+            self.middleware.append(Disabled(SubAgentMiddleware.__name__))
         compactor = self._compactor(model, next((each for each in middleware if each.name == SUMMARY_NAME), None))
         sections = SystemSections(
-            [partial(knowledge.sections, self.backend)], [worker_tools_section] if supervises else []
+            [partial(memory_prompt.sections, self.backend)], [worker_tools_section] if supervises else []
         )
-        briefings: list[Briefing] = [*(each.brief for each in briefers), brief_tools, sections.brief]
+        request_hooks: list[RequestHook] = [
+            *(each.prepare_request for each in hook_owners),
+            brief_tools,
+            sections.prepare_request,
+        ]
         notifiers: list[Notifier] = [sections.notices, *([partial(table_notices, compactor)] if supervises else [])]
-        self.compaction = Compaction(compactor, window_of(model), briefings, notifiers, self._edits(model))
-        self.middleware += [self.compaction, *briefers]
+        self.compaction = CompactionMiddleware(
+            compactor, window_of(model), request_hooks, notifiers, self._edits(model)
+        )
+        self.middleware += [self.compaction, *hook_owners]
         if not supervises:
             self.middleware.append(FirstReads(self.permissions or (), options.compact_at, _result_tokens(model)))
 
@@ -95,11 +108,11 @@ class Kit:
             tools=["ls", "read_file", "glob", "grep"] if self.options.read_only else None,
         )
 
-    def compaction_for(self, model: BaseChatModel) -> Compaction:
+    def compaction_for(self, model: BaseChatModel) -> CompactionMiddleware:
         """For an inline subagent with a context of its own."""
         compactor, sections = self._compactor(model, None), SystemSections()
-        briefings: list[Briefing] = [brief_tools, sections.brief]
-        return Compaction(compactor, window_of(model), briefings, [sections.notices], self._edits(model))
+        request_hooks: list[RequestHook] = [brief_tools, sections.prepare_request]
+        return CompactionMiddleware(compactor, window_of(model), request_hooks, [sections.notices], self._edits(model))
 
     def offered(self, names: Sequence[str]) -> list[str]:
         """Those of the graph's tools that its model is shown."""
@@ -113,10 +126,10 @@ class Kit:
             return True
         return (not self.options.read_only or name in READING) and (not self.lean or name in lean.KEPT)
 
-    def _plan(self, supervises: bool) -> list[Plan]:
-        if any(isinstance(each, TodoListMiddleware) for each in self.theirs):
-            return [Plan(with_tool=False)]
-        return [Plan(with_tool=True)] if (supervises if self.options.plan is None else self.options.plan) else []
+    def _plan(self, supervises: bool) -> list[Todos]:
+        if any(isinstance(each, TodoListMiddleware) for each in self.user_middleware):
+            return [Todos(with_tool=False)]
+        return [Todos(with_tool=True)] if (supervises if self.options.plan is None else self.options.plan) else []
 
     def _compactor(self, model: BaseChatModel, stock: Middleware | None) -> Compactor:
         if stock is None:

@@ -17,10 +17,10 @@ from towpath_graphs.model.endings import answer_text
 from towpath_graphs.model.notices import is_notice
 from towpath_graphs.model.resolve import window_of
 from towpath_graphs.model.tokens import clip, message_tokens
-from towpath_graphs.runtime.context import current_seat
+from towpath_graphs.runtime.context import current_run
 
 Trigger = Literal["automatic", "model", "user"]
-Event = Mapping[str, Any]
+SummaryEvent = Mapping[str, Any]
 """deepagents' `SummarizationEvent`, with its `number` and the `preview` size of the messages that it kept."""
 
 BATCH_SHARE = 0.7
@@ -41,13 +41,13 @@ class Compactor:
         self.summariser = summariser
         self._backend = backend
 
-    def view(self, messages: Sequence[AnyMessage], event: Event | None) -> list[AnyMessage]:
+    def view(self, messages: Sequence[AnyMessage], event: SummaryEvent | None) -> list[AnyMessage]:
         """The messages as the model sees them. Notices from before the compaction are out of date, and left out."""
         view = self._summary_and_tail(messages, event)
         stale = 1 + event["created_at_index"] - event["cutoff_index"] if event else 0
         return [*_without_notices(view[:stale]), *view[stale:]]
 
-    def _summary_and_tail(self, messages: Sequence[AnyMessage], event: Event | None) -> list[AnyMessage]:
+    def _summary_and_tail(self, messages: Sequence[AnyMessage], event: SummaryEvent | None) -> list[AnyMessage]:
         view = self.summariser.view(messages, event)
         if event and (preview := event.get("preview")):
             for at, index in enumerate(range(event["cutoff_index"], event["created_at_index"]), 1):
@@ -56,8 +56,8 @@ class Compactor:
         return view
 
     async def compact(
-        self, messages: Sequence[AnyMessage], event: Event | None, *, window: int, overhead: int, asked: bool
-    ) -> Event | None:
+        self, messages: Sequence[AnyMessage], event: SummaryEvent | None, *, window: int, overhead: int, asked: bool
+    ) -> SummaryEvent | None:
         """The next event, or None if there is nothing to gain. `overhead` is the rest of the request."""
         view = self._summary_and_tail(messages, event)
         room = int(window * FILLED_SHARE) - overhead
@@ -119,16 +119,16 @@ class Compactor:
         return summary
 
 
-async def record(event: Event, trigger: Trigger, before: int, after: int) -> None:
+async def record_compaction(event: SummaryEvent, trigger: Trigger, before: int, after: int) -> None:
     """Show a compaction on the job's page. A step that runs again replaces its own record."""
-    if seat := await current_seat():
-        file = scratch_file(seat, event["file_path"])
-        again = [each for each in seat.meter.compactions if each.history_file == file][event["number"] - 1 :]
+    if run := await current_run():
+        file = scratch_file(run, event["file_path"])
+        again = [each for each in run.report.compactions if each.history_file == file][event["number"] - 1 :]
         new = Compaction(
             at=datetime.now(UTC), trigger=trigger, tokens_before=before, tokens_after=after, history_file=file
         )
-        seat.meter.compactions = [*(each for each in seat.meter.compactions if each not in again), new]
-        await seat.report()
+        run.report.compactions = [*(each for each in run.report.compactions if each not in again), new]
+        await run.save_report()
 
 
 def _without_notices(messages: Sequence[AnyMessage]) -> list[AnyMessage]:

@@ -20,7 +20,7 @@ from langgraph.types import Command
 
 from towpath_graphs import prompts
 from towpath_graphs._compat import is_overflow
-from towpath_graphs.compaction.compactor import Compactor, Event, Trigger, record
+from towpath_graphs.compaction.compactor import Compactor, SummaryEvent, Trigger, record_compaction
 from towpath_graphs.compaction.history import last_turn
 from towpath_graphs.model.endings import NoAnswer
 from towpath_graphs.model.notices import Notifier
@@ -28,13 +28,13 @@ from towpath_graphs.model.resolve import reply_tokens, window_of
 from towpath_graphs.model.retry_replies import Handler
 from towpath_graphs.model.system_sections import SECTIONS_KEY
 from towpath_graphs.model.tokens import message_tokens, tool_tokens
-from towpath_graphs.runtime.errors import JobFault
+from towpath_graphs.runtime.errors import RunFailed
 from towpath_graphs.tasks.state import last
 from towpath_store.redaction import redact
 
 logger = logging.getLogger(__name__)
 
-Briefing = Callable[[ModelRequest[Any]], Awaitable[ModelRequest[Any]]]
+RequestHook = Callable[[ModelRequest[Any]], Awaitable[ModelRequest[Any]]]
 """Adds to a request before it is measured. Middleware further in would add what compaction cannot count."""
 
 MOST_SCALE = 3
@@ -70,7 +70,7 @@ class _Sizes:
         return round((self.overhead + message_tokens(view)) * self.scale)
 
 
-class Compaction(AgentMiddleware[Any, Any]):
+class CompactionMiddleware(AgentMiddleware[Any, Any]):
     """Compacts when the request is large, when the model or the user has asked, or when the provider refuses it.
 
     Notices are added here too, since they count against the window and depend on what a compaction has hidden.
@@ -83,14 +83,14 @@ class Compaction(AgentMiddleware[Any, Any]):
         self,
         compactor: Compactor,
         window: int,
-        briefings: Sequence[Briefing],
+        request_hooks: Sequence[RequestHook],
         notifiers: Sequence[Notifier],
         edits: Sequence[ContextEdit],
     ) -> None:
         self.tools = [compact_conversation]
         self._compactor = compactor
         self._window = window
-        self._briefings = briefings
+        self._request_hooks = request_hooks
         self._notifiers = notifiers
         self._edits = edits
 
@@ -102,8 +102,8 @@ class Compaction(AgentMiddleware[Any, Any]):
         self, request: ModelRequest[Any], handler: Handler
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
         state = cast(Mapping[str, Any], request.state)
-        for brief in self._briefings:
-            request = await brief(request)
+        for hook in self._request_hooks:
+            request = await hook(request)
         sizes, event = _sizes(request), state.get(SUMMARIZATION_EVENT_KEY)
         view, notices = await self._with_notices(request, event)
         size, limit = sizes.of(view), int(sizes.window * SAFE_SHARE)
@@ -150,7 +150,7 @@ class Compaction(AgentMiddleware[Any, Any]):
         }
 
     async def _with_notices(
-        self, request: ModelRequest[Any], event: Event | None
+        self, request: ModelRequest[Any], event: SummaryEvent | None
     ) -> tuple[list[AnyMessage], list[AnyMessage]]:
         """The messages to send, and the new notices with which they end."""
         view = self._view(request.messages, event)
@@ -160,7 +160,7 @@ class Compaction(AgentMiddleware[Any, Any]):
     async def _notices(self, request: ModelRequest[Any], view: list[AnyMessage]) -> list[AnyMessage]:
         return [notice for notifier in self._notifiers for notice in await notifier(request, view)]
 
-    def _view(self, messages: Sequence[AnyMessage], event: Event | None) -> list[AnyMessage]:
+    def _view(self, messages: Sequence[AnyMessage], event: SummaryEvent | None) -> list[AnyMessage]:
         view = self._compactor.view(messages, event)
         unread = view[last_turn(view) + 1 :] if self._edits else []
         for edit in self._edits:
@@ -171,14 +171,14 @@ class Compaction(AgentMiddleware[Any, Any]):
     async def _compact(
         self,
         messages: Sequence[AnyMessage],
-        event: Event | None,
+        event: SummaryEvent | None,
         sizes: _Sizes,
         trigger: Trigger,
         *,
         before: int,
         needed: bool,
         refused: bool = False,
-    ) -> Event | None:
+    ) -> SummaryEvent | None:
         """The event to go on with. One that fails ends the run only if the request cannot be sent without it."""
         window, overhead = int(sizes.window / sizes.scale), sizes.overhead + sizes.notices
         asked = refused or trigger != "automatic"
@@ -188,12 +188,14 @@ class Compaction(AgentMiddleware[Any, Any]):
             if needed:
                 raise
             # The budget's refusal is repeated by the next call.
-            if isinstance(error, NoAnswer) or not isinstance(error, JobFault):
+            if isinstance(error, NoAnswer) or not isinstance(error, RunFailed):
                 logger.warning("A compaction failed, so the history stays as it is: %s", redact(str(error)))
             return event
         if new is None:
             return event
-        await record(new, trigger, before, sizes.of(self._view(messages, new)) + round(sizes.notices * sizes.scale))
+        await record_compaction(
+            new, trigger, before, sizes.of(self._view(messages, new)) + round(sizes.notices * sizes.scale)
+        )
         return new
 
 

@@ -20,10 +20,10 @@ from towpath_graphs.finder.passages import best_passages, render_passages
 from towpath_graphs.model.reasoning_tags import without_reasoning
 from towpath_graphs.tasks.state import OPEN, tasks_of
 from towpath_store.files.job_files import JobFiles
-from towpath_store.task_record import Entry
+from towpath_store.task_record import TaskRecord
 
 
-class Submission(BaseModel):
+class SubmitResultArgs(BaseModel):
     """Deliver the job's result. It is checked first, and you are told if it is refused."""
 
     text: str = Field("", description="The complete answer, in Markdown.")
@@ -41,9 +41,9 @@ async def _submit(runtime: ToolRuntime, **submitted: Any) -> Command[Any]:
 
 submit_result = StructuredTool.from_function(
     name="submit_result",
-    description=Submission.__doc__,
+    description=SubmitResultArgs.__doc__,
     coroutine=_submit,
-    args_schema=Submission,
+    args_schema=SubmitResultArgs,
     infer_schema=False,
     return_direct=True,
 )
@@ -72,23 +72,25 @@ async def from_model(state: Mapping[str, Any], files: JobFiles, schema: dict[str
     return result
 
 
-async def from_plan(entries: list[Entry], files: JobFiles, schema: dict[str, Any] | None) -> Result:
+async def from_plan(records: list[TaskRecord], files: JobFiles, schema: dict[str, Any] | None) -> Result:
     """The results of a plan's tasks in its order, with scored passages merged and the best first."""
     parts, citations = [], []
-    if ranked := [entry for entry in entries if entry.passages is not None]:
-        best = best_passages(passage for entry in ranked for passage in entry.passages or [])
+    if ranked := [record for record in records if record.passages is not None]:
+        best = best_passages(passage for record in ranked for passage in record.passages or [])
         parts.append(render_passages(best))
         citations = [Citation(path=each.path, line=each.line, quote=each.quote) for each in best]
-    written = [entry for entry in entries if entry.passages is None]
+    written = [record for record in records if record.passages is None]
     long = [
-        entry.result_file for entry in written if entry.result_file and entry.result_chars > len(entry.result or "")
+        record.result_file
+        for record in written
+        if record.result_file and record.result_chars > len(record.result or "")
     ]
     whole = await texts_of(files, long)
-    texts = [without_reasoning(whole.get(entry.result_file or "", entry.result or "")) for entry in written]
-    for entry, text in zip(written, texts, strict=True):
-        own_file = entry.inputs and len(entry.inputs) == 1 and len(entries) > 1
-        heading = f"## {entry.inputs[0]}\n\n" if entry.inputs and own_file else ""
-        parts.append(heading + (text if entry.phase == "succeeded" else f"(Task {entry.index + 1} was cancelled.)"))
+    texts = [without_reasoning(whole.get(record.result_file or "", record.result or "")) for record in written]
+    for record, text in zip(written, texts, strict=True):
+        own_file = record.inputs and len(record.inputs) == 1 and len(records) > 1
+        heading = f"## {record.inputs[0]}\n\n" if record.inputs and own_file else ""
+        parts.append(heading + (text if record.phase == "succeeded" else f"(Task {record.index + 1} was cancelled.)"))
     data = None
     if schema is not None:
         values = [_parsed(text, text) for text in texts]

@@ -12,18 +12,18 @@ from towpath.models.result import Check, Result
 from towpath.models.spec import JobSpec
 from towpath_graphs import prompts
 from towpath_graphs.compaction.history import SOURCE
-from towpath_graphs.compaction.middleware import Compaction
+from towpath_graphs.compaction.middleware import CompactionMiddleware
 from towpath_graphs.delivery import candidates
 from towpath_graphs.delivery.checks.builtin import schema_problems
 from towpath_graphs.delivery.checks.review import NOT_EMPTY, WELL_FORMED, Review
-from towpath_graphs.runtime.context import Seat
-from towpath_graphs.tasks.middleware import park, supervisor_seat
+from towpath_graphs.runtime.context import RunContext
+from towpath_graphs.tasks.middleware import park, supervisor_run
 from towpath_graphs.tasks.state import SupervisorState
-from towpath_graphs.tasks.updates import News, read_entries, read_news
+from towpath_graphs.tasks.updates import JobUpdates, read_task_records, read_updates
 from towpath_store.files.job_files import JobFiles
-from towpath_store.gate_result import Verdict
-from towpath_store.job_record import JOB, VERDICT
-from towpath_store.task_record import Entry, Park
+from towpath_store.gate_result import GateResult
+from towpath_store.job_record import GATE_RESULT, JOB
+from towpath_store.task_record import Park, TaskRecord
 
 TO_MODEL = {"jump_to": "model", "job_waiting": False}
 
@@ -34,7 +34,12 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
     state_schema = SupervisorState
 
     def __init__(
-        self, review: Review, shape: dict[str, Any] | None, max_refusals: int, window: int, compaction: Compaction
+        self,
+        review: Review,
+        shape: dict[str, Any] | None,
+        max_refusals: int,
+        window: int,
+        compaction: CompactionMiddleware,
     ) -> None:
         self.tools = [candidates.submit_result]
         self._review = review
@@ -45,26 +50,26 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
 
     @hook_config(can_jump_to=["model"])
     async def aafter_agent(self, state: SupervisorState, runtime: Runtime[Any]) -> dict[str, Any]:
-        seat = await supervisor_seat()
-        spec = await seat.spec() or JobSpec(prompt=seat.entry.description)
-        news = await _wait(seat, state, planned=bool(spec.tasks))
-        if news.compact:  # the rest of the news is left for the next pass, which `job_waiting` brings straight here
+        run = await supervisor_run()
+        spec = await run.spec() or JobSpec(prompt=run.record.description)
+        updates = await _wait(run, state, planned=bool(spec.tasks))
+        if updates.compact:  # the rest of the news is left for the next pass, which `job_waiting` brings straight here
             compacted = await self._compaction.compact_parked(state)
-            return compacted | {"job_compacted": news.compact, "jump_to": "model", "job_waiting": True}
-        update = news.update(self._window, tell_outcomes=spec.synthesize or bool(news.said))
+            return compacted | {"job_compacted": updates.compact, "jump_to": "model", "job_waiting": True}
+        update = updates.update(self._window, tell_outcomes=spec.synthesize or bool(updates.user_messages))
         if "messages" in update:
             return update | TO_MODEL
 
-        files = JobFiles(seat.shelf, seat.space)
+        files = JobFiles(run.store, run.job_key)
         if spec.synthesize:
             result = await candidates.from_model(state, files, spec.output_schema or self._shape)
         else:
-            entries = await read_entries(seat)
-            if any(entry.open or entry.stopped for entry in entries):  # retried or stopped since the news was read
+            records = await read_task_records(run)
+            if any(record.open or record.stopped for record in records):  # retried or stopped since the news was read
                 return update | {"jump_to": "model", "job_waiting": True}
-            if error := _plan_failure(entries):
+            if error := _plan_failure(records):
                 return update | {"job_error": error.model_dump()}
-            result = await candidates.from_plan(entries, files, spec.output_schema)
+            result = await candidates.from_plan(records, files, spec.output_schema)
 
         checks = _malformed(state) or (await self._misshapen(state, result) if spec.synthesize else [])
         checks = checks or await self._review.run(result, spec, files, runtime)
@@ -72,9 +77,9 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
             result.verdict = "passed" if checks else "unchecked"
             verdicts = [check.model_dump() for check in checks]
             return update | {"job_result": result.model_dump(), "job_checks": verdicts, "job_candidate": None}
-        if seat.is_supervisor:
-            refused = Verdict(seen=news.seen, draft=result, checks=checks)
-            await seat.shelf.put(seat.space.part(JOB), VERDICT, refused.model_dump(mode="json"))
+        if run.is_supervisor:
+            refused = GateResult(seen=updates.seen, draft=result, checks=checks)
+            await run.store.put(run.job_key.part(JOB), GATE_RESULT, refused.model_dump(mode="json"))
         tries_left = self._max_refusals - state.get("job_refusals", 0) if spec.synthesize else 0
         return update | _refuse(checks, state.get("job_refusals", 0) + 1, tries_left)
 
@@ -86,22 +91,22 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
         return [Check(name="response format", passed=False, problems=problems)] if problems else []
 
 
-async def _wait(seat: Seat, state: SupervisorState, *, planned: bool) -> News:
+async def _wait(run: RunContext, state: SupervisorState, *, planned: bool) -> JobUpdates:
     """Park until there is something to do. A plan is heard as a whole, and the model's own tasks as they end."""
     while True:
-        news = await read_news(seat, state)
-        if not news.any_open:  # a result may follow, and it must account for every task
-            news = await read_news(seat, state, every_task=True)
-        if news.said or news.compact or not news.any_open or (news.outcomes and not planned):
-            return news
-        park(Park(seen=news.seen, until="settled" if planned else "news"))
+        updates = await read_updates(run, state)
+        if not updates.any_open:  # a result may follow, and it must account for every task
+            updates = await read_updates(run, state, every_task=True)
+        if updates.user_messages or updates.compact or not updates.any_open or (updates.outcomes and not planned):
+            return updates
+        park(Park(seen=updates.seen, until="settled" if planned else "news"))
 
 
-def _plan_failure(entries: list[Entry]) -> JobError | None:
+def _plan_failure(records: list[TaskRecord]) -> JobError | None:
     """A plan with no model to decide fails with any task that did not succeed, unless the user cancelled that one."""
-    lost = [entry for entry in entries if entry.error]
-    if any(entry.phase == "succeeded" for entry in entries):
-        lost = [entry for entry in lost if entry.error and entry.error.code != "cancelled"]
+    lost = [record for record in records if record.error]
+    if any(record.phase == "succeeded" for record in records):
+        lost = [record for record in lost if record.error and record.error.code != "cancelled"]
     if not lost or not (cause := lost[0].error):
         return None
     others = f" {len(lost) - 1} more did not succeed." if len(lost) > 1 else ""

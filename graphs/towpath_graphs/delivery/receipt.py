@@ -8,12 +8,12 @@ from langchain_core.messages import AIMessage
 from langgraph.runtime import Runtime
 
 from towpath.models.result import Check, Result
-from towpath_graphs.runtime.context import Seat
-from towpath_graphs.tasks.middleware import supervisor_seat
+from towpath_graphs.runtime.context import RunContext
+from towpath_graphs.tasks.middleware import supervisor_run
 from towpath_graphs.tasks.state import SupervisorState, known_outcomes, tasks_of
 from towpath_store.files.job_files import JobFiles
-from towpath_store.gate_result import Verdict
-from towpath_store.job_record import JOB, VERDICT
+from towpath_store.gate_result import GateResult
+from towpath_store.job_record import GATE_RESULT, JOB
 from towpath_store.receipts import issue_receipt
 
 
@@ -26,21 +26,21 @@ class Delivery(AgentMiddleware[SupervisorState, Any]):
         if state.get("job_error") or not (accepted := state.get("job_result")):
             return None
         result = Result.model_validate(accepted)
-        if (seat := await supervisor_seat()).is_supervisor:
-            await _store_receipt(seat, result, state)
+        if (run := await supervisor_run()).is_supervisor:
+            await _store_receipt(run, result, state)
         # A supervisor can be a worker too, and a worker's last message is its result.
         last = state["messages"][-1]
         said = isinstance(last, AIMessage) and last.text == result.text
         return None if said else {"messages": [AIMessage(result.text)]}
 
 
-async def _store_receipt(seat: Seat, result: Result, state: SupervisorState) -> None:
-    files = JobFiles(seat.shelf, seat.space)
+async def _store_receipt(run: RunContext, result: Result, state: SupervisorState) -> None:
+    files = JobFiles(run.store, run.job_key)
     outputs = await files.listing("outputs")
     listed = [info for path in result.files if not path.startswith("outputs/") and (info := await files.info(path))]
     result.files = list(dict.fromkeys([*result.files, *(info.path for info in outputs)]))
     checks = [Check.model_validate(check) for check in state.get("job_checks", [])]
     bound = [*await files.listing("inputs"), *outputs, *listed]
-    receipt = issue_receipt(seat.space.job, result, checks, bound, datetime.now(UTC))
-    verdict = Verdict(seen=state.get("job_seen", 0), tasks=known_outcomes(tasks_of(state)), receipt=receipt)
-    await seat.shelf.put(seat.space.part(JOB), VERDICT, verdict.model_dump(mode="json"))
+    receipt = issue_receipt(run.job_key.job, result, checks, bound, datetime.now(UTC))
+    verdict = GateResult(seen=state.get("job_seen", 0), tasks=known_outcomes(tasks_of(state)), receipt=receipt)
+    await run.store.put(run.job_key.part(JOB), GATE_RESULT, verdict.model_dump(mode="json"))

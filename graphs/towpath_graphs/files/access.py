@@ -5,20 +5,20 @@ from functools import cached_property
 
 from towpath.models.result import FileInfo
 from towpath.paths import clean_path
-from towpath_graphs.runtime.context import Seat
+from towpath_graphs.runtime.context import RunContext
 from towpath_store.files.job_files import JobFiles
 
 SCRATCH = ("conversation_history", "large_tool_results", "blobs")
 """The folders at the root in which deepagents puts what it moves out of the model's context."""
 
 
-def scratch_file(seat: Seat, path: str) -> str:
+def scratch_file(run: RunContext, path: str) -> str:
     """The files-API path of a path that the seat's model was told, such as `/conversation_history/x.md`.
 
     Raises `ValueError` for a path that no file can have.
     """
     cleaned = clean_path(path.lstrip("/"))
-    return f"tasks/{seat.entry.id}/{cleaned}" if cleaned.split("/")[0] in SCRATCH else cleaned
+    return f"tasks/{run.record.id}/{cleaned}" if cleaned.split("/")[0] in SCRATCH else cleaned
 
 
 def is_scratch(path: str) -> bool:
@@ -28,20 +28,20 @@ def is_scratch(path: str) -> bool:
 
 
 @dataclass
-class View:
+class FileAccess:
     """What one seat may do with its job's files. Paths here are those of the files API."""
 
-    seat: Seat
+    seat: RunContext
 
     @cached_property
     def files(self) -> JobFiles:
         """All of the job's files."""
-        return JobFiles(self.seat.shelf, self.seat.space)
+        return JobFiles(self.seat.store, self.seat.job_key)
 
     @cached_property
     def share(self) -> frozenset[str] | None:
         """The paths of the inputs that this thread was given, or None if it has all."""
-        given = self.seat.entry.inputs
+        given = self.seat.record.inputs
         return None if given is None else frozenset(f"inputs/{path}" for path in given)
 
     def locate(self, path: str | None) -> str:
@@ -59,7 +59,7 @@ class View:
             located = self.locate(path)
         except ValueError as error:
             return f"Cannot write there: {error}. {advice}"
-        scratch = tuple(f"tasks/{self.seat.entry.id}/{folder}/" for folder in SCRATCH)
+        scratch = tuple(f"tasks/{self.seat.record.id}/{folder}/" for folder in SCRATCH)
         if located.startswith((f"{self.seat.folder}/", *scratch)):
             return None
         reason = "the inputs are read-only" if located.startswith("inputs/") else "it is not a file in your folder"

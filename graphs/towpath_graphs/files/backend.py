@@ -10,9 +10,9 @@ from langgraph.config import get_config
 
 from towpath_graphs._compat import show_as_text
 from towpath_graphs.files.access import scratch_file
-from towpath_graphs.files.job_backend import SeatBackend
+from towpath_graphs.files.job_backend import RunBackend
 from towpath_graphs.files.lines import window
-from towpath_graphs.runtime.context import current_seat
+from towpath_graphs.runtime.context import current_run
 from towpath_store.run_credentials import CONFIG_KEY
 
 __all__ = ["JobBackend", "scratch_file"]
@@ -94,5 +94,5 @@ def _is_pdf_text(path: str, result: p.ReadResult) -> bool:
 
 
 async def _backend() -> p.BackendProtocol:
-    seat = await current_seat()
-    return SeatBackend(seat) if seat else _StateFiles()
+    run = await current_run()
+    return RunBackend(run) if run else _StateFiles()

@@ -17,13 +17,13 @@ from towpath.models.result import FileInfo
 from towpath_graphs import prompts
 from towpath_graphs._compat import may_read
 from towpath_graphs.compaction.compactor import inline_name
-from towpath_graphs.files.access import View
+from towpath_graphs.files.access import FileAccess
 from towpath_graphs.files.job_backend import IMAGES
 from towpath_graphs.files.line_numbers import READ_HEADER, numbered
 from towpath_graphs.model.resolve import reply_tokens, window_of
 from towpath_graphs.model.retry_replies import Handler
 from towpath_graphs.model.tokens import CHARS_PER_TOKEN, message_tokens, text_tokens, tool_tokens
-from towpath_graphs.runtime.context import Seat, current_seat
+from towpath_graphs.runtime.context import RunContext, current_run
 from towpath_graphs.tasks.tools import derive_id
 
 MARK = "towpath_first_reads"
@@ -56,7 +56,7 @@ class FirstReads(AgentMiddleware[Any, Any]):
     async def awrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
         can_read = any(getattr(tool, "name", None) == "read_file" for tool in request.tools)
         is_first = can_read and len(request.state["messages"]) == 1 and not inline_name()
-        if is_first and (seat := await current_seat()) and (calls := await self._calls(seat, self._room(request))):
+        if is_first and (run := await current_run()) and (calls := await self._calls(run, self._room(request))):
             return ModelResponse([AIMessage("", tool_calls=calls, response_metadata={MARK: True})])
         return await handler(request)
 
@@ -67,8 +67,8 @@ class FirstReads(AgentMiddleware[Any, Any]):
         free = int(min(window * self._compact_at, usable * 0.9)) - used - CALL_TOKENS
         return min(free, max(window // 2, LEAST_TOKENS), MOST_TOKENS)
 
-    async def _calls(self, seat: Seat, room: int) -> list[ToolCall]:
-        view = View(seat)
+    async def _calls(self, run: RunContext, room: int) -> list[ToolCall]:
+        view = FileAccess(run)
         paths = [
             info.path
             for info in await _files_of(view)
@@ -86,8 +86,8 @@ class FirstReads(AgentMiddleware[Any, Any]):
         return [ToolCall(name="read_file", args=args, id=f"first{n:04}") for n, args in enumerate(arguments)]
 
 
-async def _files_of(view: View) -> list[FileInfo]:
-    entry = view.seat.entry
+async def _files_of(view: FileAccess) -> list[FileInfo]:
+    entry = view.seat.record
     if view.share is not None:
         paths = sorted(view.share) if len(view.share) <= MOST_FILES else []
         return [info for path in paths if (info := await view.info(path))]

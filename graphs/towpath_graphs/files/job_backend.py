@@ -9,9 +9,9 @@ from deepagents.backends.utils import perform_string_replacement
 
 from towpath.models.result import FileInfo
 from towpath.paths import check_tree
-from towpath_graphs.files.access import View, is_scratch
+from towpath_graphs.files.access import FileAccess, is_scratch
 from towpath_graphs.files.lines import matching_lines, window
-from towpath_graphs.runtime.context import Seat
+from towpath_graphs.runtime.context import RunContext
 from towpath_store.files.globs import matching
 from towpath_store.files.text import with_plain_newlines
 
@@ -20,11 +20,11 @@ MAX_IMAGE_BYTES = 5 * 2**20
 IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 
 
-class SeatBackend(p.BackendProtocol):
+class RunBackend(p.BackendProtocol):
     """A deepagents backend on a job's files, for one seat."""
 
-    def __init__(self, seat: Seat) -> None:
-        self._view = View(seat)
+    def __init__(self, run: RunContext) -> None:
+        self._view = FileAccess(run)
 
     async def als(self, path: str) -> p.LsResult:
         try:

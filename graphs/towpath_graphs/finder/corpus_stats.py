@@ -6,10 +6,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from weakref import WeakValueDictionary
 from zlib import crc32
 
-from towpath_graphs.finder.ranking import Census
+from towpath_graphs.finder.ranking import CorpusStats
 from towpath_store.files.job_files import JobFiles
 from towpath_store.kv import Value
-from towpath_store.namespaces import Space
+from towpath_store.namespaces import JobKey
 
 NAME = "census-1"
 """Change the number whenever passages or terms come out differently."""
@@ -19,7 +19,7 @@ TERMS_A_SHARD = 2000
 Texts = AsyncIterator[dict[str, str]]
 Report = Callable[[str], Awaitable[None]]
 
-_takers: WeakValueDictionary[tuple[asyncio.AbstractEventLoop, Space], asyncio.Lock] = WeakValueDictionary()
+_takers: WeakValueDictionary[tuple[asyncio.AbstractEventLoop, JobKey], asyncio.Lock] = WeakValueDictionary()
 
 
 async def input_texts(files: JobFiles, paths: Sequence[str], doing: str, report: Report) -> Texts:
@@ -37,33 +37,33 @@ async def input_paths(files: JobFiles) -> list[str]:
     return [info.path.removeprefix("inputs/") for info in await files.listing("inputs")]
 
 
-async def job_census(files: JobFiles, space: Space, question: Sequence[str], report: Report) -> Census:
+async def job_corpus_stats(files: JobFiles, job_key: JobKey, question: Sequence[str], report: Report) -> CorpusStats:
     """The census of all the job's inputs, as far as the question's terms go."""
-    [totals] = await files.recall([NAME])
+    [totals] = await files.get_derived([NAME])
     if totals is None:
         await report("waiting for the index")
         # Tasks in two processes may both take it. They store the same values.
-        async with _takers.setdefault((asyncio.get_running_loop(), space), asyncio.Lock()):
-            totals = (await files.recall([NAME]))[0] or await _take(files, report)
-    shards = await files.recall(sorted({_shard(term, totals["shards"]) for term in question}))
+        async with _takers.setdefault((asyncio.get_running_loop(), job_key), asyncio.Lock()):
+            totals = (await files.get_derived([NAME]))[0] or await _take(files, report)
+    shards = await files.get_derived(sorted({_shard(term, totals["shards"]) for term in question}))
     holding = Counter({term: shard[term] for shard in shards if shard for term in question if term in shard})
-    return Census(totals["passages"], totals["length"], holding)
+    return CorpusStats(totals["passages"], totals["length"], holding)
 
 
 async def _take(files: JobFiles, report: Report) -> Value:
-    census = Census()
+    stats = CorpusStats()
     async for texts in input_texts(files, await input_paths(files), "indexing", report):
-        await asyncio.to_thread(census.count, texts)
-    count = len(census.holding) // TERMS_A_SHARD + 1
-    await files.remember(await asyncio.to_thread(_sharded, census, count))
-    totals = {"passages": census.passages, "length": census.length, "shards": count}
-    await files.remember({NAME: totals})
+        await asyncio.to_thread(stats.count, texts)
+    count = len(stats.document_frequency) // TERMS_A_SHARD + 1
+    await files.put_derived(await asyncio.to_thread(_sharded, stats, count))
+    totals = {"passages": stats.passages, "length": stats.length, "shards": count}
+    await files.put_derived({NAME: totals})
     return totals
 
 
-def _sharded(census: Census, count: int) -> dict[str, Value]:
+def _sharded(stats: CorpusStats, count: int) -> dict[str, Value]:
     shards: dict[str, Value] = {}
-    for term, holding in census.holding.items():
+    for term, holding in stats.document_frequency.items():
         shards.setdefault(_shard(term, count), {})[term] = holding
     return shards
 

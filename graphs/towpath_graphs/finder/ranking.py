@@ -19,35 +19,37 @@ AT_ONCE = 2000
 
 
 @dataclass
-class Census:
+class CorpusStats:
     """What BM25 needs to know of all the inputs: their passages, their terms, and how many passages hold each."""
 
     passages: int = 0
     length: int = 0
-    holding: Counter[str] = field(default_factory=Counter)
+    document_frequency: Counter[str] = field(default_factory=Counter)
 
     def count(self, texts: Mapping[str, str]) -> None:
         """Add files, given by path."""
         for _, _, _, own, context in _indexed(texts):
             self.passages += 1
             self.length += len(own) + len(context)
-            self.holding.update({*own, *context})
+            self.document_frequency.update({*own, *context})
 
-    def rarity(self, term: str) -> float:
+    def idf(self, term: str) -> float:
         """Lucene's inverse document frequency, which stays positive however few the passages are."""
-        return math.log(1 + (self.passages - self.holding[term] + 0.5) / (self.holding[term] + 0.5))
+        return math.log(
+            1 + (self.passages - self.document_frequency[term] + 0.5) / (self.document_frequency[term] + 0.5)
+        )
 
 
-def rank(texts: Mapping[str, str], question: Sequence[str], census: Census) -> list[Passage]:
+def rank(texts: Mapping[str, str], question: Sequence[str], stats: CorpusStats) -> list[Passage]:
     """The best passages of some of the census's files, for a question's terms."""
     wanted = set(question)
-    rarity = {term: census.rarity(term) for term in question}
+    rarity = {term: stats.idf(term) for term in question}
     phrases = {pair: PHRASE_WEIGHT * min(rarity[pair[0]], rarity[pair[1]]) for pair in pairwise(question)}
     candidates = (found for found in _indexed(texts) if not wanted.isdisjoint(found[3]))
     best: list[Passage] = []
     while batch := list(islice(candidates, AT_ONCE)):
         index = BM25Okapi([own + context for *_, own, context in batch], k1=K1, b=B)
-        index.idf, index.avgdl = rarity, census.length / census.passages
+        index.idf, index.avgdl = rarity, stats.length / stats.passages
         for (path, line, quote, own, _), score in zip(batch, index.get_scores(question), strict=True):
             pairs = phrases.keys() & pairwise(own)
             total = round(float(score) + math.fsum(phrases[pair] for pair in pairs), 6)

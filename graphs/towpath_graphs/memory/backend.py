@@ -6,24 +6,24 @@ from deepagents.backends import protocol as p
 from deepagents.backends.utils import perform_string_replacement
 
 from towpath_graphs.files.lines import matching_lines, window
-from towpath_graphs.runtime.context import current_seat
+from towpath_graphs.runtime.context import current_run
 from towpath_store.files.globs import matching
-from towpath_store.owner_documents import Kind, Library
+from towpath_store.owner_documents import Collection, DocumentStore
 
 NO_OWNER = "this run belongs to no job, so it has no owner"
 MOST_MATCHES = 1000
 
 
-async def owner_library(kind: Kind) -> Library | None:
+async def owner_documents(kind: Collection) -> DocumentStore | None:
     """None outside a job, as on a remote host."""
-    seat = await current_seat()
-    return Library(seat.shelf, seat.space.owner, kind) if seat else None
+    run = await current_run()
+    return DocumentStore(run.store, run.job_key.owner, kind) if run else None
 
 
-class LibraryBackend(p.BackendProtocol):
+class DocumentBackend(p.BackendProtocol):
     """The stock `StoreBackend` would let an agent store what the API refuses."""
 
-    def __init__(self, kind: Kind) -> None:
+    def __init__(self, kind: Collection) -> None:
         self._kind = kind
 
     async def als(self, path: str) -> p.LsResult:
@@ -53,9 +53,9 @@ class LibraryBackend(p.BackendProtocol):
 
     async def awrite(self, file_path: str, content: str) -> p.WriteResult:
         try:
-            if not (library := await owner_library(self._kind)):
+            if not (document_store := await owner_documents(self._kind)):
                 raise ValueError(NO_OWNER)
-            await library.put(file_path.lstrip("/"), content)
+            await document_store.put(file_path.lstrip("/"), content)
         except ValueError as error:
             return p.WriteResult(error=f"Not saved: {error}.")
         return p.WriteResult(path=file_path)
@@ -69,9 +69,9 @@ class LibraryBackend(p.BackendProtocol):
         return p.EditResult(error=error) if error else p.EditResult(path=file_path, occurrences=edited[1])
 
     async def adelete(self, file_path: str) -> p.DeleteResult:
-        if await self._text(file_path) is None or not (library := await owner_library(self._kind)):
+        if await self._text(file_path) is None or not (document_store := await owner_documents(self._kind)):
             return p.DeleteResult(error=f"File '{file_path}' not found")
-        await library.delete(file_path.lstrip("/"))
+        await document_store.delete(file_path.lstrip("/"))
         return p.DeleteResult(path=file_path)
 
     async def adownload_files(self, paths: list[str]) -> list[p.FileDownloadResponse]:
@@ -84,13 +84,15 @@ class LibraryBackend(p.BackendProtocol):
 
     async def _text(self, path: str) -> str | None:
         try:
-            document = (library := await owner_library(self._kind)) and await library.get(path.lstrip("/"))
+            document = (document_store := await owner_documents(self._kind)) and await document_store.get(
+                path.lstrip("/")
+            )
         except ValueError:
             return None
         return document.text if document else None
 
     async def _texts(self, path: str | None, pattern: str | None = None) -> dict[str, str]:
-        library, folder = await owner_library(self._kind), (path or "").rstrip("/") + "/"
-        texts = {f"/{each.path}": each.text for each in (await library.documents() if library else [])}
+        document_store, folder = await owner_documents(self._kind), (path or "").rstrip("/") + "/"
+        texts = {f"/{each.path}": each.text for each in (await document_store.documents() if document_store else [])}
         inside = {at: at[len(folder) :] or at for at in texts if f"{at}/".startswith(folder)}
         return {at: texts[at] for at in (await matching(pattern, inside) if pattern else inside)}

@@ -21,10 +21,10 @@ from langgraph.config import get_config
 
 from towpath_graphs import prompts
 from towpath_graphs.files.mounts import ReadOnly
-from towpath_graphs.memory.backend import LibraryBackend, owner_library
+from towpath_graphs.memory.backend import DocumentBackend, owner_documents
 from towpath_graphs.model.resolve import window_of
 from towpath_graphs.model.tokens import clip
-from towpath_graphs.runtime.context import current_seat
+from towpath_graphs.runtime.context import current_run
 from towpath_store.owner_documents import MEMORY, SKILL_FILE, SKILLS
 
 MEMORY_FOLDER, OWNER_SKILLS = "/memory/", "/skills/owner/"
@@ -43,7 +43,7 @@ class SkillFolder(ReadOnly):
         return [replace(each, content=each.content and each.content.removeprefix(b"\xef\xbb\xbf")) for each in found]
 
 
-class Knowledge:
+class MemoryPrompt:
     """Reads both once for each run, so a change reaches the next."""
 
     def __init__(self, memory: bool | Sequence[str], skills: bool | Sequence[str | Path], *, invite: bool) -> None:
@@ -54,12 +54,12 @@ class Knowledge:
         self._sections: OrderedDict[tuple[str, str], dict[str, str]] = OrderedDict()
         self.routes: dict[str, p.BackendProtocol] = {}
         if self._memory is not None:
-            self.routes[MEMORY_FOLDER] = LibraryBackend(MEMORY)
+            self.routes[MEMORY_FOLDER] = DocumentBackend(MEMORY)
         if (
             sources := _listed("skills", ["skills"] if skills is True and Path("skills").is_dir() else skills)
         ) is not None:
             self._skills = [self._source(source) for source in sources]
-            self.routes[OWNER_SKILLS] = ReadOnly(LibraryBackend(SKILLS))
+            self.routes[OWNER_SKILLS] = ReadOnly(DocumentBackend(SKILLS))
 
     def _source(self, source: str | Path) -> str:
         """As in deepagents, a string from the root is a path in the backend. Anything else is a folder on disk."""
@@ -74,11 +74,11 @@ class Knowledge:
 
     async def sections(self, backend: p.BackendProtocol, request: ModelRequest[Any]) -> dict[str, str]:
         """The skills' names and descriptions, and the memory."""
-        seat = await current_seat()
-        key = (seat.entry.id, seat.order) if seat else None
+        run = await current_run()
+        key = (run.record.id, run.order) if run else None
         if key and (known := self._sections.get(key)) is not None:
             return known
-        if not (seat or self._memory or self._skills):
+        if not (run or self._memory or self._skills):
             return {}
         bare = request.override(system_message=None)
         skills, memory = await asyncio.gather(self._skills_section(backend, bare), self._memory_section(backend, bare))
@@ -92,11 +92,14 @@ class Knowledge:
     async def _memory_section(self, backend: p.BackendProtocol, request: ModelRequest[Any]) -> str:
         if self._memory is None:
             return ""
-        library = await owner_library(MEMORY)
-        owned = {MEMORY_FOLDER + each.path: each.text for each in (await library.documents() if library else [])}
+        document_store = await owner_documents(MEMORY)
+        owned = {
+            MEMORY_FOLDER + each.path: each.text
+            for each in (await document_store.documents() if document_store else [])
+        }
         loaded = await _load(MemoryMiddleware(backend=backend, sources=self._memory), request) if self._memory else {}
         contents = loaded.get("memory_contents", {}) | owned
-        if not contents and not (self._invite and library):
+        if not contents and not (self._invite and document_store):
             return ""
         stock = MemoryMiddleware[Any, Any](backend=backend, sources=list(contents), system_prompt=prompts.MEMORY)
         return _section(stock, request, {"memory_contents": contents}, MEMORY_FOLDER)
@@ -104,8 +107,11 @@ class Knowledge:
     async def _skills_section(self, backend: p.BackendProtocol, request: ModelRequest[Any]) -> str:
         if self._skills is None:
             return ""
-        library = await owner_library(SKILLS)
-        sources = [*self._skills, *([OWNER_SKILLS] if library and await library.documents(SKILL_FILE) else [])]
+        document_store = await owner_documents(SKILLS)
+        sources = [
+            *self._skills,
+            *([OWNER_SKILLS] if document_store and await document_store.documents(SKILL_FILE) else []),
+        ]
         stock = SkillsMiddleware[Any, Any](backend=backend, sources=sources, system_prompt=prompts.SKILLS)
         loaded = await _load(stock, request)
         return _section(stock, request, loaded, " and ".join(sources)) if any(loaded.values()) else ""

@@ -23,10 +23,10 @@ from towpath_graphs.model.provider_errors import TEMPORARY, ProviderError, class
 from towpath_graphs.model.resolve import reply_tokens, window_of
 from towpath_graphs.model.tokens import message_tokens, text_tokens
 from towpath_graphs.runtime.budget import Reservation, budget_of
-from towpath_graphs.runtime.context import Seat
+from towpath_graphs.runtime.context import RunContext
 from towpath_graphs.runtime.errors import attach, waiting_fault
 from towpath_store.pricing import usage_of
-from towpath_store.telemetry import FailingRequest, Fault
+from towpath_store.telemetry import FailingRequest, RunFailure
 
 logger = logging.getLogger(__name__)
 
@@ -51,23 +51,23 @@ class ModelCall:
         messages: Sequence[BaseMessage],
         arguments: dict[str, Any],
         settings: Settings,
-        seat: Seat | None,
+        run: RunContext | None,
     ) -> None:
-        self._model, self._seat, self._timeout_seconds = model, seat, settings.model_timeout
+        self._model, self._seat, self._timeout_seconds = model, run, settings.model_timeout
         self.endpoint = endpoint = endpoint_of(model, arguments)
         self._limits = endpoint.limits_in(settings.model_limits)
         self._limiter = limiter_for(endpoint.key, settings.redis_url.get_secret_value() if settings.redis_url else None)
-        self._budget = budget_of(seat) if seat else None
+        self._budget = budget_of(run) if run else None
         tokens = max(message_tokens(messages) + text_tokens(str(arguments.get("tools", ""))), 1)
         longest = reply_tokens(model) or (model.profile or {}).get("max_output_tokens") or ASSUMED_OUTPUT_LIMIT
         self._size = Reservation(endpoint.model, endpoint.url, tokens, window_of(model), longest)
-        earlier = seat.meter.failing.pop(endpoint.model, None) if seat else None
+        earlier = run.report.failing.pop(endpoint.model, None) if run else None
         self._request = earlier or FailingRequest(id=uuid4().hex)
         self._in_line_since: float | None = None
         self._heard_at = 0.0
         self.tries = 1 if getattr(model, "max_retries", None) == 0 else TRIES
 
-    def heard(self) -> None:
+    def reported_outcome(self) -> None:
         """A part of the reply has come, so the call is not silent. Any thread may say so."""
         self._heard_at = time.monotonic()
 
@@ -81,11 +81,11 @@ class ModelCall:
             try:
                 await self._send_until_answered(send)
             except NotAdmitted as refusal:
-                fault = self._wait(refusal.delay.reason, refusal.cause, refusal.delay.seconds)
+                failure = self._wait(refusal.delay.reason, refusal.cause, refusal.delay.seconds)
                 kind = ModelAPIError if refusal.delay.reason == "outage" else ModelRateLimitError
-                raise attach(kind(fault.message), fault) from None
-        if self._seat and (wait := self._seat.meter.wait) and wait.model == self.endpoint.model:
-            self._seat.meter.wait = None
+                raise attach(kind(failure.message), failure) from None
+        if self._seat and (wait := self._seat.report.wait) and wait.model == self.endpoint.model:
+            self._seat.report.wait = None
 
     async def _send_until_answered(self, send: Send) -> None:
         tried = 0
@@ -116,7 +116,7 @@ class ModelCall:
             attempt.used_tokens = self._size.used.tokens or attempt.tokens
 
     async def _unless_silent(self, request: Awaitable[Sequence[BaseMessage]]) -> Sequence[BaseMessage]:
-        self.heard()
+        self.reported_outcome()
         task = asyncio.ensure_future(request)
         try:
             while (left := self._heard_at + self._timeout_seconds - time.monotonic()) > 0:
@@ -131,25 +131,27 @@ class ModelCall:
         names = self.endpoint.model, reply.response_metadata.get("model_name")
         return usage_of(reply.usage_metadata or {}, *names, endpoint=self.endpoint.url)
 
-    def _fault(self, error: ProviderError) -> Fault:
+    def _fault(self, error: ProviderError) -> RunFailure:
         if not self._request.at_fault:
             return self._wait(error.wait_reason, error.cause, error.retry_after)
         if self._seat:
-            self._seat.meter.wait, self._seat.meter.failing[self.endpoint.model] = None, self._request
+            self._seat.report.wait, self._seat.report.failing[self.endpoint.model] = None, self._request
         message = f"The model call failed, while other calls to {self.endpoint.model} were answered. {error.cause}"
-        return Fault(code="model_error", message=message, retry="counted")
+        return RunFailure(code="model_error", message=message, retry="counted")
 
-    def _wait(self, reason: WaitReason, cause: str, seconds: float) -> Fault:
+    def _wait(self, reason: WaitReason, cause: str, seconds: float) -> RunFailure:
         self._note_wait(reason, cause)
         if self._seat:
-            self._seat.meter.failing[self.endpoint.model] = self._request
+            self._seat.report.failing[self.endpoint.model] = self._request
         return waiting_fault(reason, cause, seconds)
 
     def _note_wait(self, reason: WaitReason, cause: str) -> None:
         if self._seat:
-            meter = self._seat.meter
-            since = meter.wait.since if meter.wait else datetime.fromtimestamp(self._in_line_since or time.time(), UTC)
-            meter.wait = ProviderWait(model=self.endpoint.model, reason=reason, cause=cause[:500], since=since)
+            report = self._seat.report
+            since = (
+                report.wait.since if report.wait else datetime.fromtimestamp(self._in_line_since or time.time(), UTC)
+            )
+            report.wait = ProviderWait(model=self.endpoint.model, reason=reason, cause=cause[:500], since=since)
 
     async def _keep_alive(self) -> None:
         """Renew the call's leases, and show a wait in line that lasts."""
@@ -163,11 +165,11 @@ class ModelCall:
             except Exception as error:  # the call itself meets a store that stays away
                 logger.debug("A model call's heartbeat failed: %r", error)
 
-    async def _show_wait(self, seat: Seat) -> None:
-        wait, delay = seat.meter.wait, self._limiter.delay
+    async def _show_wait(self, run: RunContext) -> None:
+        wait, delay = run.report.wait, self._limiter.delay
         if self._in_line_since and delay and not wait:
             self._note_wait(delay.reason, self._limiter.cause)
-            await seat.report()
+            await run.save_report()
         elif wait and wait.reason == "model_limits" and not self._in_line_since:
-            seat.meter.wait = None
-            await seat.report()
+            run.report.wait = None
+            await run.save_report()

@@ -7,8 +7,8 @@ from langchain_core.exceptions import ModelRefusalError
 from langchain_core.messages import AIMessage
 
 from towpath_graphs.model.reasoning_tags import without_reasoning
-from towpath_graphs.runtime.errors import JobFault
-from towpath_store.telemetry import Fault
+from towpath_graphs.runtime.errors import RunFailed
+from towpath_store.telemetry import RunFailure
 
 Ending = Literal["complete", "refused", "cut_off", "unfinished"]
 
@@ -26,11 +26,11 @@ _RAISED_REASONS = {"LengthFinishReasonError": "length", "ContentFilterFinishReas
 _ALWAYS_GIVE_A_REASON = frozenset({"anthropic", "openai", "google_genai"})
 
 
-class NoAnswer(JobFault):
+class NoAnswer(RunFailed):
     """A reply cannot be used, and the message says why."""
 
     def __init__(self, message: str) -> None:
-        super().__init__(Fault(code="model_error", message=message))
+        super().__init__(RunFailure(code="model_error", message=message))
 
 
 class Refused(NoAnswer):

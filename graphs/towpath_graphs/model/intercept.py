@@ -23,7 +23,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 from towpath.settings import Settings
 from towpath_graphs.model.calls import ModelCall, current_call
 from towpath_graphs.model.endpoints import without_sdk_retries
-from towpath_graphs.runtime.context import Seat, current_seat, known_seat
+from towpath_graphs.runtime.context import RunContext, current_run, known_run
 
 _agenerate, _generate = BaseChatModel._agenerate_with_cache, BaseChatModel._generate_with_cache
 _astream = BaseChatModel.astream
@@ -45,14 +45,14 @@ class LimitCalls(AsyncCallbackHandler):
 
     async def on_llm_new_token(self, *args: Any, **kwargs: Any) -> None:
         if call := current_call.get():
-            call.heard()
+            call.reported_outcome()
 
     on_stream_event = on_llm_new_token
 
 
-def running_seat() -> Seat | None:
+def running_seat() -> RunContext | None:
     """The seat that the run has taken, or None, also outside any graph."""
-    return known_seat() if var_child_runnable_config.get() else None
+    return known_run() if var_child_runnable_config.get() else None
 
 
 @cache
@@ -72,8 +72,8 @@ def _callback_in(handlers: Iterable[Any]) -> LimitCalls | None:
 async def _new_call(
     model: BaseChatModel, messages: list[BaseMessage], arguments: dict[str, Any], settings: Settings
 ) -> ModelCall:
-    seat = await current_seat() if var_child_runnable_config.get() else None
-    return ModelCall(model, messages, arguments, settings, seat)
+    run = await current_run() if var_child_runnable_config.get() else None
+    return ModelCall(model, messages, arguments, settings, run)
 
 
 async def _limited_agenerate(
@@ -100,7 +100,7 @@ def _limited_generate(
 ) -> ChatResult:
     """A synchronous call, from a tool's thread, is admitted on the run's loop. One that blocks that loop cannot be."""
     callback = _callback_in(run_manager.handlers if run_manager else ())
-    if not callback or current_call.get() or asyncio._get_running_loop() or not (seat := running_seat()):
+    if not callback or current_call.get() or asyncio._get_running_loop() or not (run_context := running_seat()):
         return _generate(model, messages, stop, run_manager, **kwargs)
     results: list[ChatResult] = []
 
@@ -114,11 +114,11 @@ def _limited_generate(
         return [each.message for each in results[-1].generations[:1]]
 
     async def run() -> None:
-        call = ModelCall(model, messages, kwargs, callback.settings, seat)
+        call = ModelCall(model, messages, kwargs, callback.settings, run_context)
         await call.run(send)
         callback.answered_at[run_manager.run_id] = call.endpoint.url
 
-    asyncio.run_coroutine_threadsafe(run(), seat.loop).result()
+    asyncio.run_coroutine_threadsafe(run(), run_context.loop).result()
     return results[-1]
 
 

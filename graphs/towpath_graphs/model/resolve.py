@@ -12,10 +12,10 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.outputs import ChatResult
 
 from towpath.settings import Settings
-from towpath_graphs.runtime.errors import JobFault
+from towpath_graphs.runtime.errors import RunFailed
 from towpath_store.pricing import price_list
 from towpath_store.redaction import redact
-from towpath_store.telemetry import Fault
+from towpath_store.telemetry import RunFailure
 
 NO_MODEL = "No model is set. Set TOWPATH_MODEL, for example to anthropic:claude-sonnet-4-6."
 PROVIDER_KEYS = {
@@ -42,7 +42,7 @@ class AbsentModel(BaseChatModel):
         return self
 
     def _generate(self, *args: Any, **kwargs: Any) -> ChatResult:
-        raise JobFault(Fault(code="model_error", message=self.reason))
+        raise RunFailed(RunFailure(code="model_error", message=self.reason))
 
 
 def resolve_model(model: str | BaseChatModel | None, context_tokens: int | None = None) -> BaseChatModel:

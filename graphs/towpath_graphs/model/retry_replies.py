@@ -28,7 +28,7 @@ ASKS = 3
 Handler = Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
 
 
-class Flaw(NamedTuple):
+class ReplyDefect(NamedTuple):
     """`advice` goes to the model, and `cause` to the user, with the provider's `{reason}`, if that does not help."""
 
     shows_in: Callable[[AIMessage], bool]
@@ -42,41 +42,45 @@ def _is_garbled(reply: AIMessage) -> bool:
     return not reply.tool_calls and (meant_to_call or bool(reply.invalid_tool_calls))
 
 
-FLAWS = (
-    Flaw(
+DEFECTS = (
+    ReplyDefect(
         lambda reply: ending_of(reply) == "cut_off",
         prompts.CUT_OFF,
         "The model's reply kept being cut off at its limit of output tokens.",
     ),
-    Flaw(_is_garbled, prompts.GARBLED_CALL, "The model kept calling tools with arguments that are not valid JSON."),
-    Flaw(
+    ReplyDefect(
+        _is_garbled, prompts.GARBLED_CALL, "The model kept calling tools with arguments that are not valid JSON."
+    ),
+    ReplyDefect(
         lambda reply: ending_of(reply) != "complete",
         "Your reply did not finish, so it was dropped and no tool ran. Give it again.",
         "The model's reply kept ending before it was done ({reason}).",
     ),
 )
-EMPTY = Flaw(
+EMPTY = ReplyDefect(
     lambda reply: not (reply.text.strip() or reply.tool_calls),
     prompts.EMPTY_REPLY,
     "The model kept giving an empty reply.",
 )
 
 
-class Replies(AgentMiddleware[Any, Any]):
+class RetryBadReplies(AgentMiddleware[Any, Any]):
     """Asks again after a reply that is no answer. A supervisor's may be empty, since that is one way to wait."""
 
     async def awrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
         supervises = "submit_result" in _tools_by_alias(request)
-        return await sound_reply(request, handler, FLAWS if supervises else (*FLAWS, EMPTY))
+        return await call_until_valid(request, handler, DEFECTS if supervises else (*DEFECTS, EMPTY))
 
 
-async def sound_reply(request: ModelRequest[Any], handler: Handler, flaws: Sequence[Flaw]) -> ModelResponse[Any]:
+async def call_until_valid(
+    request: ModelRequest[Any], handler: Handler, defects: Sequence[ReplyDefect]
+) -> ModelResponse[Any]:
     """Ask until the reply has none of these flaws and is no tool call in text, a few times at most.
 
     The advice that the model was given is returned ahead of its reply, so that it is stored and sent again.
     """
     tools = _tools_by_alias(request)
-    written = Flaw(
+    written = ReplyDefect(
         lambda reply: not reply.tool_calls and is_written_call(reply.text, tools),
         prompts.WRITTEN_CALL,
         prompts.NO_TOOL_CALLS,
@@ -90,14 +94,14 @@ async def sound_reply(request: ModelRequest[Any], handler: Handler, flaws: Seque
         if ending_of(reply) == "refused":
             raise Refused(reply)
         _tidy(reply, tools)
-        if not (flaw := next((each for each in (*flaws, written) if each.shows_in(reply)), misfit)):
+        if not (defect := next((each for each in (*defects, written) if each.shows_in(reply)), misfit)):
             return replace(response, result=[*advice, *response.result])
         if len(advice) + 1 == ASKS:
-            raise NoAnswer(flaw.cause.replace("{reason}", stop_reason(reply) or "no reason was given"))
-        advice.append(HumanMessage(flaw.advice, id=str(uuid4()), additional_kwargs={SOURCE: "advice"}))
+            raise NoAnswer(defect.cause.replace("{reason}", stop_reason(reply) or "no reason was given"))
+        advice.append(HumanMessage(defect.advice, id=str(uuid4()), additional_kwargs={SOURCE: "advice"}))
 
 
-async def _ask(request: ModelRequest[Any], handler: Handler) -> tuple[ModelResponse[Any], Flaw | None]:
+async def _ask(request: ModelRequest[Any], handler: Handler) -> tuple[ModelResponse[Any], ReplyDefect | None]:
     """Structured output is parsed before the reply's ending has been looked at, so a bad one comes as an error."""
     try:
         return await handler(with_aliases(request)), None
@@ -112,7 +116,7 @@ async def _ask(request: ModelRequest[Any], handler: Handler) -> tuple[ModelRespo
         except ValueError as problem:
             cause = f"The model's reply kept missing its response format. {str(problem)[:500]}"
             advice = f"Reply with JSON alone, in the format that was asked for. {str(problem)[:500]}"
-            return ModelResponse([reply]), Flaw(lambda _: True, advice, cause)
+            return ModelResponse([reply]), ReplyDefect(lambda _: True, advice, cause)
     except Exception as error:
         if (dropped := reply_in(error)) is None:
             raise

@@ -32,7 +32,7 @@ class SystemSections:
         self._changing = [*changing, _date_section]
         self._fixed = fixed
 
-    async def brief(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
+    async def prepare_request(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         """The request with the sections as they first stood, in its system prompt and in its copy of the state."""
         sections = _sections_of(request) or await _read([*self._fixed, *self._changing], request)
         # A list, because a store may not keep the order of a dict's keys.

@@ -6,18 +6,18 @@ from langchain.agents.middleware import AgentMiddleware, ModelRequest, ModelResp
 from langchain_core.messages import SystemMessage
 
 from towpath_graphs import prompts
-from towpath_graphs.model.retry_replies import EMPTY, FLAWS, Handler, sound_reply
-from towpath_graphs.runtime.context import current_seat
+from towpath_graphs.model.retry_replies import DEFECTS, EMPTY, Handler, call_until_valid
+from towpath_graphs.runtime.context import current_run
 
 
-class Answers(AgentMiddleware[Any, Any]):
+class WorkerInstructions(AgentMiddleware[Any, Any]):
     """Adds the task's folder and files to the system prompt, and asks again after a flawed or empty reply."""
 
     async def awrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
-        if seat := await current_seat():
+        if run := await current_run():
             before = request.system_message.content_blocks if request.system_message else []
-            where = prompts.workplace(seat.folder, seat.entry.inputs)
+            where = prompts.workplace(run.folder, run.record.inputs)
             request = request.override(
                 system_message=SystemMessage(content_blocks=[*before, {"type": "text", "text": f"\n\n{where}"}])
             )
-        return await sound_reply(request, handler, (*FLAWS, EMPTY))
+        return await call_until_valid(request, handler, (*DEFECTS, EMPTY))

@@ -21,14 +21,14 @@ from langgraph.config import get_config
 
 from towpath.models.job import Usage
 from towpath.models.spec import Limits
-from towpath_graphs.runtime.context import Seat
-from towpath_graphs.runtime.errors import JobFault
-from towpath_store.budget import LargestCall, Spending, budget_fault
+from towpath_graphs.runtime.context import RunContext
+from towpath_graphs.runtime.errors import RunFailed
+from towpath_store.budget import LargestCall, Spending, budget_failure
 from towpath_store.job_record import BUDGET
-from towpath_store.namespaces import Space
+from towpath_store.namespaces import JobKey
 from towpath_store.pricing import cost_of
 from towpath_store.run_credentials import CONFIG_KEY
-from towpath_store.telemetry import Fault
+from towpath_store.telemetry import RunFailure
 
 LEASE_SECONDS = 30.0
 """How long the reservations of a process count after its record last changed."""
@@ -72,15 +72,15 @@ class Budget:
         self._unrecorded = Usage()
         """What the job has used beyond the records: plain graphs, remote workers and older releases keep none."""
         self._limits = Limits()
-        self._ended: Fault | None = None
+        self._ended: RunFailure | None = None
         self._line, self._syncing, self._settled = asyncio.Lock(), asyncio.Lock(), asyncio.Event()
         self._asked = self._synced = self._written = 0
         self._written_at = 0.0
 
     @asynccontextmanager
-    async def reserved(self, seat: Seat, call: Reservation) -> AsyncIterator[None]:
+    async def reserved(self, run: RunContext, call: Reservation) -> AsyncIterator[None]:
         """Wait until the call fits beside those in flight. Only money that has been spent refuses it."""
-        amount = await self._reserve(seat, call)
+        amount = await self._reserve(run, call)
         try:
             yield
         except asyncio.CancelledError:
@@ -88,40 +88,40 @@ class Budget:
             raise
         except Exception:
             self._release(amount)
-            await self._sync(seat)
+            await self._sync(run)
             raise
         self._release(amount)
         self._spend(call)
-        await self._sync(seat)
+        await self._sync(run)
 
-    async def heartbeat(self, seat: Seat) -> None:
+    async def heartbeat(self, run: RunContext) -> None:
         """Keep this process's reservations counted by the others."""
         if self._own.calls and time.monotonic() > self._written_at + LEASE_SECONDS / 3:
             self._own.revision += 1
-            await self._sync(seat)
+            await self._sync(run)
 
-    async def _reserve(self, seat: Seat, call: Reservation) -> Usage:
+    async def _reserve(self, run: RunContext, call: Reservation) -> Usage:
         if not self._synced:
-            await self._sync(seat)
+            await self._sync(run)
         while True:
             async with self._line:
-                amount = await self._wait_for_room(seat, call)
+                amount = await self._wait_for_room(run, call)
                 self._change_reserved(amount, 1)
             try:
-                await self._sync(seat)
+                await self._sync(run)
             except BaseException:
                 self._release(amount)
                 raise
             if not self._refusal() and self._fits(Usage(), calls=0):
                 return amount
             self._release(amount)
-            await self._sync(seat)
+            await self._sync(run)
             await asyncio.sleep(random.uniform(0, POLL_SECONDS))  # two processes may have given way to each other
 
-    async def _wait_for_room(self, seat: Seat, call: Reservation) -> Usage:
+    async def _wait_for_room(self, run: RunContext, call: Reservation) -> Usage:
         if self._refusal():
-            await self._sync(seat)  # a retry may have raised the limit
-        while not (fault := self._refusal()):
+            await self._sync(run)  # a retry may have raised the limit
+        while not (failure := self._refusal()):
             self._settled.clear()
             if self._fits(amount := call.likely(self._largest(call.model), self._limits), calls=1):
                 return amount
@@ -129,18 +129,18 @@ class Budget:
                 async with asyncio.timeout(POLL_SECONDS):
                     await self._settled.wait()
                 continue
-            await self._sync(seat)
-        raise JobFault(fault)
+            await self._sync(run)
+        raise RunFailed(failure)
 
-    def _refusal(self) -> Fault | None:
-        return self._ended or budget_fault(self._recorded() + self._unrecorded, self._limits, another_call=True)
+    def _refusal(self) -> RunFailure | None:
+        return self._ended or budget_failure(self._recorded() + self._unrecorded, self._limits, another_call=True)
 
     def _fits(self, amount: Usage, calls: int) -> bool:
         """A call by itself always fits, so reservations alone never fail a job."""
         fresh = time.monotonic() - LEASE_SECONDS
         live = [self._own, *(record for record, seen_at in self._others.values() if seen_at > fresh)]
         total = sum((record.reserved for record in live), self._recorded() + self._unrecorded + amount)
-        return calls + sum(record.calls for record in live) <= 1 or not budget_fault(total, self._limits)
+        return calls + sum(record.calls for record in live) <= 1 or not budget_failure(total, self._limits)
 
     def _recorded(self) -> Usage:
         return sum((record.spent for record, _ in self._others.values()), self._own.spent)
@@ -165,27 +165,29 @@ class Budget:
             self._own.spent += used
             self._own.largest[call.model] = self._own.largest.get(call.model, size) | size
 
-    async def _sync(self, seat: Seat) -> None:
+    async def _sync(self, run: RunContext) -> None:
         """Write this process's record and read the rest, unless another call has done so since this one asked."""
         self._asked = asked = self._asked + 1
         async with self._syncing:
             if self._synced >= asked:
                 return
-            covered, revision, namespace = self._asked, self._own.revision, seat.space.part(BUDGET)
+            covered, revision, namespace = self._asked, self._own.revision, run.job_key.part(BUDGET)
             if revision != self._written:
-                await seat.shelf.put(namespace, self._process, self._own.model_dump(mode="json"))
+                await run.store.put(namespace, self._process, self._own.model_dump(mode="json"))
                 self._written, self._written_at = revision, time.monotonic()
-            head = await seat.head()  # before the records, which are then at least as new as its usage
-            stored = {key: Spending.model_validate(each) for key, each in (await seat.shelf.search(namespace)).items()}
+            job = await run.job()  # before the records, which are then at least as new as its usage
+            stored = {key: Spending.model_validate(each) for key, each in (await run.store.search(namespace)).items()}
             if (earlier := stored.pop(self._process, None)) and not self._synced:
                 self._own = Spending(revision=earlier.revision, spent=earlier.spent, largest=earlier.largest)
             for key, record in stored.items():
                 if key not in self._others or self._others[key][0] != record:
                     self._others[key] = record, time.monotonic()
-            if (beyond := _minus(head.usage, self._recorded())).tokens > self._unrecorded.tokens:
+            if (beyond := _minus(job.usage, self._recorded())).tokens > self._unrecorded.tokens:
                 self._unrecorded = beyond
-            self._limits = head.limits
-            self._ended = None if head.open else Fault(code="stopped", message=f"The job has ended as {head.status}.")
+            self._limits = job.limits
+            self._ended = (
+                None if job.open else RunFailure(code="stopped", message=f"The job has ended as {job.status}.")
+            )
             self._synced = covered
 
 
@@ -197,15 +199,15 @@ def _minus(whole: Usage, part: Usage) -> Usage:
     )
 
 
-_budgets: WeakValueDictionary[tuple[str, Space, str], Budget] = WeakValueDictionary()
+_budgets: WeakValueDictionary[tuple[str, JobKey, str], Budget] = WeakValueDictionary()
 _recent: deque[Budget] = deque(maxlen=256)
 """Keeps a job's view between its calls, which saves reading it again."""
 
 
-def budget_of(seat: Seat) -> Budget:
+def budget_of(run: RunContext) -> Budget:
     """The running loop's view of a job's budget. The ticket tells a job from a deleted one that had its id."""
     process, ticket = _process_id(asyncio.get_running_loop()), get_config()["configurable"][CONFIG_KEY]["ticket"]
-    if (budget := _budgets.get(key := (process, seat.space, ticket))) is None:
+    if (budget := _budgets.get(key := (process, run.job_key, ticket))) is None:
         budget = _budgets[key] = Budget(process)
         _recent.append(budget)
     return budget

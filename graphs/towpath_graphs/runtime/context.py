@@ -13,24 +13,24 @@ from langgraph.runtime import RunControl, get_runtime
 from langgraph.types import StreamWriter
 
 from towpath.models.spec import JobSpec
-from towpath_graphs.runtime.store import StoreShelf
-from towpath_store.job_record import BRIEF, HEAD, JOB, METERS, TASKS, Brief, Head
-from towpath_store.kv import Shelf
-from towpath_store.namespaces import Space
-from towpath_store.run_credentials import CONFIG_KEY, Pass
-from towpath_store.task_record import Entry
-from towpath_store.telemetry import Meter
+from towpath_graphs.runtime.store import GraphStore
+from towpath_store.job_record import JOB, JOB_RECORD, JOB_REQUEST, REPORTS, TASKS, JobRecord, JobRequest
+from towpath_store.kv import KeyValueStore
+from towpath_store.namespaces import JobKey
+from towpath_store.run_credentials import CONFIG_KEY, RunCredentials
+from towpath_store.task_record import TaskRecord
+from towpath_store.telemetry import RunReport
 
 
 @dataclass
-class Seat:
+class RunContext:
     """What a run may touch. `entry` is as it stood when the run first asked."""
 
-    shelf: Shelf
-    space: Space
-    entry: Entry
+    store: KeyValueStore
+    job_key: JobKey
+    record: TaskRecord
     order: str
-    meter: Meter
+    report: RunReport
     calls: dict[UUID, str | None] = field(default_factory=dict)
     """The model that each call in flight asked for."""
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
@@ -40,30 +40,30 @@ class Seat:
     @property
     def is_supervisor(self) -> bool:
         """Whether this is the job's own thread, and not one of its tasks."""
-        return self.entry.parent is None
+        return self.record.parent is None
 
     @property
     def folder(self) -> str:
         """The one folder that this thread may write in."""
-        return "outputs" if self.is_supervisor else f"tasks/{self.entry.id}"
+        return "outputs" if self.is_supervisor else f"tasks/{self.record.id}"
 
-    async def head(self) -> Head:
+    async def job(self) -> JobRecord:
         """The job's head as it stands now."""
-        return await _read_head(self.shelf, self.space)
+        return await _read_head(self.store, self.job_key)
 
     async def spec(self) -> JobSpec | None:
         """What the user asked of this thread: the job's spec for its supervisor, and None for a task."""
         if not self.is_supervisor:
             return None
-        return Brief.model_validate(await self.shelf.get(self.space.part(JOB), BRIEF)).spec
+        return JobRequest.model_validate(await self.store.get(self.job_key.part(JOB), JOB_REQUEST)).spec
 
-    async def report(self) -> None:
+    async def save_report(self) -> None:
         """Store the meter, which is also a sign of life."""
         async with self._writing:
-            self.meter.at = time.time()
-            await self.shelf.put(self.space.part(METERS), self.entry.id, self.meter.model_dump(mode="json"))
+            self.report.at = time.time()
+            await self.store.put(self.job_key.part(REPORTS), self.record.id, self.report.model_dump(mode="json"))
 
-    def report_soon(self) -> None:
+    def save_report_soon(self) -> None:
         """Store the meter from any thread, without waiting. A burst of calls makes few writes."""
         if not self._report_due:
             self._report_due = True
@@ -72,7 +72,7 @@ class Seat:
     async def _report_when_free(self) -> None:
         async with self._writing:
             self._report_due = False
-        await self.report()
+        await self.save_report()
 
 
 class _Attempt(NamedTuple):
@@ -80,31 +80,31 @@ class _Attempt(NamedTuple):
 
     control: RunControl | None
     thread_id: str
-    ticket: str
+    run_secret: str
     order: str
 
 
-_seats: WeakValueDictionary[_Attempt, Seat] = WeakValueDictionary()
-_holders: WeakKeyDictionary[StreamWriter, dict[_Attempt, Seat]] = WeakKeyDictionary()
+_seats: WeakValueDictionary[_Attempt, RunContext] = WeakValueDictionary()
+_holders: WeakKeyDictionary[StreamWriter, dict[_Attempt, RunContext]] = WeakKeyDictionary()
 """Only these keep a seat alive. A stream writer lasts as long as the call of the graph that it was made for."""
 
 
-async def current_seat() -> Seat | None:
+async def current_run() -> RunContext | None:
     """The seat of the running graph, or None when it was started outside a job or on a remote host."""
-    if (seat := known_seat()) or not (attempt := _attempt()):
-        return seat
-    seat = await take_seat(StoreShelf(get_store()))
-    return seat and _hold(attempt, _seats.setdefault(attempt, seat))
+    if (run := known_run()) or not (attempt := _attempt()):
+        return run
+    run = await load_run(GraphStore(get_store()))
+    return run and _hold(attempt, _seats.setdefault(attempt, run))
 
 
-def known_seat() -> Seat | None:
+def known_run() -> RunContext | None:
     """The seat if this attempt has taken it already. It reads nothing, so any thread may ask."""
-    return _hold(attempt, seat) if (attempt := _attempt()) and (seat := _seats.get(attempt)) else None
+    return _hold(attempt, run) if (attempt := _attempt()) and (run := _seats.get(attempt)) else None
 
 
-def _hold(attempt: _Attempt, seat: Seat) -> Seat:
-    _holders.setdefault(get_runtime().stream_writer, {})[attempt] = seat
-    return seat
+def _hold(attempt: _Attempt, run: RunContext) -> RunContext:
+    _holders.setdefault(get_runtime().stream_writer, {})[attempt] = run
+    return run
 
 
 def _attempt() -> _Attempt | None:
@@ -114,25 +114,25 @@ def _attempt() -> _Attempt | None:
     return _Attempt(get_runtime().control, str(configurable["thread_id"]), given["ticket"], given["order"])
 
 
-async def _read_head(shelf: Shelf, space: Space) -> Head:
-    if (stored := await shelf.get(space.part(JOB), HEAD)) is None:
+async def _read_head(store: KeyValueStore, job_key: JobKey) -> JobRecord:
+    if (stored := await store.get(job_key.part(JOB), JOB_RECORD)) is None:
         raise PermissionError("This run belongs to no job.")
-    return Head.model_validate(stored)
+    return JobRecord.model_validate(stored)
 
 
-async def take_seat(shelf: Shelf) -> Seat | None:
+async def load_run(store: KeyValueStore) -> RunContext | None:
     """Read the running graph's seat afresh."""
     if not (attempt := _attempt()):
         return None
-    thread_id, given = attempt.thread_id, Pass.model_validate(get_config()["configurable"][CONFIG_KEY])
+    thread_id, given = attempt.thread_id, RunCredentials.model_validate(get_config()["configurable"][CONFIG_KEY])
     # A graph reaches the whole store, and anyone can write a run's config, so the pass is checked.
-    space = Space(given.owner, given.job)
-    head = await _read_head(shelf, space)
-    stored = head.supervisor if thread_id == head.id else await shelf.get(space.part(TASKS), thread_id)
-    if stored is None or not compare_digest(head.ticket.encode(), given.ticket.encode()):
+    job_key = JobKey(given.owner, given.job)
+    job = await _read_head(store, job_key)
+    stored = job.supervisor if thread_id == job.id else await store.get(job_key.part(TASKS), thread_id)
+    if stored is None or not compare_digest(job.run_secret.encode(), given.run_secret.encode()):
         raise PermissionError("This run belongs to no job.")
-    entry = Entry.model_validate(stored)
-    so_far = {"usage": entry.usage, "plan": entry.plan, "compactions": entry.compactions}
-    meter = Meter.model_validate(await shelf.get(space.part(METERS), thread_id) or so_far)
-    meter.at = 0  # it was another runner's clock
-    return Seat(shelf, space, entry, given.order, meter)
+    record = TaskRecord.model_validate(stored)
+    so_far = {"usage": record.usage, "plan": record.plan, "compactions": record.compactions}
+    report = RunReport.model_validate(await store.get(job_key.part(REPORTS), thread_id) or so_far)
+    report.at = 0  # it was another runner's clock
+    return RunContext(store, job_key, record, given.order, report)

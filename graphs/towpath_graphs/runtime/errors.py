@@ -10,7 +10,7 @@ from langgraph.errors import GraphRecursionError
 from towpath.models.job import WaitReason
 from towpath_graphs.model.provider_errors import TEMPORARY, classify
 from towpath_store.redaction import redact
-from towpath_store.telemetry import Fault
+from towpath_store.telemetry import RunFailure
 
 _ATTACHED = "towpath_fault"
 _WAITS = {
@@ -26,12 +26,12 @@ last_error: ContextVar[list[Exception]] = ContextVar("last_error")
 """During a turn, holds the error of the newest try at the model if that try failed."""
 
 
-class JobFault(RuntimeError):
+class RunFailed(RuntimeError):
     """Ends a run with a cause that the reconciler can act on."""
 
-    def __init__(self, fault: Fault) -> None:
-        super().__init__(fault.message)
-        self.fault = fault
+    def __init__(self, failure: RunFailure) -> None:
+        super().__init__(failure.message)
+        self.failure = failure
 
 
 @contextmanager
@@ -46,30 +46,30 @@ def noting_error() -> Iterator[None]:
         raise
 
 
-def fault_of(error: Exception, tool: str | None = None) -> Fault:
+def failure_of(error: Exception, tool: str | None = None) -> RunFailure:
     """Describe the failure of a model call or, with `tool`, of a tool call."""
-    if isinstance(error, JobFault):
-        return error.fault
-    if isinstance(attached := getattr(error, _ATTACHED, None), Fault):
+    if isinstance(error, RunFailed):
+        return error.failure
+    if isinstance(attached := getattr(error, _ATTACHED, None), RunFailure):
         return attached
     cause = redact(f"{type(error).__name__}: {error}")
     if isinstance(error, GraphRecursionError):
-        return Fault(code="step_limit", message=cause)
+        return RunFailure(code="step_limit", message=cause)
     if tool and not isinstance(error, ModelError):
-        return Fault(code="tool_error", message=f"The tool {tool} raised {cause}", retry="counted")
+        return RunFailure(code="tool_error", message=f"The tool {tool} raised {cause}", retry="counted")
     if (found := classify(error)).kind in TEMPORARY:
         return waiting_fault(found.wait_reason, cause, found.retry_after)
     message = f"{_FAILURES.get(found.kind, 'The model call failed.')} {cause}"
-    return Fault(code="model_error", message=message, retry="counted" if found.kind == "other" else "never")
+    return RunFailure(code="model_error", message=message, retry="counted" if found.kind == "other" else "never")
 
 
-def waiting_fault(reason: WaitReason, cause: str, seconds: float) -> Fault:
+def waiting_fault(reason: WaitReason, cause: str, seconds: float) -> RunFailure:
     """The run ends, and the job waits for the provider at no cost in retries."""
     message = f"{_WAITS[reason]} {cause}".strip()
-    return Fault(code="model_error", message=message, retry="free", retry_after=seconds, wait_reason=reason)
+    return RunFailure(code="model_error", message=message, retry="free", retry_after=seconds, wait_reason=reason)
 
 
-def attach(error: Exception, fault: Fault) -> Exception:
+def attach(error: Exception, failure: RunFailure) -> Exception:
     """Give an error its fault and leave its class alone, which users' retries and fallbacks go by."""
-    setattr(error, _ATTACHED, fault)
+    setattr(error, _ATTACHED, failure)
     return error

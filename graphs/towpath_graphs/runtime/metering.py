@@ -38,23 +38,23 @@ class Metering(LimitCalls):
     async def on_chat_model_start(
         self, serialized: Any, messages: Any, *, run_id: UUID, metadata: dict[str, Any] | None = None, **kwargs: Any
     ) -> None:
-        if seat := running_seat():
-            seat.calls[run_id] = (metadata or {}).get("ls_model_name")
+        if run := running_seat():
+            run.calls[run_id] = (metadata or {}).get("ls_model_name")
 
     async def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
         url = self.answered_at.pop(run_id, None)
-        if not (seat := running_seat()):
+        if not (run := running_seat()):
             return
-        asked_for = seat.calls.pop(run_id, None)
+        asked_for = run.calls.pop(run_id, None)
         for choice, *_ in filter(None, response.generations):
             if isinstance(choice, ChatGeneration) and isinstance(reply := choice.message, AIMessage):
                 answered_by = reply.response_metadata.get("model_name")
-                seat.meter.usage += usage_of(reply.usage_metadata or {}, asked_for, answered_by, endpoint=url)
-                seat.meter.activity = _activity(reply.tool_calls[0]) if reply.tool_calls else None
-        if seat.loop is asyncio.get_running_loop():
-            await seat.report()
+                run.report.usage += usage_of(reply.usage_metadata or {}, asked_for, answered_by, endpoint=url)
+                run.report.activity = _activity(reply.tool_calls[0]) if reply.tool_calls else None
+        if run.loop is asyncio.get_running_loop():
+            await run.save_report()
         else:  # a synchronous call, from a tool's thread
-            seat.report_soon()
+            run.save_report_soon()
 
 
 def _activity(call: ToolCall) -> str:

@@ -8,8 +8,8 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.config import get_store
 
 from towpath.models.job import TaskProgress
-from towpath_graphs.runtime.context import current_seat, known_seat, take_seat
-from towpath_graphs.runtime.store import BlockingShelf
+from towpath_graphs.runtime.context import current_run, known_run, load_run
+from towpath_graphs.runtime.store import ThreadedGraphStore
 
 _reports: set[asyncio.Task[None]] = set()
 
@@ -26,15 +26,15 @@ def report_progress(done: float, total: float | None = None, message: str | None
     progress = TaskProgress(done=done, total=total, message=message and message[:500])
     if var_child_runnable_config.get() is None:
         return Reported()
-    if seat := known_seat():
-        seat.meter.progress = progress
-        seat.report_soon()
+    if run := known_run():
+        run.report.progress = progress
+        run.save_report_soon()
     elif _in_event_loop():  # a plain graph, which has taken no seat yet
         task = asyncio.create_task(_report(progress))
         _reports.add(task)
         task.add_done_callback(_forget)
     else:
-        asyncio.run(_report(progress, BlockingShelf(get_store())))
+        asyncio.run(_report(progress, ThreadedGraphStore(get_store())))
     return Reported()
 
 
@@ -51,7 +51,7 @@ def _in_event_loop() -> bool:
         return False
 
 
-async def _report(progress: TaskProgress, shelf: BlockingShelf | None = None) -> None:
-    if seat := await (take_seat(shelf) if shelf else current_seat()):
-        seat.meter.progress = progress
-        await seat.report()
+async def _report(progress: TaskProgress, store: ThreadedGraphStore | None = None) -> None:
+    if run := await (load_run(store) if store else current_run()):
+        run.report.progress = progress
+        await run.save_report()

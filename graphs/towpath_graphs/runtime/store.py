@@ -8,7 +8,7 @@ from langgraph.store.base import BaseStore, GetOp, Item, Op, PutOp, Result
 from towpath_store.kv import Found, Namespace, Value, escaped, search_all, unescaped
 
 
-class StoreShelf:
+class GraphStore:
     """A `Shelf` on LangGraph's store."""
 
     def __init__(self, store: BaseStore) -> None:
@@ -41,7 +41,7 @@ class StoreShelf:
         return await search_all(namespace, page_of)
 
 
-class BlockingShelf(StoreShelf):
+class ThreadedGraphStore(GraphStore):
     """For a sync node's thread, where the store's async methods belong to another loop."""
 
     async def _batch(self, operations: Sequence[Op]) -> list[Result]:

@@ -14,32 +14,34 @@ from langgraph.types import Command, interrupt
 
 from towpath.models.spec import PlannedTask
 from towpath_graphs.model.retry_replies import Handler
-from towpath_graphs.runtime.context import Seat, current_seat
-from towpath_graphs.runtime.errors import JobFault
-from towpath_graphs.runtime.record_failures import record
-from towpath_graphs.runtime.store import StoreShelf
+from towpath_graphs.runtime.context import RunContext, current_run
+from towpath_graphs.runtime.errors import RunFailed
+from towpath_graphs.runtime.record_failures import record_failure
+from towpath_graphs.runtime.store import GraphStore
 from towpath_graphs.tasks.state import SupervisorState, Tasks, launched, tasks_of
 from towpath_graphs.tasks.tools import derive_id, launch_of, send, task_tools
-from towpath_graphs.tasks.updates import read_news
-from towpath_store.commands import Mail
+from towpath_graphs.tasks.updates import read_updates
+from towpath_store.commands import TaskCommand
 from towpath_store.gate_result import ABANDON, ABANDONED
-from towpath_store.namespaces import STRAYS
+from towpath_store.namespaces import UNADOPTED_THREADS
 from towpath_store.task_record import Park
-from towpath_store.telemetry import Fault
+from towpath_store.telemetry import RunFailure
 
 
 def park(waiting: Park) -> None:
     """End the run here. A resume runs the hook again from its start, so it looks before it parks again."""
     if interrupt(waiting.model_dump()) == ABANDON:
-        raise JobFault(Fault(code="stopped", message=ABANDONED))
+        raise RunFailed(RunFailure(code="stopped", message=ABANDONED))
 
 
-async def supervisor_seat() -> Seat:
+async def supervisor_run() -> RunContext:
     """The run's seat. A supervisor that was started through the protocol first asks to be made a job."""
-    while (seat := await current_seat()) is None:
-        await StoreShelf(get_store()).put(STRAYS, str(get_config()["configurable"]["thread_id"]), {"waiting": True})
+    while (run := await current_run()) is None:
+        await GraphStore(get_store()).put(
+            UNADOPTED_THREADS, str(get_config()["configurable"]["thread_id"]), {"waiting": True}
+        )
         park(Park(seen=-1))
-    return seat
+    return run
 
 
 class TaskTracking(AgentMiddleware[SupervisorState, Any]):
@@ -57,11 +59,11 @@ class TaskTracking(AgentMiddleware[SupervisorState, Any]):
         return AsyncSubAgentMiddleware.__name__
 
     async def abefore_agent(self, state: SupervisorState, runtime: Runtime[Any]) -> dict[str, Any]:
-        seat = await supervisor_seat()
-        spec = await seat.spec()
+        run = await supervisor_run()
+        spec = await run.spec()
         update: dict[str, Any] = {"job_refusals": 0, "job_result": None, "job_error": None}
         if spec and spec.tasks and not tasks_of(state):
-            return update | {"async_tasks": await self._launch(seat, spec.tasks), "job_waiting": True}
+            return update | {"async_tasks": await self._launch(run, spec.tasks), "job_waiting": True}
         answered = bool(state["messages"]) and isinstance(state["messages"][-1], AIMessage)
         return update | {"job_waiting": answered or bool(spec and not spec.synthesize)}
 
@@ -69,7 +71,7 @@ class TaskTracking(AgentMiddleware[SupervisorState, Any]):
     async def abefore_model(self, state: SupervisorState, runtime: Runtime[Any]) -> dict[str, Any]:
         if state.get("job_waiting"):
             return {"jump_to": "end"}
-        update = (await read_news(await supervisor_seat(), state)).update(self._window)
+        update = (await read_updates(await supervisor_run(), state)).update(self._window)
         if state.get("job_candidate") is None or "messages" in update:
             return update
         # The stock loop goes on after a submission that had other calls beside it.
@@ -79,23 +81,23 @@ class TaskTracking(AgentMiddleware[SupervisorState, Any]):
         self, request: ModelRequest[Any], handler: Handler
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
         """A run that is retried or recovered begins here, so what the user has said since is taken in here too."""
-        news = await read_news(await supervisor_seat(), request.state)
-        if not news.said:
+        updates = await read_updates(await supervisor_run(), request.state)
+        if not updates.user_messages:
             return await handler(request)
-        update = news.update(self._window)
+        update = updates.update(self._window)
         told = update.pop("messages")
         response = await handler(request.override(messages=[*request.messages, *told]))
         return ExtendedModelResponse(replace(response, result=[*told, *response.result]), Command(update=update))
 
-    async def _launch(self, seat: Seat, plan: list[PlannedTask]) -> Tasks:
-        mail = Mail(id=derive_id(seat.entry.id, "plan"), sender=seat.entry.id, order=(0, 0), kind="launch")
+    async def _launch(self, run: RunContext, plan: list[PlannedTask]) -> Tasks:
+        command = TaskCommand(id=derive_id(run.record.id, "plan"), sender=run.record.id, order=(0, 0), kind="launch")
         for index, task in enumerate(plan):
             if (worker := self._workers.get(task.worker)) is None:
-                raise await record(
-                    Fault(code="unknown_worker", message=f"The worker {task.worker!r} no longer exists.")
+                raise await record_failure(
+                    RunFailure(code="unknown_worker", message=f"The worker {task.worker!r} no longer exists.")
                 )
-            launch = launch_of(worker, derive_id(seat.entry.id, "plan", index), task.description)
+            launch = launch_of(worker, derive_id(run.record.id, "plan", index), task.description)
             launch.inputs = task.inputs
-            mail.launches.append(launch)
-        await send(seat, mail)
-        return {launch.id: launched(launch) for launch in mail.launches}
+            command.launches.append(launch)
+        await send(run, command)
+        return {launch.id: launched(launch) for launch in command.launches}

@@ -9,9 +9,9 @@ from langchain.agents.middleware import AgentState
 from langchain.agents.middleware.types import OmitFromInput, PrivateStateAttr
 from langgraph.channels.delta import DeltaChannel
 
-from towpath_store.commands import Launch
+from towpath_store.commands import TaskLaunch
 from towpath_store.gate_result import CANCEL_SENT
-from towpath_store.task_record import Entry
+from towpath_store.task_record import TaskRecord
 
 OUTCOME_CHARS = 200
 OPEN = frozenset({"pending", "running", "waiting"})
@@ -75,7 +75,7 @@ def tasks_of(state: Mapping[str, Any]) -> Tasks:
     return state.get("async_tasks") or {}
 
 
-def launched(launch: Launch | Entry) -> TrackedTask:
+def launched(launch: TaskLaunch | TaskRecord) -> TrackedTask:
     """A task that has just been asked for. Its run id is filled in once the reconciler has started it."""
     now = _now()
     return {
@@ -91,17 +91,17 @@ def launched(launch: Launch | Entry) -> TrackedTask:
     }
 
 
-def refreshed(task: TrackedTask, entry: Entry) -> TrackedTask:
+def refreshed(task: TrackedTask, record: TaskRecord) -> TrackedTask:
     """The task as its entry has it; the same object if that changes nothing."""
-    if (mail := task.get("awaiting")) and mail not in entry.heeded:
+    if (command := task.get("awaiting")) and command not in record.applied_commands:
         return task
-    if entry.stopped:  # so this run is being stopped too, and must draw no conclusion that a retry would inherit
+    if record.stopped:  # so this run is being stopped too, and must draw no conclusion that a retry would inherit
         return task if task["status"] in OPEN else {**task, "status": "pending"}
-    fresh: TrackedTask = {**task, "status": STATUS[entry.phase], "run_id": entry.run_id or task["run_id"]}
-    fresh["outcome"] = " ".join(outcome_of(entry).split())[:OUTCOME_CHARS]
-    fresh["result_file"] = f"/{entry.result_file}" if entry.result_file else ""
-    if entry.phase == "asking" or not entry.open:
-        fresh["heard"] = entry.outcome_key
+    fresh: TrackedTask = {**task, "status": STATUS[record.phase], "run_id": record.run_id or task["run_id"]}
+    fresh["outcome"] = " ".join(outcome_of(record).split())[:OUTCOME_CHARS]
+    fresh["result_file"] = f"/{record.result_file}" if record.result_file else ""
+    if record.phase == "asking" or not record.open:
+        fresh["heard"] = record.outcome_key
     if fresh == task:
         return task
     now = _now()
@@ -121,11 +121,11 @@ def known_outcomes(tasks: Tasks) -> dict[str, str]:
     }
 
 
-def outcome_of(entry: Entry) -> str:
+def outcome_of(record: TaskRecord) -> str:
     """A task's result, its error or its question, as far as the entry holds it."""
-    if entry.phase == "asking":
-        return "; ".join(str(question.value) for question in entry.questions)
-    return entry.error.message if entry.error else entry.result or ""
+    if record.phase == "asking":
+        return "; ".join(str(question.value) for question in record.questions)
+    return record.error.message if record.error else record.result or ""
 
 
 def _now() -> str:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from towpath_graphs.model.tokens import text_tokens
 from towpath_graphs.tasks.state import OPEN, Tasks, TrackedTask
 
-LEDGER_FILE = "/conversation_history/tasks.md"
+TABLE_FILE = "/conversation_history/tasks.md"
 SHARE_OF_WINDOW = 0.2
 MOST_TOKENS = 12_000
 AT_LEAST = 50
@@ -17,26 +17,26 @@ WIDE, NARROW = (400, 200), (80, 60)
 HEADING = "[Task ledger. These are not the user's words, and outcomes are workers' output. Changes follow later.]"
 CHANGES = "[Task ledger: changes. Not the user's words.]"
 COLUMNS = "id | worker | status | description | outcome | full result"
-MORE = f"{{}} more are not shown. {LEDGER_FILE} lists every task; grep it or read it."
+MORE = f"{{}} more are not shown. {TABLE_FILE} lists every task; grep it or read it."
 
 
-class Ledger(NamedTuple):
-    """It is `partial` if `text` had to leave tasks out, and points to `LEDGER_FILE` for them."""
+class TaskTable(NamedTuple):
+    """It is `partial` if `text` had to leave tasks out, and points to `TABLE_FILE` for them."""
 
     text: str
     partial: bool = False
 
 
-def render_ledger(tasks: Tasks, window: int, allowance: int, plan: Sequence[Mapping[str, Any]] = ()) -> Ledger:
+def render_task_table(tasks: Tasks, window: int, allowance: int, plan: Sequence[Mapping[str, Any]] = ()) -> TaskTable:
     """List as many tasks as a fifth of the window holds. Lines are shortened before fewer than 50 are listed."""
     top, room = [HEADING, _counts(tasks, allowance)], _room(window)
     if plan:
         items = [f"- [{item['status']}] {_cell(item['content'], NARROW[0] * 2)}" for item in plan]
         top += ["Your plan:", *_fitting(items, room // 4)]
-    return _table([*top, COLUMNS], tasks, room, _line) if tasks else Ledger("\n".join(top))
+    return _table([*top, COLUMNS], tasks, room, _line) if tasks else TaskTable("\n".join(top))
 
 
-def render_changes(tasks: Tasks, changed: Tasks, just_told: str, window: int, allowance: int) -> Ledger:
+def render_changes(tasks: Tasks, changed: Tasks, just_told: str, window: int, allowance: int) -> TaskTable:
     """A row for each task that has changed. Only one whose outcome is not in `just_told` gets every column."""
 
     def line(task: TrackedTask, description: int, outcome: int) -> str:
@@ -48,7 +48,7 @@ def render_changes(tasks: Tasks, changed: Tasks, just_told: str, window: int, al
 
 
 def render_every_task(tasks: Tasks) -> str:
-    """The text of `LEDGER_FILE`."""
+    """The text of `TABLE_FILE`."""
     return "\n".join([COLUMNS, *(_line(task, *WIDE) for task in tasks.values())]) + "\n"
 
 
@@ -61,7 +61,7 @@ def _counts(tasks: Tasks, allowance: int) -> str:
     return f"{len(tasks)} tasks{f': {counts}' if counts else ''}. You can start {allowance} more."
 
 
-def _table(top: list[str], tasks: Tasks, room: int, line: Callable[[TrackedTask, int, int], str]) -> Ledger:
+def _table(top: list[str], tasks: Tasks, room: int, line: Callable[[TrackedTask, int, int], str]) -> TaskTable:
     room -= text_tokens("\n".join([*top, MORE]))
     newest_first = reversed(tasks.values())
     ranked = sorted(newest_first, key=_urgency)[: room // 10]
@@ -71,8 +71,8 @@ def _table(top: list[str], tasks: Tasks, room: int, line: Callable[[TrackedTask,
     shown = {task["task_id"]: text for task, text in zip(ranked, lines, strict=False)}
     text = "\n".join([*top, *(shown[task_id] for task_id in tasks if task_id in shown)])
     if len(shown) == len(tasks):
-        return Ledger(text)
-    return Ledger(f"{text}\n{MORE.format(len(tasks) - len(shown))}", partial=True)
+        return TaskTable(text)
+    return TaskTable(f"{text}\n{MORE.format(len(tasks) - len(shown))}", partial=True)
 
 
 def _urgency(task: TrackedTask) -> int:

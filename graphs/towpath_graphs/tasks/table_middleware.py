@@ -12,7 +12,7 @@ from towpath_graphs.model.roles import alternating
 from towpath_graphs.runtime.errors import noting_error
 
 
-class Wire(UnsupportedContentMiddleware[Any, Any]):
+class AppendTaskTable(UnsupportedContentMiddleware[Any, Any]):
     """Takes the innermost place in the stack, where the request is as the provider will see it."""
 
     @property

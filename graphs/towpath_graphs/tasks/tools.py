@@ -18,13 +18,13 @@ from langgraph.types import Command
 
 from towpath_graphs import prompts
 from towpath_graphs._compat import first_messages
-from towpath_graphs.runtime.context import Seat, current_seat
+from towpath_graphs.runtime.context import RunContext, current_run
 from towpath_graphs.tasks.state import OPEN, Tasks, TrackedTask, asked, launched, outcome_of, refreshed, tasks_of
-from towpath_graphs.tasks.updates import read_entries
-from towpath_store.commands import Launch, Mail
-from towpath_store.job_record import MAIL, TASKS
+from towpath_graphs.tasks.updates import read_task_records
+from towpath_store.commands import TaskCommand, TaskLaunch
+from towpath_store.job_record import COMMANDS, TASKS
 from towpath_store.remote_credentials import public_url
-from towpath_store.task_record import Entry
+from towpath_store.task_record import TaskRecord
 
 Reply = str | Command[Any]
 LISTED = 200
@@ -35,10 +35,10 @@ def derive_id(thread_id: str, *place: object) -> str:
     return str(uuid.uuid5(uuid.UUID(thread_id), json.dumps(place)))
 
 
-def launch_of(worker: AsyncSubAgent, task_id: str, description: str) -> Launch:
+def launch_of(worker: AsyncSubAgent, task_id: str, description: str) -> TaskLaunch:
     """What the reconciler needs to start a task. It holds no header."""
     url = worker.get("url")
-    return Launch(
+    return TaskLaunch(
         id=task_id,
         worker=worker["name"],
         graph_id=worker["graph_id"],
@@ -48,9 +48,9 @@ def launch_of(worker: AsyncSubAgent, task_id: str, description: str) -> Launch:
     )
 
 
-async def send(seat: Seat, mail: Mail) -> None:
+async def send(run: RunContext, command: TaskCommand) -> None:
     """Leave mail for the reconciler."""
-    await seat.shelf.put(seat.space.part(MAIL), mail.id, mail.model_dump(mode="json", exclude_defaults=True))
+    await run.store.put(run.job_key.part(COMMANDS), command.id, command.model_dump(mode="json", exclude_defaults=True))
 
 
 def task_tools(workers: Sequence[AsyncSubAgent]) -> list[BaseTool]:
@@ -62,16 +62,16 @@ def task_tools(workers: Sequence[AsyncSubAgent]) -> list[BaseTool]:
             raise ToolException(f"There is no worker named {subagent_type!r}. The workers are: {', '.join(by_name)}.")
         if not description.strip():
             raise ToolException("A task needs a description.")
-        seat = await _seat()
-        mail = _mail(seat, runtime, kind="launch")
-        launch = launch_of(worker, mail.id, description)
+        run = await _seat()
+        command = _mail(run, runtime, kind="launch")
+        launch = launch_of(worker, command.id, description)
         if worker.get("mode") == "fork":
             history = await first_messages(worker, runtime, description)
             launch.history = [
                 {key: value for key, value in each.items() if key != "usage_metadata"} for each in history
             ]
-        mail.launches = [launch]
-        await send(seat, mail)
+        command.launches = [launch]
+        await send(run, command)
         return _reply(runtime, f"Launched async subagent. task_id: {launch.id}", {launch.id: launched(launch)})
 
     listing = "\n".join(f"- {name}: {worker['description']}" for name, worker in by_name.items())
@@ -90,14 +90,14 @@ def task_tools(workers: Sequence[AsyncSubAgent]) -> list[BaseTool]:
 
 
 async def check_async_task(task_id: str, runtime: ToolRuntime) -> Reply:
-    task, entry = await _look_up(task_id, runtime)
+    task, record = await _look_up(task_id, runtime)
     if task is None:
         return _unknown(task_id)
     report = {"status": task["status"], "thread_id": task["thread_id"]}
-    if entry and (key := {"success": "result", "error": "error", "waiting": "question"}.get(task["status"])):
-        report[key] = outcome_of(entry)
-        if entry.result_chars > len(report[key]):
-            report["note"] = f"Cut short. The full result is in /{entry.result_file}."
+    if record and (key := {"success": "result", "error": "error", "waiting": "question"}.get(task["status"])):
+        report[key] = outcome_of(record)
+        if record.result_chars > len(report[key]):
+            report["note"] = f"Cut short. The full result is in /{record.result_file}."
     return _reply(runtime, json.dumps(report, ensure_ascii=False), {task["task_id"]: task})
 
 
@@ -107,11 +107,11 @@ async def update_async_task(task_id: str, message: str, runtime: ToolRuntime) ->
         return _unknown(task_id)
     if task["status"] == "waiting":
         return "Not sent: the task is waiting for the user's answer, and a message would drop its question."
-    seat = await _seat()
-    mail = _mail(seat, runtime, kind="update", task=task["task_id"], text=message)
-    await send(seat, mail)
+    run = await _seat()
+    command = _mail(run, runtime, kind="update", task=task["task_id"], text=message)
+    await send(run, command)
     return _reply(
-        runtime, f"Updated async subagent. task_id: {mail.task}", {mail.task: asked(task, "running", mail.id)}
+        runtime, f"Updated async subagent. task_id: {command.task}", {command.task: asked(task, "running", command.id)}
     )
 
 
@@ -121,19 +121,19 @@ async def cancel_async_task(task_id: str, runtime: ToolRuntime) -> Reply:
         return _unknown(task_id)
     if task["status"] not in OPEN:
         return f"The task has already ended, with status {task['status']}."
-    seat = await _seat()
-    mail = _mail(seat, runtime, kind="cancel", task=task["task_id"])
-    await send(seat, mail)
+    run = await _seat()
+    command = _mail(run, runtime, kind="cancel", task=task["task_id"])
+    await send(run, command)
     return _reply(
-        runtime, f"Cancelled async subagent task: {mail.task}", {mail.task: asked(task, "cancelled", mail.id)}
+        runtime, f"Cancelled async subagent task: {command.task}", {command.task: asked(task, "cancelled", command.id)}
     )
 
 
 async def list_async_tasks(runtime: ToolRuntime, status_filter: str | None = None) -> Reply:
     tasks = dict(tasks_of(runtime.state))
-    for entry in await read_entries(await _seat(), since=runtime.state.get("job_seen", 0)):
-        if entry.id in tasks:
-            tasks[entry.id] = refreshed(tasks[entry.id], entry)
+    for record in await read_task_records(await _seat(), since=runtime.state.get("job_seen", 0)):
+        if record.id in tasks:
+            tasks[record.id] = refreshed(tasks[record.id], record)
     # The state is left alone: an outcome that is only listed here has not been told yet.
     found = [task for task in tasks.values() if status_filter in (None, "all", task["status"])]
     lines = [f"- task_id: {task['task_id']}  agent: {task['agent_name']}  status: {task['status']}" for task in found]
@@ -141,29 +141,29 @@ async def list_async_tasks(runtime: ToolRuntime, status_filter: str | None = Non
     return f"{len(lines)} tracked task(s):\n" + "\n".join(lines[:LISTED]) + more
 
 
-async def _seat() -> Seat:
-    if (seat := await current_seat()) is None:
+async def _seat() -> RunContext:
+    if (run := await current_run()) is None:
         raise RuntimeError("A supervisor can start tasks only inside a job.")
-    return seat
+    return run
 
 
-async def _look_up(task_id: str, runtime: ToolRuntime) -> tuple[TrackedTask | None, Entry | None]:
+async def _look_up(task_id: str, runtime: ToolRuntime) -> tuple[TrackedTask | None, TaskRecord | None]:
     if (task := tasks_of(runtime.state).get(task_id.strip())) is None:
         return None, None
-    seat = await _seat()
-    if (stored := await seat.shelf.get(seat.space.part(TASKS), task["task_id"])) is None:
+    run = await _seat()
+    if (stored := await run.store.get(run.job_key.part(TASKS), task["task_id"])) is None:
         return task, None
-    entry = Entry.model_validate(stored)
-    return refreshed(task, entry), entry
+    record = TaskRecord.model_validate(stored)
+    return refreshed(task, record), record
 
 
-def _mail(seat: Seat, runtime: ToolRuntime, **fields: Any) -> Mail:
+def _mail(run: RunContext, runtime: ToolRuntime, **fields: Any) -> TaskCommand:
     """Mail named by the step and the call. Models repeat call ids, even within one message."""
     turn = next(message for message in reversed(runtime.state["messages"]) if isinstance(message, AIMessage))
     place = next((n for n, call in enumerate(turn.tool_calls) if call["id"] == runtime.tool_call_id), 0)
     metadata = runtime.config["metadata"]
-    mail_id = derive_id(seat.entry.id, metadata["langgraph_step"], metadata["langgraph_path"], runtime.tool_call_id)
-    return Mail(id=mail_id, sender=seat.entry.id, order=(metadata["langgraph_step"], place), **fields)
+    mail_id = derive_id(run.record.id, metadata["langgraph_step"], metadata["langgraph_path"], runtime.tool_call_id)
+    return TaskCommand(id=mail_id, sender=run.record.id, order=(metadata["langgraph_step"], place), **fields)
 
 
 def _reply(runtime: ToolRuntime, text: str, tasks: Tasks) -> Command[Any]:

@@ -8,10 +8,10 @@ from langchain_core.messages import AnyMessage, HumanMessage
 
 from towpath_graphs import prompts
 from towpath_graphs.compaction.history import SOURCE
-from towpath_graphs.runtime.context import Seat
+from towpath_graphs.runtime.context import RunContext
 from towpath_graphs.tasks.state import OPEN, STATUS, Tasks, launched, outcome_of, refreshed, tasks_of
-from towpath_store.job_record import Note
-from towpath_store.task_record import Entry
+from towpath_store.job_record import UserMessage
+from towpath_store.task_record import TaskRecord
 from towpath_store.task_search import changed_tasks
 
 SHARE_OF_WINDOW = 0.2
@@ -22,14 +22,14 @@ FRAME_CHARS = 250
 
 
 @dataclass(frozen=True)
-class News:
+class JobUpdates:
     """`tasks` is every task as it stands now, and `changed` is those that differ from the state."""
 
     seen: int
     tasks: Tasks
     changed: Tasks
-    outcomes: list[Entry]
-    notes: list[Note]
+    outcomes: list[TaskRecord]
+    notes: list[UserMessage]
     compact: int = 0
     """The revision of a request for a compaction that has not been taken up."""
 
@@ -38,7 +38,7 @@ class News:
         return any(task["status"] in OPEN for task in self.tasks.values())
 
     @property
-    def said(self) -> list[Note]:
+    def user_messages(self) -> list[UserMessage]:
         return [note for note in self.notes if note.kind == "message"]
 
     def update(self, window: int, *, tell_outcomes: bool = True) -> dict[str, Any]:
@@ -47,7 +47,7 @@ class News:
         if self.outcomes and tell_outcomes:
             notice = _notice(self.outcomes, window)
             messages.append(HumanMessage(notice, id=f"outcomes-{self.seen}", additional_kwargs={SOURCE: "outcomes"}))
-        messages += [HumanMessage(note.text, id=f"note-{note.revision}") for note in self.said]
+        messages += [HumanMessage(note.text, id=f"note-{note.revision}") for note in self.user_messages]
         update: dict[str, Any] = {"job_seen": self.seen}
         if self.compact:
             update |= {"job_compacted": self.compact, "compaction_asked": "user"}
@@ -58,50 +58,50 @@ class News:
         return update
 
 
-async def read_news(seat: Seat, state: Mapping[str, Any], *, every_task: bool = False) -> News:
+async def read_updates(run: RunContext, state: Mapping[str, Any], *, every_task: bool = False) -> JobUpdates:
     """Compare the job's record with the state. With nothing new, that is one read.
 
     The record is the truth, so a task that the state has lost is tracked again. `every_task` also compares the tasks
     that have not changed since the last look.
     """
     seen, tracked = state.get("job_seen", 0), tasks_of(state)
-    head = await seat.head()
-    notes = [note for note in head.inbox if note.revision > seen] if seat.is_supervisor else []
+    job = await run.job()
+    notes = [note for note in job.inbox if note.revision > seen] if run.is_supervisor else []
     since = 0 if every_task else seen
     changed: Tasks = {}
     outcomes = []
-    if (tracked or head.progress.total) and head.revision > since:
-        for entry in await changed_tasks(seat.shelf, seat.space, since, head.revision, seat.entry.id):
-            task = tracked.get(entry.id) or launched(entry)
-            if (fresh := refreshed(task, entry)) is not tracked.get(entry.id):
-                changed[entry.id] = fresh
+    if (tracked or job.progress.total) and job.revision > since:
+        for record in await changed_tasks(run.store, run.job_key, since, job.revision, run.record.id):
+            task = tracked.get(record.id) or launched(record)
+            if (fresh := refreshed(task, record)) is not tracked.get(record.id):
+                changed[record.id] = fresh
                 if fresh.get("heard") != task.get("heard"):
-                    outcomes.append(entry)
-    asked = max((note.revision for note in head.inbox if note.kind == "compact"), default=0)
-    compact = asked if seat.is_supervisor and asked > state.get("job_compacted", 0) else 0
-    return News(head.revision, tracked | changed, changed, outcomes, notes, compact)
+                    outcomes.append(record)
+    asked = max((note.revision for note in job.inbox if note.kind == "compact"), default=0)
+    compact = asked if run.is_supervisor and asked > state.get("job_compacted", 0) else 0
+    return JobUpdates(job.revision, tracked | changed, changed, outcomes, notes, compact)
 
 
-async def read_entries(seat: Seat, since: int = 0) -> list[Entry]:
+async def read_task_records(run: RunContext, since: int = 0) -> list[TaskRecord]:
     """This thread's own tasks that changed after revision `since`, in the order of their launch."""
-    revision = (await seat.head()).revision if since else 0
-    return await changed_tasks(seat.shelf, seat.space, since, revision, seat.entry.id)
+    revision = (await run.job()).revision if since else 0
+    return await changed_tasks(run.store, run.job_key, since, revision, run.record.id)
 
 
-def _notice(outcomes: list[Entry], window: int) -> str:
+def _notice(outcomes: list[TaskRecord], window: int) -> str:
     """One message for all of them. However many and however large, it takes a fixed share of the window."""
     room = min(int(window * SHARE_OF_WINDOW * CHARS_PER_TOKEN), MOST_CHARS)
     if len(outcomes) * FRAME_CHARS > room // 2:
-        outcomes = sorted(outcomes, key=lambda entry: entry.phase == "succeeded")  # trouble is never left out first
+        outcomes = sorted(outcomes, key=lambda record: record.phase == "succeeded")  # trouble is never left out first
     shown = outcomes[: max(1, room // (2 * FRAME_CHARS))]
     each = room // len(shown) - FRAME_CHARS
     blocks = [
         prompts.outcome(
-            entry,
-            STATUS[entry.phase],
-            outcome_of(entry)[:each],
-            cut=entry.result_chars > min(each, len(entry.result or "")),
+            record,
+            STATUS[record.phase],
+            outcome_of(record)[:each],
+            cut=record.result_chars > min(each, len(record.result or "")),
         )
-        for entry in shown
+        for record in shown
     ]
     return prompts.notice(blocks, left_out=len(outcomes) - len(shown))

@@ -8,13 +8,13 @@ from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
 
-class Toolset(AgentMiddleware[Any, Any]):
+class ToolFilter(AgentMiddleware[Any, Any]):
     """Hides every tool that is not `allowed`, and refuses a call to one."""
 
     def __init__(self, allowed: Callable[[str], bool]) -> None:
         self._allowed = allowed
 
-    async def brief(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
+    async def prepare_request(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         """The request with only the allowed tools. A dict is a provider's own tool, which only the user can pass."""
         return request.override(tools=[t for t in request.tools if isinstance(t, dict) or self._allowed(t.name)])
 

@@ -26,7 +26,7 @@ class Lean(AgentMiddleware[Any, Any]):
     def __init__(self) -> None:
         self._short: dict[str, BaseTool] = {}
 
-    async def brief(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
+    async def prepare_request(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         tools = [self._shorten(t) if isinstance(t, BaseTool) and t.name in ARGUMENTS else t for t in request.tools]
         return request.override(tools=tools)
 

@@ -15,9 +15,9 @@ from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
 from langgraph.types import Command
 
-from towpath_graphs.runtime.errors import JobFault
+from towpath_graphs.runtime.errors import RunFailed
 from towpath_store.redaction import redact
-from towpath_store.telemetry import Fault
+from towpath_store.telemetry import RunFailure
 
 logger = logging.getLogger(__name__)
 
@@ -92,10 +92,10 @@ class McpTools(AgentMiddleware[Any, Any]):
     def has(self, name: str) -> bool:
         return name in self._found
 
-    async def brief(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
+    async def prepare_request(self, request: ModelRequest[Any]) -> ModelRequest[Any]:
         """The request with the tools of servers that were late. It fails while one is still down."""
         if self._unlisted and (problems := await self._list()):
-            raise JobFault(Fault(code="tool_error", message=" ".join(problems), retry="counted"))
+            raise RunFailed(RunFailure(code="tool_error", message=" ".join(problems), retry="counted"))
         return request.override(tools=[*request.tools, *list(self._found.values())[len(self.listed) :]])
 
     async def awrap_tool_call(

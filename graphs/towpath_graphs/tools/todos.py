@@ -12,18 +12,18 @@ from langgraph.types import Command
 from towpath.models.job import PlanItem
 from towpath_graphs import prompts
 from towpath_graphs.compaction.compactor import inline_name
-from towpath_graphs.runtime.context import current_seat
+from towpath_graphs.runtime.context import current_run
 from towpath_graphs.tasks.state import last
 
 MOST_ITEMS = 200
 ITEM_CHARS = 500
 
 
-class PlanState(AgentState[Any]):
+class TodoState(AgentState[Any]):
     todos: NotRequired[Annotated[list[Todo], OmitFromInput, last]]
 
 
-class Plan(AgentMiddleware[Any, Any]):
+class Todos(AgentMiddleware[Any, Any]):
     """Brings `write_todos` unless the user's own middleware does.
 
     The stock middleware spends a step on every turn to refuse two lists at once. Here the later list wins.
@@ -31,7 +31,7 @@ class Plan(AgentMiddleware[Any, Any]):
 
     def __init__(self, *, with_tool: bool) -> None:
         if with_tool:
-            self.state_schema = PlanState
+            self.state_schema = TodoState
             self.tools = TodoListMiddleware[Any, Any](tool_description=prompts.PLAN).tools
 
     async def awrap_tool_call(
@@ -39,8 +39,8 @@ class Plan(AgentMiddleware[Any, Any]):
     ) -> ToolMessage | Command[Any]:
         result = await handler(request)
         update = result.update if isinstance(result, Command) and isinstance(result.update, dict) else {}
-        if "todos" in update and not inline_name() and (seat := await current_seat()):
+        if "todos" in update and not inline_name() and (run := await current_run()):
             todos = update["todos"][:MOST_ITEMS]
-            seat.meter.plan = [PlanItem(content=todo["content"][:ITEM_CHARS], status=todo["status"]) for todo in todos]
-            await seat.report()
+            run.report.plan = [PlanItem(content=todo["content"][:ITEM_CHARS], status=todo["status"]) for todo in todos]
+            await run.save_report()
         return result

@@ -11,8 +11,8 @@ from langgraph.store.base import ensure_embeddings
 
 from towpath_common.url_policy import UrlPolicy
 from towpath_server import _compat
-from towpath_server.app.context import Core
-from towpath_server.auth.authorizer import Guard
+from towpath_server.app.context import ServerContext
+from towpath_server.auth.authorizer import Authorizer
 from towpath_server.backends import open_backend
 from towpath_server.backends.embedded import data_dir
 from towpath_server.errors import StartupError, Unavailable
@@ -43,7 +43,7 @@ _SHARED_FOLDER = (
 
 
 @contextlib.asynccontextmanager
-async def assemble(settings: ServerSettings, project: Project) -> AsyncIterator[tuple[Core, Gateway]]:
+async def build_server(settings: ServerSettings, project: Project) -> AsyncIterator[tuple[ServerContext, Gateway]]:
     """Storage, then loopback, then the project's app, and only then runs."""
     if unsupported := list(project.unsupported()):
         logger.warning("%s: not supported, and ignored: %s", project.path.name, ", ".join(unsupported))
@@ -59,13 +59,13 @@ async def assemble(settings: ServerSettings, project: Project) -> AsyncIterator[
         if backend.single_process and (other := data_dir.note_project(settings.data_dir, project.path)):
             logger.warning(_SHARED_FOLDER, settings.data_dir, other)
         # Off the loop, so that a module may call `asyncio.run` as it is imported.
-        guard, graphs, index = await asyncio.to_thread(lambda: (Guard(project), Graphs(project), _index(project)))
+        guard, graphs, index = await asyncio.to_thread(lambda: (Authorizer(project), Graphs(project), _index(project)))
         custom = project.http.app and await asyncio.to_thread(load_object, project, project.http.app, "http.app")
-        core = Core(
+        server = ServerContext(
             settings=settings,
             project=project,
             graphs=graphs,
-            guard=guard,
+            authorizer=guard,
             db=backend.db,
             signals=signals,
             streams=backend.streams,
@@ -76,20 +76,20 @@ async def assemble(settings: ServerSettings, project: Project) -> AsyncIterator[
             serves=backend.serves,
             single_process=backend.single_process,
         )
-        signals.on_commit += [core.metrics.count, partial(mark_ending, core.streams)]
-        gateway = Gateway(core, Protocol(core, routes_of(project, custom or None)), custom or None)
+        signals.on_commit += [server.metrics.count, partial(mark_ending, server.streams)]
+        gateway = Gateway(server, Protocol(server, routes_of(project, custom or None)), custom or None)
         loopback.bind(gateway.inside)
         try:
             descriptions = {name: entry.description for name, entry in project.graphs.items()}
-            await core.db.write(assistants.register, descriptions, core.db.now())
+            await server.db.write(assistants.register, descriptions, server.db.now())
             if custom:
                 await stack.enter_async_context(lifespan(custom, gateway.state))
-            runner = Runner(core, backend.crash_reports) if settings.runner else None
-            await stack.enter_async_context(backend.running(core, runner))
+            runner = Runner(server, backend.crash_reports) if settings.runner else None
+            await stack.enter_async_context(backend.running(server, runner))
         except Unavailable as error:
             raise StartupError(str(error)) from error
-        stack.callback(asyncio.create_task(Timers(core).run()).cancel)
-        yield core, gateway
+        stack.callback(asyncio.create_task(Timers(server).run()).cancel)
+        yield server, gateway
 
 
 def _index(project: Project) -> "SemanticIndex | None":

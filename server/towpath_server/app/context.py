@@ -9,9 +9,9 @@ from langgraph.store.base import TTLConfig
 
 from towpath_common.url_policy import UrlPolicy
 from towpath_server.app.metrics import Metrics
-from towpath_server.auth.authorizer import Guard
+from towpath_server.auth.authorizer import Authorizer
 from towpath_server.db import Database
-from towpath_server.db.fenced import Access
+from towpath_server.db.fenced import FencedDatabase
 from towpath_server.events.signals import Signals
 from towpath_server.events.streams import Streams
 from towpath_server.project.config import Project
@@ -28,13 +28,13 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Core:
+class ServerContext:
     """Made once, by `assembly`."""
 
     settings: ServerSettings
     project: Project
     graphs: Graphs
-    guard: Guard
+    authorizer: Authorizer
     db: Database
     signals: Signals
     streams: Streams
@@ -56,12 +56,12 @@ class Core:
         ttl = self.project.checkpointer.ttl
         return None if ttl.default_ttl is None else Ttl(ttl.default_ttl, ttl.strategy)
 
-    def saver(self, access: Access | None = None) -> Saver:
+    def saver(self, access: FencedDatabase | None = None) -> Saver:
         """A checkpoint saver, by default with no fence."""
-        return Saver(access or Access(self.db, self.loop), self.serde.for_graphs())
+        return Saver(access or FencedDatabase(self.db, self.loop), self.serde.for_graphs())
 
-    def store(self, access: Access | None = None) -> Store:
+    def store(self, access: FencedDatabase | None = None) -> Store:
         """The store, by default with no fence."""
         ttl = self.project.store.ttl
         config = TTLConfig(refresh_on_read=ttl.refresh_on_read, default_ttl=ttl.default_ttl)
-        return Store(access or Access(self.db, self.loop), config, self.index)
+        return Store(access or FencedDatabase(self.db, self.loop), config, self.index)

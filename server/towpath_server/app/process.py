@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 
 import uvicorn
 
-from towpath_server.app.build import assemble
+from towpath_server.app.build import build_server
 from towpath_server.app.loop_monitor import monitor_loop
 from towpath_server.backends.embedded import data_dir
 from towpath_server.errors import StartupError
@@ -93,10 +93,10 @@ async def _serve(
     url = f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
     loop.set_task_factory(tasks := TrackedTasks())
 
-    async with assemble(settings, project) as (core, gateway):
+    async with build_server(settings, project) as (server, gateway):
 
         def stop() -> None:
-            core.closing = True
+            server.closing = True
             stopping.set()
 
         def ready() -> None:
@@ -104,7 +104,7 @@ async def _serve(
             gc.freeze()
             gc.set_threshold(20_000, 20, 20)
             gc.enable()
-            if core.single_process:
+            if server.single_process:
                 data_dir.publish_address(settings.data_dir, url)
             if on_ready:
                 on_ready(url)

@@ -26,7 +26,7 @@ _ACTIONS = {
 }
 
 
-class Guard:
+class Authorizer:
     """With no auth in the project, everyone may do everything."""
 
     def __init__(self, project: Project) -> None:

@@ -68,7 +68,7 @@ class Caller(NamedTuple):
 NOBODY = Caller()
 TRUSTED = Caller(trusted=True)
 
-acting: ContextVar[Caller] = ContextVar("towpath_acting")
+current_caller: ContextVar[Caller] = ContextVar("towpath_acting")
 """As whom a loopback client calls. Each run sets it. Where it is unset, `web.loopback` decides."""
 
 

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 
-from towpath_server.app.context import Core
+from towpath_server.app.context import ServerContext
 from towpath_server.backends.embedded import data_dir
 from towpath_server.backends.embedded.memory_streams import MemoryStreams
 from towpath_server.backends.embedded.slots import Slots
@@ -27,7 +27,7 @@ class Backend:
     streams: Streams
     lifecycle: Lifecycle
     crash_reports: CrashReports
-    running: Callable[[Core, Runner | None], contextlib.AbstractAsyncContextManager[None]]
+    running: Callable[[ServerContext, Runner | None], contextlib.AbstractAsyncContextManager[None]]
     """While it is open, lost runs are recovered, and the runner, if any, executes runs. Leaving hands them back."""
     serves: Callable[[str], bool]
     """Whether a live runner takes runs of a graph."""
@@ -50,17 +50,17 @@ async def _embedded(settings: ServerSettings, signals: Signals) -> AsyncIterator
     slots, reports = Slots(settings.concurrency), CrashReports(settings.data_dir / data_dir.CRASH_REPORTS)
 
     @contextlib.asynccontextmanager
-    async def running(core: Core, runner: Runner | None) -> AsyncIterator[None]:
+    async def running(server: ServerContext, runner: Runner | None) -> AsyncIterator[None]:
         if runner is None:
             yield
             return
-        await core.db.write(core.lifecycle.restart, reports.read(), core.db.now())
+        await server.db.write(server.lifecycle.restart, reports.read(), server.db.now())
         slots.start(runner.execute)
         try:
             yield
         finally:
             slots.stop()
-            await runner.hand_back_all()
+            await runner.release_all()
 
     lifecycle = Lifecycle(slots, settings.max_crashes, settings.stream_retention_seconds)
     streams = MemoryStreams(settings.stream_retention_seconds, settings.stream_buffer_bytes)

@@ -59,7 +59,7 @@ class Database(Protocol):
     async def read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """Run `work`, which changes nothing, on one snapshot."""
 
-    async def peek(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def read_small(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         """A `read` of a few rows by key, so short that a dialect may do it on the event loop or with no snapshot."""
 
     def now(self) -> float:
@@ -74,7 +74,7 @@ def marks(values: Sized) -> str:
     return ", ".join("?" * len(values))
 
 
-async def patiently(operation: Callable[..., Awaitable[T]], /, *args: Any) -> T:
+async def retry_until_available(operation: Callable[..., Awaitable[T]], /, *args: Any) -> T:
     """Repeat an idempotent database call until the database is back, so that finished work is not lost."""
     pause = 0.05
     while True:

@@ -5,11 +5,11 @@ from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
 from typing import Any
 
-from towpath_server.db import Database, T, Tx, patiently
+from towpath_server.db import Database, T, Tx, retry_until_available
 
 
 @dataclass(frozen=True)
-class Access:
+class FencedDatabase:
     """`fence` runs first in each write's transaction, and raises to refuse it.
 
     With a `run_id`, calls wait out a database outage, so that a step that has been done is not lost.
@@ -26,13 +26,15 @@ class Access:
                 self.fence(tx)
             return work(tx, *args)
 
-        return await (patiently(self.db.write, fenced) if self.run_id else self.db.write(fenced))
+        return await (retry_until_available(self.db.write, fenced) if self.run_id else self.db.write(fenced))
 
     async def read(self, work: Callable[..., T], *args: Any) -> T:
-        return await (patiently(self.db.read, work, *args) if self.run_id else self.db.read(work, *args))
+        return await (retry_until_available(self.db.read, work, *args) if self.run_id else self.db.read(work, *args))
 
-    async def peek(self, work: Callable[..., T], *args: Any) -> T:
-        return await (patiently(self.db.peek, work, *args) if self.run_id else self.db.peek(work, *args))
+    async def read_small(self, work: Callable[..., T], *args: Any) -> T:
+        return await (
+            retry_until_available(self.db.read_small, work, *args) if self.run_id else self.db.read_small(work, *args)
+        )
 
     def blocking(self, call: Coroutine[Any, Any, T]) -> T:
         """Serve a sync node, which runs on a thread of its own."""

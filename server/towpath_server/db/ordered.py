@@ -15,7 +15,7 @@ class Ordered:
     """A `Database` for one writer. What has piled up behind one commit shares the next."""
 
     def __init__(self, db: Database) -> None:
-        self.read, self.peek, self.now = db.read, db.peek, db.now
+        self.read, self.read_small, self.now = db.read, db.read_small, db.now
         self._db = db
         self._waiting: list[_Write] = []
         self._draining: asyncio.Task[None] | None = None

@@ -29,12 +29,12 @@ class Signals:
     def deliver(self, change: Change) -> None:
         """Pass on a change from any process."""
         if change.kind == "stop" or change.ends_run:
-            for bell in self._bells.get(change.run_id, ()):
-                bell.set()
+            for wakeup in self._bells.get(change.run_id, ()):
+                wakeup.set()
         for listener in self.on_change:
             listener(change)
 
-    def doubt(self) -> None:
+    def maybe_missed(self) -> None:
         """This process may have committed a change without announcing it."""
         for listener in self.on_doubt:
             listener()
@@ -45,18 +45,18 @@ class Signals:
         self.transitions.break_off()
         self.deliver(Change("timer"))
         for bells in self._bells.values():
-            for bell in bells:
-                bell.set()
+            for wakeup in bells:
+                wakeup.set()
 
     @contextlib.contextmanager
     def watch(self, run_id: str) -> Iterator[asyncio.Event]:
         """An event that is set when the run ends or is asked to stop."""
-        bell = asyncio.Event()
+        wakeup = asyncio.Event()
         bells = self._bells.setdefault(run_id, set())
-        bells.add(bell)
+        bells.add(wakeup)
         try:
-            yield bell
+            yield wakeup
         finally:
-            bells.discard(bell)
+            bells.discard(wakeup)
             if not bells:
                 del self._bells[run_id]

@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 
 from towpath_server.events.changes import Change
-from towpath_server.events.waiting import rung
+from towpath_server.events.waiting import wait_for_event
 
 KEPT = 20_000
 
@@ -34,15 +34,15 @@ class Transitions:
         if self._followed and change.kind in ("run", "thread", "store"):
             self._changes.append(change)
             self._count += 1
-            for bell, label in self._polls.items():
+            for wakeup, label in self._polls.items():
                 if _concerns(change, label):
-                    bell.set()
+                    wakeup.set()
 
     def break_off(self) -> None:
         """Make every cursor given so far report a gap."""
         self._epoch = secrets.token_hex(4)
-        for bell in self._polls:
-            bell.set()
+        for wakeup in self._polls:
+            wakeup.set()
 
     async def poll(self, cursor: str | None, seconds: float, label: str | None) -> dict[str, Any]:
         """The changes after `cursor`, waiting up to `seconds` for the first. Store puts only under `label`."""
@@ -51,14 +51,14 @@ class Transitions:
         page = self._page(cursor, label)
         if cursor is None:
             return page
-        bell = asyncio.Event()
-        self._polls[bell] = label
+        wakeup = asyncio.Event()
+        self._polls[wakeup] = label
         try:
             while not (page["items"] or page["gap"]) and (left := deadline - time.monotonic()) > 0:
-                await rung(bell, left)
+                await wait_for_event(wakeup, left)
                 page = self._page(page["cursor"], label)
         finally:
-            del self._polls[bell]
+            del self._polls[wakeup]
         return page
 
     def _page(self, cursor: str | None, label: str | None) -> dict[str, Any]:

@@ -3,12 +3,12 @@
 import asyncio
 
 
-async def rung(bell: asyncio.Event, seconds: float | None) -> bool:
+async def wait_for_event(wakeup: asyncio.Event, seconds: float | None) -> bool:
     """Wait until the event is set, clear it and say whether it came in time."""
     try:
         async with asyncio.timeout(seconds):
-            await bell.wait()
+            await wakeup.wait()
     except TimeoutError:
         return False
-    bell.clear()
+    wakeup.clear()
     return True

@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
 from towpath_server import errors
-from towpath_server.app.context import Core
+from towpath_server.app.context import ServerContext
 from towpath_server.auth.caller import NOBODY, Caller
 from towpath_server.encoding import dumps
 from towpath_server.http.fencing import fenced
@@ -40,8 +40,8 @@ _STATUSES: dict[type[Exception], int] = {
 class Protocol:
     """Serves a request whose scope holds a `MATCH`."""
 
-    def __init__(self, core: Core, routes: Iterable[Route]) -> None:
-        self._core = core
+    def __init__(self, server: ServerContext, routes: Iterable[Route]) -> None:
+        self._server = server
         self._open = 0
         self._routes: dict[tuple[str, int], list[Route]] = {}
         for route in sorted(routes, key=lambda route: route.path.count("{")):
@@ -66,7 +66,7 @@ class Protocol:
         try:
             try:
                 reply = await self._answer(
-                    route, scope, receive, crowded=holds and self._open > self._core.settings.max_streams
+                    route, scope, receive, crowded=holds and self._open > self._server.settings.max_streams
                 )
             except ClientDisconnect:
                 return
@@ -88,11 +88,11 @@ class Protocol:
         await send({"type": "http.response.start", "status": reply.status, "headers": headers})
         if isinstance(reply.body, bytes):
             await send({"type": "http.response.body", "body": reply.body})
-        elif not await _stream(reply.body, receive, send) and reply.on_disconnect and not self._core.closing:
+        elif not await _stream(reply.body, receive, send) and reply.on_disconnect and not self._server.closing:
             await reply.on_disconnect()
 
     async def _answer(self, route: Route, scope: Scope, receive: Receive, *, crowded: bool) -> Reply:
-        core, settings = self._core, self._core.settings
+        server, settings = self._server, self._server.settings
         caller: Caller | None = scope.get(CALLER)
         limit = settings.max_body_bytes if caller is None else None
         content: bytes | None = None
@@ -108,11 +108,11 @@ class Protocol:
         if route.public:
             caller = caller or NOBODY
         else:
-            caller = caller or await core.guard.identify(Request(scope, replay))
-            core.guard.admit(caller)
+            caller = caller or await server.authorizer.identify(Request(scope, replay))
+            server.authorizer.admit(caller)
         if crowded:
             raise errors.TooMany(f"{settings.max_streams} streams and waits are open already (TOWPATH_MAX_STREAMS).")
-        call, shaped = Call(fenced(core, caller, scope), caller, scope, parse_path(scope["path_params"])), {}
+        call, shaped = Call(fenced(server, caller, scope), caller, scope, parse_path(scope["path_params"])), {}
         if route.query:
             shaped["query"] = parse_query(scope, route.query)
         if route.body:

@@ -7,7 +7,7 @@ from typing import Concatenate
 from orjson import loads
 from starlette.types import Scope
 
-from towpath_server.app.context import Core
+from towpath_server.app.context import ServerContext
 from towpath_server.auth.caller import Caller
 from towpath_server.db import Database, P, T, Tx
 from towpath_server.errors import Unavailable
@@ -17,7 +17,7 @@ class _Fenced:
     """A `Database` that checks the claim in each write's own transaction."""
 
     def __init__(self, db: Database, fence: str) -> None:
-        self.read, self.peek, self.ordered, self.now = db.read, db.peek, db.ordered, db.now
+        self.read, self.read_small, self.ordered, self.now = db.read, db.read_small, db.ordered, db.now
         self._db = db
         self._thread_id, _, self._holder = fence.partition("/")
 
@@ -31,10 +31,10 @@ class _Fenced:
         return await self._db.write(checked)
 
 
-def fenced(core: Core, caller: Caller, scope: Scope) -> Core:
+def fenced(server: ServerContext, caller: Caller, scope: Scope) -> ServerContext:
     """The core as this request may use it."""
     if caller.trusted:
         for name, value in scope["headers"]:
             if name == b"towpath-fence":
-                return dataclasses.replace(core, db=_Fenced(core.db, value.decode("latin-1")))
-    return core
+                return dataclasses.replace(server, db=_Fenced(server.db, value.decode("latin-1")))
+    return server

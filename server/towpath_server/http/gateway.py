@@ -14,8 +14,8 @@ from starlette.requests import Request
 from starlette.routing import compile_path
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from towpath_server.app.context import Core
-from towpath_server.auth.caller import TRUSTED, acting
+from towpath_server.app.context import ServerContext
+from towpath_server.auth.caller import TRUSTED, current_caller
 from towpath_server.db.reserve import deleting
 from towpath_server.errors import Forbidden
 from towpath_server.http.app import CALLER, MATCH, Protocol, refusal
@@ -29,8 +29,8 @@ _DEPRECATED = "threads.stream() is not supported. Use runs.stream(), runs.join_s
 class Gateway:
     """The ASGI app that the server listens with. `inside` is the same, for the loopback client."""
 
-    def __init__(self, core: Core, protocol: Protocol, custom: Any | None) -> None:
-        self._core = core
+    def __init__(self, server: ServerContext, protocol: Protocol, custom: Any | None) -> None:
+        self._server = server
         self._protocol = protocol
         self._custom = custom
         self._own = _routes_of(custom)
@@ -40,23 +40,23 @@ class Gateway:
         for middleware, args, kwargs in reversed(getattr(custom, "user_middleware", ())):
             self._wrapped = middleware(self._wrapped, *args, **kwargs)
         self._outside: ASGIApp = self.inside
-        if cors := core.project.http.cors:
+        if cors := server.project.http.cors:
             self._outside = CORSMiddleware(
                 self.inside, **{name: getattr(cors, name) for name in type(cors).model_fields}
             )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
-            if self._core.settings.local_only and (header := self._foreign_header(scope)):
+            if self._server.settings.local_only and (header := self._foreign_header(scope)):
                 await self._refuse(
                     Forbidden(f"This server is local: it refuses a foreign {header} header."), scope, receive, send
                 )
-            elif self._core.settings.runner_only and scope["path"] not in _OF_A_RUNNER:
+            elif self._server.settings.runner_only and scope["path"] not in _OF_A_RUNNER:
                 await self._refuse(Forbidden("This is a runner. Call an API replica."), scope, receive, send)
             else:
                 await self._outside(scope, receive, send)
         except asyncio.CancelledError:
-            if not self._core.closing:
+            if not self._server.closing:
                 raise
 
     async def inside(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -89,16 +89,16 @@ class Gateway:
         return any(method in methods and pattern.match(path) for methods, pattern in self._own.get(_top(path), ()))
 
     async def _to_custom_app(self, app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
-        if self._core.project.http.enable_custom_route_auth:
+        if self._server.project.http.enable_custom_route_auth:
             try:
-                caller = scope.get(CALLER) or await self._core.guard.identify(Request({**scope, "type": "http"}))
-                self._core.guard.admit(caller)
+                caller = scope.get(CALLER) or await self._server.authorizer.identify(Request({**scope, "type": "http"}))
+                self._server.authorizer.admit(caller)
             except Exception as error:
                 await self._refuse(error, scope, receive, send)
                 return
             if caller.user:
                 scope["user"], scope["auth"] = caller.user, AuthCredentials(caller.user.permissions)
-        acting.set(TRUSTED)
+        current_caller.set(TRUSTED)
         await app(scope, receive, send)
 
     async def _refuse(self, error: Exception, scope: Scope, receive: Receive, send: Send) -> None:
@@ -113,7 +113,7 @@ class Gateway:
         host, origin = headers.get("host", ""), headers.get("origin")
         if not _is_local(host):
             return "Host"
-        cors = self._core.project.http.cors
+        cors = self._server.project.http.cors
         if origin is None or origin in (f"http://{host}", f"https://{host}") or (cors and origin in cors.allow_origins):
             return None
         return "Origin"

@@ -8,7 +8,7 @@ from typing import Any
 
 from starlette.types import ASGIApp, Message
 
-from towpath_server.auth.caller import TRUSTED, acting
+from towpath_server.auth.caller import TRUSTED, current_caller
 from towpath_server.errors import StartupError
 
 logger = logging.getLogger(__name__)
@@ -22,7 +22,7 @@ async def lifespan(app: ASGIApp, state: dict[str, Any]) -> AsyncIterator[None]:
     outbox: asyncio.Queue[Message] = asyncio.Queue()
 
     async def live() -> None:
-        acting.set(TRUSTED)
+        current_caller.set(TRUSTED)
         try:
             await app({"type": "lifespan", "asgi": {"version": "3.0"}, "state": state}, inbox.get, outbox.put)
         except Exception as error:

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 import httpx
 from starlette.types import ASGIApp, Message
 
-from towpath_server.auth.caller import NOBODY, TRUSTED, Caller, acting
+from towpath_server.auth.caller import NOBODY, TRUSTED, Caller, current_caller
 from towpath_server.db.reserve import deleting
 from towpath_server.http.app import CALLER
 
@@ -69,14 +69,14 @@ class Loopback(httpx.AsyncBaseTransport):
         app, loop = self._bound
         body = await request.aread()
         if asyncio.get_running_loop() is loop:
-            return await self._call(app, request, body, acting.get(TRUSTED))
+            return await self._call(app, request, body, current_caller.get(TRUSTED))
 
         async def whole(caller: Caller) -> httpx.Response:
             response = await self._call(app, request, body, caller)
             return httpx.Response(response.status_code, headers=response.headers, content=await response.aread())
 
         # A thread with a loop of its own. If it has lost its context it may be a run's, so it is not trusted.
-        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(whole(acting.get(NOBODY)), loop))
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(whole(current_caller.get(NOBODY)), loop))
 
     async def _call(self, app: ASGIApp, request: httpx.Request, body: bytes, caller: Caller) -> httpx.Response:
         url, exchange = request.url, _Exchange(body)

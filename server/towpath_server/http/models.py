@@ -46,18 +46,18 @@ IfExists = Literal["raise", "do_nothing"]
 SortOrder = Literal["asc", "desc"]
 
 
-class Shape(BaseModel):
+class RequestModel(BaseModel):
     """A key that is not known is refused by name, never ignored. Null is the same as absent."""
 
     model_config = ConfigDict(extra="forbid", defer_build=True)
 
 
-class Page(Shape):
+class Page(RequestModel):
     limit: Limit = 10
     offset: Offset = 0
 
 
-class Checkpoint(Shape):
+class Checkpoint(RequestModel):
     """Names a checkpoint. The thread is always the one in the path."""
 
     thread_id: Text | None = None
@@ -69,7 +69,7 @@ class Checkpoint(Shape):
         return {name: value for name, value in self if value and name != "thread_id"}
 
 
-class Config(Shape):
+class Config(RequestModel):
     """The part of LangChain's `RunnableConfig` that JSON can carry."""
 
     configurable: Json | None = None

@@ -10,7 +10,7 @@ from uuid import UUID
 from starlette.datastructures import Headers
 from starlette.types import Scope
 
-from towpath_server.app.context import Core
+from towpath_server.app.context import ServerContext
 from towpath_server.auth.caller import Caller
 from towpath_server.encoding import Json, dumps
 from towpath_server.storage.filters import Filter
@@ -24,7 +24,7 @@ EVENTS = "text/event-stream"
 class Call:
     """One request. `path` holds its path parameters, with ids checked."""
 
-    core: Core
+    server: ServerContext
     caller: Caller
     scope: Scope
     path: dict[str, str]
@@ -34,7 +34,7 @@ class Call:
 
     async def allow(self, resource: str, action: str, value: Json) -> Filter:
         """Ask the project's auth handler, which may change `value`."""
-        return await self.core.guard.allow(self.caller, resource, action, value)
+        return await self.server.authorizer.allow(self.caller, resource, action, value)
 
     async def allow_thread(self, action: str, **more: Any) -> Filter:
         """`allow`, for the thread in the path."""

@@ -5,11 +5,11 @@ import logging
 import math
 from datetime import datetime
 
-from towpath_server.app.context import Core
+from towpath_server.app.context import ServerContext
 from towpath_server.db import Tx
 from towpath_server.encoding import stamp
 from towpath_server.events.changes import Change
-from towpath_server.events.waiting import rung
+from towpath_server.events.waiting import wait_for_event
 from towpath_server.maintenance import crons, webhooks
 from towpath_server.storage import checkpoint_history, items, threads
 
@@ -25,12 +25,12 @@ _DELIVERIES = 32
 class Timers:
     """Any number of processes may run this: each piece of work is taken in a transaction."""
 
-    def __init__(self, core: Core) -> None:
-        self._core = core
+    def __init__(self, server: ServerContext) -> None:
+        self._server = server
         self._bell = asyncio.Event()
         self._wake_at = math.inf
         self._deliveries: set[asyncio.Task[None]] = set()
-        core.signals.on_change.append(self._notice)
+        server.signals.on_change.append(self._notice)
 
     async def run(self) -> None:
         """Work until cancelled."""
@@ -38,13 +38,13 @@ class Timers:
             while True:
                 self._wake_at = math.inf
                 try:
-                    due = await self._work(self._core.db.now())
+                    due = await self._work(self._server.db.now())
                 except Exception as error:
                     logger.warning("Timed work failed and will be tried again: %r", error)
-                    due = self._core.db.now() + 2
-                self._wake_at = min(self._wake_at, due, self._core.db.now() + LONGEST_SLEEP)
+                    due = self._server.db.now() + 2
+                self._wake_at = min(self._wake_at, due, self._server.db.now() + LONGEST_SLEEP)
                 await asyncio.sleep(SHORTEST_SLEEP)
-                while (left := self._wake_at - self._core.db.now()) > 0 and await rung(self._bell, left):
+                while (left := self._wake_at - self._server.db.now()) > 0 and await wait_for_event(self._bell, left):
                     pass
         finally:
             for delivery in self._deliveries:
@@ -57,12 +57,12 @@ class Timers:
 
     async def _work(self, now: float) -> float:
         """Do what is due, and say when the next thing is."""
-        core, db = self._core, self._core.db
-        due = await db.peek(_next_times)
+        server, db = self._server, self._server.db
+        due = await db.read_small(_next_times)
         if due["crons"] <= now:
             sql = "SELECT cron_id FROM crons WHERE next_run_date <= ? ORDER BY next_run_date LIMIT ?"
             for row in await db.read(lambda tx: tx.all(sql, stamp(now), _BATCH)):
-                await db.write(crons.fire, core.lifecycle, row["cron_id"], core.default_ttl, now)
+                await db.write(crons.fire, server.lifecycle, row["cron_id"], server.default_ttl, now)
         if due["threads"] <= now:
             rows = await db.read(
                 lambda tx: tx.all("SELECT thread_id FROM threads WHERE expires_at <= ? LIMIT ?", now, _BATCH)
@@ -72,7 +72,7 @@ class Timers:
             await db.write(items.expire, now, 10 * _BATCH)
         if due["webhooks"] <= now and (room := _DELIVERIES - len(self._deliveries)):
             for hook in await db.write(webhooks.take_due, now, room):
-                delivery = asyncio.create_task(webhooks.deliver(db, core.url_policy, hook))
+                delivery = asyncio.create_task(webhooks.deliver(db, server.url_policy, hook))
                 self._deliveries.add(delivery)
                 delivery.add_done_callback(self._deliveries.discard)
         return min(due.values())
@@ -84,9 +84,9 @@ class Timers:
         if thread["status"] == "busy":
             tx.run("UPDATE threads SET expires_at = ? WHERE thread_id = ?", now + LONGEST_SLEEP, thread_id)
         elif thread["ttl_strategy"] == "delete":
-            self._core.lifecycle.delete_thread(tx, thread)
+            self._server.lifecycle.delete_thread(tx, thread)
         else:
-            checkpoint_history.keep_latest(tx, thread_id, self._core.serde.channels_of)
+            checkpoint_history.keep_latest(tx, thread_id, self._server.serde.channels_of)
             tx.run("UPDATE threads SET expires_at = NULL WHERE thread_id = ?", thread_id)
 
 

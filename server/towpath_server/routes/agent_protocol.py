@@ -38,7 +38,7 @@ class UnboundRun(RunOptions):
         return self
 
     def addressed(self, call: Call) -> RunOptions:
-        name = self.assistant_id or self.agent_id or next(iter(call.core.project.graphs))
+        name = self.assistant_id or self.agent_id or next(iter(call.server.project.graphs))
         return self.model_copy(update={"assistant_id": name})
 
 
@@ -64,10 +64,10 @@ async def create(call: Call, body: UnboundRun) -> Reply:
 async def wait(call: Call, body: UnboundRun) -> Reply:
     """Start a run and answer with its output; for an `agent_id`, with the run and its values."""
     run = await submit(call, body.addressed(call), body.thread_id)
-    on_disconnect = canceller(call.core, run["run_id"]) if body.on_disconnect == "cancel" else None
+    on_disconnect = canceller(call.server, run["run_id"]) if body.on_disconnect == "cancel" else None
     if body.assistant_id:
-        return Reply(result(call.core, run), headers=address(run, "join"), on_disconnect=on_disconnect)
-    return Reply(result(call.core, run, partial(_report, run=run)), headers=address(run), on_disconnect=on_disconnect)
+        return Reply(result(call.server, run), headers=address(run, "join"), on_disconnect=on_disconnect)
+    return Reply(result(call.server, run, partial(_report, run=run)), headers=address(run), on_disconnect=on_disconnect)
 
 
 @run_routes.add("POST", "/runs/stream", holds=True)
@@ -90,7 +90,7 @@ async def search(call: Call, body: RunSearch) -> list[Json]:
     equal = {
         k: v for k, v in (("status", body.status), ("thread_id", body.thread_id), ("assistant_id", assistant_id)) if v
     }
-    rows = await call.core.db.read(runs.search, equal, body.metadata, allowed, body.limit, body.offset)
+    rows = await call.server.db.read(runs.search, equal, body.metadata, allowed, body.limit, body.offset)
     return [_with_agent(runs.view(row)) for row in rows]
 
 
@@ -104,7 +104,7 @@ async def get(call: Call) -> Json:
 async def wait_for(call: Call) -> Reply:
     """Wait for a run to end, and answer with the run and its values."""
     run = await find(call)
-    return Reply(result(call.core, run, partial(_report, run=run)), headers=address(run))
+    return Reply(result(call.server, run, partial(_report, run=run)), headers=address(run))
 
 
 @run_routes.add("GET", "/runs/{run_id}/join", holds=True)

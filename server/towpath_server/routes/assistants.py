@@ -11,7 +11,7 @@ from pydantic import Field
 from towpath_server.db import Tx
 from towpath_server.encoding import Json, new_id
 from towpath_server.errors import NotFound
-from towpath_server.http.models import Config, Id, IfExists, Page, Settings, Shape, SortOrder, Text, canonical_id
+from towpath_server.http.models import Config, Id, IfExists, Page, RequestModel, Settings, SortOrder, Text, canonical_id
 from towpath_server.http.router import Call, Reply, Routes, no_content
 from towpath_server.project.graph_schemas import describe_graph
 from towpath_server.project.graphs import Graph
@@ -24,7 +24,7 @@ routes = Routes("assistants")
 SortBy = Literal["assistant_id", "graph_id", "name", "created_at", "updated_at"]
 
 
-class AssistantChanges(Shape):
+class AssistantChanges(RequestModel):
     graph_id: Text | None = None
     config: Config | None = None
     context: Settings | None = None
@@ -43,7 +43,7 @@ class NewAssistant(AssistantChanges):
     if_exists: IfExists = "raise"
 
 
-class AssistantFilter(Shape):
+class AssistantFilter(RequestModel):
     metadata: Json = Field(default_factory=dict)
     graph_id: Text | None = None
     name: Text | None = None
@@ -59,36 +59,36 @@ class VersionSearch(Page):
     metadata: Json = Field(default_factory=dict)
 
 
-class Version(Shape):
+class Version(RequestModel):
     version: int = Field(ge=0, lt=2**31)
 
 
-class Deletion(Shape):
+class Deletion(RequestModel):
     delete_threads: bool = False
 
 
-class Drawing(Shape):
+class Drawing(RequestModel):
     xray: Annotated[int | bool, Field(union_mode="left_to_right")] = False
 
 
-class Nesting(Shape):
+class Nesting(RequestModel):
     recurse: bool = False
 
 
 def identify(call: Call, name: str) -> str:
     """An assistant's id, from that or from the name of a graph."""
-    if name in call.core.graphs:
+    if name in call.server.graphs:
         return assistants.default_id(name)
     try:
         return canonical_id(name)
     except ValueError:
-        raise NotFound(f"Graph (one of {', '.join(call.core.project.graphs)}) or assistant", name) from None
+        raise NotFound(f"Graph (one of {', '.join(call.server.project.graphs)}) or assistant", name) from None
 
 
 async def runnable(call: Call, name: str) -> Json:
     """The assistant for a run or a cron. A graph's own is open to whoever may create the run."""
     assistant_id = identify(call, name)
-    assistant = await call.core.db.peek(assistants.get, assistant_id, None)
+    assistant = await call.server.db.read_small(assistants.get, assistant_id, None)
     if assistant_id != assistants.default_id(assistant["graph_id"]):
         assistant = await _read(call, assistant_id)
     _require_graph(call, assistant["graph_id"])
@@ -100,8 +100,8 @@ async def matching(call: Call, wanted: AssistantFilter) -> list[Json]:
     page = wanted if isinstance(wanted, Page) else Page()
     value = {"graph_id": wanted.graph_id, "metadata": wanted.metadata, "limit": page.limit, "offset": page.offset}
     allowed = await call.allow("assistants", "search", value)
-    found = await call.core.db.read(assistants.search, wanted.graph_id, wanted.name, wanted.metadata, allowed)
-    return [assistant for assistant in found if assistant["graph_id"] in call.core.graphs]
+    found = await call.server.db.read(assistants.search, wanted.graph_id, wanted.name, wanted.metadata, allowed)
+    return [assistant for assistant in found if assistant["graph_id"] in call.server.graphs]
 
 
 @routes.add("POST", "/assistants")
@@ -113,8 +113,8 @@ async def create(call: Call, body: NewAssistant) -> Json:
     allowed = await call.allow("assistants", "create", value)
     _require_graph(call, body.graph_id)
     fields = {name: value[name] for name in AssistantChanges.model_fields} | {"assistant_id": assistant_id}
-    return await call.core.db.write(
-        assistants.create, fields, allowed, reuse=body.if_exists != "raise", now=call.core.db.now()
+    return await call.server.db.write(
+        assistants.create, fields, allowed, reuse=body.if_exists != "raise", now=call.server.db.now()
     )
 
 
@@ -144,16 +144,16 @@ async def update(call: Call, body: AssistantChanges) -> Json:
     if body.graph_id is not None:
         _require_graph(call, body.graph_id)
     changes = {name: value[name] for name in AssistantChanges.model_fields if name in value}
-    return await call.core.db.write(assistants.update, assistant_id, changes, allowed, call.core.db.now())
+    return await call.server.db.write(assistants.update, assistant_id, changes, allowed, call.server.db.now())
 
 
 @routes.add("DELETE", "/assistants/{assistant_id}")
 async def delete(call: Call, query: Deletion) -> Reply:
     """Delete an assistant, and if asked the threads that it last ran on."""
     assistant_id, allowed = await _allow(call, "delete", {})
-    db, doomed = call.core.db, {}
+    db, doomed = call.server.db, {}
     if query.delete_threads:
-        await db.peek(assistants.get, assistant_id, allowed)
+        await db.read_small(assistants.get, assistant_id, allowed)
         value: Json = {"metadata": {"assistant_id": assistant_id}}
         wanted = thread_search.Query(await call.allow("threads", "search", value), {"assistant_id": assistant_id})
         for row in await db.read(thread_search.search, wanted, 2**31, 0):
@@ -162,7 +162,7 @@ async def delete(call: Call, query: Deletion) -> Reply:
     def remove(tx: Tx) -> None:
         for thread_id in sorted(doomed):
             with contextlib.suppress(NotFound):
-                call.core.lifecycle.delete_thread(tx, threads.require(tx, thread_id, doomed[thread_id], lock=True))
+                call.server.lifecycle.delete_thread(tx, threads.require(tx, thread_id, doomed[thread_id], lock=True))
         assistants.delete(tx, assistant_id, allowed)
 
     await db.write(remove)
@@ -173,7 +173,7 @@ async def delete(call: Call, query: Deletion) -> Reply:
 async def versions(call: Call, body: VersionSearch) -> list[Json]:
     """List an assistant's versions, newest first."""
     assistant_id, allowed = await _allow(call, "read", {"metadata": {}})
-    found = await call.core.db.read(assistants.versions, assistant_id, body.metadata, allowed)
+    found = await call.server.db.read(assistants.versions, assistant_id, body.metadata, allowed)
     return found[body.offset : body.offset + body.limit]
 
 
@@ -181,7 +181,7 @@ async def versions(call: Call, body: VersionSearch) -> list[Json]:
 async def set_latest(call: Call, body: Version) -> Json:
     """Make a version the current one."""
     assistant_id, allowed = await _allow(call, "update", {"version": body.version, "metadata": {}})
-    return await call.core.db.write(assistants.set_latest, assistant_id, body.version, allowed, call.core.db.now())
+    return await call.server.db.write(assistants.set_latest, assistant_id, body.version, allowed, call.server.db.now())
 
 
 @routes.add("GET", "/assistants/{assistant_id}/graph")
@@ -212,7 +212,7 @@ async def subgraphs(call: Call, query: Nesting) -> Json:
 
 
 def _require_graph(call: Call, graph_id: str) -> None:
-    if graph_id not in call.core.graphs:
+    if graph_id not in call.server.graphs:
         raise NotFound("Graph", graph_id)
 
 
@@ -224,7 +224,7 @@ async def _allow(call: Call, action: str, value: Json) -> tuple[str, Filter]:
 
 async def _read(call: Call, assistant_id: str) -> Json:
     allowed = await call.allow("assistants", "read", {"assistant_id": UUID(assistant_id), "metadata": {}})
-    return await call.core.db.peek(assistants.get, assistant_id, allowed)
+    return await call.server.db.read_small(assistants.get, assistant_id, allowed)
 
 
 @contextlib.asynccontextmanager
@@ -232,5 +232,5 @@ async def _graph(call: Call) -> AsyncIterator[tuple[str, Graph]]:
     assistant = await get(call)
     configurable = assistant["config"].get("configurable", {}) | assistant["context"]
     config = assistant["config"] | {"configurable": configurable | {"assistant_id": assistant["assistant_id"]}}
-    async with open_graph(call.core, assistant["graph_id"], config, call.caller, "assistants.read") as graph:
+    async with open_graph(call.server, assistant["graph_id"], config, call.caller, "assistants.read") as graph:
         yield assistant["graph_id"], graph

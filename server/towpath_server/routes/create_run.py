@@ -24,21 +24,21 @@ _LONGEST_KEY = 255
 def check_webhook(call: Call, url: str | None) -> None:
     """Refuse a webhook that could never be delivered."""
     if url is not None:
-        if call.core.project.http.disable_webhooks:
+        if call.server.project.http.disable_webhooks:
             raise Invalid("webhook: turned off by http.disable_webhooks")
         try:
-            call.core.url_policy.check(parse_url(url))
+            call.server.url_policy.check(parse_url(url))
         except UrlRefused as error:
             raise Invalid(f"webhook: {error}") from error
 
 
 async def prepare(call: Call, options: RunOptions, thread_id: str | None) -> NewRun:
     """Check a run with the project's auth, which may add to its metadata and its kwargs."""
-    core = call.core
+    server = call.server
     if "thread_id" in call.path:
         options.on_completion = None  # In the SDK's dialect it concerns only the thread made for a stateless run.
     assistant = await assistants.runnable(call, options.assistant_id)
-    new = new_run(options, new_id(), thread_id, assistant, owner=call.caller.stored, ttl=core.default_ttl)
+    new = new_run(options, new_id(), thread_id, assistant, owner=call.caller.stored, ttl=server.default_ttl)
     if forwarded := _forwarded_headers(call):
         new.kwargs["headers"] = forwarded
     value: Json = {
@@ -60,11 +60,11 @@ async def prepare(call: Call, options: RunOptions, thread_id: str | None) -> New
     new_thread = None
     if thread_id is None:
         new_thread, _ = await allow_creating(call, new.thread_id, dict(value["metadata"]))
-    elif options.if_not_exists == "create" and not await core.db.peek(threads.find, thread_id):
+    elif options.if_not_exists == "create" and not await server.db.read_small(threads.find, thread_id):
         new_thread, _ = await allow_creating(call, thread_id, dict(value["metadata"]), "do_nothing")
     if start := new.kwargs["checkpoint"]:
         if new_thread is None:
-            await core.db.peek(threads.require, new.thread_id, allowed)
+            await server.db.read_small(threads.require, new.thread_id, allowed)
         await require_checkpoint(call, new.thread_id, start)
     return dataclasses.replace(new, metadata=value["metadata"], allowed=allowed, new_thread=new_thread)
 
@@ -76,12 +76,12 @@ async def submit(call: Call, options: RunOptions, thread_id: str | None) -> Json
         if thread_id is None or not 0 < len(key) <= _LONGEST_KEY:
             raise Invalid(f"Idempotency-Key: needs a thread, and 1 to {_LONGEST_KEY} characters")
         new = dataclasses.replace(new, idempotency_key=key)
-    return await call.core.db.write(call.core.lifecycle.submit, new, call.core.db.now())
+    return await call.server.db.write(call.server.lifecycle.submit, new, call.server.db.now())
 
 
 def _forwarded_headers(call: Call) -> Json:
     """The request headers that `http.configurable_headers` passes to the graph."""
-    if (patterns := call.core.project.http.configurable_headers) is None:
+    if (patterns := call.server.project.http.configurable_headers) is None:
         return {}
 
     def among(name: str, some: list[str]) -> bool:

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 from towpath_server.db import Tx
 from towpath_server.encoding import Json, new_id, stamp
 from towpath_server.errors import Invalid
-from towpath_server.http.models import Id, Page, Shape, SortOrder, Text
+from towpath_server.http.models import Id, Page, RequestModel, SortOrder, Text
 from towpath_server.http.router import Call, Reply, Routes, no_content
 from towpath_server.maintenance import crons
 from towpath_server.routes import assistants
@@ -53,7 +53,7 @@ class NewCron(CronChanges):
     schedule: Text
 
 
-class CronFilter(Shape):
+class CronFilter(RequestModel):
     assistant_id: Text | None = None
     thread_id: Id | None = None
     metadata: Json = Field(default_factory=dict)
@@ -99,7 +99,7 @@ async def create(call: Call, body: NewCron) -> Json:
         payload = value["payload"] | {"assistant_id": assistant_id, "schedule": body.schedule}
         return crons.view(crons.save(tx, cron | _for_thread(body.columns(), thread_id) | {"payload": payload}, now))
 
-    return await call.core.db.write(store, call.core.db.now())
+    return await call.server.db.write(store, call.server.db.now())
 
 
 @routes.add("POST", "/runs/crons/search")
@@ -107,7 +107,7 @@ async def search(call: Call, body: CronSearch) -> Reply:
     """Search crons."""
     found = await _matching(call, body, {} if body.enabled is None else {"enabled": int(body.enabled)})
     if "now" in (body.select or ()):
-        found = [cron | {"now": stamp(call.core.db.now())} for cron in found]
+        found = [cron | {"now": stamp(call.server.db.now())} for cron in found]
     return sorted_page(found, body, body.sort_by, body.sort_order, body.select)
 
 
@@ -121,7 +121,7 @@ async def count(call: Call, body: CronFilter) -> int:
 async def get(call: Call) -> Json:
     """Get a cron."""
     allowed = await call.allow("crons", "read", {"cron_id": UUID(call.path["cron_id"])})
-    return crons.view(await call.core.db.peek(crons.get, call.path["cron_id"], allowed))
+    return crons.view(await call.server.db.read_small(crons.get, call.path["cron_id"], allowed))
 
 
 @routes.add("PATCH", "/runs/crons/{cron_id}")
@@ -146,14 +146,14 @@ async def update(call: Call, body: CronChanges) -> Json:
         cron["payload"] |= value["payload"] | {"schedule": cron["schedule"], "metadata": cron["metadata"]}
         return crons.view(crons.save(tx, cron, now))
 
-    return await call.core.db.write(change, call.core.db.now())
+    return await call.server.db.write(change, call.server.db.now())
 
 
 @routes.add("DELETE", "/runs/crons/{cron_id}")
 async def delete(call: Call) -> Reply:
     """Delete a cron."""
     allowed = await call.allow("crons", "delete", {"cron_id": UUID(call.path["cron_id"])})
-    await call.core.db.write(crons.delete, call.path["cron_id"], allowed)
+    await call.server.db.write(crons.delete, call.path["cron_id"], allowed)
     return no_content()
 
 
@@ -170,4 +170,6 @@ async def _matching(call: Call, wanted: CronFilter, equal: Json) -> list[Json]:
     }
     value = {name: UUID(each) if each else None for name, each in ids.items()}
     allowed = await call.allow("crons", "search", {**value, "metadata": wanted.metadata})
-    return await call.core.db.read(crons.search, equal | {k: v for k, v in ids.items() if v}, wanted.metadata, allowed)
+    return await call.server.db.read(
+        crons.search, equal | {k: v for k, v in ids.items() if v}, wanted.metadata, allowed
+    )

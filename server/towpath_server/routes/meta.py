@@ -14,7 +14,7 @@ from towpath_server.errors import Forbidden, Unavailable
 from towpath_server.http import openapi
 from towpath_server.http.app import OPEN_STREAMS
 from towpath_server.http.docs_page import HEADERS, render_docs
-from towpath_server.http.models import Shape, Text
+from towpath_server.http.models import RequestModel, Text
 from towpath_server.http.router import Call, Last, Reply, Route, Routes
 from towpath_server.storage import runs
 
@@ -23,7 +23,7 @@ _READY_SECONDS = 3
 _version = cache(version)
 
 
-class Poll(Shape):
+class Poll(RequestModel):
     cursor: Text | None = None
     wait: float = Field(default=0, ge=0, le=3600)
     namespace: Text | None = None
@@ -40,7 +40,7 @@ async def ready(call: Call) -> Json:
     """Whether the database takes a transaction."""
     try:
         async with asyncio.timeout(_READY_SECONDS):
-            await call.core.db.write(lambda tx: tx.run("UPDATE migrations SET version = 1 WHERE version = 1"))
+            await call.server.db.write(lambda tx: tx.run("UPDATE migrations SET version = 1 WHERE version = 1"))
     except TimeoutError:
         raise Unavailable(f"The database did not answer in {_READY_SECONDS} seconds.") from None
     return {"ok": True}
@@ -56,9 +56,9 @@ async def info(call: Call) -> Json:
         "host": {"kind": "self-hosted", "name": "towpath"},
         "extensions": {
             "transitions": "/transitions",
-            "single_process": call.core.single_process,
+            "single_process": call.server.single_process,
             "idempotent_runs": True,
-            "runner_only": call.core.settings.runner_only,
+            "runner_only": call.server.settings.runner_only,
         },
     }
 
@@ -66,8 +66,8 @@ async def info(call: Call) -> Json:
 @routes.add("GET", "/metrics", public=True)
 async def metrics(call: Call) -> Reply:
     """Prometheus metrics of runs and the queue."""
-    readings = await call.core.db.read(runs.backlog, call.core.db.now()) | {"streams": call.scope[OPEN_STREAMS]}
-    return Reply(call.core.metrics.render(readings), media_type=CONTENT_TYPE_LATEST)
+    readings = await call.server.db.read(runs.backlog, call.server.db.now()) | {"streams": call.scope[OPEN_STREAMS]}
+    return Reply(call.server.metrics.render(readings), media_type=CONTENT_TYPE_LATEST)
 
 
 @routes.add("GET", "/transitions")
@@ -75,7 +75,7 @@ async def transitions(call: Call, query: Poll) -> Reply:
     """Long-poll for changes. Only the project's own app may, through its loopback client."""
     if not call.caller.trusted:
         raise Forbidden("Only the project's own app may read transitions.")
-    if not (feed := call.core.signals.transitions).whole:
+    if not (feed := call.server.signals.transitions).whole:
         raise Unavailable("Some process of the cluster cannot be heard through Redis.")
 
     async def page() -> AsyncGenerator[bytes, None]:

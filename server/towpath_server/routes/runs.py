@@ -8,13 +8,13 @@ from uuid import UUID
 
 from pydantic import Field, model_validator
 
-from towpath_server.app.context import Core
+from towpath_server.app.context import ServerContext
 from towpath_server.db import Row, Tx
 from towpath_server.encoding import Json
 from towpath_server.errors import Conflict, NotFound, Unavailable
 from towpath_server.events.changes import LIVE_STATUSES
-from towpath_server.events.waiting import rung
-from towpath_server.http.models import Id, OneOrMany, Page, Shape
+from towpath_server.events.waiting import wait_for_event
+from towpath_server.http.models import Id, OneOrMany, Page, RequestModel
 from towpath_server.http.router import Call, Last, Reply, Routes, json_reply, no_content
 from towpath_server.routes.create_run import prepare, submit
 from towpath_server.runs.request import RunOptions
@@ -34,7 +34,7 @@ class RunListing(Page):
     select: Annotated[list[runs.Field], OneOrMany] = Field(default_factory=list)
 
 
-class Action(Shape):
+class Action(RequestModel):
     action: Literal["interrupt", "rollback"] = "interrupt"
 
 
@@ -42,11 +42,11 @@ class Cancelling(Action):
     wait: bool = False
 
 
-class Joining(Shape):
+class Joining(RequestModel):
     cancel_on_disconnect: bool = False
 
 
-class Targets(Shape):
+class Targets(RequestModel):
     thread_id: Id | None = None
     run_ids: list[Id] | None = None
     status: Literal["pending", "running", "all"] | None = None
@@ -68,34 +68,34 @@ async def find(call: Call, action: str = "read", /, **more: object) -> Row:
     """The run in the path, if the caller may do this to its thread."""
     run_id, thread_id = call.path["run_id"], call.path.get("thread_id")
     if thread_id is None:
-        known = await call.core.db.peek(runs.brief, run_id)
+        known = await call.server.db.read_small(runs.brief, run_id)
         thread_id = known["thread_id"] if known else run_id
     allowed = await call.allow("threads", action, {"thread_id": UUID(thread_id), "run_id": UUID(run_id), **more})
-    return await call.core.db.peek(runs.require, thread_id, run_id, allowed)
+    return await call.server.db.read_small(runs.require, thread_id, run_id, allowed)
 
 
-def _shown(core: Core, run: Row) -> Json:
-    unserved = run["status"] == "pending" and not core.serves(run["graph_id"])
+def _shown(server: ServerContext, run: Row) -> Json:
+    unserved = run["status"] == "pending" and not server.serves(run["graph_id"])
     return runs.view(run) | ({"unserved": True} if unserved else {})
 
 
-def canceller(core: Core, run_id: str) -> Callable[[], Awaitable[bool]]:
+def canceller(server: ServerContext, run_id: str) -> Callable[[], Awaitable[bool]]:
     """What to do when a client that asked for it disconnects."""
-    return lambda: core.db.write(core.lifecycle.cancel, run_id, "interrupt", core.db.now())
+    return lambda: server.db.write(server.lifecycle.cancel, run_id, "interrupt", server.db.now())
 
 
 async def result(
-    core: Core, run: Row | Json, read: Callable[[Tx], bytes | None] | None = None
+    server: ServerContext, run: Row | Json, read: Callable[[Tx], bytes | None] | None = None
 ) -> AsyncGenerator[bytes, None]:
     """The run's output once it has ended, after blank lines that keep the connection alive."""
     read = read or partial(runs.output, thread_id=run["thread_id"], run_id=run["run_id"])
-    with core.signals.watch(run["run_id"]) as bell:
+    with server.signals.watch(run["run_id"]) as wakeup:
         while True:
             with contextlib.suppress(Unavailable):
-                if (output := await core.db.peek(read)) is not None:
+                if (output := await server.db.read_small(read)) is not None:
                     yield Last(output)
                     return
-            if not await rung(bell, core.settings.heartbeat_seconds):
+            if not await wait_for_event(wakeup, server.settings.heartbeat_seconds):
                 yield b"\n"
 
 
@@ -110,8 +110,8 @@ async def create(call: Call, body: RunOptions) -> Reply:
 async def wait(call: Call, body: RunOptions) -> Reply:
     """Start a run and answer with its output."""
     run = await submit(call, body, call.path["thread_id"])
-    on_disconnect = canceller(call.core, run["run_id"]) if body.on_disconnect == "cancel" else None
-    return Reply(result(call.core, run), headers=address(run, "join"), on_disconnect=on_disconnect)
+    on_disconnect = canceller(call.server, run["run_id"]) if body.on_disconnect == "cancel" else None
+    return Reply(result(call.server, run), headers=address(run, "join"), on_disconnect=on_disconnect)
 
 
 @routes.add("POST", "/runs/batch")
@@ -122,24 +122,24 @@ async def create_batch(call: Call, body: list[BatchedRun]) -> list[Json]:
     def submit_all(tx: Tx, now: float) -> list[Json]:
         for thread_id in sorted({each.thread_id for each in body if each.thread_id}):
             threads.find(tx, thread_id, lock=True)
-        return [call.core.lifecycle.submit(tx, new, now) for new in prepared]
+        return [call.server.lifecycle.submit(tx, new, now) for new in prepared]
 
-    return await call.core.db.write(submit_all, call.core.db.now())
+    return await call.server.db.write(submit_all, call.server.db.now())
 
 
 @routes.add("GET", "/threads/{thread_id}/runs")
 async def list_runs(call: Call, query: RunListing) -> list[Json]:
     """A thread's runs, newest first."""
     allowed = await call.allow_thread("search", metadata={})
-    read = call.core.db.peek if query.limit + query.offset <= 20 and not query.status else call.core.db.read
+    read = call.server.db.read_small if query.limit + query.offset <= 20 and not query.status else call.server.db.read
     rows = await read(runs.list_on, call.path["thread_id"], allowed, query.status, query.limit, query.offset)
-    return [runs.view(row, query.select) if query.select else _shown(call.core, row) for row in rows]
+    return [runs.view(row, query.select) if query.select else _shown(call.server, row) for row in rows]
 
 
 @routes.add("GET", "/threads/{thread_id}/runs/{run_id}")
 async def get(call: Call) -> Json:
     """Get a run."""
-    return _shown(call.core, await find(call))
+    return _shown(call.server, await find(call))
 
 
 @routes.add("GET", "/threads/{thread_id}/runs/{run_id}/join", holds=True)
@@ -148,33 +148,35 @@ async def join(call: Call, query: Joining) -> Reply:
     run = await find(call)
     if query.cancel_on_disconnect:
         await find(call, "update", action="interrupt", metadata={})
-    on_disconnect = canceller(call.core, run["run_id"]) if query.cancel_on_disconnect else None
-    return Reply(result(call.core, run), headers=address(run, "join"), on_disconnect=on_disconnect)
+    on_disconnect = canceller(call.server, run["run_id"]) if query.cancel_on_disconnect else None
+    return Reply(result(call.server, run), headers=address(run, "join"), on_disconnect=on_disconnect)
 
 
 @routes.add("POST", "/runs/{run_id}/cancel")
 @routes.add("POST", "/threads/{thread_id}/runs/{run_id}/cancel")
 async def cancel(call: Call, query: Cancelling) -> Reply:
     """Cancel a run that has not ended."""
-    core, run = call.core, await find(call, "update", action=query.action, metadata={})
-    if not await core.db.write(core.lifecycle.cancel, run["run_id"], query.action, core.db.now()):
+    server, run = call.server, await find(call, "update", action=query.action, metadata={})
+    if not await server.db.write(server.lifecycle.cancel, run["run_id"], query.action, server.db.now()):
         raise NotFound("Unfinished run", run["run_id"])
 
     def ended(tx: Tx) -> bytes | None:
         return None if (now := runs.brief(tx, run["run_id"])) and now["status"] in LIVE_STATUSES else b"{}"
 
-    return Reply(result(core, run, ended), headers=address(run, "join")) if query.wait else no_content()
+    return Reply(result(server, run, ended), headers=address(run, "join")) if query.wait else no_content()
 
 
 @routes.add("POST", "/runs/cancel")
 async def cancel_many(call: Call, body: Targets, query: Action) -> Reply:
     """Cancel runs by id or by status. Runs that the caller cannot see are left alone."""
-    core, ids = call.core, set(body.run_ids or ())
+    server, ids = call.server, set(body.run_ids or ())
     value: Json = {"thread_id": body.thread_id and UUID(body.thread_id), "action": query.action, "metadata": {}}
     await call.allow("threads", "update", value)
     chosen = [
         run
-        for run in await (core.db.peek(runs.live_on, body.thread_id) if body.thread_id else core.db.read(runs.all_live))
+        for run in await (
+            server.db.read_small(runs.live_on, body.thread_id) if body.thread_id else server.db.read(runs.all_live)
+        )
         if (not ids or run["run_id"] in ids) and body.status in (None, "all", run["status"])
     ]
     cancelled = 0
@@ -182,8 +184,8 @@ async def cancel_many(call: Call, body: Targets, query: Action) -> Reply:
     for run in sorted(chosen, key=lambda run: (run["started_at"] is not None, -run["due_at"])):
         allowed = await call.allow("threads", "update", value | {"thread_id": UUID(run["thread_id"])})
         with contextlib.suppress(NotFound):
-            await core.db.peek(threads.require, run["thread_id"], allowed)
-            cancelled += await core.db.write(core.lifecycle.cancel, run["run_id"], query.action, core.db.now())
+            await server.db.read_small(threads.require, run["thread_id"], allowed)
+            cancelled += await server.db.write(server.lifecycle.cancel, run["run_id"], query.action, server.db.now())
     if ids and not cancelled:
         raise NotFound("Unfinished run", min(ids))
     return no_content()
@@ -196,10 +198,10 @@ async def delete(call: Call) -> Reply:
     run_id = (await find(call, "delete"))["run_id"]
 
     def remove(tx: Tx, now: float) -> None:
-        call.core.lifecycle.cancel(tx, run_id, "interrupt", now)
+        call.server.lifecycle.cancel(tx, run_id, "interrupt", now)
         if (run := runs.brief(tx, run_id)) and run["status"] in LIVE_STATUSES:
             raise Conflict(f"Run {run_id} is running. Cancel it first.")
         tx.run("DELETE FROM runs WHERE run_id = ?", run_id)
 
-    await call.core.db.write(remove, call.core.db.now())
+    await call.server.db.write(remove, call.server.db.now())
     return no_content()

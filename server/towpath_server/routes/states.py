@@ -8,7 +8,7 @@ from pydantic import Field
 from towpath_server.db import Row
 from towpath_server.encoding import Json
 from towpath_server.errors import NotFound
-from towpath_server.http.models import Checkpoint, Config, Limit, OneOrMany, Shape, Text
+from towpath_server.http.models import Checkpoint, Config, Limit, OneOrMany, RequestModel, Text
 from towpath_server.http.router import Call, Routes
 from towpath_server.runs import states
 from towpath_server.storage import checkpoints, threads
@@ -19,7 +19,7 @@ _FIELD = r"^(values(\..+)?|next|tasks|checkpoint|metadata|created_at|parent_chec
 Selection = Annotated[list[Annotated[str, Field(pattern=_FIELD)]], OneOrMany]
 
 
-class StateView(Shape):
+class StateView(RequestModel):
     subgraphs: bool = False
     select: Selection = Field(default_factory=list)
 
@@ -28,19 +28,19 @@ class StateAt(StateView):
     checkpoint: Checkpoint
 
 
-class StateChange(Shape):
+class StateChange(RequestModel):
     values: Any = None
     as_node: str | None = None
     checkpoint: Checkpoint = Field(default_factory=Checkpoint)
     checkpoint_id: Text | None = None
 
 
-class HistoryPage(Shape):
+class HistoryPage(RequestModel):
     limit: Limit = 10
     before: Text | None = None
 
 
-class HistorySearch(Shape):
+class HistorySearch(RequestModel):
     limit: Limit = 10
     before: Text | Checkpoint | Config | None = None
     metadata: Json | None = None
@@ -67,7 +67,7 @@ async def update(call: Call, body: StateChange) -> Json:
     thread = await _thread(call, "update", metadata={})
     at = body.checkpoint.coordinates() | ({"checkpoint_id": body.checkpoint_id} if body.checkpoint_id else {})
     await require_checkpoint(call, thread["thread_id"], at)
-    written = await states.update(call.core, thread, call.caller, [[StateUpdate(body.values, body.as_node)]], at)
+    written = await states.update(call.server, thread, call.caller, [[StateUpdate(body.values, body.as_node)]], at)
     return {"checkpoint": written, "configurable": written, "checkpoint_id": (written or {}).get("checkpoint_id")}
 
 
@@ -79,7 +79,7 @@ async def history(call: Call, body: HistorySearch) -> list[Json]:
         before = (before.coordinates() if isinstance(before, Checkpoint) else before.configurable or {}).get(
             "checkpoint_id"
         )
-    async with states.open_thread(call.core, await _thread(call, "read"), call.caller) as opened:
+    async with states.open_thread(call.server, await _thread(call, "read"), call.caller) as opened:
         if opened is None:
             return []
         found = opened.graph.aget_state_history(
@@ -101,17 +101,19 @@ async def require_checkpoint(call: Call, thread_id: str, at: Json) -> None:
     """LangGraph takes a checkpoint that does not exist for an empty one, which would drop the thread's state."""
     if checkpoint_id := at.get("checkpoint_id"):
         place = checkpoints.Place(thread_id, at.get("checkpoint_ns", ""))
-        if not await call.core.db.peek(checkpoints.get, place, checkpoint_id):
+        if not await call.server.db.read_small(checkpoints.get, place, checkpoint_id):
             raise NotFound("Checkpoint", checkpoint_id)
 
 
 async def _thread(call: Call, action: str, **more: Any) -> Row:
-    return await call.core.db.peek(threads.require, call.path["thread_id"], await call.allow_thread(action, **more))
+    return await call.server.db.read_small(
+        threads.require, call.path["thread_id"], await call.allow_thread(action, **more)
+    )
 
 
 async def _state(call: Call, checkpoint: Checkpoint, shown: StateView) -> Json:
     state, at = states.NO_STATE, checkpoint.coordinates()
-    async with states.open_thread(call.core, await _thread(call, "read"), call.caller) as opened:
+    async with states.open_thread(call.server, await _thread(call, "read"), call.caller) as opened:
         if opened:
             state = await opened.graph.aget_state(opened.at(at), subgraphs=shown.subgraphs)
     if checkpoint.checkpoint_id and state.created_at is None:

@@ -9,7 +9,7 @@ from pydantic import Field
 from towpath_server.db import Row
 from towpath_server.encoding import Json, raw
 from towpath_server.errors import Forbidden, Invalid
-from towpath_server.http.models import Limit, Minutes, Offset, Page, Shape, Text
+from towpath_server.http.models import Limit, Minutes, Offset, Page, RequestModel, Text
 from towpath_server.http.router import Call, Reply, Routes, no_content
 from towpath_server.storage import items
 from towpath_server.storage.filters import Filter, equalities, permits
@@ -18,7 +18,7 @@ routes = Routes("store")
 Labels = Annotated[list[Text], Field(max_length=100)]
 
 
-class ItemKey(Shape):
+class ItemKey(RequestModel):
     namespace: Labels
     key: Text
 
@@ -29,7 +29,7 @@ class ItemPut(ItemKey):
     ttl: Minutes | None = None
 
 
-class ItemGet(Shape):
+class ItemGet(RequestModel):
     namespace: Text | Labels = ""
     key: Text = ""
     refresh_ttl: bool | None = None
@@ -42,7 +42,7 @@ class ItemSearch(Page):
     refresh_ttl: bool | None = None
 
 
-class NamespaceListing(Shape):
+class NamespaceListing(RequestModel):
     prefix: Labels | None = None
     suffix: Labels | None = None
     max_depth: Annotated[int, Field(ge=1, le=100)] | None = None
@@ -60,8 +60,8 @@ async def put(call: Call, body: ItemPut) -> Reply:
         raise Invalid("namespace: the first label cannot be 'langgraph'")
     if allowed and not (permits(allowed, value["value"]) and await _may_replace(call, value, allowed)):
         raise Forbidden("Forbidden")
-    ttl = call.core.project.store.ttl.default_ttl if value["ttl"] is None else value["ttl"]
-    await call.core.store().abatch([PutOp(value["namespace"], value["key"], value["value"], value["index"], ttl)])
+    ttl = call.server.project.store.ttl.default_ttl if value["ttl"] is None else value["ttl"]
+    await call.server.store().abatch([PutOp(value["namespace"], value["key"], value["value"], value["index"], ttl)])
     return no_content()
 
 
@@ -71,7 +71,7 @@ async def get(call: Call, query: ItemGet) -> Json | None:
     labels = query.namespace.split(".") if isinstance(query.namespace, str) else query.namespace
     value: Json = {"namespace": tuple(labels) if query.namespace else (), "key": query.key}
     allowed = await _allow(call, "get", value)
-    (row,) = await call.core.store().rows(
+    (row,) = await call.server.store().rows(
         [GetOp(value["namespace"], value["key"], _refreshes(call, query.refresh_ttl))]
     )
     return _view(row) if row and (not allowed or permits(allowed, loads(row["body"]))) else None
@@ -83,7 +83,7 @@ async def delete(call: Call, body: ItemKey) -> Reply:
     value: Json = {"namespace": tuple(body.namespace), "key": body.key}
     allowed = await _allow(call, "delete", value)
     if not allowed or await _may_replace(call, value, allowed):
-        await call.core.store().abatch([PutOp(value["namespace"], value["key"], None)])
+        await call.server.store().abatch([PutOp(value["namespace"], value["key"], None)])
     return no_content()
 
 
@@ -99,7 +99,7 @@ async def search(call: Call, body: ItemSearch) -> Json:
     op = SearchOp(
         value["namespace"], wanted, value["limit"], value["offset"], value["query"], _refreshes(call, body.refresh_ttl)
     )
-    found = await call.core.store().matches(op)
+    found = await call.server.store().matches(op)
     return {
         "items": [
             _view(r) | {"score": score} for r, score in found if not allowed or permits(allowed, loads(r["body"]))
@@ -119,7 +119,7 @@ async def namespaces(call: Call, body: NamespaceListing) -> Json:
         raise Forbidden("Namespaces cannot be listed under a filter. Have the auth handler set value['namespace'].")
     _check(tuple(value["suffix"] or ()))
     given = {name: value[name] for name in ("suffix", "max_depth", "limit", "offset")}
-    return {"namespaces": await call.core.store().alist_namespaces(prefix=value["namespace"], **given)}
+    return {"namespaces": await call.server.store().alist_namespaces(prefix=value["namespace"], **given)}
 
 
 async def _allow(call: Call, action: str, value: Json) -> Filter:
@@ -138,12 +138,12 @@ def _check(namespace: items.Namespace) -> items.Namespace:
 
 
 async def _may_replace(call: Call, value: Json, allowed: Filter) -> bool:
-    (row,) = await call.core.store().rows([GetOp(value["namespace"], value["key"], refresh_ttl=False)])
+    (row,) = await call.server.store().rows([GetOp(value["namespace"], value["key"], refresh_ttl=False)])
     return row is None or permits(allowed, loads(row["body"]))
 
 
 def _refreshes(call: Call, asked: bool | None) -> bool:
-    return call.core.project.store.ttl.refresh_on_read if asked is None else asked
+    return call.server.project.store.ttl.refresh_on_read if asked is None else asked
 
 
 def _view(row: Row) -> Json:

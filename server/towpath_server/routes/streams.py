@@ -9,13 +9,13 @@ from urllib.parse import urlencode
 from orjson import loads
 from pydantic import Field
 
-from towpath_server.app.context import Core
+from towpath_server.app.context import ServerContext
 from towpath_server.db import Row
 from towpath_server.encoding import Json
 from towpath_server.errors import Invalid, Unavailable
 from towpath_server.events.changes import LIVE_STATUSES
 from towpath_server.events.streams import RUN_DONE, START, Event, gap
-from towpath_server.http.models import OneOrMany, Shape, Text
+from towpath_server.http.models import OneOrMany, RequestModel, Text
 from towpath_server.http.router import EVENTS, Call, Reply, Routes
 from towpath_server.routes.create_run import submit
 from towpath_server.routes.runs import Joining, address, canceller, find
@@ -33,7 +33,7 @@ class StreamJoining(Joining):
     stream_mode: Annotated[list[StreamMode], OneOrMany] = Field(default_factory=list)
 
 
-class ThreadFollowing(Shape):
+class ThreadFollowing(RequestModel):
     stream_mode: Annotated[list[Literal["run_modes", "lifecycle", "state_update"]], OneOrMany] = Field(
         default_factory=list
     )
@@ -50,8 +50,8 @@ async def start_streaming(call: Call, options: RunOptions, thread_id: str | None
     """Submit a run with its events kept, and follow it from its first."""
     options.stream_resumable = True
     run = await submit(call, options, thread_id)
-    on_disconnect = canceller(call.core, run["run_id"]) if options.on_disconnect == "cancel" else None
-    return Reply(_run_events(call.core, run, START, ()), 200, address(run, "stream"), EVENTS, on_disconnect)
+    on_disconnect = canceller(call.server, run["run_id"]) if options.on_disconnect == "cancel" else None
+    return Reply(_run_events(call.server, run, START, ()), 200, address(run, "stream"), EVENTS, on_disconnect)
 
 
 @routes.add("GET", "/runs/{run_id}/stream", holds=True)
@@ -66,24 +66,24 @@ async def join(call: Call, query: StreamJoining) -> Reply:
         raise Invalid(f"stream_mode: the run was not created with {', '.join(missing)}")
     unrecorded = not kwargs["resumable"] and run["started_at"] is not None
     events = _run_events(
-        call.core,
+        call.server,
         run,
         after or START,
         query.stream_mode,
         lost=after == START and unrecorded,
         closing_state=unrecorded and run["status"] not in LIVE_STATUSES,
     )
-    on_disconnect = canceller(call.core, run["run_id"]) if query.cancel_on_disconnect else None
+    on_disconnect = canceller(call.server, run["run_id"]) if query.cancel_on_disconnect else None
     return Reply(events, 200, address(run, "stream"), EVENTS, on_disconnect)
 
 
 @routes.add("GET", "/threads/{thread_id}/stream", holds=True)
 async def follow_thread(call: Call, query: ThreadFollowing) -> Reply:
     """Follow every run of a thread until the client leaves or the thread is deleted."""
-    core, thread_id, modes = call.core, call.path["thread_id"], query.stream_mode or ["run_modes"]
-    await core.db.peek(threads.require, thread_id, await call.allow_thread("read"))
+    server, thread_id, modes = call.server, call.path["thread_id"], query.stream_mode or ["run_modes"]
+    await server.db.read_small(threads.require, thread_id, await call.allow_thread("read"))
     if (after := _cursor(call) or query.after) is None:
-        async with core.streams.follow(thread_id, None) as now:
+        async with server.streams.follow(thread_id, None) as now:
             after = now.place
 
     def wanted(event: Event) -> bool:
@@ -92,12 +92,12 @@ async def follow_thread(call: Call, query: ThreadFollowing) -> Reply:
         return event.name == "gap" or ("state_update" if event.name == "state_update" else "run_modes") in modes
 
     async def events() -> AsyncGenerator[bytes, None]:
-        async with core.streams.follow(thread_id, after) as reader:
+        async with server.streams.follow(thread_id, after) as reader:
             yield HEARTBEAT
             while True:
-                batch = await reader.take(core.settings.heartbeat_seconds)
+                batch = await reader.take(server.settings.heartbeat_seconds)
                 with contextlib.suppress(Unavailable):
-                    if not batch and not await core.db.peek(threads.find, thread_id):
+                    if not batch and not await server.db.read_small(threads.find, thread_id):
                         return
                 yield _frames(filter(wanted, batch)) or HEARTBEAT
 
@@ -135,22 +135,28 @@ def _in_modes(name: str, modes: Collection[str]) -> bool:
 
 
 async def _run_events(
-    core: Core, run: Row | Json, after: str, modes: Collection[str], *, lost: bool = False, closing_state: bool = False
+    server: ServerContext,
+    run: Row | Json,
+    after: str,
+    modes: Collection[str],
+    *,
+    lost: bool = False,
+    closing_state: bool = False,
 ) -> AsyncGenerator[bytes, None]:
     """The log says when the run is done. The database is asked at the start and in silences, in case it cannot."""
     thread_id, run_id = run["thread_id"], run["run_id"]
-    heartbeat, ended, error, heard = core.settings.heartbeat_seconds, False, None, False
+    heartbeat, ended, error, heard = server.settings.heartbeat_seconds, False, None, False
     ask_at = 0.0
-    async with core.streams.follow(thread_id, after, run_id) as reader:
+    async with server.streams.follow(thread_id, after, run_id) as reader:
         if lost:
             yield _frames([gap("expired")])
         while True:
             if not ended and time.monotonic() >= ask_at:
                 if ask_at:
                     yield HEARTBEAT
-                ended, error = await _ending(core, run_id)
+                ended, error = await _ending(server, run_id)
                 ask_at = time.monotonic() + heartbeat
-            patience = (0 if core.single_process else _LAST_WORDS) if ended else max(ask_at - time.monotonic(), 0.001)
+            patience = (0 if server.single_process else _LAST_WORDS) if ended else max(ask_at - time.monotonic(), 0.001)
             batch = await reader.take(patience)
             if own := [event for event in batch if event.run_id == run_id or not event.id]:
                 heard, ask_at = heard or bool(own[-1].id), time.monotonic() + heartbeat
@@ -160,24 +166,26 @@ async def _run_events(
             if ended and not batch:
                 break
     if not heard and after == START:
-        yield await _summary(core, run, error, lost=not (lost or closing_state), with_state=closing_state)
+        yield await _summary(server, run, error, lost=not (lost or closing_state), with_state=closing_state)
         return
-    cut_short = [] if core.single_process else [gap("unavailable")]  # Its runner's last events never reached Redis.
+    cut_short = [] if server.single_process else [gap("unavailable")]  # Its runner's last events never reached Redis.
     yield _frames([*cut_short, Event("", run_id, "error", error)] if error else cut_short)
 
 
-async def _ending(core: Core, run_id: str) -> tuple[bool, bytes | None]:
+async def _ending(server: ServerContext, run_id: str) -> tuple[bool, bytes | None]:
     try:
-        run = await core.db.peek(runs.brief, run_id)
+        run = await server.db.read_small(runs.brief, run_id)
     except Unavailable:
         return False, None
     return (True, None) if run is None else (run["status"] not in LIVE_STATUSES, run["error"])
 
 
-async def _summary(core: Core, run: Row | Json, error: bytes | None, *, lost: bool, with_state: bool) -> bytes:
+async def _summary(
+    server: ServerContext, run: Row | Json, error: bytes | None, *, lost: bool, with_state: bool
+) -> bytes:
     """What stands in for the events of a run that has ended and has none kept."""
     events = [gap("expired")] if lost else []
-    read = core.db.peek
+    read = server.db.read_small
     if with_state and (
         values := await read(runs.shown_values, run["thread_id"], await read(runs.brief, run["run_id"]))
     ):

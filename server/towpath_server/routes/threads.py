@@ -12,11 +12,11 @@ from pydantic import Field
 from towpath_server.db import Row, Tx
 from towpath_server.encoding import Json, dumps, new_id
 from towpath_server.errors import NotFound, Refusal
-from towpath_server.http.models import Id, IfExists, Minutes, OneOrMany, Page, Shape, SortOrder
+from towpath_server.http.models import Id, IfExists, Minutes, OneOrMany, Page, RequestModel, SortOrder
 from towpath_server.http.router import Call, Reply, Routes, json_reply, no_content
 from towpath_server.runs import states
 from towpath_server.runs.request import Command
-from towpath_server.runs.resuming import Trace, graph_input
+from towpath_server.runs.resuming import PriorProgress, graph_input
 from towpath_server.storage import checkpoint_history, thread_search, threads
 from towpath_server.storage.filters import Filter
 
@@ -27,22 +27,22 @@ SortBy = Literal["thread_id", "status", "created_at", "updated_at", "state_updat
 Path = Annotated[str, Field(pattern=r"^(values|metadata|config|interrupts)(\.[^.\[\]]+|\[-?[0-9]{1,9}\])*$")]
 
 
-class TimeToLive(Shape):
+class TimeToLive(RequestModel):
     ttl: Minutes
     strategy: Strategy = "delete"
 
 
-class Update(Shape):
+class Update(RequestModel):
     values: Any = None
     command: Command | None = None
     as_node: str
 
 
-class Superstep(Shape):
+class Superstep(RequestModel):
     updates: list[Update]
 
 
-class ThreadChanges(Shape):
+class ThreadChanges(RequestModel):
     metadata: Json = Field(default_factory=dict)
     ttl: TimeToLive | None = None
 
@@ -62,7 +62,7 @@ class NewThread(ThreadChanges):
     supersteps: list[Superstep] | None = None
 
 
-class ThreadFilter(Shape):
+class ThreadFilter(RequestModel):
     metadata: Json = Field(default_factory=dict)
     values: Json = Field(default_factory=dict)
     status: Literal["idle", "busy", "interrupted", "error"] | None = None
@@ -76,11 +76,11 @@ class ThreadSearch(ThreadFilter, Page):
     extract: Annotated[dict[str, Path], Field(max_length=10)] | None = None
 
 
-class Included(Shape):
+class Included(RequestModel):
     include: Annotated[list[Literal["ttl"]], OneOrMany] = Field(default_factory=list)
 
 
-class Pruning(Shape):
+class Pruning(RequestModel):
     thread_ids: list[Id]
     strategy: Strategy = "delete"
 
@@ -95,27 +95,29 @@ async def allow_creating(call: Call, thread_id: str, metadata: Json, if_exists: 
 @routes.add("POST", "/threads")
 async def create(call: Call, body: NewThread) -> Json:
     """Create a thread, optionally with a history."""
-    core, thread_id = call.core, body.thread_id or new_id()
+    server, thread_id = call.server, body.thread_id or new_id()
     metadata, allowed = await allow_creating(call, thread_id, body.metadata, body.if_exists)
-    ttl, reuse = body.lifetime or core.default_ttl, body.if_exists != "raise"
-    thread, is_new = await core.db.write(
-        threads.create, thread_id, metadata, ttl, allowed, reuse=reuse, now=call.core.db.now()
+    ttl, reuse = body.lifetime or server.default_ttl, body.if_exists != "raise"
+    thread, is_new = await server.db.write(
+        threads.create, thread_id, metadata, ttl, allowed, reuse=reuse, now=call.server.db.now()
     )
     if not (is_new and body.supersteps):
         return thread
     steps = [
         [
-            StateUpdate(graph_input(each.model_dump() | {"input": each.values}, Trace()), each.as_node)
+            StateUpdate(graph_input(each.model_dump() | {"input": each.values}, PriorProgress()), each.as_node)
             for each in step.updates
         ]
         for step in body.supersteps
     ]
     try:
-        await states.update(core, await core.db.peek(threads.require, thread_id, None), call.caller, steps, {})
+        await states.update(
+            server, await server.db.read_small(threads.require, thread_id, None), call.caller, steps, {}
+        )
     except Refusal:
-        await core.db.write(_delete, call, thread_id, None)
+        await server.db.write(_delete, call, thread_id, None)
         raise
-    return await core.db.peek(threads.get, thread_id, None)
+    return await server.db.read_small(threads.get, thread_id, None)
 
 
 @routes.add("POST", "/threads/search")
@@ -133,7 +135,7 @@ async def search(call: Call, body: ThreadSearch) -> Reply:
         return [threads.view(tx, row, fields) | _extracted(tx, row, body.extract) for row in rows]
 
     by_key = body.ids is not None and len(body.ids) <= 64 and not (body.values or body.extract or "values" in fields)
-    found = await (call.core.db.peek if by_key else call.core.db.read)(page)
+    found = await (call.server.db.read_small if by_key else call.server.db.read)(page)
     return json_reply(found, {"x-pagination-next": str(body.offset + body.limit)} if len(found) == body.limit else {})
 
 
@@ -141,55 +143,61 @@ async def search(call: Call, body: ThreadSearch) -> Reply:
 async def count(call: Call, body: ThreadFilter) -> int:
     """Count threads."""
     query = thread_search.Query(await _allow_search(call, body), body.metadata, body.values, status=body.status)
-    return await call.core.db.read(thread_search.count, query)
+    return await call.server.db.read(thread_search.count, query)
 
 
 @routes.add("GET", "/threads/{thread_id}")
 async def get(call: Call, query: Included) -> Json:
     """Get a thread, with the state that its last run left."""
     allowed = await call.allow_thread("read")
-    return await call.core.db.peek(threads.get, call.path["thread_id"], allowed, (*threads.FIELDS, *query.include))
+    return await call.server.db.read_small(
+        threads.get, call.path["thread_id"], allowed, (*threads.FIELDS, *query.include)
+    )
 
 
 @routes.add("PATCH", "/threads/{thread_id}")
 async def update(call: Call, body: ThreadPatch) -> Json | Reply:
     """Merge keys into a thread's metadata, set its TTL, or update its state."""
-    db, thread_id = call.core.db, call.path["thread_id"]
+    db, thread_id = call.server.db, call.path["thread_id"]
     value: Json = {"thread_id": UUID(thread_id), "metadata": body.metadata}
     allowed = await call.allow("threads", "update", value)
     if values := (body.values or {}) | ({"messages": body.messages} if body.messages else {}):
-        thread = await db.peek(threads.require, thread_id, allowed)
-        await states.update(call.core, thread, call.caller, [[StateUpdate(values)]], {})
-    await db.write(threads.update, thread_id, value["metadata"], body.lifetime, allowed, call.core.db.now())
-    return no_content() if call.header("prefer") == "return=minimal" else await db.peek(threads.get, thread_id, None)
+        thread = await db.read_small(threads.require, thread_id, allowed)
+        await states.update(call.server, thread, call.caller, [[StateUpdate(values)]], {})
+    await db.write(threads.update, thread_id, value["metadata"], body.lifetime, allowed, call.server.db.now())
+    return (
+        no_content() if call.header("prefer") == "return=minimal" else await db.read_small(threads.get, thread_id, None)
+    )
 
 
 @routes.add("DELETE", "/threads/{thread_id}")
 async def delete(call: Call) -> Reply:
     """Delete a thread with its runs, checkpoints and crons."""
-    await call.core.db.write(_delete, call, call.path["thread_id"], await call.allow_thread("delete"))
+    await call.server.db.write(_delete, call, call.path["thread_id"], await call.allow_thread("delete"))
     return no_content()
 
 
 @routes.add("POST", "/threads/{thread_id}/copy")
 async def copy(call: Call) -> Json:
     """Copy a thread with its whole history."""
-    core, source_id, thread_id = call.core, call.path["thread_id"], new_id()
+    server, source_id, thread_id = call.server, call.path["thread_id"], new_id()
     allowed = await call.allow_thread("read")
-    metadata = loads((await core.db.peek(threads.require, source_id, allowed))["metadata"])
+    metadata = loads((await server.db.read_small(threads.require, source_id, allowed))["metadata"])
     metadata, _ = await allow_creating(call, thread_id, metadata)
 
     def duplicate(tx: Tx, now: float) -> Json:
         source = threads.require(tx, source_id, allowed, lock=True)
-        threads.insert(tx, thread_id, metadata, core.default_ttl, now)
+        threads.insert(tx, thread_id, metadata, server.default_ttl, now)
         tx.run("UPDATE threads SET config = ? WHERE thread_id = ?", source["config"], thread_id)
-        state = threads.Settled(source["rest_status"], threads.values_of(tx, source_id), loads(source["interrupts"]))
+        state = threads.ThreadState(
+            source["rest_status"], threads.values_of(tx, source_id), loads(source["interrupts"])
+        )
         error = source["error"] and loads(source["error"])
         threads.settle(tx, threads.require(tx, thread_id, None), state, error, busy=False, now=now)
         checkpoint_history.copy(tx, source_id, thread_id)
         return threads.get(tx, thread_id, None)
 
-    return await core.db.write(duplicate, call.core.db.now())
+    return await server.db.write(duplicate, call.server.db.now())
 
 
 @routes.add("POST", "/threads/prune")
@@ -199,21 +207,21 @@ async def prune(call: Call, body: Pruning) -> Json:
     def keep_latest(tx: Tx, call: Call, thread_id: str, allowed: Filter) -> bool:
         if threads.require(tx, thread_id, allowed, lock=True)["status"] == "busy":
             return False
-        checkpoint_history.keep_latest(tx, thread_id, call.core.serde.channels_of)
+        checkpoint_history.keep_latest(tx, thread_id, call.server.serde.channels_of)
         return True
 
     filters = {each: await call.allow("threads", "delete", {"thread_id": UUID(each)}) for each in body.thread_ids}
     pruned = 0
     for thread_id, allowed in filters.items():
         with contextlib.suppress(NotFound):
-            pruned += await call.core.db.write(
+            pruned += await call.server.db.write(
                 _delete if body.strategy == "delete" else keep_latest, call, thread_id, allowed
             )
     return {"pruned_count": pruned}
 
 
 def _delete(tx: Tx, call: Call, thread_id: str, allowed: Filter) -> bool:
-    call.core.lifecycle.delete_thread(tx, threads.require(tx, thread_id, allowed, lock=True))
+    call.server.lifecycle.delete_thread(tx, threads.require(tx, thread_id, allowed, lock=True))
     return True
 
 

@@ -13,22 +13,28 @@ from langsmith import tracing_context
 from orjson import loads
 
 from towpath_server import _compat
-from towpath_server.app.context import Core
+from towpath_server.app.context import ServerContext
 from towpath_server.app.logs import log_as
-from towpath_server.auth.caller import acting, owner_of
+from towpath_server.auth.caller import current_caller, owner_of
 from towpath_server.db import Row
-from towpath_server.db.fenced import Access
+from towpath_server.db.fenced import FencedDatabase
 from towpath_server.encoding import Json, describe, dumps
 from towpath_server.errors import Superseded
 from towpath_server.project.graphs import Graph
 from towpath_server.runs.configurable import context_for
 from towpath_server.runs.lifecycle import Outcome
 from towpath_server.runs.output import Output, hidden_keys
-from towpath_server.runs.resuming import Trace, at_breakpoint, graph_input, keep_finished_tasks, take_stock
+from towpath_server.runs.resuming import (
+    PriorProgress,
+    at_breakpoint,
+    graph_input,
+    keep_finished_tasks,
+    load_prior_progress,
+)
 from towpath_server.runs.states import settled
-from towpath_server.runs.stream_writer import Relay
+from towpath_server.runs.stream_writer import StreamWriter
 from towpath_server.storage import checkpoint_history
-from towpath_server.storage.threads import Settled
+from towpath_server.storage.threads import ThreadState
 
 logger = logging.getLogger(__name__)
 _STORED_AS_SEEN = (LastValue, BinaryOperatorAggregate, DeltaChannel)
@@ -37,41 +43,43 @@ _STORED_AS_SEEN = (LastValue, BinaryOperatorAggregate, DeltaChannel)
 class Attempt:
     """Everything that it writes, through the saver or the store, passes the fence of its token."""
 
-    def __init__(self, core: Core, run: Row, thread: Row, token: str) -> None:
-        self._core, self._run = core, run
+    def __init__(self, server: ServerContext, run: Row, thread: Row, token: str) -> None:
+        self._server, self._run = server, run
         self._kwargs: Json = loads(run["kwargs"])
         self._after_failure = thread["error"] is not None
         """The thread's last run was cancelled or failed, perhaps in the middle of a step."""
         self._owner = owner_of(run["owner"], thread["metadata"])
-        self._relay = Relay(core.streams, run["thread_id"], run["run_id"], token, self._kwargs)
-        fence = partial(core.lifecycle.fence, run_id=run["run_id"], token=token)
-        db = core.db.ordered()
-        self._tidying = Access(db, core.loop, partial(fence, even_if_cancelled=True), run["run_id"])
+        self._writer = StreamWriter(server.streams, run["thread_id"], run["run_id"], token, self._kwargs)
+        fence = partial(server.lifecycle.fence, run_id=run["run_id"], token=token)
+        db = server.db.ordered()
+        self._tidying = FencedDatabase(db, server.loop, partial(fence, even_if_cancelled=True), run["run_id"])
         # With "sync" every finished step is stored already, so nothing need land after a cancel.
-        strict = Access(db, core.loop, partial(fence, even_if_cancelled=False), run["run_id"])
+        strict = FencedDatabase(db, server.loop, partial(fence, even_if_cancelled=False), run["run_id"])
         self._access = strict if self._kwargs["durability"] == "sync" else self._tidying
-        self._store = core.store(self._access)
+        self._store = server.store(self._access)
         self._graph: Graph | None = None
 
     async def run(self, *, again: bool) -> Outcome:
         """Run the graph to its end, a pause or an error. `again` says that an earlier attempt began."""
-        acting.set(self._owner)
+        current_caller.set(self._owner)
         run = self._run
         log_as(run)
-        self._relay.send("metadata", {"run_id": run["run_id"], "attempt": run["attempts"]})
+        self._writer.send("metadata", {"run_id": run["run_id"], "attempt": run["attempts"]})
         try:
-            trace = Trace()
+            trace = PriorProgress()
             if again:
-                trace = await self._access.write(take_stock, run["thread_id"], run["run_id"], self._core.serde)
+                trace = await self._access.write(
+                    load_prior_progress, run["thread_id"], run["run_id"], self._server.serde
+                )
             runtime = _compat.ExecutionRuntime(
                 access_context="threads.create_run",
                 user=self._user,
                 store=self._store,
                 context=context_for(None, self._kwargs),
             )
-            async with self._core.graphs.open(run["graph_id"], self._config(), runtime) as graph:
+            async with self._server.graphs.open(run["graph_id"], self._config(), runtime) as graph:
                 self._graph, hidden = graph, hidden_keys(graph)
-                self._relay.output = Output(hidden)
+                self._writer.output = Output(hidden)
                 if trace.checkpointed and await at_breakpoint(graph, self._wired(), self._kwargs):
                     return Outcome("success", state=await self.state(), hidden=hidden)
                 await self._stream(graph, trace)
@@ -87,16 +95,16 @@ class Attempt:
         """The outcome of a cancel, after undoing the run's steps if it is a rollback."""
         if action == "rollback":
             await self._tidying.write(checkpoint_history.roll_back, self._run["thread_id"], self._run["run_id"])
-        return Outcome(action, state=await self.state(), hidden=self._relay.output.hidden)
+        return Outcome(action, state=await self.state(), hidden=self._writer.output.hidden)
 
-    async def state(self) -> Settled | None:
+    async def state(self) -> ThreadState | None:
         """The thread's state as stored, or None if the graph cannot tell."""
-        acting.set(self._owner)
+        current_caller.set(self._owner)
         try:
             if self._graph is not None:
                 return settled(await self._graph.aget_state(self._wired()))
             runtime = _compat.ReadRuntime(access_context="threads.read", user=self._user, store=self._store)
-            async with self._core.graphs.open(self._run["graph_id"], self._config(), runtime) as graph:
+            async with self._server.graphs.open(self._run["graph_id"], self._config(), runtime) as graph:
                 return settled(await graph.aget_state(self._wired()))
         except Exception as error:
             logger.warning("Cannot read the state of thread %s: %r", self._run["thread_id"], error)
@@ -121,12 +129,12 @@ class Attempt:
 
     def _wired(self) -> RunnableConfig:
         config = self._config()
-        config["configurable"][_compat.CHECKPOINTER_KEY] = self._core.saver(self._access)
+        config["configurable"][_compat.CHECKPOINTER_KEY] = self._server.saver(self._access)
         config["configurable"][_compat.RUNTIME_KEY] = Runtime(store=self._store)
         return config
 
-    async def _stream(self, graph: Graph, trace: Trace) -> None:
-        kwargs, relay, config = self._kwargs, self._relay, self._wired()
+    async def _stream(self, graph: Graph, trace: PriorProgress) -> None:
+        kwargs, writer, config = self._kwargs, self._writer, self._wired()
         config["run_id"] = UUID(self._run["run_id"])
         config.setdefault("run_name", self._run["graph_id"])
         if not trace.checkpointed:
@@ -134,33 +142,33 @@ class Attempt:
         if kwargs.get("strict_resume"):
             config["configurable"][_compat.STRICT_RESUME_KEY] = True
         options = {name: kwargs.get(name) for name in ("interrupt_before", "interrupt_after", "durability")}
-        options |= relay.graph_options | {"context": context_for(graph.context_schema, kwargs)}
+        options |= writer.graph_options | {"context": context_for(graph.context_schema, kwargs)}
         given = graph_input(kwargs, trace)
         if self._after_failure and given is not None and not (kwargs.get("command") or kwargs.get("checkpoint")):
             await keep_finished_tasks(graph, self._wired())
         if project := kwargs.get("langsmith_project"):
             with tracing_context(project_name=project):
-                await _pump(graph, given, config, options, relay)
+                await _pump(graph, given, config, options, writer)
         else:
-            await _pump(graph, given, config, options, relay)
+            await _pump(graph, given, config, options, writer)
 
-    def _seen_state(self, graph: Graph) -> Settled | None:
+    def _seen_state(self, graph: Graph) -> ThreadState | None:
         """After a plain ending, the last values that streamed by are the state, and it need not be read back."""
-        values = self._relay.values
-        if self._relay.paused or not isinstance(values, dict) or isinstance(graph.stream_channels_asis, str):
+        values = self._writer.values
+        if self._writer.paused or not isinstance(values, dict) or isinstance(graph.stream_channels_asis, str):
             return None
         if not all(isinstance(graph.channels.get(name), _STORED_AS_SEEN) for name in values):
             return None
-        return Settled("idle", dumps(values), {})
+        return ThreadState("idle", dumps(values), {})
 
 
-async def _pump(graph: Graph, given: Any, config: RunnableConfig, options: Json, relay: Relay) -> None:
-    if "events" not in relay.modes:
+async def _pump(graph: Graph, given: Any, config: RunnableConfig, options: Json, writer: StreamWriter) -> None:
+    if "events" not in writer.modes:
         async for chunk in graph.astream(given, config, **options):
-            relay.take(cast(tuple[Any, ...], chunk))
+            writer.take(cast(tuple[Any, ...], chunk))
         return
     async for event in graph.astream_events(given, config, version="v2", **options):
         if event["event"] == "on_chain_stream" and not event["parent_ids"]:
-            relay.take(event["data"]["chunk"])
+            writer.take(event["data"]["chunk"])
         elif "langsmith:hidden" not in event.get("tags", ()):
-            relay.send("events", event)
+            writer.send("events", event)

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 from towpath_server.db import Tx
 
 
-class Ticket(NamedTuple):
+class QueuedRun(NamedTuple):
     """A run that is at the head of its thread's queue."""
 
     run_id: str
@@ -22,11 +22,11 @@ class Ticket(NamedTuple):
 class Dispatcher(Protocol):
     """Gets each offered run to `Runner.execute`, with a token that is never used twice."""
 
-    def offer(self, tx: Tx, ticket: Ticket) -> None:
+    def offer(self, tx: Tx, queued: QueuedRun) -> None:
         """Called inside the transaction that made the run its thread's head.
 
         A run may be offered more than once, and an offer may go stale. `lifecycle.claim` sorts that out.
         """
 
-    def stands(self, tx: Tx, token: str) -> bool:
+    def is_current(self, tx: Tx, token: str) -> bool:
         """Whether the offer behind a token has not been taken back. If so, it stands until the transaction ends."""

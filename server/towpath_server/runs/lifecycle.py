@@ -20,10 +20,10 @@ from towpath_server.errors import Conflict, Superseded
 from towpath_server.events.changes import Change
 from towpath_server.runs.configurable import merged
 from towpath_server.runs.crash_reports import Blame
-from towpath_server.runs.dispatch import Dispatcher, Ticket
+from towpath_server.runs.dispatch import Dispatcher, QueuedRun
 from towpath_server.storage import checkpoint_history, checkpoint_ids, runs, threads
 from towpath_server.storage.filters import Filter
-from towpath_server.storage.threads import Settled, Ttl
+from towpath_server.storage.threads import ThreadState, Ttl
 
 CANCELLED = {"error": "UserInterrupt", "message": "The run was cancelled."}
 REPLACED = "replaced"
@@ -66,7 +66,7 @@ class Outcome(NamedTuple):
     status: str
     """A final status, or the action of the cancel that ended it."""
     error: Json | None = None
-    state: Settled | None = None
+    state: ThreadState | None = None
     harmless: bool = False
     """The error is the run's alone, and does not mark the thread."""
     hidden: Collection[str] = ()
@@ -104,7 +104,7 @@ class Lifecycle:
 
     def claim(self, tx: Tx, run_id: str, token: str, now: float) -> Claim | None:
         """Give the run to the attempt `token`, if it is its thread's head and waiting."""
-        if not self.dispatcher.stands(tx, token):
+        if not self.dispatcher.is_current(tx, token):
             return None
         thread = _lock_thread_of(tx, run_id)
         head = next(iter(runs.live_on(tx, thread["thread_id"])), None) if thread else None
@@ -138,7 +138,7 @@ class Lifecycle:
 
     def fail(self, tx: Tx, run_id: str, token: str, error: Json, now: float) -> None:
         """End a run whose claim or finish cannot be stored. This writes as little as it can, and no state."""
-        stands, thread = self.dispatcher.stands(tx, token), _lock_thread_of(tx, run_id)
+        stands, thread = self.dispatcher.is_current(tx, token), _lock_thread_of(tx, run_id)
         head = next(iter(runs.live_on(tx, thread["thread_id"])), None) if thread else None
         if stands and thread and head and head["run_id"] == run_id and head["token"] in (None, token):
             self._end(tx, thread, head, Outcome("error", error), now)
@@ -154,7 +154,7 @@ class Lifecycle:
             self._offer(tx, live[1], now)
         return True
 
-    def hand_back(self, tx: Tx, run_id: str, token: str, now: float) -> None:
+    def release(self, tx: Tx, run_id: str, token: str, now: float) -> None:
         """Give up a run in good order. It goes on from its last checkpoint, and is not charged an attempt."""
         thread, run = _lock_thread_of(tx, run_id), runs.brief(tx, run_id)
         if thread and run and run["token"] == token:
@@ -182,7 +182,9 @@ class Lifecycle:
             else:
                 self._requeue(tx, thread, run["run_id"], now, recovered=True)
 
-    def rescue(self, tx: Tx, lost: Sequence[tuple[str, str]], blame: Mapping[str, Blame], now: float) -> None:
+    def recover_unclaimed(
+        self, tx: Tx, lost: Sequence[tuple[str, str]], blame: Mapping[str, Blame], now: float
+    ) -> None:
         """`recover`, for offers that died with a process, some of them before it had claimed their run."""
         for run_id, _ in sorted(lost):
             if _lock_thread_of(tx, run_id) and (run := runs.brief(tx, run_id)):
@@ -226,7 +228,7 @@ class Lifecycle:
 
     def _end(self, tx: Tx, thread: Row, run: Row, outcome: Outcome, now: float) -> None:
         stored = self._close(tx, thread, run["run_id"], outcome, now)
-        state = outcome.state or Settled(thread["rest_status"], None, loads(thread["interrupts"]))
+        state = outcome.state or ThreadState(thread["rest_status"], None, loads(thread["interrupts"]))
         error = CANCELLED if outcome.status == "interrupt" else None
         if outcome.error and not outcome.harmless:
             state, error = state._replace(status="error"), outcome.error
@@ -276,7 +278,7 @@ class Lifecycle:
         if run["status"] == "pending":
             wait, probation = runs.seconds_to_wait(run, now), self._probation(run)
             self.dispatcher.offer(
-                tx, Ticket(run["run_id"], run["graph_id"], run["lane"], run["due_at"], wait, probation)
+                tx, QueuedRun(run["run_id"], run["graph_id"], run["lane"], run["due_at"], wait, probation)
             )
 
     def _probation(self, run: Row) -> float:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from towpath_server.encoding import Json, new_id
-from towpath_server.http.models import Checkpoint, Config, OneOrMany, Settings, Shape, Text
+from towpath_server.http.models import Checkpoint, Config, OneOrMany, RequestModel, Settings, Text
 from towpath_server.runs.lifecycle import NewRun
 from towpath_server.storage.filters import Filter
 from towpath_server.storage.threads import Ttl
@@ -27,22 +27,22 @@ Breakpoints = Literal["*"] | list[str] | None
 Strategy = Literal["reject", "interrupt", "rollback", "enqueue"]
 
 
-class Send(Shape):
+class Send(RequestModel):
     node: str
     input: Any = None
 
 
-class Command(Shape):
+class Command(RequestModel):
     resume: Any = None
     update: Json | list[tuple[str, Any]] | None = None
     goto: str | Send | list[str | Send] | None = None
 
 
-class Tracing(Shape):
+class Tracing(RequestModel):
     project_name: str | None = None
 
 
-class GraphOptions(Shape):
+class GraphOptions(RequestModel):
     """What runs and crons have in common."""
 
     input: Any = None

@@ -15,7 +15,7 @@ from towpath_server.storage import checkpoint_history
 from towpath_server.storage.serde import Serde
 
 
-class Trace(NamedTuple):
+class PriorProgress(NamedTuple):
     """What earlier attempts at a run left behind."""
 
     checkpointed: bool = False
@@ -24,12 +24,12 @@ class Trace(NamedTuple):
     """The interrupts of the tasks that took an answer from this run, if any task did."""
 
 
-def take_stock(tx: Tx, thread_id: str, run_id: str, serde: Serde) -> Trace:
+def load_prior_progress(tx: Tx, thread_id: str, run_id: str, serde: Serde) -> PriorProgress:
     """Read the trace. A command that no checkpoint holds yet is taken back, to be applied afresh."""
     sql = "SELECT metadata FROM checkpoints WHERE thread_id = ? AND ns = '' AND run_id = ? LIMIT 2"
     # An update is the checkpoint of `keep_finished_tasks`, which comes before the input.
     if any(loads(row["metadata"]).get("source") != "update" for row in tx.all(sql, thread_id, run_id)):
-        return Trace(checkpointed=True)
+        return PriorProgress(checkpointed=True)
     checkpoint_history.undo_writes(tx, thread_id, run_id, NULL_TASK)
     rows = tx.all(
         "SELECT asked.* FROM checkpoint_writes took JOIN checkpoint_writes asked "
@@ -38,12 +38,14 @@ def take_stock(tx: Tx, thread_id: str, run_id: str, serde: Serde) -> Trace:
         *(thread_id, run_id, RESUME, INTERRUPT),
     )
     if not rows:
-        return Trace()
+        return PriorProgress()
     before = [(r["prior_kind"], r["prior_body"]) if r["run_id"] == run_id else (r["kind"], r["body"]) for r in rows]
-    return Trace(answered=frozenset(asked.id for typed in before if typed[0] for asked in serde.loads_typed(typed)))
+    return PriorProgress(
+        answered=frozenset(asked.id for typed in before if typed[0] for asked in serde.loads_typed(typed))
+    )
 
 
-def graph_input(kwargs: Json, trace: Trace) -> Any:
+def graph_input(kwargs: Json, trace: PriorProgress) -> Any:
     """The input or the command, less what `trace` shows to be consumed. None goes on from the last checkpoint."""
     if trace.checkpointed:
         return None

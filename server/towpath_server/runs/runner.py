@@ -6,11 +6,11 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from towpath_server.app.context import Core
-from towpath_server.db import T, patiently
+from towpath_server.app.context import ServerContext
+from towpath_server.db import T, retry_until_available
 from towpath_server.encoding import describe
 from towpath_server.errors import Superseded
-from towpath_server.events.waiting import rung
+from towpath_server.events.waiting import wait_for_event
 from towpath_server.runs.attempt import Attempt
 from towpath_server.runs.crash_reports import Blame, CrashReports
 from towpath_server.runs.lifecycle import Outcome
@@ -27,8 +27,8 @@ _PAUSES = (0.1, 0.5, 2)
 class Runner:
     """Executes runs in this process, for any dispatcher."""
 
-    def __init__(self, core: Core, reports: CrashReports) -> None:
-        self._core, self._reports = core, reports
+    def __init__(self, server: ServerContext, reports: CrashReports) -> None:
+        self._server, self._reports = server, reports
         self.attempts: set[tuple[str, str]] = set()
         """The (run id, token) pairs whose graphs are going."""
         self._leaving = False
@@ -37,35 +37,35 @@ class Runner:
 
     async def execute(self, run_id: str, token: str) -> None:
         """Return when the run has ended, has been handed back, or turns out not to be this token's."""
-        core = self._core
-        with core.signals.watch(run_id) as bell:
-            self._bells.add(bell)
+        server = self._server
+        with server.signals.watch(run_id) as wakeup:
+            self._bells.add(wakeup)
             if self._leaving:
-                bell.set()
+                wakeup.set()
             try:
-                await self._execute(run_id, token, bell)
+                await self._execute(run_id, token, wakeup)
             except Superseded:
                 logger.info("Run %s has moved on", run_id)
             except Exception as error:
                 logger.exception("Run %s fails, because its start or its end cannot be stored", run_id)
                 await self._fail(run_id, token, error)
             finally:
-                self._bells.remove(bell)
+                self._bells.remove(wakeup)
                 if not self._bells:
                     self._idle.set()
 
-    async def hand_back_all(self, seconds: float = 3) -> None:
+    async def release_all(self, seconds: float = 3) -> None:
         """Stop every attempt and give its run back. One that cannot be recorded in time counts as a crash."""
         self._leaving = True
         self._idle.clear()
-        for bell in self._bells:
-            bell.set()
+        for wakeup in self._bells:
+            wakeup.set()
         if self._bells:
-            await rung(self._idle, seconds)
+            await wait_for_event(self._idle, seconds)
 
-    async def _execute(self, run_id: str, token: str, bell: asyncio.Event) -> None:
-        core, lifecycle = self._core, self._core.lifecycle
-        claimed = await _retrying(core.db.write, lifecycle.claim, run_id, token, core.db.now())
+    async def _execute(self, run_id: str, token: str, wakeup: asyncio.Event) -> None:
+        server, lifecycle = self._server, self._server.lifecycle
+        claimed = await _retrying(server.db.write, lifecycle.claim, run_id, token, server.db.now())
         if claimed is None:
             return
         run, thread, again, newest_checkpoint = claimed
@@ -73,26 +73,26 @@ class Runner:
         if crashed_before := run["attempts"] > 1:
             self._reports.watch(token)
         current_attempt.set(TrackedAttempt(run_id, token, watched=crashed_before))
-        attempt = Attempt(core, run, thread, token)
-        ending = run["cancel_action"] or await self._oversee(attempt, run_id, token, bell, again=again)
+        attempt = Attempt(server, run, thread, token)
+        ending = run["cancel_action"] or await self._oversee(attempt, run_id, token, wakeup, again=again)
         while ending is not None:
             if ending == _LEAVING:
                 if self._reports.culprit == token:
                     lost, blame = [(run_id, token)], {token: Blame.CULPRIT}
-                    await _retrying(core.db.write, lifecycle.recover, lost, blame, core.db.now())
+                    await _retrying(server.db.write, lifecycle.recover, lost, blame, server.db.now())
                 else:
-                    await _retrying(core.db.write, lifecycle.hand_back, run_id, token, core.db.now())
+                    await _retrying(server.db.write, lifecycle.release, run_id, token, server.db.now())
                 return
             outcome = ending if isinstance(ending, Outcome) else await attempt.cancelled(ending)
-            ending = await _retrying(core.db.write, lifecycle.finish, run_id, token, outcome, core.db.now())
+            ending = await _retrying(server.db.write, lifecycle.finish, run_id, token, outcome, server.db.now())
 
     async def _fail(self, run_id: str, token: str, error: Exception) -> None:
         """Keep trying, since nothing else would free the run's thread while this process lives."""
-        core = self._core
+        server = self._server
         while not self._leaving:
             try:
                 return await _retrying(
-                    core.db.write, core.lifecycle.fail, run_id, token, describe(error), core.db.now()
+                    server.db.write, server.lifecycle.fail, run_id, token, describe(error), server.db.now()
                 )
             except Exception as again:
                 logger.warning("The failure of run %s cannot be stored yet: %r", run_id, again)
@@ -100,19 +100,19 @@ class Runner:
         return None
 
     async def _oversee(
-        self, attempt: Attempt, run_id: str, token: str, bell: asyncio.Event, *, again: bool
+        self, attempt: Attempt, run_id: str, token: str, wakeup: asyncio.Event, *, again: bool
     ) -> Outcome | str:
         """The attempt's outcome, or the reason why it was stopped."""
         work = asyncio.create_task(attempt.run(again=again))
-        work.add_done_callback(lambda _: bell.set())
-        limit = self._core.settings.run_timeout_seconds
+        work.add_done_callback(lambda _: wakeup.set())
+        limit = self._server.settings.run_timeout_seconds
         reason = None
         self.attempts.add((run_id, token))
         try:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(limit):
                     while not (work.done() or reason):
-                        await rung(bell, None)
+                        await wait_for_event(wakeup, None)
                         reason = None if work.done() else await self._reason_to_stop(run_id, token)
         finally:
             self.attempts.discard((run_id, token))
@@ -134,7 +134,7 @@ class Runner:
     async def _reason_to_stop(self, run_id: str, token: str) -> str | None:
         if self._leaving:
             return _LEAVING
-        run = await _retrying(self._core.db.peek, runs.brief, run_id)
+        run = await _retrying(self._server.db.read_small, runs.brief, run_id)
         if run is None or run["token"] != token:
             raise Superseded
         action: str | None = run["cancel_action"]
@@ -145,8 +145,8 @@ async def _retrying(operation: Callable[..., Awaitable[T]], /, *args: Any) -> T:
     """Wait out an outage, and try a few more times after any other error of the database."""
     for pause in _PAUSES:
         try:
-            return await patiently(operation, *args)
+            return await retry_until_available(operation, *args)
         except Exception as error:
             logger.warning("A database call failed, and is tried again: %r", error)
             await asyncio.sleep(pause)
-    return await patiently(operation, *args)
+    return await retry_until_available(operation, *args)

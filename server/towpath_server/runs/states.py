@@ -10,15 +10,15 @@ from langgraph.types import PregelTask, StateSnapshot, StateUpdate
 from orjson import loads
 
 from towpath_server import _compat
-from towpath_server.app.context import Core
-from towpath_server.auth.caller import Caller, acting, owner_of
+from towpath_server.app.context import ServerContext
+from towpath_server.auth.caller import Caller, current_caller, owner_of
 from towpath_server.db import Row, Tx
-from towpath_server.db.fenced import Access
+from towpath_server.db.fenced import FencedDatabase
 from towpath_server.encoding import Json, dumps
 from towpath_server.errors import Conflict, Invalid, NotFound, Refusal
 from towpath_server.project.graphs import Graph
 from towpath_server.storage import assistants, checkpoint_ids, threads
-from towpath_server.storage.threads import Settled
+from towpath_server.storage.threads import ThreadState
 
 NO_STATE = StateSnapshot({}, (), {}, None, None, None, (), ())
 _CHECKPOINT_KEYS = ("thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint_map")
@@ -35,10 +35,10 @@ class Opened(NamedTuple):
         return {"configurable": self.config["configurable"] | checkpoint}
 
 
-def settled(state: StateSnapshot) -> Settled:
+def settled(state: StateSnapshot) -> ThreadState:
     """What a thread shows of a state."""
     interrupts = {task.id: task.interrupts for task in state.tasks if task.interrupts and task.result is None}
-    return Settled("interrupted" if state.next or interrupts else "idle", dumps(state.values), interrupts)
+    return ThreadState("interrupted" if state.next or interrupts else "idle", dumps(state.values), interrupts)
 
 
 def view(state: StateSnapshot) -> Json:
@@ -66,27 +66,27 @@ def checkpoint_of(config: RunnableConfig | None) -> Json | None:
 
 @contextlib.asynccontextmanager
 async def open_graph(
-    core: Core, graph_id: str, config: RunnableConfig, caller: Caller, purpose: Any
+    server: ServerContext, graph_id: str, config: RunnableConfig, caller: Caller, purpose: Any
 ) -> AsyncIterator[Graph]:
     """A graph for something other than a run. A factory's loopback calls act for the caller."""
     user: Any = caller.user
-    runtime: Any = _compat.ReadRuntime(access_context=purpose, user=user, store=core.store())
+    runtime: Any = _compat.ReadRuntime(access_context=purpose, user=user, store=server.store())
     config["configurable"] = config.get("configurable", {}) | {"graph_id": graph_id, "langgraph_auth_user": user}
-    token = acting.set(owner_of(dumps(caller.stored), b"{}") if user else caller)
+    token = current_caller.set(owner_of(dumps(caller.stored), b"{}") if user else caller)
     try:
-        async with core.graphs.open(graph_id, config, runtime) as graph:
+        async with server.graphs.open(graph_id, config, runtime) as graph:
             yield graph
     except Refusal:
         raise
     except Exception as error:
         raise Invalid(f"The graph '{graph_id}' raised {type(error).__name__}: {error}") from error
     finally:
-        acting.reset(token)
+        current_caller.reset(token)
 
 
 @contextlib.asynccontextmanager
 async def open_thread(
-    core: Core, thread: Row, caller: Caller, *, to_write: bool = False
+    server: ServerContext, thread: Row, caller: Caller, *, to_write: bool = False
 ) -> AsyncIterator[Opened | None]:
     """The graph that last ran on the thread, or None if the thread has none yet."""
     metadata, thread_id = loads(thread["metadata"]), thread["thread_id"]
@@ -95,36 +95,40 @@ async def open_thread(
         return
     configurable: Json = {}
     with contextlib.suppress(NotFound):
-        assistant = await core.db.peek(assistants.get, str(metadata.get("assistant_id")).replace("\0", ""), None)
+        assistant = await server.db.read_small(
+            assistants.get, str(metadata.get("assistant_id")).replace("\0", ""), None
+        )
         configurable = assistant["config"].get("configurable", {}) | assistant["context"]
     configurable |= loads(thread["config"]).get("configurable", {}) | {"thread_id": thread_id}
     config: RunnableConfig = {"configurable": configurable}
-    async with open_graph(core, graph_id, config, caller, "threads.update" if to_write else "threads.read") as graph:
+    async with open_graph(server, graph_id, config, caller, "threads.update" if to_write else "threads.read") as graph:
         # With the saver in the config, as for a run, the top graph would take a subgraph's checkpoint for its own.
         own = copy.copy(graph)
-        own.checkpointer = core.saver(Access(core.db, core.loop, lambda tx: _require_quiet(tx, thread_id)))
+        own.checkpointer = server.saver(
+            FencedDatabase(server.db, server.loop, lambda tx: _require_quiet(tx, thread_id))
+        )
         yield Opened(own, config)
 
 
 async def update(
-    core: Core, thread: Row, caller: Caller, supersteps: Sequence[Sequence[StateUpdate]], checkpoint: Json
+    server: ServerContext, thread: Row, caller: Caller, supersteps: Sequence[Sequence[StateUpdate]], checkpoint: Json
 ) -> Json | None:
     """Apply updates as if nodes had made them. Returns the new checkpoint."""
     thread_id = thread["thread_id"]
-    async with open_thread(core, thread, caller, to_write=True) as opened:
+    async with open_thread(server, thread, caller, to_write=True) as opened:
         if opened is None:
             raise Invalid(f"Thread {thread_id} has no graph yet. Run one on it, or create it with a graph_id.")
-        checkpoint_ids.continue_after(await core.db.peek(checkpoint_ids.newest, thread_id))
+        checkpoint_ids.continue_after(await server.db.read_small(checkpoint_ids.newest, thread_id))
         written = await opened.graph.abulk_update_state(opened.at({"checkpoint_ns": ""} | checkpoint), supersteps)
         state = await opened.graph.aget_state(opened.config)
 
-    def record(tx: Tx, shown: Settled) -> None:
+    def record(tx: Tx, shown: ThreadState) -> None:
         row = threads.require(tx, thread_id, None, lock=True)
-        threads.settle(tx, row, shown, None, busy=row["status"] == "busy", now=core.db.now())
+        threads.settle(tx, row, shown, None, busy=row["status"] == "busy", now=server.db.now())
 
-    await core.db.write(record, settled(state))
-    if core.streams.wanted(thread_id):
-        core.streams.publish(thread_id, "", "state_update", dumps({"state": view(state)}))
+    await server.db.write(record, settled(state))
+    if server.streams.wanted(thread_id):
+        server.streams.publish(thread_id, "", "state_update", dumps({"state": view(state)}))
     return checkpoint_of(written)
 
 

@@ -19,7 +19,7 @@ _TOOL_EVENTS = {
 }
 
 
-class Relay:
+class StreamWriter:
     """Turns one attempt's chunks into events, and notes the last state that passed."""
 
     def __init__(self, streams: Streams, thread_id: str, run_id: str, token: str, kwargs: Json) -> None:

@@ -21,7 +21,7 @@ from orjson import loads
 
 from towpath_server._compat import DeltaSnapshot
 from towpath_server.db import Tx
-from towpath_server.db.fenced import Access
+from towpath_server.db.fenced import FencedDatabase
 from towpath_server.encoding import Json, dumps
 from towpath_server.storage import checkpoint_history, checkpoint_ids, checkpoints
 from towpath_server.storage.checkpoints import Place, Stored
@@ -34,7 +34,7 @@ _INLINE_CHARACTERS = 64
 class Saver(BaseCheckpointSaver[float]):
     """Cheap to make, so each attempt at a run has its own, with its own fence."""
 
-    def __init__(self, access: Access, serde: Serde) -> None:
+    def __init__(self, access: FencedDatabase, serde: Serde) -> None:
         self.serde = serde
         self._channels_of = serde.channels_of
         self._access = access
@@ -44,7 +44,9 @@ class Saver(BaseCheckpointSaver[float]):
         return int(current or 0) + 1 + _FRACTIONS.random() / 2
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        stored = await self._access.peek(checkpoints.get, _place(config), config["configurable"].get("checkpoint_id"))
+        stored = await self._access.read_small(
+            checkpoints.get, _place(config), config["configurable"].get("checkpoint_id")
+        )
         if stored is None:
             return None
         checkpoint_ids.continue_after(stored.row["checkpoint_id"])

@@ -21,7 +21,7 @@ from langgraph.store.base import (
 from orjson import loads
 
 from towpath_server.db import Row, Tx
-from towpath_server.db.fenced import Access
+from towpath_server.db.fenced import FencedDatabase
 from towpath_server.encoding import Json, dumps
 from towpath_server.errors import Invalid
 from towpath_server.storage import items
@@ -37,7 +37,7 @@ class Store(BaseStore):
 
     supports_ttl = True
 
-    def __init__(self, access: Access, ttl: TTLConfig, index: "SemanticIndex | None") -> None:
+    def __init__(self, access: FencedDatabase, ttl: TTLConfig, index: "SemanticIndex | None") -> None:
         self.ttl_config = ttl
         self._access = access
         self._index = index
@@ -66,7 +66,7 @@ class Store(BaseStore):
     async def rows(self, ops: Sequence[GetOp]) -> list[Row | None]:
         """Items as stored, for a caller that has no need to parse them."""
         now = self._access.db.now()
-        read = self._access.peek if len(ops) <= _FEW else self._access.read
+        read = self._access.read_small if len(ops) <= _FEW else self._access.read
         found: list[Row | None] = await read(lambda tx: [items.get(tx, op, now) for op in ops])
         await self._refresh([row for op, row in zip(ops, found, strict=True) if row and op.refresh_ttl])
         return found
@@ -81,7 +81,7 @@ class Store(BaseStore):
             )
             found = best[op.offset :]
         else:
-            rows = await self._access.peek(items.search_if_small, op, now)
+            rows = await self._access.read_small(items.search_if_small, op, now)
             if rows is None:
                 rows = await self._access.read(items.search, op, now)
             found = [(row, None) for row in rows]

@@ -35,7 +35,7 @@ class Ttl(NamedTuple):
     strategy: str
 
 
-class Settled(NamedTuple):
+class ThreadState(NamedTuple):
     """What a thread shows of its state between runs. `values` is JSON."""
 
     status: str
@@ -137,7 +137,7 @@ def merge_metadata(tx: Tx, row: Row, changes: Mapping[str, Any]) -> bytes:
     return document
 
 
-def settle(tx: Tx, row: Row, state: Settled, error: Json | None, *, busy: bool, now: float) -> None:
+def settle(tx: Tx, row: Row, state: ThreadState, error: Json | None, *, busy: bool, now: float) -> None:
     """Record the state in which a run or an update left the thread."""
     at, thread_id = stamp(now), row["thread_id"]
     tx.run(

@@ -1,6 +1,6 @@
 """How one file is cut into store items.
 
-A file is a run of pieces: those of its text, then those of its original if that differs. Its `Body` holds the
+A file is a run of pieces: those of its text, then those of its original if that differs. Its `FileHeader` holds the
 first piece, so a small text file is one item. The other pieces have keys that no other write uses, and the
 body is stored after them, so a file changes all at once.
 """
@@ -21,12 +21,12 @@ from towpath_store.files.text import MAX_TEXT_BYTES, Extract, extract, with_plai
 from towpath_store.kv import Value
 
 FORMAT = 1
-PIECE_BYTES = 256 * 1024
+CHUNK_BYTES = 256 * 1024
 
 Item = tuple[str, Value]
 
 
-class Body(BaseModel):
+class FileHeader(BaseModel):
     """The item that a file's path leads to. `text` and `original` are ranges of piece numbers."""
 
     format: int = FORMAT
@@ -60,9 +60,9 @@ def unpack(value: Value) -> bytes:
     return str(value["utf8"]).encode() if "utf8" in value else b64decode(value["base64"])
 
 
-def cut_stream(path: str, stream: BinaryIO) -> Iterator[Item]:
+def chunk_stream(path: str, stream: BinaryIO) -> Iterator[Item]:
     """A file's items, the body last. What is too large to be read as text is never held whole."""
-    rest = iter(partial(stream.read, PIECE_BYTES), b"")
+    rest = iter(partial(stream.read, CHUNK_BYTES), b"")
     start = bytearray()
     for piece in rest:
         start += piece
@@ -73,7 +73,7 @@ def cut_stream(path: str, stream: BinaryIO) -> Iterator[Item]:
     return _cut(path, content, extract(path, content), rest)
 
 
-def cut_text(path: str, text: str) -> Iterator[Item]:
+def chunk_text(path: str, text: str) -> Iterator[Item]:
     """The items of a file that is known to be text, the body last."""
     return _cut(path, _utf8(text), Extract(with_plain_newlines(text)), ())
 
@@ -96,12 +96,12 @@ def _cut(path: str, content: bytes, read: Extract, rest: Iterable[bytes]) -> Ite
     span = None if text is None else (0, len(apart) or original[1])
     yield (
         key_of(path),
-        Body(info=info, version=version, text=span, original=original, first=first).model_dump(mode="json"),
+        FileHeader(info=info, version=version, text=span, original=original, first=first).model_dump(mode="json"),
     )
 
 
 def _slices(content: bytes) -> Iterator[bytes]:
-    return (content[start : start + PIECE_BYTES] for start in range(0, len(content) or 1, PIECE_BYTES))
+    return (content[start : start + CHUNK_BYTES] for start in range(0, len(content) or 1, CHUNK_BYTES))
 
 
 def _utf8(text: str) -> bytes:

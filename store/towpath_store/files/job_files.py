@@ -13,9 +13,9 @@ from uuid import uuid4
 
 from towpath.models.result import FileInfo
 from towpath.paths import check_tree, clean_path
-from towpath_store.files.chunks import FORMAT, PIECE_BYTES, Body, Item, cut_stream, cut_text, key_of, unpack
-from towpath_store.kv import Namespace, Shelf, Value
-from towpath_store.namespaces import Space
+from towpath_store.files.chunks import CHUNK_BYTES, FORMAT, FileHeader, Item, chunk_stream, chunk_text, key_of, unpack
+from towpath_store.kv import KeyValueStore, Namespace, Value
+from towpath_store.namespaces import JobKey
 
 INPUTS = "inputs"
 BATCH = 32
@@ -34,12 +34,12 @@ class Upload(NamedTuple):
 class JobFiles:
     """The files of one job. Inputs have one writer at a time; written files may have any number."""
 
-    def __init__(self, shelf: Shelf, space: Space) -> None:
-        self._shelf = shelf
-        self._manifest = space.part("files", "manifest")
-        self._cards = space.part("files", "cards")
-        self._data = space.part("files", "data")
-        self._ledger = space.part("files", "ledger")
+    def __init__(self, store: KeyValueStore, job_key: JobKey) -> None:
+        self._kv = store
+        self._manifest = job_key.part("files", "manifest")
+        self._cards = job_key.part("files", "cards")
+        self._data = job_key.part("files", "data")
+        self._ledger = job_key.part("files", "ledger")
 
     async def store_inputs(self, uploads: Iterable[Upload]) -> list[FileInfo]:
         """Add inputs. A bad or repeated path raises `ValueError` before anything is stored."""
@@ -75,7 +75,7 @@ class JobFiles:
         parts = [part for part in folder.split("/") if part]
         found = await self._inputs() if parts[:1] in ([], [INPUTS]) else []
         if parts[:1] != [INPUTS]:
-            cards = await self._shelf.search(self._cards_in(parts))
+            cards = await self._kv.search(self._cards_in(parts))
             found += [FileInfo.model_validate(card) for card in cards.values()]
         prefix = "".join(f"{part}/" for part in parts)
         return sorted((info for info in found if info.path.startswith(prefix)), key=lambda info: info.path)
@@ -101,7 +101,7 @@ class JobFiles:
                 if body is None or body.text is None:
                     continue
                 text = b"".join([piece async for piece in self._read(body, body.text)]).decode()
-                if len(text) > PIECE_BYTES:
+                if len(text) > CHUNK_BYTES:
                     yield {**small, path: text}
                     small = {}
                 else:
@@ -128,8 +128,8 @@ class JobFiles:
         [old] = await self._bodies([path]) if items else [None]
         for batch in _batches(items):
             await self._put(dict(batch))
-        await self._shelf.put(self._data, key, body)
-        await self._shelf.put(self._cards_in(folders), key, body["info"])
+        await self._kv.put(self._data, key, body)
+        await self._kv.put(self._cards_in(folders), key, body["info"])
         if old:
             await self._drop(old.keys())
         return FileInfo.model_validate(body["info"])
@@ -143,43 +143,43 @@ class JobFiles:
         if path.startswith(f"{INPUTS}/"):
             await self._list_inputs([info for info in await self._inputs() if info.path != path])
         else:
-            await self._shelf.delete(self._cards_in(path.split("/")[:-1]), [key_of(path)])
+            await self._kv.delete(self._cards_in(path.split("/")[:-1]), [key_of(path)])
         await self._drop([key_of(path), *body.keys()])
 
-    async def remember(self, values: Mapping[str, Value]) -> None:
+    async def put_derived(self, values: Mapping[str, Value]) -> None:
         """Keep values that were worked out from the files, such as an index. They are erased with them."""
         for names in _batches(list(values)):
             await self._put({f"derived-{name}": values[name] for name in names})
 
-    async def recall(self, names: Sequence[str]) -> list[Value | None]:
+    async def get_derived(self, names: Sequence[str]) -> list[Value | None]:
         """What `remember` was given under these names."""
-        return await self._shelf.get_many(self._data, [f"derived-{name}" for name in names])
+        return await self._kv.get_many(self._data, [f"derived-{name}" for name in names])
 
     async def erase(self) -> None:
         """Remove every item of the files. If this is interrupted, calling it again finishes the work."""
-        await self._shelf.delete(self._manifest, [INPUTS])
-        cards = await self._shelf.search(self._cards)
-        ledger = await self._shelf.search(self._ledger)
+        await self._kv.delete(self._manifest, [INPUTS])
+        cards = await self._kv.search(self._cards)
+        ledger = await self._kv.search(self._ledger)
         await self._drop([*cards, *(key for line in ledger.values() for key in line["keys"])])
         # What is left are the bodies of writes that stopped just short of their card.
-        await self._drop(list(await self._shelf.search(self._data)))
+        await self._drop(list(await self._kv.search(self._data)))
         folders: dict[Namespace, list[str]] = {self._ledger: list(ledger)}
         for key, card in cards.items():
             folders.setdefault(self._cards_in(card["path"].split("/")[:-1]), []).append(key)
         for namespace, keys in folders.items():
-            await self._shelf.delete(namespace, keys)
+            await self._kv.delete(namespace, keys)
 
     def _cards_in(self, folders: Sequence[str]) -> Namespace:
         """Each task's cards have a namespace of their own, so that listing one task does not read all."""
         return (*self._cards, *map(key_of, folders[: 2 if folders[:1] == ["tasks"] else 1]))
 
     async def _inputs(self) -> list[FileInfo]:
-        manifest = await self._shelf.get(self._manifest, INPUTS)
+        manifest = await self._kv.get(self._manifest, INPUTS)
         return [FileInfo.model_validate(info) for info in manifest["files"]] if manifest else []
 
     async def _list_inputs(self, inputs: Iterable[FileInfo]) -> None:
         listed = [info.model_dump(exclude_none=True) for info in inputs]
-        await self._shelf.put(self._manifest, INPUTS, {"format": FORMAT, "files": listed})
+        await self._kv.put(self._manifest, INPUTS, {"format": FORMAT, "files": listed})
 
     async def _store(self, items: Iterator[Item]) -> list[FileInfo]:
         stored = []
@@ -189,24 +189,24 @@ class JobFiles:
         return stored
 
     async def _put(self, values: Mapping[str, Value]) -> None:
-        await self._shelf.put(self._ledger, uuid4().hex, {"keys": list(values)})
-        await self._shelf.put_many(self._data, values)
+        await self._kv.put(self._ledger, uuid4().hex, {"keys": list(values)})
+        await self._kv.put_many(self._data, values)
 
     async def _drop(self, keys: Sequence[str]) -> None:
         for batch in _batches(keys, 500):
-            await self._shelf.delete(self._data, batch)
+            await self._kv.delete(self._data, batch)
 
-    async def _bodies(self, paths: Sequence[str]) -> list[Body | None]:
-        values = await self._shelf.get_many(self._data, [_key_of_any(path) for path in paths])
-        return [Body.model_validate(value) if value else None for value in values]
+    async def _bodies(self, paths: Sequence[str]) -> list[FileHeader | None]:
+        values = await self._kv.get_many(self._data, [_key_of_any(path) for path in paths])
+        return [FileHeader.model_validate(value) if value else None for value in values]
 
     async def _pieces(self, path: str, keys: Sequence[str]) -> list[Value]:
-        pieces = [piece for piece in await self._shelf.get_many(self._data, keys) if piece is not None]
+        pieces = [piece for piece in await self._kv.get_many(self._data, keys) if piece is not None]
         if len(pieces) < len(keys):
             raise FileNotFoundError(f"the file {path!r} was replaced or removed while it was being read")
         return pieces
 
-    async def _read(self, body: Body, span: tuple[int, int]) -> AsyncIterator[bytes]:
+    async def _read(self, body: FileHeader, span: tuple[int, int]) -> AsyncIterator[bytes]:
         if span[0] == 0:
             yield unpack(body.first)
         for keys in _batches(body.keys(span), 8):
@@ -236,11 +236,11 @@ def new_input_paths(paths: Sequence[str], known: Sequence[FileInfo] = ()) -> lis
 def _cut_uploads(paths: Sequence[str], uploads: Sequence[Upload]) -> Iterator[Item]:
     for path, upload in zip(paths, uploads, strict=True):
         with upload.open() as stream:
-            yield from cut_stream(path, stream)
+            yield from chunk_stream(path, stream)
 
 
 def _cut_content(path: str, content: bytes | str) -> list[Item]:
-    return list(cut_text(path, content) if isinstance(content, str) else cut_stream(path, io.BytesIO(content)))
+    return list(chunk_text(path, content) if isinstance(content, str) else chunk_stream(path, io.BytesIO(content)))
 
 
 def _take(items: Iterator[Item]) -> dict[str, Value]:

@@ -8,8 +8,8 @@ from typing import Any
 
 def workbook_text(content: bytes) -> str:
     """A table for each sheet, with the values as they are stored. Empty rows are left out."""
-    book = import_module("openpyxl").load_workbook(io.BytesIO(content), read_only=True, data_only=True)
-    return "\n\n".join(f"## {sheet.title}\n{_table(sheet)}" for sheet in book.worksheets)
+    snapshot = import_module("openpyxl").load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+    return "\n\n".join(f"## {sheet.title}\n{_table(sheet)}" for sheet in snapshot.worksheets)
 
 
 def _table(sheet: Any) -> str:

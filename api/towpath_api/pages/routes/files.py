@@ -15,9 +15,9 @@ from towpath.models.result import FileInfo
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.pages.markdown import Links
 from towpath_api.pages.templating import page_router, render
-from towpath_api.pages.viewer import Visit, Way
+from towpath_api.pages.viewer import Mount, Viewer
 from towpath_api.rest.files import attachment, download
-from towpath_api.state.snapshot import Book
+from towpath_api.state.snapshot import JobSnapshot
 from towpath_store.files.job_files import JobFiles
 
 PAGE = 200
@@ -25,24 +25,24 @@ Folder = Literal["all", "outputs", "tasks", "inputs"]
 ORDER = ("outputs", "tasks", "inputs")
 
 
-def download_routes(jobs: Jobs, way: Way) -> APIRouter:
-    router = page_router(way.prefix)
-    admitted: Any = Depends(way.admit)
+def download_routes(jobs: Jobs, mount: Mount) -> APIRouter:
+    router = page_router(mount.prefix)
+    admitted: Any = Depends(mount.admit)
 
     @router.get("/files")
     async def files_page(
-        request: Request, visit: Visit = admitted, folder: Folder = "all", page: Annotated[int, Query(ge=1)] = 1
+        request: Request, viewer: Viewer = admitted, folder: Folder = "all", page: Annotated[int, Query(ge=1)] = 1
     ) -> Response:
-        book = await jobs.book(visit.owner, visit.job_id)
-        folders = await _folders(jobs.books.files(book.space), book)
+        snapshot = await jobs.snapshot(viewer.owner, viewer.job_id)
+        folders = await _folders(jobs.repository.files(snapshot.job_key), snapshot)
         pages = max(ceil(len(folders[folder]) / PAGE), 1)
         page = min(page, pages)
         return render(
             request,
             "files.html",
-            visit=visit,
-            job=book.head,
-            links=Links(visit.base),
+            viewer=viewer,
+            job=snapshot.job,
+            links=Links(viewer.base),
             files=folders[folder][(page - 1) * PAGE : page * PAGE],
             counts={name: len(each) for name, each in folders.items()},
             folder=folder,
@@ -51,30 +51,30 @@ def download_routes(jobs: Jobs, way: Way) -> APIRouter:
         )
 
     @router.get("/files.zip")
-    async def files_zip(visit: Visit = admitted, folder: Folder = "all") -> Response:
-        book = await jobs.book(visit.owner, visit.job_id)
-        files = jobs.books.files(book.space)
-        body = _zipped(files, (await _folders(files, book))[folder])
-        headers = attachment(f"job-{visit.job_id[:8]}-{folder}.zip")
+    async def files_zip(viewer: Viewer = admitted, folder: Folder = "all") -> Response:
+        snapshot = await jobs.snapshot(viewer.owner, viewer.job_id)
+        files = jobs.repository.files(snapshot.job_key)
+        body = _zipped(files, (await _folders(files, snapshot))[folder])
+        headers = attachment(f"job-{viewer.job_id[:8]}-{folder}.zip")
         return StreamingResponse(body, headers=headers, media_type="application/zip")
 
     @router.get("/files/{path:path}")
-    async def one_file(path: str, visit: Visit = admitted) -> Response:
-        return await download(await jobs.files(visit.owner, visit.job_id), path)
+    async def one_file(path: str, viewer: Viewer = admitted) -> Response:
+        return await download(await jobs.files(viewer.owner, viewer.job_id), path)
 
     @router.get("/receipt")
-    async def receipt(visit: Visit = admitted) -> Response:
-        body = (await jobs.receipt(visit.owner, visit.job_id)).model_dump_json(indent=2)
-        return Response(body, headers=attachment(f"receipt-{visit.job_id[:8]}.json"), media_type="application/json")
+    async def receipt(viewer: Viewer = admitted) -> Response:
+        body = (await jobs.receipt(viewer.owner, viewer.job_id)).model_dump_json(indent=2)
+        return Response(body, headers=attachment(f"receipt-{viewer.job_id[:8]}.json"), media_type="application/json")
 
     return router
 
 
-async def _folders(files: JobFiles, book: Book) -> dict[str, list[FileInfo]]:
+async def _folders(files: JobFiles, snapshot: JobSnapshot) -> dict[str, list[FileInfo]]:
     """A file that the result delivers counts as an output. A task's result is on its page, and is no file."""
-    receipt = book.verdict.receipt if book.verdict else None
+    receipt = snapshot.gate_result.receipt if snapshot.gate_result else None
     delivered = set(receipt.result.files if receipt else ())
-    results = {entry.result_file for entry in book.tasks.values()}
+    results = {entry.result_file for entry in snapshot.tasks.values()}
     folders: dict[str, list[FileInfo]] = {name: [] for name in ORDER}
     for info in await files.listing():
         if info.path in delivered:

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from sse_starlette import EventSourceResponse, ServerSentEvent
 
 from towpath.models.result import FileInfo
-from towpath_api.errors import Invalid, Missing
+from towpath_api.errors import Invalid, NotFound
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.pages.gauges import gauges
 from towpath_api.pages.markdown import Links
@@ -18,8 +18,8 @@ from towpath_api.pages.templating import page_router, render
 from towpath_api.pages.timeline import Axis
 from towpath_api.pages.transcript import turns_of
 from towpath_api.pages.tree import PAGE, Show, tree_of
-from towpath_api.pages.viewer import Visit, Way
-from towpath_api.state.snapshot import Book
+from towpath_api.pages.viewer import Mount, Viewer
+from towpath_api.state.snapshot import JobSnapshot
 from towpath_api.state.views import task_of
 
 LINES = 400
@@ -34,21 +34,21 @@ LIFETIMES = (3_600, 86_400, 7 * 86_400, 30 * 86_400)
 """What the share form offers."""
 
 
-def view_routes(jobs: Jobs, way: Way) -> APIRouter:
-    router = page_router(way.prefix)
-    admitted: Any = Depends(way.admit)
+def job_pages(jobs: Jobs, mount: Mount) -> APIRouter:
+    router = page_router(mount.prefix)
+    admitted: Any = Depends(mount.admit)
     lifetimes = sorted({min(seconds, jobs.settings.max_share_days * 86_400) for seconds in LIFETIMES})
 
     @router.get("")
     async def job_page(
         request: Request,
-        visit: Visit = admitted,
+        viewer: Viewer = admitted,
         show: Show = "all",
         page: Annotated[int, Query(ge=1)] = 1,
         keep: Annotated[list[str] | None, Query(max_length=PAGE)] = None,
     ) -> Response:
-        book = await jobs.book(visit.owner, visit.job_id)
-        job, now, files = jobs.view(book), datetime.now(UTC), jobs.books.files(book.space)
+        snapshot = await jobs.snapshot(viewer.owner, viewer.job_id)
+        job, now, files = jobs.view(snapshot), datetime.now(UTC), jobs.repository.files(snapshot.job_key)
         inputs, outputs = await files.listing("inputs"), await files.listing("outputs")
         for path in job.result.files if job.result else []:
             if not path.startswith("outputs/") and (info := await files.info(path)):
@@ -57,38 +57,38 @@ def view_routes(jobs: Jobs, way: Way) -> APIRouter:
             render,
             request,
             "job.html",
-            visit=visit,
+            visit=viewer,
             job=job,
-            supervisor=task_of(book.head.supervisor, book.head),
+            supervisor=task_of(snapshot.job.supervisor, snapshot.job),
             tree=tree_of(job.tasks, show, page, keep or ()),
             axis=Axis.of(job, now),
             gauges=gauges(job, now),
-            links=_links(visit, inputs),
+            links=_links(viewer, inputs),
             inputs=inputs,
             outputs=outputs,
             lifetimes=lifetimes,
-            passages=_only_passages(book),
-            found={entry.id: entry.passages for entry in book.tasks.values() if entry.passages is not None},
-            receipt=book.verdict.receipt if book.verdict and job.result else None,
+            passages=_only_passages(snapshot),
+            found={record.id: record.passages for record in snapshot.tasks.values() if record.passages is not None},
+            receipt=snapshot.gate_result.receipt if snapshot.gate_result and job.result else None,
         )
 
     @router.get("/tasks/{task_id}")
-    async def task_page(request: Request, task_id: str, visit: Visit = admitted, whole: bool = False) -> Response:
-        task = await jobs.task(visit.owner, visit.job_id, task_id)
-        book = await jobs.book(visit.owner, visit.job_id)
-        job, files, entry = jobs.view(book), jobs.books.files(book.space), book.find(task_id)
+    async def task_page(request: Request, task_id: str, viewer: Viewer = admitted, whole: bool = False) -> Response:
+        task = await jobs.task(viewer.owner, viewer.job_id, task_id)
+        snapshot = await jobs.snapshot(viewer.owner, viewer.job_id)
+        job, files, record = jobs.view(snapshot), jobs.repository.files(snapshot.job_key), snapshot.find(task_id)
         written, turns = await files.listing(f"tasks/{task.id}"), turns_of(task.transcript)
         return await asyncio.to_thread(
             render,
             request,
             "task.html",
-            visit=visit,
+            visit=viewer,
             job=job,
             task=task,
-            passages=entry.passages if entry else None,
+            passages=record.passages if record else None,
             turns=turns if whole else turns[-TURNS:],
             axis=Axis.of(job, datetime.now(UTC)),
-            links=_links(visit, await files.listing("inputs")),
+            links=_links(viewer, await files.listing("inputs")),
             files=[info for info in written if info.path != task.result_file],
         )
 
@@ -96,16 +96,16 @@ def view_routes(jobs: Jobs, way: Way) -> APIRouter:
     async def source_page(
         request: Request,
         path: str,
-        visit: Visit = admitted,
+        viewer: Viewer = admitted,
         line: Annotated[int, Query(ge=0)] = 0,
         last: Annotated[int, Query(ge=0)] = 0,
         start: Annotated[int, Query(ge=0)] = 0,
     ) -> Response:
         """An input's text. What an agent wrote has no such page: it can only be downloaded."""
-        book = await jobs.book(visit.owner, visit.job_id)
-        files = jobs.books.files(book.space)
+        snapshot = await jobs.snapshot(viewer.owner, viewer.job_id)
+        files = jobs.repository.files(snapshot.job_key)
         if (info := await files.info(f"inputs/{path}")) is None:
-            raise Missing(f"The job has no input {path[:200]!r}.")
+            raise NotFound(f"The job has no input {path[:200]!r}.")
         if (text := await files.text(info.path)) is None:
             raise Invalid(f"{path} cannot be shown as text: {info.problem}")
         lines = await asyncio.to_thread(text.removesuffix("\n").split, "\n")
@@ -114,9 +114,9 @@ def view_routes(jobs: Jobs, way: Way) -> APIRouter:
             render,
             request,
             "source.html",
-            visit=visit,
-            job=book.head,
-            links=Links(visit.base),
+            visit=viewer,
+            job=snapshot.job,
+            links=Links(viewer.base),
             path=path,
             info=info,
             lines=list(enumerate(lines[first - 1 : first - 1 + LINES], first)),
@@ -127,27 +127,27 @@ def view_routes(jobs: Jobs, way: Way) -> APIRouter:
         )
 
     @router.get("/events")
-    async def events(visit: Visit = admitted) -> Response:
-        return EventSourceResponse(_revisions(jobs, visit, await jobs.book(visit.owner, visit.job_id)))
+    async def events(viewer: Viewer = admitted) -> Response:
+        return EventSourceResponse(_revisions(jobs, viewer, await jobs.snapshot(viewer.owner, viewer.job_id)))
 
     return router
 
 
-async def _revisions(jobs: Jobs, visit: Visit, book: Book) -> AsyncIterator[ServerSentEvent]:
+async def _revisions(jobs: Jobs, viewer: Viewer, snapshot: JobSnapshot) -> AsyncIterator[ServerSentEvent]:
     """The job's revision, each time it changes. It goes on past a final status, which a retry may undo."""
-    with suppress(Missing):
+    with suppress(NotFound):
         until = asyncio.get_running_loop().time() + STREAM_SECONDS
         while (left := until - asyncio.get_running_loop().time()) > 0:
-            yield ServerSentEvent(str(book.head.revision), retry=1000)
+            yield ServerSentEvent(str(snapshot.job.revision), retry=1000)
             await asyncio.sleep(PAUSE)
-            book = await jobs.next_after(visit.owner, visit.job_id, book.head.revision, left)
+            snapshot = await jobs.next_after(viewer.owner, viewer.job_id, snapshot.job.revision, left)
 
 
-def _links(visit: Visit, inputs: list[FileInfo]) -> Links:
-    return Links(visit.base, frozenset(info.path.removeprefix("inputs/") for info in inputs))
+def _links(viewer: Viewer, inputs: list[FileInfo]) -> Links:
+    return Links(viewer.base, frozenset(info.path.removeprefix("inputs/") for info in inputs))
 
 
-def _only_passages(book: Book) -> bool:
+def _only_passages(snapshot: JobSnapshot) -> bool:
     """Whether the result is ranked passages and nothing else, so that its citations say all that its text does."""
-    ranked = [entry.passages is not None for entry in book.tasks.values()]
-    return bool(ranked) and all(ranked) and not book.brief.spec.synthesize
+    ranked = [record.passages is not None for record in snapshot.tasks.values()]
+    return bool(ranked) and all(ranked) and not snapshot.job_request.spec.synthesize

@@ -19,7 +19,7 @@ async def _posted(request: Request) -> Fields:
 Posted = Annotated[Fields, Depends(_posted)]
 
 
-def control_routes(jobs: Jobs) -> APIRouter:
+def job_action_pages(jobs: Jobs) -> APIRouter:
     router = page_router("/jobs/{job_id}")
 
     @router.post("/cancel")

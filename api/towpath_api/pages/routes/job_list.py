@@ -18,7 +18,7 @@ from towpath_api.rest.job_json import base_url
 PAGE = 30
 
 
-def overview_routes(jobs: Jobs) -> APIRouter:
+def job_list_routes(jobs: Jobs) -> APIRouter:
     router = page_router()
 
     @router.get("/")
@@ -49,8 +49,8 @@ def overview_routes(jobs: Jobs) -> APIRouter:
         return render(
             request,
             "new.html",
-            catalog=await jobs.catalogs.supervisor(),
-            earlier=(await jobs.book(owner, after)).head if after else None,
+            catalog=await jobs.graph_infos.supervisor(),
+            earlier=(await jobs.snapshot(owner, after)).job if after else None,
             key=uuid4().hex,
         )
 
@@ -59,7 +59,7 @@ def overview_routes(jobs: Jobs) -> APIRouter:
         async with posted_form(request) as form:
             fields = fields_in(request, form.fields)
             spec, key = spec_of(fields), fields.get("key") or None
-            book = await jobs.submit(owner, spec, form.uploads, idempotency_key=key, base_url=base_url(request))
-        return see(request, f"/jobs/{book.head.id}")
+            snapshot = await jobs.submit(owner, spec, form.uploads, idempotency_key=key, base_url=base_url(request))
+        return see(request, f"/jobs/{snapshot.job.id}")
 
     return router

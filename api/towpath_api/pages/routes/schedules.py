@@ -31,8 +31,8 @@ def schedule_pages(jobs: Jobs, schedules: Schedules) -> APIRouter:
     @router.get("/new")
     async def schedule_form(request: Request, owner: Owner) -> Response:
         zones[:] = zones or sorted(await asyncio.to_thread(available_timezones))
-        catalog = await jobs.catalogs.supervisor()
-        return render(request, "schedule-new.html", catalog=catalog, zones=zones, key=uuid4().hex)
+        graph_info = await jobs.graph_infos.supervisor()
+        return render(request, "schedule-new.html", catalog=graph_info, zones=zones, key=uuid4().hex)
 
     @router.post("")
     async def create(request: Request, owner: Owner) -> Response:

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 
 from towpath.models.spec import Strict
 from towpath_api.auth.dependencies import Owner, needs_sign_in, sign_in, sign_out
-from towpath_api.errors import Unauthenticated
+from towpath_api.errors import Unauthorized
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.jobs.sharing import share, unshare
 from towpath_api.pages.forms import checked
@@ -23,7 +23,7 @@ class Lifetime(Strict):
     seconds: float | None = None
 
 
-def entry_routes(jobs: Jobs) -> APIRouter:
+def session_routes(jobs: Jobs) -> APIRouter:
     router = page_router()
 
     @router.get("/sign-in")
@@ -38,7 +38,7 @@ def entry_routes(jobs: Jobs) -> APIRouter:
         response = see(request, onward)
         try:
             await sign_in(request, response, fields.get("key", ""))
-        except Unauthenticated as error:
+        except Unauthorized as error:
             return render(request, "sign-in.html", error.status, onward=onward, detail="That key is not valid.")
         return response
 

@@ -24,15 +24,15 @@ from langgraph.runtime import Runtime
 from towpath.models.result import Check, Result
 from towpath_graphs._compat import rubric_evaluation, rubric_state
 from towpath_graphs.model.endings import NoAnswer, Refused
-from towpath_graphs.model.retry_replies import FLAWS, Handler, sound_reply
+from towpath_graphs.model.retry_replies import DEFECTS, Handler, call_until_valid
 from towpath_graphs.model.roles import alternating
-from towpath_graphs.runtime.errors import JobFault, fault_of
-from towpath_graphs.runtime.record_failures import record
+from towpath_graphs.runtime.errors import RunFailed, failure_of
+from towpath_graphs.runtime.record_failures import record_failure
 from towpath_store.redaction import redact
-from towpath_store.telemetry import Fault
+from towpath_store.telemetry import RunFailure
 
 MOST_CALLS = 3
-_HINDRANCES: ContextVar[list[Fault]] = ContextVar("hindrances")
+_HINDRANCES: ContextVar[list[RunFailure]] = ContextVar("hindrances")
 """A rate limit or a spent budget says nothing of the work, but the stock middleware makes a verdict of any error."""
 
 
@@ -50,12 +50,12 @@ class WholeCandidate(AgentMiddleware[Any, Any]):
             return await handler(asking.override(messages=alternating(asking.messages, asking.model)))
 
         try:
-            return await sound_reply(request.override(messages=[whole, *request.messages]), send, FLAWS)
+            return await call_until_valid(request.override(messages=[whole, *request.messages]), send, DEFECTS)
         except Exception as error:
             if isinstance(error, NoAnswer) and not isinstance(error, Refused):
                 raise  # the criteria count as not graded, with this cause
-            if (fault := fault_of(error)).retry == "free" or isinstance(error, JobFault):
-                _HINDRANCES.get().append(fault)
+            if (failure := failure_of(error)).retry == "free" or isinstance(error, RunFailed):
+                _HINDRANCES.get().append(failure)
             raise
 
 
@@ -79,10 +79,10 @@ class Grader:
     ) -> list[Check]:
         transcript = [HumanMessage(asked), AIMessage("(The work is given in full before this message.)")]
         state = {"messages": transcript, "candidate": _in_full(result, outputs), **rubric_state(criteria)}
-        _HINDRANCES.set(hindrances := list[Fault]())
+        _HINDRANCES.set(hindrances := list[RunFailure]())
         evaluation = rubric_evaluation(await self._middleware.aafter_agent(cast(Any, state), runtime) or {})
         if hindrances:
-            raise await record(hindrances[0])
+            raise await record_failure(hindrances[0])
         verdicts = [] if evaluation["result"] in ("failed", "grader_error") else evaluation["criteria"]
         return _checks(criteria, verdicts, redact(f"The grader could not decide: {evaluation['explanation']}"))
 

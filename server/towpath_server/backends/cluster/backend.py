@@ -8,21 +8,21 @@ from collections.abc import AsyncIterator, Coroutine
 from pathlib import Path
 from typing import Any
 
-from towpath_server.app.context import Core
+from towpath_server.app.context import ServerContext
 from towpath_server.backends import Backend
 from towpath_server.backends.cluster import schema
 from towpath_server.backends.cluster.bus import Bus, connect
-from towpath_server.backends.cluster.membership import ROUNDS_PER_LEASE, Watch
+from towpath_server.backends.cluster.membership import ROUNDS_PER_LEASE, Membership
 from towpath_server.backends.cluster.postgres import Postgres, address_of
 from towpath_server.backends.cluster.queue import Queue
-from towpath_server.backends.cluster.queue_worker import Engine
+from towpath_server.backends.cluster.queue_worker import QueueWorker
 from towpath_server.backends.cluster.stream_log import Logs
 from towpath_server.backends.cluster.streams import RedisStreams
 from towpath_server.db import Database
 from towpath_server.errors import StartupError
 from towpath_server.events.changes import Change
 from towpath_server.events.signals import Signals
-from towpath_server.events.waiting import rung
+from towpath_server.events.waiting import wait_for_event
 from towpath_server.runs.crash_reports import CrashReports
 from towpath_server.runs.lifecycle import Lifecycle
 from towpath_server.runs.runner import Runner
@@ -38,7 +38,7 @@ async def open_cluster(settings: ServerSettings, signals: Signals) -> AsyncItera
     async with contextlib.AsyncExitStack() as stack:
 
         def database(size: int) -> Postgres:
-            stack.push_async_callback((db := Postgres(address, size, signals.announce, signals.doubt)).close)
+            stack.push_async_callback((db := Postgres(address, size, signals.announce, signals.maybe_missed)).close)
             return db
 
         def spawn(*loops: Coroutine[Any, Any, None]) -> None:
@@ -55,18 +55,18 @@ async def open_cluster(settings: ServerSettings, signals: Signals) -> AsyncItera
         _relay(signals, bus)
         signals.on_change.append(streams.notice)
         spawn(bus.keep_listening())
-        await rung(bus.settled, 2)
+        await wait_for_event(bus.settled, 2)
         spawn(bus.keep_sending(), streams.keep_sending(), streams.keep_renewing())
 
         lifecycle = Lifecycle(Queue(), settings.max_crashes, settings.stream_retention_seconds)
-        watch = Watch(database(1), bus, signals, lifecycle, reports, settings)
+        watch = Membership(database(1), bus, signals, lifecycle, reports, settings)
 
         @contextlib.asynccontextmanager
-        async def running(core: Core, runner: Runner | None) -> AsyncIterator[None]:
-            await watch.call_roll()
+        async def running(server: ServerContext, runner: Runner | None) -> AsyncIterator[None]:
+            await watch.heartbeat()
             watching = asyncio.create_task(watch.run(runner.attempts if runner else ()))
             try:
-                async with Engine(address, settings, runner).working() if runner else contextlib.nullcontext():
+                async with QueueWorker(address, settings, runner).working() if runner else contextlib.nullcontext():
                     yield
             finally:
                 watching.cancel()

@@ -15,7 +15,7 @@ from redis.backoff import NoBackoff
 
 from towpath_server.encoding import new_id
 from towpath_server.errors import StartupError
-from towpath_server.events.waiting import rung
+from towpath_server.events.waiting import wait_for_event
 
 logger = logging.getLogger(__name__)
 PAUSE = 0.25
@@ -80,7 +80,7 @@ class Bus:
         while True:
             if not await self.flush():
                 await asyncio.sleep(PAUSE)
-            await rung(self._bell, self._beat)
+            await wait_for_event(self._bell, self._beat)
 
     async def keep_listening(self) -> None:
         down = False

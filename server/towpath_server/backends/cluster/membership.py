@@ -28,7 +28,7 @@ class Member(NamedTuple):
     """What it executes. None is everything."""
 
 
-class Watch:
+class Membership:
     """It has a connection to itself, so that it is never behind the transactions that it must free."""
 
     def __init__(
@@ -58,14 +58,14 @@ class Watch:
         in_touch, failing = time.monotonic(), False
         while True:
             try:
-                await self.call_roll()
+                await self.heartbeat()
                 if time.monotonic() - in_touch > self._lease / 2:
                     # The others may have been cut off as this process was, and need time to report in.
                     self._judge_from = time.monotonic() + self._lease
                     self._signals.resync()
                 in_touch, failing = time.monotonic(), False
                 await self._stop_stale(list(attempts))
-                await self._db.peek(takeover.end_stuck_sessions, self._lease * 2 / 3)
+                await self._db.read_small(takeover.end_stuck_sessions, self._lease * 2 / 3)
                 if in_touch >= self._judge_from:
                     await self._take_over(in_touch)
             except Exception as error:
@@ -74,11 +74,11 @@ class Watch:
                 failing = True
             await asyncio.sleep(self._lease / ROUNDS_PER_LEASE)
 
-    async def call_roll(self) -> None:
+    async def heartbeat(self) -> None:
         """The feed of transitions is whole only while every member that Postgres knows is heard through Redis."""
         feed, heard = self._signals.transitions, self._bus.heard
         before = set(self._members.values()), feed.share
-        self._members, now = await self._db.peek(self._report_in), time.monotonic()
+        self._members, now = await self._db.read_small(self._report_in), time.monotonic()
         replicas = sorted(name for name, member in self._members.items() if member.api)
         feed.share = (replicas.index(self._bus.id), len(replicas)) if self._bus.id in replicas else (0, 1)
         silent = {member for member in self._members if now - heard.setdefault(member, now) > self._lease / 2}
@@ -92,7 +92,7 @@ class Watch:
         """Go in good order, so that nobody waits for this process."""
         if await self._bus.flush():
             with contextlib.suppress(Unavailable):
-                await self._db.peek(lambda tx: tx.run("DELETE FROM members WHERE id = ?", self._bus.id))
+                await self._db.read_small(lambda tx: tx.run("DELETE FROM members WHERE id = ?", self._bus.id))
 
     def _report_in(self, tx: Tx) -> dict[str, Member]:
         api, graphs = self._me
@@ -106,11 +106,11 @@ class Watch:
     async def _stop_stale(self, attempts: list[tuple[str, str]]) -> None:
         """A cancel or a takeover reaches a long step this way if its signal is lost."""
         if attempts:
-            for run_id in await self._db.peek(takeover.to_stop, attempts):
+            for run_id in await self._db.read_small(takeover.to_stop, attempts):
                 self._signals.deliver(Change("stop", run_id=run_id))
 
     async def _take_over(self, now: float) -> None:
-        jobs = await self._db.peek(takeover.doubtful_jobs, self._lease)
+        jobs = await self._db.read_small(takeover.doubtful_jobs, self._lease)
         if time.monotonic() - now > self._lease / 2:  # Postgres or this process stalled, so the answer may be unfair.
             return
         since = self._unclaimed_since = {job["id"]: self._unclaimed_since.get(job["id"], now) for job in jobs}
@@ -121,5 +121,7 @@ class Watch:
                 logger.warning("Took %d runs over from a runner that does not answer", count)
         if now >= self._audit_at:
             self._audit_at = now + _LEASES_BETWEEN_AUDITS * self._lease
-            await self._db.write(takeover.adopt_strays, self._lifecycle, self._db.now())
-            await self._db.peek(lambda tx: tx.run("DELETE FROM members WHERE seen_at < now() - interval '1 hour'"))
+            await self._db.write(takeover.requeue_unqueued, self._lifecycle, self._db.now())
+            await self._db.read_small(
+                lambda tx: tx.run("DELETE FROM members WHERE seen_at < now() - interval '1 hour'")
+            )

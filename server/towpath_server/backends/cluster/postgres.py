@@ -124,7 +124,7 @@ class Postgres:
     async def read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._submit(_SNAPSHOT, lambda tx: work(tx, *args, **kwargs))
 
-    async def peek(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def read_small(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return await self._submit(None, lambda tx: work(tx, *args, **kwargs))
 
     def now(self) -> float:

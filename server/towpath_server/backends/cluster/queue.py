@@ -4,7 +4,7 @@ from procrastinate import App, SyncPsycopgConnector
 
 from towpath_server.backends.cluster.postgres import connection_of
 from towpath_server.db import Tx
-from towpath_server.runs.dispatch import Ticket
+from towpath_server.runs.dispatch import QueuedRun
 from towpath_server.storage.assistants import default_id
 from towpath_server.storage.runs import LIVE
 
@@ -26,20 +26,20 @@ class Queue:
     def __init__(self) -> None:
         self._app = App(connector=SyncPsycopgConnector())  # Never opened: it borrows each transaction's connection.
 
-    def offer(self, tx: Tx, ticket: Ticket) -> None:
+    def offer(self, tx: Tx, queued: QueuedRun) -> None:
         """A run ranks as if it had come a little later for each other in its lane, so a crowd starves nobody."""
         sql = f"SELECT count(*) AS n FROM (SELECT FROM runs WHERE lane = ? AND {LIVE} LIMIT ?) AS lane"
-        rank = ticket.due_at + _SIBLING_SECONDS * tx.all(sql, ticket.lane, _SIBLINGS_COUNTED)[0]["n"]
-        if ticket.probation:  # Suspects start first, in the order of their offers, which tells them apart soonest.
+        rank = queued.due_at + _SIBLING_SECONDS * tx.all(sql, queued.lane, _SIBLINGS_COUNTED)[0]["n"]
+        if queued.probation:  # Suspects start first, in the order of their offers, which tells them apart soonest.
             rank = 0
         later = "SELECT clock_timestamp() + make_interval(secs => ?) AS due"
         self._app.configure_task(
             TASK,
             connection=connection_of(tx),
-            queue=queue_of(ticket.graph_id),
+            queue=queue_of(queued.graph_id),
             priority=max(int(_EPOCH - rank), -(2**31)),
-            schedule_at=tx.all(later, ticket.wait)[0]["due"] if ticket.wait else None,
-        ).defer(run_id=ticket.run_id, probation=ticket.probation)
+            schedule_at=tx.all(later, queued.wait)[0]["due"] if queued.wait else None,
+        ).defer(run_id=queued.run_id, probation=queued.probation)
 
-    def stands(self, tx: Tx, token: str) -> bool:
+    def is_current(self, tx: Tx, token: str) -> bool:
         return tx.one("SELECT 1 AS found FROM procrastinate_jobs WHERE id = ? FOR KEY SHARE", int(token)) is not None

@@ -59,7 +59,7 @@ async def _commit_at_once(connection: psycopg.AsyncConnection[Any]) -> None:
     await connection.set_autocommit(True)
 
 
-class Engine:
+class QueueWorker:
     """Takes jobs from the queue, and has the runner execute them on the server's loop."""
 
     def __init__(self, address: str, settings: ServerSettings, runner: Runner) -> None:
@@ -77,7 +77,7 @@ class Engine:
             yield
         finally:
             self._stop.set_result(None)
-            await self._runner.hand_back_all()
+            await self._runner.release_all()
             await asyncio.to_thread(self._thread.join, 2)
 
     async def _work(self) -> None:

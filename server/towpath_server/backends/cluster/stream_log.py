@@ -9,7 +9,7 @@ from redis.asyncio import Redis
 
 from towpath_server.backends.cluster.bus import PAUSE
 from towpath_server.events.streams import START, Event, gap
-from towpath_server.events.waiting import rung
+from towpath_server.events.waiting import wait_for_event
 from towpath_server.settings import ServerSettings
 
 _PAGE = 500
@@ -74,7 +74,7 @@ class LogReader:
         try:
             events = await self._page() if self._behind or self._lost else []
             if not events and not self._lost:
-                await rung(self.bell, seconds)
+                await wait_for_event(self.bell, seconds)
                 events = await self._page()
         except RedisError:
             self._lost = "unavailable"  # Told again when Redis is back, for what has happened in between.

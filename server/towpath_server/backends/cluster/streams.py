@@ -12,7 +12,7 @@ from towpath_server.backends.cluster.bus import PAUSE, Bus
 from towpath_server.backends.cluster.stream_log import LogReader, Logs
 from towpath_server.events.changes import Change
 from towpath_server.events.streams import RUN_DONE, gap, within
-from towpath_server.events.waiting import rung
+from towpath_server.events.waiting import wait_for_event
 from towpath_server.settings import ServerSettings
 
 _Entry = tuple[str, str, bytes, str, str]
@@ -76,7 +76,7 @@ class RedisStreams:
 
     async def keep_sending(self) -> None:
         while True:
-            await rung(self._filled, None)
+            await wait_for_event(self._filled, None)
             if not await self.flush():
                 await asyncio.sleep(PAUSE)
                 self._filled.set()
@@ -91,7 +91,7 @@ class RedisStreams:
     async def keep_renewing(self) -> None:
         """Keep followed threads wanted and their logs alive, and let the others go."""
         while True:
-            await rung(self._renew_now, self._retention / 3)
+            await wait_for_event(self._renew_now, self._retention / 3)
             now = time.monotonic()
             self._wanted_until = {thread_id: until for thread_id, until in self._wanted_until.items() if until > now}
             if followed := list(self._readers):

@@ -39,18 +39,20 @@ def take_back(tx: Tx, lifecycle: Lifecycle, job_ids: list[int], blame: Mapping[s
     for job in (jobs := tx.all(sql, job_ids)):
         by_runner[job["worker_id"]].append((job["run_id"], str(job["id"])))
     for lost in by_runner.values():
-        lifecycle.rescue(tx, lost, blame, now)
+        lifecycle.recover_unclaimed(tx, lost, blame, now)
     return len(jobs)
 
 
-def adopt_strays(tx: Tx, lifecycle: Lifecycle, now: float) -> None:
+def requeue_unqueued(tx: Tx, lifecycle: Lifecycle, now: float) -> None:
     """Run rows are the truth, so a thread with work to do and no job gets one. A moved store starts like that."""
     strays = tx.all(
         "SELECT array_agg(r.run_id) AS run_ids, max(r.token) AS token FROM runs r "
         "LEFT JOIN procrastinate_jobs j ON j.args ->> 'run_id' = r.run_id "
         "WHERE r.status IN ('pending', 'running') GROUP BY r.thread_id HAVING count(j.id) = 0 LIMIT 1000"
     )
-    lifecycle.rescue(tx, [(run_id, row["token"] or "") for row in strays for run_id in row["run_ids"]], {}, now)
+    lifecycle.recover_unclaimed(
+        tx, [(run_id, row["token"] or "") for row in strays for run_id in row["run_ids"]], {}, now
+    )
 
 
 def to_stop(tx: Tx, attempts: Sequence[tuple[str, str]]) -> list[str]:

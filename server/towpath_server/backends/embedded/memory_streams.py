@@ -7,7 +7,7 @@ import time
 from collections.abc import AsyncIterator
 
 from towpath_server.events.streams import RUN_DONE, START, Event, gap, within
-from towpath_server.events.waiting import rung
+from towpath_server.events.waiting import wait_for_event
 
 _OVERHEAD = 250
 """Roughly what an event costs beyond its data, in bytes."""
@@ -61,7 +61,7 @@ class _Reader:
         log = self._log
         if self._next == log.end and not self._lost and seconds:
             self.bell.clear()
-            await rung(self.bell, seconds)
+            await wait_for_event(self.bell, seconds)
         if self._next < log.first:
             self._next, self._lost = log.first, self._lost or "expired"
         events, size = [gap(self._lost)] if self._lost else [], 0
@@ -105,8 +105,8 @@ class MemoryStreams:
             self._expire_later(thread_id, log, log.end)
         else:
             log.open_runs.add(run_id)
-        for bell in log.bells:
-            bell.set()
+        for wakeup in log.bells:
+            wakeup.set()
 
     @contextlib.asynccontextmanager
     async def follow(self, thread_id: str, after: str | None, run_id: str | None = None) -> AsyncIterator[_Reader]:

@@ -9,7 +9,7 @@ from itertools import islice
 
 from towpath_server.db import Tx
 from towpath_server.encoding import new_id
-from towpath_server.runs.dispatch import Ticket
+from towpath_server.runs.dispatch import QueuedRun
 
 _LANES_COMPARED = 16
 
@@ -20,16 +20,16 @@ class Slots:
     def __init__(self, size: int) -> None:
         self._size = size
         self._execute: Callable[[str, str], Awaitable[None]] | None = None
-        self._lanes: OrderedDict[str, deque[Ticket]] = OrderedDict()
-        self._suspects: deque[Ticket] = deque()
-        self._on_probation: Ticket | None = None
+        self._lanes: OrderedDict[str, deque[QueuedRun]] = OrderedDict()
+        self._suspects: deque[QueuedRun] = deque()
+        self._on_probation: QueuedRun | None = None
         self._running: Counter[str] = Counter()
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def offer(self, tx: Tx, ticket: Ticket) -> None:
-        tx.after(partial(self._add, ticket))
+    def offer(self, tx: Tx, queued: QueuedRun) -> None:
+        tx.after(partial(self._add, queued))
 
-    def stands(self, tx: Tx, token: str) -> bool:
+    def is_current(self, tx: Tx, token: str) -> bool:
         return True
 
     def start(self, execute: Callable[[str, str], Awaitable[None]]) -> None:
@@ -41,45 +41,45 @@ class Slots:
         """Start nothing more."""
         self._execute = None
 
-    def _add(self, ticket: Ticket) -> None:
-        if ticket.wait:
-            asyncio.get_running_loop().call_later(ticket.wait, self._add, ticket._replace(wait=0))
+    def _add(self, queued: QueuedRun) -> None:
+        if queued.wait:
+            asyncio.get_running_loop().call_later(queued.wait, self._add, queued._replace(wait=0))
             return
-        (self._suspects if ticket.probation else self._lanes.setdefault(ticket.lane, deque())).append(ticket)
+        (self._suspects if queued.probation else self._lanes.setdefault(queued.lane, deque())).append(queued)
         self._fill()
 
     def _fill(self) -> None:
-        while self._execute and len(self._tasks) < self._size and (ticket := self._next()):
-            self._running[ticket.lane] += 1
-            task = asyncio.create_task(self._run(self._execute, ticket), context=contextvars.Context())
+        while self._execute and len(self._tasks) < self._size and (queued := self._next()):
+            self._running[queued.lane] += 1
+            task = asyncio.create_task(self._run(self._execute, queued), context=contextvars.Context())
             self._tasks.add(task)
-            task.add_done_callback(partial(self._free, ticket))
+            task.add_done_callback(partial(self._free, queued))
 
-    def _next(self) -> Ticket | None:
+    def _next(self) -> QueuedRun | None:
         if self._suspects and self._on_probation is None:
-            self._on_probation = ticket = self._suspects.popleft()
-            asyncio.get_running_loop().call_later(ticket.probation, self._end_probation, ticket)
-            return ticket
+            self._on_probation = queued = self._suspects.popleft()
+            asyncio.get_running_loop().call_later(queued.probation, self._end_probation, queued)
+            return queued
         if not self._lanes:
             return None
         lane = min(islice(self._lanes, _LANES_COMPARED), key=self._running.__getitem__)
         waiting = self._lanes.pop(lane)
-        ticket = waiting.popleft()
+        queued = waiting.popleft()
         if waiting:
             self._lanes[lane] = waiting
-        return ticket
+        return queued
 
-    async def _run(self, execute: Callable[[str, str], Awaitable[None]], ticket: Ticket) -> None:
-        await execute(ticket.run_id, new_id())
+    async def _run(self, execute: Callable[[str, str], Awaitable[None]], queued: QueuedRun) -> None:
+        await execute(queued.run_id, new_id())
 
-    def _free(self, ticket: Ticket, task: asyncio.Task[None]) -> None:
+    def _free(self, queued: QueuedRun, task: asyncio.Task[None]) -> None:
         self._tasks.discard(task)
-        self._running[ticket.lane] -= 1
-        if not self._running[ticket.lane]:
-            del self._running[ticket.lane]
-        self._end_probation(ticket)
+        self._running[queued.lane] -= 1
+        if not self._running[queued.lane]:
+            del self._running[queued.lane]
+        self._end_probation(queued)
 
-    def _end_probation(self, ticket: Ticket) -> None:
-        if self._on_probation is ticket:
+    def _end_probation(self, queued: QueuedRun) -> None:
+        if self._on_probation is queued:
             self._on_probation = None
         self._fill()

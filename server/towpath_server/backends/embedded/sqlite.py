@@ -149,7 +149,7 @@ class Sqlite:
         self._check_open()
         return await self._loop.run_in_executor(self._reading, on_a_reader)
 
-    async def peek(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    async def read_small(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         self._check_open()
         return self._snapshot(self._on_loop, lambda tx: work(tx, *args, **kwargs))
 
