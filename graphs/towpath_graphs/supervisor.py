@@ -62,7 +62,7 @@ def create_supervisor(
     window = window_of(chat)
     inline = [spec for spec in subagents or () if "graph_id" not in spec]
     workers = [*workers, *(spec for spec in subagents or () if "graph_id" in spec)]
-    graph_info = GraphInfo(workers=[_offer(worker) for worker in workers], any_model=any_model)
+    graph_info = GraphInfo(workers=[_worker_spec(worker) for worker in workers], any_model=any_model)
     review = Review(verifiers, rubric, Grader(resolve_model(grader_model) if grader_model else chat))
     shape = format_schema(options.get("response_format"))
     if (own := Options.take(options)).read_only:
@@ -78,7 +78,7 @@ def create_supervisor(
     )
 
 
-def _offer(worker: AsyncSubAgent) -> WorkerSpec:
+def _worker_spec(worker: AsyncSubAgent) -> WorkerSpec:
     if missing := [key for key in ("name", "description", "graph_id") if not worker.get(key)]:
         raise ValueError(f"The worker {worker.get('name', '')!r} has no {' and no '.join(missing)}.")
     if "webhook" in worker:

@@ -12,7 +12,7 @@ from tests.support.agents import Run, chat, is_summary, size
 from tests.support.model import say, start, text_of, use
 from towpath_graphs import create_supervisor, create_worker
 from towpath_graphs.model import system_sections
-from towpath_graphs.model.prefix import mark_reasoning, with_valid_reasoning
+from towpath_graphs.model.bound_reasoning import mark_reasoning, with_valid_reasoning
 from towpath_graphs.runtime.errors import RunFailed
 from towpath_store.job_record import JOB, JOB_RECORD, TASKS
 from towpath_store.owner_documents import MEMORY, DocumentStore

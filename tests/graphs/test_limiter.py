@@ -8,10 +8,10 @@ from pydantic import ValidationError
 
 from tests.support.services import Redis
 from towpath.settings import ModelLimits, Settings
-from towpath_graphs.model.endpoints import Endpoint
-from towpath_graphs.model.limiter_counts import RedisCounts
-from towpath_graphs.model.limiter_state import LEASE_SECONDS, LimiterState
-from towpath_graphs.model.provider_errors import ProviderError
+from towpath_graphs.provider.endpoints import Endpoint
+from towpath_graphs.provider.errors import ProviderError
+from towpath_graphs.provider.limiter_counts import RedisCounts
+from towpath_graphs.provider.limiter_state import LEASE_SECONDS, LimiterState
 
 NONE = ModelLimits()
 REFUSED, DOWN = ProviderError("rate_limited", "429"), ProviderError("down", "500")

@@ -19,8 +19,9 @@ from tests.support.model import Reply, refuse, say, use
 from tests.support.unreliable import unreliable_provider
 from towpath.settings import Settings
 from towpath_graphs import create_worker
-from towpath_graphs.runtime.errors import RunFailed, failure_of
-from towpath_graphs.runtime.metering import Metering
+from towpath_graphs.failures import failure_of
+from towpath_graphs.provider.metering import Metering
+from towpath_graphs.runtime.errors import RunFailed
 
 
 class Canned(BaseHTTPRequestHandler):

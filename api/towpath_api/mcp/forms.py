@@ -1,4 +1,4 @@
-"""A job's request as an MCP elicitation form, whose fields must be flat, and the filled form as its answer."""
+"""A job's open question as an MCP elicitation form, whose fields must be flat, and the filled form as its answer."""
 
 import json
 from typing import Any

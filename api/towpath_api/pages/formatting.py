@@ -1,4 +1,4 @@
-"""Numbers, times and statuses as a page words them. `static/clock.js` keeps the times going in the same words."""
+"""Numbers, times and statuses as pages show them. `static/clock.js` updates the times in the same format."""
 
 import json
 from datetime import UTC, datetime
@@ -89,19 +89,19 @@ def as_json(value: Any) -> str:
 
 
 def gist(value: Any) -> str:
-    """A tool call's arguments, or its answer, on one line and without JSON's signs."""
+    """A tool call's arguments, or its answer, on one line and without JSON's punctuation."""
     if isinstance(value, dict | list):
         return " · ".join(map(gist, islice(value.values() if isinstance(value, dict) else value, 6)))
     return " ".join(plain(value)[:200].split())
 
 
 def subject(task: Task, prompt: str) -> str:
-    """What sets a task apart: its description or, where that only repeats the prompt, its share of the files."""
+    """A task's label: its description or, where that only repeats the prompt, its share of the files."""
     if not task.inputs or not task.description.startswith(prompt[:1000]):
         return headline(task.description)
     return task.inputs[0] + (f" and {len(task.inputs) - 1:,} more" if task.inputs[1:] else "")
 
 
 def outcome(task: Task) -> str:
-    """The start of a task's result, without Markdown's signs."""
+    """The start of a task's result, without Markdown's markup."""
     return headline((task.result or "")[:400].replace("`", "").replace("**", "").lstrip("#>- \n")) or "done"

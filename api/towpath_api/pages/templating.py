@@ -83,7 +83,7 @@ def render(request: Request, template: str, status: int = 200, /, **context: Any
 
 
 def see(request: Request, path: str) -> Response:
-    """The answer to a form that was accepted."""
+    """The redirect that follows an accepted form."""
     return RedirectResponse(f"{root_of(request)}{path}", HTTPStatus.SEE_OTHER)
 
 

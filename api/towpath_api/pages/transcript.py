@@ -1,4 +1,4 @@
-"""A transcript as a page tells it: each tool call stands with its answer."""
+"""A transcript as a page shows it, with each tool call next to its answer."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -46,7 +46,7 @@ class Turn:
 
 
 def turns_of(messages: list[Message]) -> list[Turn]:
-    """An answer that matches no call of the turn before it stands alone."""
+    """An answer that matches no call of the turn before it is shown by itself."""
     turns: list[Turn] = []
     for number, message in enumerate(messages, 1):
         calls = turns[-1].calls if turns and message.role == "tool" else []

@@ -15,7 +15,7 @@ URGENCY = {"needs_input": 0, "failed": 1, "running": 2, "queued": 3, "cancelled"
 
 @dataclass(frozen=True)
 class Row:
-    """A task, and how many tasks stand above it."""
+    """A task, and its depth in the tree."""
 
     task: Task
     depth: int
@@ -39,7 +39,7 @@ def has_errors(task: Task) -> bool:
 
 
 def tree_of(tasks: list[Task], show: Show = "all", page: int = 1, keep: Collection[str] = ()) -> Tree:
-    """Children follow their parent. When one page cannot hold all, those that need a look come first.
+    """Children follow their parent. When one page cannot hold all, those that need attention come first.
 
     `keep` names the tasks that the reader has open. They stay, even once they belong to another page or filter.
     """

@@ -1,4 +1,4 @@
-"""The ways in to one job's pages. Each way has its own base path, and the same read-only routes beneath it."""
+"""A job's pages are mounted twice, for its owner and for share links, with the same read-only routes."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -37,7 +37,7 @@ AS_OWNER = Mount("/jobs/{job_id}", _as_owner)
 
 
 def by_link(jobs: Jobs) -> Mount:
-    """The way in for whoever holds a share link."""
+    """The viewer who holds a share link."""
 
     async def admit(request: Request, token: str) -> Viewer:
         link = await open_link(jobs, request, token)

@@ -11,15 +11,15 @@ from langgraph.prebuilt import ToolNode
 from towpath_graphs import prompts
 from towpath_graphs._compat import harness_profile
 from towpath_graphs.build.disable import Disabled
+from towpath_graphs.build.final_request import FinalRequest
 from towpath_graphs.build.graph_info import PublishGraphInfo
 from towpath_graphs.build.stack import AgentStack, Middleware
+from towpath_graphs.failures import RecordFailures
 from towpath_graphs.files.line_numbers import LineNumbers
 from towpath_graphs.files.permissions import rules_of
 from towpath_graphs.model.resolve import AbsentModel, name_of, resolve_model
 from towpath_graphs.model.retry_replies import RetryBadReplies
-from towpath_graphs.runtime.metering import Metering
-from towpath_graphs.runtime.record_failures import RecordFailures
-from towpath_graphs.tasks.table_middleware import AppendTaskTable
+from towpath_graphs.provider.metering import Metering
 from towpath_store.graph_info import GraphInfo
 
 Graph = CompiledStateGraph[Any, Any, Any, Any]
@@ -62,7 +62,7 @@ def build_agent(
 
 def _isolated() -> list[Middleware]:
     """What an inline subagent needs that does not inherit its parent's middleware."""
-    return [LineNumbers(), RetryBadReplies(), AppendTaskTable()]
+    return [LineNumbers(), RetryBadReplies(), FinalRequest()]
 
 
 def _general_subagent(agent_stack: AgentStack, stack: Sequence[Middleware], specs: Sequence[Any]) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Puts a graph's catalog into its input schema."""
+"""Puts a graph's `GraphInfo` into its input schema."""
 
 from typing import Annotated, Any, NotRequired, cast
 
@@ -10,16 +10,16 @@ from towpath_store.graph_info import FIELD, KEYWORD, GraphInfo
 
 
 class PublishGraphInfo(AgentMiddleware[Any, Any]):
-    """Has no hooks. The catalog is read when a schema is asked for, so it can be completed after the build."""
+    """Has no hooks. The `GraphInfo` is read when a schema is asked for, so it can be completed after the build."""
 
     def __init__(self, graph_info: GraphInfo) -> None:
         fields = {FIELD: NotRequired[Annotated[None, OmitFromOutput, _Annotation(graph_info)]]}
-        self.state_schema = cast(Any, TypedDict)("AdvertState", fields)
+        self.state_schema = cast(Any, TypedDict)("GraphInfoState", fields)
 
 
 class _Annotation:
     def __init__(self, graph_info: GraphInfo) -> None:
-        self._catalog = graph_info
+        self._graph_info = graph_info
 
     def __get_pydantic_json_schema__(self, schema: object, handler: object) -> dict[str, Any]:
-        return {"type": "null", "description": "Leave this out.", KEYWORD: self._catalog.model_dump(mode="json")}
+        return {"type": "null", "description": "Leave this out.", KEYWORD: self._graph_info.model_dump(mode="json")}

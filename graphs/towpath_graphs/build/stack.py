@@ -15,6 +15,7 @@ from langchain_core.language_models import BaseChatModel
 from towpath_graphs import prompts
 from towpath_graphs._compat import FileTools, Summariser, harness_profile, supports_delete
 from towpath_graphs.build.disable import Disabled
+from towpath_graphs.build.final_request import FinalRequest
 from towpath_graphs.compaction.compactor import Compactor
 from towpath_graphs.compaction.middleware import CompactionMiddleware, RequestHook, compact_conversation
 from towpath_graphs.files.first_reads import FirstReads
@@ -26,11 +27,10 @@ from towpath_graphs.model.notices import Notifier
 from towpath_graphs.model.resolve import resolve_model, window_of
 from towpath_graphs.model.system_sections import SystemSections
 from towpath_graphs.options import Options
-from towpath_graphs.tasks.table_middleware import AppendTaskTable
 from towpath_graphs.tasks.table_notices import table_notices
 from towpath_graphs.tasks.worker_tools import worker_tools_section
 from towpath_graphs.tools import lean
-from towpath_graphs.tools.descriptions import brief_tools
+from towpath_graphs.tools.descriptions import with_short_tools
 from towpath_graphs.tools.filter import ToolFilter
 from towpath_graphs.tools.mcp import McpTools
 from towpath_graphs.tools.todos import Todos
@@ -43,7 +43,7 @@ SUMMARY_NAME = SummarizationMiddleware.serialized_name
 
 
 class AgentStack:
-    """`middleware` goes before the agent's own; `theirs` is the user's, less what has been taken into the kit."""
+    """`middleware` goes before the agent's own; `user_middleware` is the user's, less any summarisation middleware."""
 
     def __init__(
         self,
@@ -70,7 +70,7 @@ class AgentStack:
 
         self.middleware: list[Middleware] = [
             self.file_tools(model),
-            AppendTaskTable(),
+            FinalRequest(),
             LineNumbers(),
             *self._plan(supervises),
         ]
@@ -87,7 +87,7 @@ class AgentStack:
         )
         request_hooks: list[RequestHook] = [
             *(each.prepare_request for each in hook_owners),
-            brief_tools,
+            with_short_tools,
             sections.prepare_request,
         ]
         notifiers: list[Notifier] = [sections.notices, *([partial(table_notices, compactor)] if supervises else [])]
@@ -111,7 +111,7 @@ class AgentStack:
     def compaction_for(self, model: BaseChatModel) -> CompactionMiddleware:
         """For an inline subagent with a context of its own."""
         compactor, sections = self._compactor(model, None), SystemSections()
-        request_hooks: list[RequestHook] = [brief_tools, sections.prepare_request]
+        request_hooks: list[RequestHook] = [with_short_tools, sections.prepare_request]
         return CompactionMiddleware(compactor, window_of(model), request_hooks, [sections.notices], self._edits(model))
 
     def offered(self, names: Sequence[str]) -> list[str]:

@@ -1,13 +1,11 @@
 """One compaction. The thread's messages are never changed: an event says how they are shown from now on."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 from deepagents.backends.protocol import BackendProtocol
 from langchain_core.messages import AnyMessage, HumanMessage
-from langgraph.config import get_config
 
 from towpath.models.job import Compaction
 from towpath_graphs._compat import Summariser, is_overflow
@@ -17,7 +15,7 @@ from towpath_graphs.model.endings import answer_text
 from towpath_graphs.model.notices import is_notice
 from towpath_graphs.model.resolve import window_of
 from towpath_graphs.model.tokens import clip, message_tokens
-from towpath_graphs.runtime.context import current_run
+from towpath_graphs.runtime.context import current_run, inline_name
 
 Trigger = Literal["automatic", "model", "user"]
 SummaryEvent = Mapping[str, Any]
@@ -26,12 +24,6 @@ SummaryEvent = Mapping[str, Any]
 BATCH_SHARE = 0.7
 FILLED_SHARE = 0.75
 """How much of the window a request may take just after a compaction."""
-
-
-def inline_name() -> str:
-    """Tells an inline subagent, which shares its parent's seat, from the others. Empty for the thread's own agent."""
-    outer = str(get_config()["configurable"].get("checkpoint_ns", "")).rpartition("|")[0]
-    return outer and "-" + hashlib.sha256(outer.encode()).hexdigest()[:8]
 
 
 class Compactor:
@@ -98,7 +90,7 @@ class Compactor:
             raise OSError(f"{path} could not be written: {error}")
 
     async def _summarise(self, messages: list[AnyMessage], window: int) -> str:
-        """Fold the messages into a summary, in requests that fit. They are halved if the provider disagrees."""
+        """Fold the messages into a summary, in requests that fit. A request that overflows is halved."""
         own = window_of(self.summariser.model)
         tokens = int(min(own, max(window, own // 2)) * BATCH_SHARE)
         for _ in range(2):

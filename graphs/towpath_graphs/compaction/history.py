@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, get_buffer_string
 
 from towpath_graphs._compat import FORK_PREAMBLES
+from towpath_graphs.model.notices import SOURCE
 from towpath_graphs.model.tokens import clip, message_tokens, text_tokens
 
 PROMPT_SHARE = 0.55
@@ -12,8 +13,6 @@ INSTRUCTIONS_SHARE = 0.15
 SUMMARY_SHARE = 0.15
 NOTE_TOKENS = 50
 """What a shortened message takes beside its preview."""
-SOURCE = "lc_source"
-"""The key of `additional_kwargs` that marks a user-role message which no user wrote."""
 
 
 def transcript(messages: Sequence[AnyMessage]) -> str:
@@ -27,7 +26,7 @@ def transcript(messages: Sequence[AnyMessage]) -> str:
 
 
 def summary_message(covered: Sequence[AnyMessage], summary: str, path: str, window: int) -> HumanMessage:
-    """Stands for `covered`: the prompt and the user's later instructions as they were, then the summary."""
+    """The message that replaces `covered`: the prompt and the user's later messages unchanged, then the summary."""
     # A fork's prompt is its own task, which gets its room before the parent's prompt does.
     forks = [at for at, m in enumerate(covered) if isinstance(m, HumanMessage) and m.text.startswith(FORK_PREAMBLES)]
     start, room = forks[-1] if forks else 0, int(window * PROMPT_SHARE)

@@ -29,7 +29,7 @@ from towpath_graphs.model.retry_replies import Handler
 from towpath_graphs.model.system_sections import SECTIONS_KEY
 from towpath_graphs.model.tokens import message_tokens, tool_tokens
 from towpath_graphs.runtime.errors import RunFailed
-from towpath_graphs.tasks.state import last
+from towpath_graphs.runtime.reducers import last
 from towpath_store.redaction import redact
 
 logger = logging.getLogger(__name__)
@@ -58,7 +58,7 @@ async def compact_conversation(tool_call_id: Annotated[str, InjectedToolCallId])
 
 @dataclass
 class _Sizes:
-    """A request's surroundings. `window` and `overhead` are in estimated tokens."""
+    """The sizes that a request must fit. `window` and `overhead` are in estimated tokens."""
 
     window: int
     overhead: int
@@ -179,7 +179,7 @@ class CompactionMiddleware(AgentMiddleware[Any, Any]):
         needed: bool,
         refused: bool = False,
     ) -> SummaryEvent | None:
-        """The event to go on with. One that fails ends the run only if the request cannot be sent without it."""
+        """The event to continue with. A failed compaction ends the run only if the request is too large without it."""
         window, overhead = int(sizes.window / sizes.scale), sizes.overhead + sizes.notices
         asked = refused or trigger != "automatic"
         try:

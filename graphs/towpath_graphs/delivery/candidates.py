@@ -50,7 +50,7 @@ submit_result = StructuredTool.from_function(
 
 
 async def from_model(state: Mapping[str, Any], files: JobFiles, schema: dict[str, Any] | None) -> Result:
-    """The model's last word. Where data is wanted and none was given, text that is JSON counts as the data."""
+    """The result that the model gave. Where data is wanted and none was given, text that is JSON counts as the data."""
     last, structured = state["messages"][-1], state.get("structured_response")
     if (submitted := state.get("job_candidate")) is not None:
         result = Result.model_validate({"text": "", **submitted})

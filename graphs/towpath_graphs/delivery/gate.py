@@ -1,4 +1,4 @@
-"""Where every ending of the supervisor arrives: it parks, goes back to the model, or delivers."""
+"""Decides what happens when the supervisor's model stops: the run parks, returns to the model, or delivers."""
 
 from itertools import takewhile
 from typing import Any
@@ -11,11 +11,11 @@ from towpath.models.job import JobError
 from towpath.models.result import Check, Result
 from towpath.models.spec import JobSpec
 from towpath_graphs import prompts
-from towpath_graphs.compaction.history import SOURCE
 from towpath_graphs.compaction.middleware import CompactionMiddleware
 from towpath_graphs.delivery import candidates
 from towpath_graphs.delivery.checks.builtin import schema_problems
 from towpath_graphs.delivery.checks.review import NOT_EMPTY, WELL_FORMED, Review
+from towpath_graphs.model.notices import SOURCE
 from towpath_graphs.runtime.context import RunContext
 from towpath_graphs.tasks.middleware import park, supervisor_run
 from towpath_graphs.tasks.state import SupervisorState
@@ -29,7 +29,7 @@ TO_MODEL = {"jump_to": "model", "job_waiting": False}
 
 
 class Gate(AgentMiddleware[SupervisorState, Any]):
-    """One hook, because only `after_agent` sees plain text, `submit_result` and structured output alike."""
+    """The gate is one hook, because only `after_agent` sees plain text, `submit_result` and structured output alike."""
 
     state_schema = SupervisorState
 
@@ -53,7 +53,7 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
         run = await supervisor_run()
         spec = await run.spec() or JobSpec(prompt=run.record.description)
         updates = await _wait(run, state, planned=bool(spec.tasks))
-        if updates.compact:  # the rest of the news is left for the next pass, which `job_waiting` brings straight here
+        if updates.compact:  # other updates are read next time, and `job_waiting` skips the model until then
             compacted = await self._compaction.compact_parked(state)
             return compacted | {"job_compacted": updates.compact, "jump_to": "model", "job_waiting": True}
         update = updates.update(self._window, tell_outcomes=spec.synthesize or bool(updates.user_messages))
@@ -65,7 +65,9 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
             result = await candidates.from_model(state, files, spec.output_schema or self._shape)
         else:
             records = await read_task_records(run)
-            if any(record.open or record.stopped for record in records):  # retried or stopped since the news was read
+            if any(
+                record.open or record.stopped for record in records
+            ):  # retried or stopped since the updates were read
                 return update | {"jump_to": "model", "job_waiting": True}
             if error := _plan_failure(records):
                 return update | {"job_error": error.model_dump()}
@@ -92,7 +94,7 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
 
 
 async def _wait(run: RunContext, state: SupervisorState, *, planned: bool) -> JobUpdates:
-    """Park until there is something to do. A plan is heard as a whole, and the model's own tasks as they end."""
+    """Park until there is something to do. A plan waits for all its tasks, and a model for any one."""
     while True:
         updates = await read_updates(run, state)
         if not updates.any_open:  # a result may follow, and it must account for every task

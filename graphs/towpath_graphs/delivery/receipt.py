@@ -42,5 +42,5 @@ async def _store_receipt(run: RunContext, result: Result, state: SupervisorState
     checks = [Check.model_validate(check) for check in state.get("job_checks", [])]
     bound = [*await files.listing("inputs"), *outputs, *listed]
     receipt = issue_receipt(run.job_key.job, result, checks, bound, datetime.now(UTC))
-    verdict = GateResult(seen=state.get("job_seen", 0), tasks=known_outcomes(tasks_of(state)), receipt=receipt)
-    await run.store.put(run.job_key.part(JOB), GATE_RESULT, verdict.model_dump(mode="json"))
+    gate_result = GateResult(seen=state.get("job_seen", 0), tasks=known_outcomes(tasks_of(state)), receipt=receipt)
+    await run.store.put(run.job_key.part(JOB), GATE_RESULT, gate_result.model_dump(mode="json"))

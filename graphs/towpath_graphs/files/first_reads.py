@@ -16,15 +16,13 @@ from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolCal
 from towpath.models.result import FileInfo
 from towpath_graphs import prompts
 from towpath_graphs._compat import may_read
-from towpath_graphs.compaction.compactor import inline_name
 from towpath_graphs.files.access import FileAccess
 from towpath_graphs.files.job_backend import IMAGES
 from towpath_graphs.files.line_numbers import READ_HEADER, numbered
 from towpath_graphs.model.resolve import reply_tokens, window_of
 from towpath_graphs.model.retry_replies import Handler
 from towpath_graphs.model.tokens import CHARS_PER_TOKEN, message_tokens, text_tokens, tool_tokens
-from towpath_graphs.runtime.context import RunContext, current_run
-from towpath_graphs.tasks.tools import derive_id
+from towpath_graphs.runtime.context import RunContext, current_run, derive_id, inline_name
 
 MARK = "towpath_first_reads"
 """The key of `response_metadata` on the turn that Towpath took for the model."""

@@ -1,1 +1,1 @@
-"""Model calls: building a model, and what counts as its answer."""
+"""Building a model, shaping its requests, and deciding what counts as its answer."""

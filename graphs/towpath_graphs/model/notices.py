@@ -7,8 +7,8 @@ from uuid import uuid4
 from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AnyMessage, HumanMessage
 
-from towpath_graphs.compaction.history import SOURCE
-
+SOURCE = "lc_source"
+"""The key of `additional_kwargs` that marks a user-role message which no user wrote."""
 TOLD = "towpath_told"
 """The key of `additional_kwargs` under which a notice records what it told the model. No provider is sent it."""
 

@@ -1,4 +1,4 @@
-"""Chat models from settings, and the stand-in for having none."""
+"""Chat models from settings, and a placeholder for a missing model."""
 
 import os
 import threading
@@ -29,7 +29,7 @@ _IMPORTING = threading.RLock()
 
 
 class AbsentModel(BaseChatModel):
-    """Stands where a model is not set or cannot be built, and raises with the reason if it is called."""
+    """Replaces a model that is not set or cannot be built, and raises with the reason if it is called."""
 
     wanted: str | None = None
     reason: str = NO_MODEL

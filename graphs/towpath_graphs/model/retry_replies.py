@@ -15,8 +15,8 @@ from langchain_core.messages import AIMessage, HumanMessage
 from langchain_core.tools import BaseTool
 
 from towpath_graphs import prompts
-from towpath_graphs.compaction.history import SOURCE
 from towpath_graphs.model.endings import NoAnswer, Refused, ending_of, reply_in, stop_reason
+from towpath_graphs.model.notices import SOURCE
 from towpath_graphs.model.reasoning_tags import without_reasoning
 from towpath_graphs.model.tokens import schema_of
 from towpath_graphs.model.tool_arguments import mend_arguments
@@ -37,7 +37,7 @@ class ReplyDefect(NamedTuple):
 
 
 def _is_garbled(reply: AIMessage) -> bool:
-    """Beside a sound call, LangChain itself answers a malformed one. A server may also drop a call it cannot parse."""
+    """Beside a valid call, LangChain itself answers a malformed one. A server may also drop a call it cannot parse."""
     meant_to_call = stop_reason(reply) in ("malformed_function_call", "tool_calls", "tool_use")
     return not reply.tool_calls and (meant_to_call or bool(reply.invalid_tool_calls))
 
@@ -75,7 +75,7 @@ class RetryBadReplies(AgentMiddleware[Any, Any]):
 async def call_until_valid(
     request: ModelRequest[Any], handler: Handler, defects: Sequence[ReplyDefect]
 ) -> ModelResponse[Any]:
-    """Ask until the reply has none of these flaws and is no tool call in text, a few times at most.
+    """Ask until the reply has none of these defects and is no tool call in text, a few times at most.
 
     The advice that the model was given is returned ahead of its reply, so that it is stored and sent again.
     """

@@ -1,4 +1,4 @@
-"""A worker's side of a task: it is told where it stands, and may not end with nothing."""
+"""Tells a worker which files its task has, and does not let it end with an empty reply."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ class WorkerInstructions(AgentMiddleware[Any, Any]):
     async def awrap_model_call(self, request: ModelRequest[Any], handler: Handler) -> ModelResponse[Any]:
         if run := await current_run():
             before = request.system_message.content_blocks if request.system_message else []
-            where = prompts.workplace(run.folder, run.record.inputs)
+            where = prompts.worker_files(run.folder, run.record.inputs)
             request = request.override(
                 system_message=SystemMessage(content_blocks=[*before, {"type": "text", "text": f"\n\n{where}"}])
             )

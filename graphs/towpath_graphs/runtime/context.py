@@ -1,11 +1,13 @@
-"""A run's place in its job: which job, which thread, and the meter that it writes."""
+"""The context of a run: its job, its task record, and the run report that it writes."""
 
 import asyncio
+import hashlib
+import json
 import time
 from dataclasses import dataclass, field
 from hmac import compare_digest
 from typing import NamedTuple
-from uuid import UUID
+from uuid import UUID, uuid5
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from langgraph.config import get_config, get_store
@@ -24,7 +26,7 @@ from towpath_store.telemetry import RunReport
 
 @dataclass
 class RunContext:
-    """What a run may touch. `entry` is as it stood when the run first asked."""
+    """What a run may read and write. `record` is as it stood when the context was loaded."""
 
     store: KeyValueStore
     job_key: JobKey
@@ -48,8 +50,8 @@ class RunContext:
         return "outputs" if self.is_supervisor else f"tasks/{self.record.id}"
 
     async def job(self) -> JobRecord:
-        """The job's head as it stands now."""
-        return await _read_head(self.store, self.job_key)
+        """The job record as it stands now."""
+        return await _read_job_record(self.store, self.job_key)
 
     async def spec(self) -> JobSpec | None:
         """What the user asked of this thread: the job's spec for its supervisor, and None for a task."""
@@ -58,13 +60,13 @@ class RunContext:
         return JobRequest.model_validate(await self.store.get(self.job_key.part(JOB), JOB_REQUEST)).spec
 
     async def save_report(self) -> None:
-        """Store the meter, which is also a sign of life."""
+        """Store the run report, which also serves as a heartbeat."""
         async with self._writing:
             self.report.at = time.time()
             await self.store.put(self.job_key.part(REPORTS), self.record.id, self.report.model_dump(mode="json"))
 
     def save_report_soon(self) -> None:
-        """Store the meter from any thread, without waiting. A burst of calls makes few writes."""
+        """Store the run report from any thread, without waiting. A burst of calls makes few writes."""
         if not self._report_due:
             self._report_due = True
             asyncio.run_coroutine_threadsafe(self._report_when_free(), self.loop)
@@ -84,22 +86,22 @@ class _Attempt(NamedTuple):
     order: str
 
 
-_seats: WeakValueDictionary[_Attempt, RunContext] = WeakValueDictionary()
+_contexts: WeakValueDictionary[_Attempt, RunContext] = WeakValueDictionary()
 _holders: WeakKeyDictionary[StreamWriter, dict[_Attempt, RunContext]] = WeakKeyDictionary()
-"""Only these keep a seat alive. A stream writer lasts as long as the call of the graph that it was made for."""
+"""Only these keep a context alive. A stream writer lasts as long as the call of the graph that it was made for."""
 
 
 async def current_run() -> RunContext | None:
-    """The seat of the running graph, or None when it was started outside a job or on a remote host."""
+    """The context of the running graph, or None when it was started outside a job or on a remote host."""
     if (run := known_run()) or not (attempt := _attempt()):
         return run
     run = await load_run(GraphStore(get_store()))
-    return run and _hold(attempt, _seats.setdefault(attempt, run))
+    return run and _hold(attempt, _contexts.setdefault(attempt, run))
 
 
 def known_run() -> RunContext | None:
-    """The seat if this attempt has taken it already. It reads nothing, so any thread may ask."""
-    return _hold(attempt, run) if (attempt := _attempt()) and (run := _seats.get(attempt)) else None
+    """The context, if this attempt has loaded it already. This reads nothing, so any thread may call it."""
+    return _hold(attempt, run) if (attempt := _attempt()) and (run := _contexts.get(attempt)) else None
 
 
 def _hold(attempt: _Attempt, run: RunContext) -> RunContext:
@@ -114,20 +116,20 @@ def _attempt() -> _Attempt | None:
     return _Attempt(get_runtime().control, str(configurable["thread_id"]), given["ticket"], given["order"])
 
 
-async def _read_head(store: KeyValueStore, job_key: JobKey) -> JobRecord:
+async def _read_job_record(store: KeyValueStore, job_key: JobKey) -> JobRecord:
     if (stored := await store.get(job_key.part(JOB), JOB_RECORD)) is None:
         raise PermissionError("This run belongs to no job.")
     return JobRecord.model_validate(stored)
 
 
 async def load_run(store: KeyValueStore) -> RunContext | None:
-    """Read the running graph's seat afresh."""
+    """Read the running graph's context from the store."""
     if not (attempt := _attempt()):
         return None
     thread_id, given = attempt.thread_id, RunCredentials.model_validate(get_config()["configurable"][CONFIG_KEY])
-    # A graph reaches the whole store, and anyone can write a run's config, so the pass is checked.
+    # A graph reaches the whole store, and anyone can write a run's config, so the credentials are checked.
     job_key = JobKey(given.owner, given.job)
-    job = await _read_head(store, job_key)
+    job = await _read_job_record(store, job_key)
     stored = job.supervisor if thread_id == job.id else await store.get(job_key.part(TASKS), thread_id)
     if stored is None or not compare_digest(job.run_secret.encode(), given.run_secret.encode()):
         raise PermissionError("This run belongs to no job.")
@@ -136,3 +138,14 @@ async def load_run(store: KeyValueStore) -> RunContext | None:
     report = RunReport.model_validate(await store.get(job_key.part(REPORTS), thread_id) or so_far)
     report.at = 0  # it was another runner's clock
     return RunContext(store, job_key, record, given.order, report)
+
+
+def inline_name() -> str:
+    """A suffix that identifies an inline subagent, which shares its parent's run. Empty for the thread's own agent."""
+    outer = str(get_config()["configurable"].get("checkpoint_ns", "")).rpartition("|")[0]
+    return outer and "-" + hashlib.sha256(outer.encode()).hexdigest()[:8]
+
+
+def derive_id(thread_id: str, *place: object) -> str:
+    """The same id for the same place in the same thread."""
+    return str(uuid5(UUID(thread_id), json.dumps(place)))

@@ -15,7 +15,7 @@ _reports: set[asyncio.Task[None]] = set()
 
 
 class Reported:
-    """Awaiting it is allowed and never needed, so the same call suits sync and async code."""
+    """What `report_progress` returns. Awaiting it is optional, so the same call suits sync and async code."""
 
     def __await__(self) -> Generator[Any, None, None]:
         return asyncio.sleep(0).__await__()
@@ -29,7 +29,7 @@ def report_progress(done: float, total: float | None = None, message: str | None
     if run := known_run():
         run.report.progress = progress
         run.save_report_soon()
-    elif _in_event_loop():  # a plain graph, which has taken no seat yet
+    elif _in_event_loop():  # a plain graph, which has not loaded its context yet
         task = asyncio.create_task(_report(progress))
         _reports.add(task)
         task.add_done_callback(_forget)
@@ -41,7 +41,7 @@ def report_progress(done: float, total: float | None = None, message: str | None
 def _forget(report: asyncio.Task[None]) -> None:
     _reports.discard(report)
     if not report.cancelled():
-        report.exception()  # A report that outlives its run is refused, which is no fault.
+        report.exception()  # A report that outlives its run is refused, which is harmless.
 
 
 def _in_event_loop() -> bool:

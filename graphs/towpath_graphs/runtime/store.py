@@ -9,7 +9,7 @@ from towpath_store.kv import Found, Namespace, Value, escaped, search_all, unesc
 
 
 class GraphStore:
-    """A `Shelf` on LangGraph's store."""
+    """A `KeyValueStore` on LangGraph's store."""
 
     def __init__(self, store: BaseStore) -> None:
         self._store = store

@@ -14,12 +14,11 @@ from langgraph.types import Command, interrupt
 
 from towpath.models.spec import PlannedTask
 from towpath_graphs.model.retry_replies import Handler
-from towpath_graphs.runtime.context import RunContext, current_run
-from towpath_graphs.runtime.errors import RunFailed
-from towpath_graphs.runtime.record_failures import record_failure
+from towpath_graphs.runtime.context import RunContext, current_run, derive_id
+from towpath_graphs.runtime.errors import RunFailed, record_failure
 from towpath_graphs.runtime.store import GraphStore
 from towpath_graphs.tasks.state import SupervisorState, Tasks, launched, tasks_of
-from towpath_graphs.tasks.tools import derive_id, launch_of, send, task_tools
+from towpath_graphs.tasks.tools import launch_of, send, task_tools
 from towpath_graphs.tasks.updates import read_updates
 from towpath_store.commands import TaskCommand
 from towpath_store.gate_result import ABANDON, ABANDONED
@@ -29,13 +28,13 @@ from towpath_store.telemetry import RunFailure
 
 
 def park(waiting: Park) -> None:
-    """End the run here. A resume runs the hook again from its start, so it looks before it parks again."""
+    """End the run here. A resume runs the hook again from its start, which checks for updates before parking."""
     if interrupt(waiting.model_dump()) == ABANDON:
         raise RunFailed(RunFailure(code="stopped", message=ABANDONED))
 
 
 async def supervisor_run() -> RunContext:
-    """The run's seat. A supervisor that was started through the protocol first asks to be made a job."""
+    """The run's context. A supervisor that was started through the protocol parks until it is adopted as a job."""
     while (run := await current_run()) is None:
         await GraphStore(get_store()).put(
             UNADOPTED_THREADS, str(get_config()["configurable"]["thread_id"]), {"waiting": True}
@@ -80,14 +79,14 @@ class TaskTracking(AgentMiddleware[SupervisorState, Any]):
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Handler
     ) -> ModelResponse[Any] | ExtendedModelResponse[Any]:
-        """A run that is retried or recovered begins here, so what the user has said since is taken in here too."""
+        """A retried or recovered run resumes at the model call, so new user messages are added here too."""
         updates = await read_updates(await supervisor_run(), request.state)
         if not updates.user_messages:
             return await handler(request)
         update = updates.update(self._window)
-        told = update.pop("messages")
-        response = await handler(request.override(messages=[*request.messages, *told]))
-        return ExtendedModelResponse(replace(response, result=[*told, *response.result]), Command(update=update))
+        added = update.pop("messages")
+        response = await handler(request.override(messages=[*request.messages, *added]))
+        return ExtendedModelResponse(replace(response, result=[*added, *response.result]), Command(update=update))
 
     async def _launch(self, run: RunContext, plan: list[PlannedTask]) -> Tasks:
         command = TaskCommand(id=derive_id(run.record.id, "plan"), sender=run.record.id, order=(0, 0), kind="launch")

@@ -9,6 +9,7 @@ from langchain.agents.middleware import AgentState
 from langchain.agents.middleware.types import OmitFromInput, PrivateStateAttr
 from langgraph.channels.delta import DeltaChannel
 
+from towpath_graphs.runtime.reducers import last
 from towpath_store.commands import TaskLaunch
 from towpath_store.gate_result import CANCEL_SENT
 from towpath_store.task_record import TaskRecord
@@ -33,9 +34,9 @@ class TrackedTask(AsyncTask):
     outcome: NotRequired[str]
     result_file: NotRequired[str]
     heard: NotRequired[str]
-    """Names the last outcome that the model was told, so that it is told once."""
+    """The key of the last outcome reported to the model, so that each is reported once."""
     awaiting: NotRequired[str]
-    """The id of mail about this task. What the reconciler recorded before reading it is out of date."""
+    """The id of the last command sent about this task. A task record that has not applied it is out of date."""
 
 
 Tasks = dict[str, TrackedTask]
@@ -48,11 +49,6 @@ def _merge(tasks: Tasks | None, updates: Sequence[Tasks]) -> Tasks:
     return merged
 
 
-def last(_old: Any, new: Any) -> Any:
-    """Lets several tool calls of one turn write a key."""
-    return new
-
-
 class SupervisorState(AgentState[Any]):
     """No key but `messages` can be written by a run's input."""
 
@@ -60,9 +56,9 @@ class SupervisorState(AgentState[Any]):
     job_result: NotRequired[Annotated[dict[str, Any] | None, OmitFromInput]]
     job_error: NotRequired[Annotated[dict[str, Any] | None, OmitFromInput]]
     job_seen: NotRequired[Annotated[int, PrivateStateAttr]]
-    """The job's revision up to which tasks and the user's notes have been read."""
+    """The job's revision up to which task records and user messages have been read."""
     job_compacted: NotRequired[Annotated[int, PrivateStateAttr]]
-    """The revision of the user's last request for a compaction that has been taken up."""
+    """The revision of the user's last request for a compaction that has been handled."""
     job_waiting: NotRequired[Annotated[bool, PrivateStateAttr]]
     """The model has nothing to answer, so the run goes straight to the gate."""
     job_candidate: NotRequired[Annotated[dict[str, Any] | None, PrivateStateAttr, last]]
@@ -92,7 +88,7 @@ def launched(launch: TaskLaunch | TaskRecord) -> TrackedTask:
 
 
 def refreshed(task: TrackedTask, record: TaskRecord) -> TrackedTask:
-    """The task as its entry has it; the same object if that changes nothing."""
+    """The task updated from its task record, or the same object if that changes nothing."""
     if (command := task.get("awaiting")) and command not in record.applied_commands:
         return task
     if record.stopped:  # so this run is being stopped too, and must draw no conclusion that a retry would inherit
@@ -108,9 +104,9 @@ def refreshed(task: TrackedTask, record: TaskRecord) -> TrackedTask:
     return {**fresh, "last_checked_at": now, "last_updated_at": now}
 
 
-def asked(task: TrackedTask, status: str, mail_id: str) -> TrackedTask:
-    """The task after the supervisor has sent mail about it."""
-    return {**task, "status": status, "awaiting": mail_id, "outcome": "", "last_updated_at": _now()}
+def after_command(task: TrackedTask, status: str, command_id: str) -> TrackedTask:
+    """The task after the supervisor has sent a command about it."""
+    return {**task, "status": status, "awaiting": command_id, "outcome": "", "last_updated_at": _now()}
 
 
 def known_outcomes(tasks: Tasks) -> dict[str, str]:
@@ -122,7 +118,7 @@ def known_outcomes(tasks: Tasks) -> dict[str, str]:
 
 
 def outcome_of(record: TaskRecord) -> str:
-    """A task's result, its error or its question, as far as the entry holds it."""
+    """A task's result, its error or its question, as far as the task record holds it."""
     if record.phase == "asking":
         return "; ".join(str(question.value) for question in record.questions)
     return record.error.message if record.error else record.result or ""

@@ -21,7 +21,7 @@ MORE = f"{{}} more are not shown. {TABLE_FILE} lists every task; grep it or read
 
 
 class TaskTable(NamedTuple):
-    """It is `partial` if `text` had to leave tasks out, and points to `TABLE_FILE` for them."""
+    """The table is `partial` if `text` had to leave tasks out, and points to `TABLE_FILE` for them."""
 
     text: str
     partial: bool = False

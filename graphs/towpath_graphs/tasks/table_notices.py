@@ -9,11 +9,11 @@ from langchain.agents.middleware import ModelRequest
 from langchain_core.messages import AIMessage, AnyMessage, HumanMessage, ToolMessage
 
 from towpath.models.spec import Limits
-from towpath_graphs.compaction.compactor import Compactor, inline_name
+from towpath_graphs.compaction.compactor import Compactor
 from towpath_graphs.compaction.history import is_summary
 from towpath_graphs.model.notices import notice, told_in
 from towpath_graphs.model.resolve import window_of
-from towpath_graphs.runtime.context import current_run
+from towpath_graphs.runtime.context import current_run, inline_name
 from towpath_graphs.tasks.state import TrackedTask, tasks_of
 from towpath_graphs.tasks.table import TABLE_FILE, render_changes, render_every_task, render_task_table
 
@@ -51,7 +51,7 @@ async def table_notices(
 
 
 def _checksum(task: TrackedTask) -> int:
-    """A task that gets its slot has not changed in any way that the model needs to hear of."""
+    """A change from pending to running does not count, because the model has no use for it."""
     status = "running" if task["status"] == "pending" else task["status"]
     return crc32(f"{status} {task.get('heard', '')}".encode())
 

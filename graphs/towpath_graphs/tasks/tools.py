@@ -1,11 +1,10 @@
 """deepagents' five async-task tools, with the same names and arguments.
 
-They call no host. They leave mail for the reconciler under an id derived from the call, so a replayed
+They call no host. They store a command for the reconciler under an id derived from the call, so a replayed
 step asks for the same thing again, and it happens once.
 """
 
 import json
-import uuid
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,21 +17,25 @@ from langgraph.types import Command
 
 from towpath_graphs import prompts
 from towpath_graphs._compat import first_messages
-from towpath_graphs.runtime.context import RunContext, current_run
-from towpath_graphs.tasks.state import OPEN, Tasks, TrackedTask, asked, launched, outcome_of, refreshed, tasks_of
+from towpath_graphs.runtime.context import RunContext, current_run, derive_id
+from towpath_graphs.tasks.state import (
+    OPEN,
+    Tasks,
+    TrackedTask,
+    after_command,
+    launched,
+    outcome_of,
+    refreshed,
+    tasks_of,
+)
 from towpath_graphs.tasks.updates import read_task_records
 from towpath_store.commands import TaskCommand, TaskLaunch
 from towpath_store.job_record import COMMANDS, TASKS
 from towpath_store.remote_credentials import public_url
 from towpath_store.task_record import TaskRecord
 
-Reply = str | Command[Any]
+ToolResult = str | Command[Any]
 LISTED = 200
-
-
-def derive_id(thread_id: str, *place: object) -> str:
-    """The same id for the same place in the same thread."""
-    return str(uuid.uuid5(uuid.UUID(thread_id), json.dumps(place)))
 
 
 def launch_of(worker: AsyncSubAgent, task_id: str, description: str) -> TaskLaunch:
@@ -49,7 +52,7 @@ def launch_of(worker: AsyncSubAgent, task_id: str, description: str) -> TaskLaun
 
 
 async def send(run: RunContext, command: TaskCommand) -> None:
-    """Leave mail for the reconciler."""
+    """Store a command for the reconciler."""
     await run.store.put(run.job_key.part(COMMANDS), command.id, command.model_dump(mode="json", exclude_defaults=True))
 
 
@@ -57,13 +60,13 @@ def task_tools(workers: Sequence[AsyncSubAgent]) -> list[BaseTool]:
     """Build the five tools for these workers."""
     by_name = {worker["name"]: worker for worker in workers}
 
-    async def start_async_task(description: str, subagent_type: str, runtime: ToolRuntime) -> Reply:
+    async def start_async_task(description: str, subagent_type: str, runtime: ToolRuntime) -> ToolResult:
         if not (worker := by_name.get(subagent_type)):
             raise ToolException(f"There is no worker named {subagent_type!r}. The workers are: {', '.join(by_name)}.")
         if not description.strip():
             raise ToolException("A task needs a description.")
-        run = await _seat()
-        command = _mail(run, runtime, kind="launch")
+        run = await _job_run()
+        command = _command(run, runtime, kind="launch")
         launch = launch_of(worker, command.id, description)
         if worker.get("mode") == "fork":
             history = await first_messages(worker, runtime, description)
@@ -89,7 +92,7 @@ def task_tools(workers: Sequence[AsyncSubAgent]) -> list[BaseTool]:
     ]
 
 
-async def check_async_task(task_id: str, runtime: ToolRuntime) -> Reply:
+async def check_async_task(task_id: str, runtime: ToolRuntime) -> ToolResult:
     task, record = await _look_up(task_id, runtime)
     if task is None:
         return _unknown(task_id)
@@ -101,47 +104,51 @@ async def check_async_task(task_id: str, runtime: ToolRuntime) -> Reply:
     return _reply(runtime, json.dumps(report, ensure_ascii=False), {task["task_id"]: task})
 
 
-async def update_async_task(task_id: str, message: str, runtime: ToolRuntime) -> Reply:
+async def update_async_task(task_id: str, message: str, runtime: ToolRuntime) -> ToolResult:
     task, _ = await _look_up(task_id, runtime)
     if task is None:
         return _unknown(task_id)
     if task["status"] == "waiting":
         return "Not sent: the task is waiting for the user's answer, and a message would drop its question."
-    run = await _seat()
-    command = _mail(run, runtime, kind="update", task=task["task_id"], text=message)
+    run = await _job_run()
+    command = _command(run, runtime, kind="update", task=task["task_id"], text=message)
     await send(run, command)
     return _reply(
-        runtime, f"Updated async subagent. task_id: {command.task}", {command.task: asked(task, "running", command.id)}
+        runtime,
+        f"Updated async subagent. task_id: {command.task}",
+        {command.task: after_command(task, "running", command.id)},
     )
 
 
-async def cancel_async_task(task_id: str, runtime: ToolRuntime) -> Reply:
+async def cancel_async_task(task_id: str, runtime: ToolRuntime) -> ToolResult:
     task, _ = await _look_up(task_id, runtime)
     if task is None:
         return _unknown(task_id)
     if task["status"] not in OPEN:
         return f"The task has already ended, with status {task['status']}."
-    run = await _seat()
-    command = _mail(run, runtime, kind="cancel", task=task["task_id"])
+    run = await _job_run()
+    command = _command(run, runtime, kind="cancel", task=task["task_id"])
     await send(run, command)
     return _reply(
-        runtime, f"Cancelled async subagent task: {command.task}", {command.task: asked(task, "cancelled", command.id)}
+        runtime,
+        f"Cancelled async subagent task: {command.task}",
+        {command.task: after_command(task, "cancelled", command.id)},
     )
 
 
-async def list_async_tasks(runtime: ToolRuntime, status_filter: str | None = None) -> Reply:
+async def list_async_tasks(runtime: ToolRuntime, status_filter: str | None = None) -> ToolResult:
     tasks = dict(tasks_of(runtime.state))
-    for record in await read_task_records(await _seat(), since=runtime.state.get("job_seen", 0)):
+    for record in await read_task_records(await _job_run(), since=runtime.state.get("job_seen", 0)):
         if record.id in tasks:
             tasks[record.id] = refreshed(tasks[record.id], record)
-    # The state is left alone: an outcome that is only listed here has not been told yet.
+    # The state is left alone: an outcome that is only listed here has not been reported to the model yet.
     found = [task for task in tasks.values() if status_filter in (None, "all", task["status"])]
     lines = [f"- task_id: {task['task_id']}  agent: {task['agent_name']}  status: {task['status']}" for task in found]
     more = f"\n{len(lines) - LISTED} more. Each has a folder in /tasks/." if len(lines) > LISTED else ""
     return f"{len(lines)} tracked task(s):\n" + "\n".join(lines[:LISTED]) + more
 
 
-async def _seat() -> RunContext:
+async def _job_run() -> RunContext:
     if (run := await current_run()) is None:
         raise RuntimeError("A supervisor can start tasks only inside a job.")
     return run
@@ -150,20 +157,20 @@ async def _seat() -> RunContext:
 async def _look_up(task_id: str, runtime: ToolRuntime) -> tuple[TrackedTask | None, TaskRecord | None]:
     if (task := tasks_of(runtime.state).get(task_id.strip())) is None:
         return None, None
-    run = await _seat()
+    run = await _job_run()
     if (stored := await run.store.get(run.job_key.part(TASKS), task["task_id"])) is None:
         return task, None
     record = TaskRecord.model_validate(stored)
     return refreshed(task, record), record
 
 
-def _mail(run: RunContext, runtime: ToolRuntime, **fields: Any) -> TaskCommand:
-    """Mail named by the step and the call. Models repeat call ids, even within one message."""
-    turn = next(message for message in reversed(runtime.state["messages"]) if isinstance(message, AIMessage))
-    place = next((n for n, call in enumerate(turn.tool_calls) if call["id"] == runtime.tool_call_id), 0)
+def _command(run: RunContext, runtime: ToolRuntime, **fields: Any) -> TaskCommand:
+    """A command whose id comes from the step and the call. Models repeat call ids, even within one message."""
+    reply = next(message for message in reversed(runtime.state["messages"]) if isinstance(message, AIMessage))
+    place = next((n for n, call in enumerate(reply.tool_calls) if call["id"] == runtime.tool_call_id), 0)
     metadata = runtime.config["metadata"]
-    mail_id = derive_id(run.record.id, metadata["langgraph_step"], metadata["langgraph_path"], runtime.tool_call_id)
-    return TaskCommand(id=mail_id, sender=run.record.id, order=(metadata["langgraph_step"], place), **fields)
+    command_id = derive_id(run.record.id, metadata["langgraph_step"], metadata["langgraph_path"], runtime.tool_call_id)
+    return TaskCommand(id=command_id, sender=run.record.id, order=(metadata["langgraph_step"], place), **fields)
 
 
 def _reply(runtime: ToolRuntime, text: str, tasks: Tasks) -> Command[Any]:

@@ -1,4 +1,4 @@
-"""What has happened since the supervisor last looked: task outcomes and the user's notes."""
+"""What has happened since the supervisor last looked: task outcomes and user messages."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.messages import AnyMessage, HumanMessage
 
 from towpath_graphs import prompts
-from towpath_graphs.compaction.history import SOURCE
+from towpath_graphs.model.notices import SOURCE
 from towpath_graphs.runtime.context import RunContext
 from towpath_graphs.tasks.state import OPEN, STATUS, Tasks, launched, outcome_of, refreshed, tasks_of
 from towpath_store.job_record import UserMessage
@@ -29,9 +29,9 @@ class JobUpdates:
     tasks: Tasks
     changed: Tasks
     outcomes: list[TaskRecord]
-    notes: list[UserMessage]
+    inbox: list[UserMessage]
     compact: int = 0
-    """The revision of a request for a compaction that has not been taken up."""
+    """The revision of a request for a compaction that has not been handled."""
 
     @property
     def any_open(self) -> bool:
@@ -39,10 +39,10 @@ class JobUpdates:
 
     @property
     def user_messages(self) -> list[UserMessage]:
-        return [note for note in self.notes if note.kind == "message"]
+        return [note for note in self.inbox if note.kind == "message"]
 
     def update(self, window: int, *, tell_outcomes: bool = True) -> dict[str, Any]:
-        """The state update that takes the news in. Anything that the model is told voids its last candidate."""
+        """The state update for these changes. Any new message to the model discards its last candidate result."""
         messages: list[AnyMessage] = []
         if self.outcomes and tell_outcomes:
             notice = _notice(self.outcomes, window)
@@ -61,12 +61,12 @@ class JobUpdates:
 async def read_updates(run: RunContext, state: Mapping[str, Any], *, every_task: bool = False) -> JobUpdates:
     """Compare the job's record with the state. With nothing new, that is one read.
 
-    The record is the truth, so a task that the state has lost is tracked again. `every_task` also compares the tasks
-    that have not changed since the last look.
+    A task that is in the record and not in the state is tracked again. `every_task` also compares the tasks
+    that have not changed since the last read.
     """
     seen, tracked = state.get("job_seen", 0), tasks_of(state)
     job = await run.job()
-    notes = [note for note in job.inbox if note.revision > seen] if run.is_supervisor else []
+    inbox = [note for note in job.inbox if note.revision > seen] if run.is_supervisor else []
     since = 0 if every_task else seen
     changed: Tasks = {}
     outcomes = []
@@ -79,7 +79,7 @@ async def read_updates(run: RunContext, state: Mapping[str, Any], *, every_task:
                     outcomes.append(record)
     asked = max((note.revision for note in job.inbox if note.kind == "compact"), default=0)
     compact = asked if run.is_supervisor and asked > state.get("job_compacted", 0) else 0
-    return JobUpdates(job.revision, tracked | changed, changed, outcomes, notes, compact)
+    return JobUpdates(job.revision, tracked | changed, changed, outcomes, inbox, compact)
 
 
 async def read_task_records(run: RunContext, since: int = 0) -> list[TaskRecord]:
@@ -89,10 +89,10 @@ async def read_task_records(run: RunContext, since: int = 0) -> list[TaskRecord]
 
 
 def _notice(outcomes: list[TaskRecord], window: int) -> str:
-    """One message for all of them. However many and however large, it takes a fixed share of the window."""
+    """One message for all the outcomes. However many and however large, it takes a fixed share of the window."""
     room = min(int(window * SHARE_OF_WINDOW * CHARS_PER_TOKEN), MOST_CHARS)
     if len(outcomes) * FRAME_CHARS > room // 2:
-        outcomes = sorted(outcomes, key=lambda record: record.phase == "succeeded")  # trouble is never left out first
+        outcomes = sorted(outcomes, key=lambda record: record.phase == "succeeded")  # failures are listed first
     shown = outcomes[: max(1, room // (2 * FRAME_CHARS))]
     each = room // len(shown) - FRAME_CHARS
     blocks = [

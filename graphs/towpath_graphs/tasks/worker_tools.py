@@ -5,10 +5,9 @@ from typing import Any
 from langchain.agents.middleware import ModelRequest
 
 from towpath_graphs import prompts
-from towpath_graphs.compaction.compactor import inline_name
 from towpath_graphs.model.resolve import window_of
 from towpath_graphs.model.tokens import clip
-from towpath_graphs.runtime.context import current_run
+from towpath_graphs.runtime.context import current_run, inline_name
 from towpath_store.graph_info import WORKER_TOOLS
 from towpath_store.job_record import JOB
 

@@ -13,7 +13,7 @@ from towpath_graphs import prompts
 STOCK_TASK = re.compile(r"Launch an ephemeral subagent.*?have access to:\n(.*)\n\nSpecify subagent_type.*", re.DOTALL)
 
 
-async def brief_tools(request: ModelRequest[Any]) -> ModelRequest[Any]:
+async def with_short_tools(request: ModelRequest[Any]) -> ModelRequest[Any]:
     """The request with short schemas, in the order of their names: MCP servers answer in a new order at each start."""
     tools = sorted((tool for tool in request.tools if isinstance(tool, BaseTool)), key=lambda tool: tool.name)
     return request.override(tools=[*map(_shortened, tools), *(t for t in request.tools if isinstance(t, dict))])

@@ -11,9 +11,8 @@ from langgraph.types import Command
 
 from towpath.models.job import PlanItem
 from towpath_graphs import prompts
-from towpath_graphs.compaction.compactor import inline_name
-from towpath_graphs.runtime.context import current_run
-from towpath_graphs.tasks.state import last
+from towpath_graphs.runtime.context import current_run, inline_name
+from towpath_graphs.runtime.reducers import last
 
 MOST_ITEMS = 200
 ITEM_CHARS = 500

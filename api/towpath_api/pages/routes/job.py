@@ -1,4 +1,4 @@
-"""The read-only pages of one job: the job, a task, the lines that a citation quotes, and the news of a change."""
+"""The read-only pages of one job: the job, a task, the lines that a citation quotes, and the stream of changes."""
 
 import asyncio
 from collections.abc import AsyncIterator

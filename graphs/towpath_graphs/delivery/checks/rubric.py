@@ -23,11 +23,11 @@ from langgraph.runtime import Runtime
 
 from towpath.models.result import Check, Result
 from towpath_graphs._compat import rubric_evaluation, rubric_state
+from towpath_graphs.failures import failure_of
 from towpath_graphs.model.endings import NoAnswer, Refused
 from towpath_graphs.model.retry_replies import DEFECTS, Handler, call_until_valid
 from towpath_graphs.model.roles import alternating
-from towpath_graphs.runtime.errors import RunFailed, failure_of
-from towpath_graphs.runtime.record_failures import record_failure
+from towpath_graphs.runtime.errors import RunFailed, record_failure
 from towpath_store.redaction import redact
 from towpath_store.telemetry import RunFailure
 

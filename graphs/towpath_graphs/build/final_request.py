@@ -1,18 +1,18 @@
-"""The last touches to a request, which no other middleware sees and nothing stores."""
+"""The last changes to a model request, which no other middleware sees and nothing stores."""
 
 from typing import Any
 
 from deepagents.middleware.unsupported_content import UnsupportedContentMiddleware
 from langchain.agents.middleware import ModelRequest, ModelResponse
 
+from towpath_graphs.failures import noting_error
 from towpath_graphs.files.first_reads import with_reads_as_text
-from towpath_graphs.model.prefix import mark_reasoning, with_valid_reasoning
+from towpath_graphs.model.bound_reasoning import mark_reasoning, with_valid_reasoning
 from towpath_graphs.model.retry_replies import Handler
 from towpath_graphs.model.roles import alternating
-from towpath_graphs.runtime.errors import noting_error
 
 
-class AppendTaskTable(UnsupportedContentMiddleware[Any, Any]):
+class FinalRequest(UnsupportedContentMiddleware[Any, Any]):
     """Takes the innermost place in the stack, where the request is as the provider will see it."""
 
     @property

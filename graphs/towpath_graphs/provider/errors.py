@@ -12,10 +12,17 @@ from langchain_core.exceptions import ModelAuthenticationError, ModelError, Mode
 
 from towpath.models.job import WaitReason
 from towpath_store.redaction import redact
+from towpath_store.telemetry import RunFailure
 
 Kind = Literal["rate_limited", "overloaded", "down", "bad_key", "quota", "invalid", "other"]
 TEMPORARY: frozenset[Kind] = frozenset({"rate_limited", "overloaded", "down"})
 
+_ATTACHED = "towpath_failure"
+_WAITS = {
+    "outage": "The model's provider is down or overloaded.",
+    "rate_limit": "The model's provider is rate limiting.",
+    "model_limits": "Calls are held back by the rate limiting of TOWPATH_MODEL_LIMITS.",
+}
 _QUOTA = re.compile(
     r"insufficient_quota|billing_hard_limit|billing_not_active"  # OpenAI
     r"|spend_limit_reached|billing_error|credit balance is too low|your (?:\w+ ){0,2}API usage limits"  # Anthropic
@@ -114,3 +121,20 @@ def _retry_after(error: BaseException) -> float:
         seconds = float(header) if header[:1].isdigit() else parsedate_to_datetime(header).timestamp() - time.time()
         return max(seconds, 0)
     return 0
+
+
+def wait_failure(reason: WaitReason, cause: str, seconds: float) -> RunFailure:
+    """The run ends, and the job waits for the provider at no cost in retries."""
+    message = f"{_WAITS[reason]} {cause}".strip()
+    return RunFailure(code="model_error", message=message, retry="free", retry_after=seconds, wait_reason=reason)
+
+
+def attach(error: Exception, failure: RunFailure) -> Exception:
+    """Attach a run failure to an error. The error keeps its class, which users' retries and fallbacks match on."""
+    setattr(error, _ATTACHED, failure)
+    return error
+
+
+def attached_failure(error: Exception) -> RunFailure | None:
+    """The run failure that `attach` gave this error, if any."""
+    return attached if isinstance(attached := getattr(error, _ATTACHED, None), RunFailure) else None

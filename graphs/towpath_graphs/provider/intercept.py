@@ -21,8 +21,8 @@ from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import var_child_runnable_config
 
 from towpath.settings import Settings
-from towpath_graphs.model.calls import ModelCall, current_call
-from towpath_graphs.model.endpoints import without_sdk_retries
+from towpath_graphs.provider.calls import ModelCall, current_call
+from towpath_graphs.provider.endpoints import without_sdk_retries
 from towpath_graphs.runtime.context import RunContext, current_run, known_run
 
 _agenerate, _generate = BaseChatModel._agenerate_with_cache, BaseChatModel._generate_with_cache
@@ -45,13 +45,13 @@ class LimitCalls(AsyncCallbackHandler):
 
     async def on_llm_new_token(self, *args: Any, **kwargs: Any) -> None:
         if call := current_call.get():
-            call.reported_outcome()
+            call.note_output()
 
     on_stream_event = on_llm_new_token
 
 
-def running_seat() -> RunContext | None:
-    """The seat that the run has taken, or None, also outside any graph."""
+def loaded_run() -> RunContext | None:
+    """The run's context if it has been loaded. Unlike `known_run`, this may be called outside any graph."""
     return known_run() if var_child_runnable_config.get() else None
 
 
@@ -100,7 +100,7 @@ def _limited_generate(
 ) -> ChatResult:
     """A synchronous call, from a tool's thread, is admitted on the run's loop. One that blocks that loop cannot be."""
     callback = _callback_in(run_manager.handlers if run_manager else ())
-    if not callback or current_call.get() or asyncio._get_running_loop() or not (run_context := running_seat()):
+    if not callback or current_call.get() or asyncio._get_running_loop() or not (run_context := loaded_run()):
         return _generate(model, messages, stop, run_manager, **kwargs)
     results: list[ChatResult] = []
 

@@ -8,7 +8,7 @@ from langchain_core.messages import AIMessage, ToolCall
 from langchain_core.outputs import ChatGeneration, LLMResult
 
 from towpath.settings import Settings
-from towpath_graphs.model.intercept import LimitCalls, running_seat
+from towpath_graphs.provider.intercept import LimitCalls, loaded_run
 from towpath_store.pricing import price_list, usage_of
 
 DOING = {
@@ -38,12 +38,12 @@ class Metering(LimitCalls):
     async def on_chat_model_start(
         self, serialized: Any, messages: Any, *, run_id: UUID, metadata: dict[str, Any] | None = None, **kwargs: Any
     ) -> None:
-        if run := running_seat():
+        if run := loaded_run():
             run.calls[run_id] = (metadata or {}).get("ls_model_name")
 
     async def on_llm_end(self, response: LLMResult, *, run_id: UUID, **kwargs: Any) -> None:
         url = self.answered_at.pop(run_id, None)
-        if not (run := running_seat()):
+        if not (run := loaded_run()):
             return
         asked_for = run.calls.pop(run_id, None)
         for choice, *_ in filter(None, response.generations):

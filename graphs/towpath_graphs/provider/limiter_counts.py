@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from typing import TypeVar
 
-from towpath_graphs.model.limiter_state import LimiterState
+from towpath_graphs.provider.limiter_state import LimiterState
 from towpath_store.redaction import redact
 
 logger = logging.getLogger(__name__)
@@ -37,24 +37,24 @@ class LocalCounts:
 
 
 class RedisCounts(LocalCounts):
-    """States that all runners share, on Redis's clock. While Redis is away, the process goes on from its last copy."""
+    """States that all runners share, on Redis's clock. While Redis is down, the process uses its last copy."""
 
     def __init__(self, url: str) -> None:
         from redis.asyncio import Redis  # the extra `cluster`
 
         self._redis = Redis.from_url(url, socket_timeout=REDIS_TIMEOUT, socket_connect_timeout=REDIS_TIMEOUT)
-        self._away_until = 0.0
+        self._down_until = 0.0
 
     async def update(self, key: str, change: Change[T]) -> T:
         from redis.exceptions import RedisError
 
-        if time.monotonic() >= self._away_until:
+        if time.monotonic() >= self._down_until:
             try:
                 return await self._update_shared(key, change)
             except (RedisError, OSError) as error:
-                if not self._away_until:
+                if not self._down_until:
                     logger.warning("Without Redis, this process paces model calls by itself: %s", redact(str(error)))
-                self._away_until = time.monotonic() + REDIS_RETRY_SECONDS
+                self._down_until = time.monotonic() + REDIS_RETRY_SECONDS
         return await super().update(key, change)
 
     async def _update_shared(self, key: str, change: Change[T]) -> T:
@@ -75,5 +75,5 @@ class RedisCounts(LocalCounts):
                     await transaction.execute()
                 except WatchError:
                     continue
-            _states[key], self._away_until = state, 0
+            _states[key], self._down_until = state, 0
             return result

@@ -73,7 +73,7 @@ class Budget:
         """What the job has used beyond the records: plain graphs, remote workers and older releases keep none."""
         self._limits = Limits()
         self._ended: RunFailure | None = None
-        self._line, self._syncing, self._settled = asyncio.Lock(), asyncio.Lock(), asyncio.Event()
+        self._queue, self._syncing, self._settled = asyncio.Lock(), asyncio.Lock(), asyncio.Event()
         self._asked = self._synced = self._written = 0
         self._written_at = 0.0
 
@@ -104,7 +104,7 @@ class Budget:
         if not self._synced:
             await self._sync(run)
         while True:
-            async with self._line:
+            async with self._queue:
                 amount = await self._wait_for_room(run, call)
                 self._change_reserved(amount, 1)
             try:
@@ -205,9 +205,9 @@ _recent: deque[Budget] = deque(maxlen=256)
 
 
 def budget_of(run: RunContext) -> Budget:
-    """The running loop's view of a job's budget. The ticket tells a job from a deleted one that had its id."""
-    process, ticket = _process_id(asyncio.get_running_loop()), get_config()["configurable"][CONFIG_KEY]["ticket"]
-    if (budget := _budgets.get(key := (process, run.job_key, ticket))) is None:
+    """The running loop's view of a job's budget. The run secret tells a job from a deleted one that had its id."""
+    process, secret = _process_id(asyncio.get_running_loop()), get_config()["configurable"][CONFIG_KEY]["ticket"]
+    if (budget := _budgets.get(key := (process, run.job_key, secret))) is None:
         budget = _budgets[key] = Budget(process)
         _recent.append(budget)
     return budget

@@ -11,15 +11,15 @@ from uuid import uuid4
 
 from towpath.models.job import WaitReason
 from towpath.settings import ModelLimits
-from towpath_graphs.model.limiter_counts import Change, LocalCounts, RedisCounts
-from towpath_graphs.model.limiter_state import LEASE_SECONDS, Delay, LimiterState
-from towpath_graphs.model.provider_errors import TEMPORARY, ProviderError
+from towpath_graphs.provider.errors import TEMPORARY, ProviderError
+from towpath_graphs.provider.limiter_counts import Change, LocalCounts, RedisCounts
+from towpath_graphs.provider.limiter_state import LEASE_SECONDS, Delay, LimiterState
 from towpath_store.telemetry import FailingRequest
 
 T = TypeVar("T")
 
 POLL_SECONDS = 0.25
-PATIENCE: dict[WaitReason, float] = {"outage": 2, "rate_limit": 30, "model_limits": 60}
+LONGEST_WAIT: dict[WaitReason, float] = {"outage": 2, "rate_limit": 30, "model_limits": 60}
 """How long a call waits inside its run. After that a fallback model is tried, or the run gives up its slot."""
 
 
@@ -32,7 +32,7 @@ class NotAdmitted(Exception):
 
 
 @dataclass
-class Attempt:
+class CallAttempt:
     """One try at a request. The caller sets `used_tokens` if it was answered, or `error` if it failed."""
 
     request: FailingRequest
@@ -43,19 +43,19 @@ class Attempt:
 
 
 class Limiter:
-    """One event loop's side of a limiter. Only the first call in line looks at the counts."""
+    """One event loop's side of a limiter. Only the first call in the queue looks at the counts."""
 
     def __init__(self, key: str, counts: LocalCounts) -> None:
         self._key, self._counts = key, counts
         self._process = uuid4().hex
         self._calls = 0
-        self._line = asyncio.Lock()
+        self._queue = asyncio.Lock()
         self._updating = asyncio.Lock()
         self._call_ended = asyncio.Event()
         self._updated_at = 0.0
         self._cause = ""
         self.delay: Delay | None = None
-        """Why the first call in line waits."""
+        """Why the first call in the queue waits."""
 
     @property
     def cause(self) -> str:
@@ -63,12 +63,12 @@ class Limiter:
         return self._cause if self.delay and self.delay.reason != "model_limits" else ""
 
     @asynccontextmanager
-    async def admitted(self, attempt: Attempt, limits: ModelLimits) -> AsyncIterator[None]:
-        """Wait for the attempt's turn, and learn from how it goes. Raises `NotAdmitted`."""
+    async def admitted(self, attempt: CallAttempt, limits: ModelLimits) -> AsyncIterator[None]:
+        """Wait until the call may start, and record how it ends. Raises `NotAdmitted`."""
         arrived = time.monotonic()
-        async with self._line:
+        async with self._queue:
             while delay := await self._try_to_start(attempt, limits):
-                if time.monotonic() + delay.seconds > arrived + PATIENCE[delay.reason]:
+                if time.monotonic() + delay.seconds > arrived + LONGEST_WAIT[delay.reason]:
                     raise NotAdmitted(delay, self.cause)
                 with suppress(TimeoutError):
                     async with asyncio.timeout(min(delay.seconds or POLL_SECONDS, 1)):
@@ -85,7 +85,7 @@ class Limiter:
         if self._calls and time.monotonic() > self._updated_at + LEASE_SECONDS / 3:
             await self._update(lambda state, now: None)
 
-    async def _try_to_start(self, attempt: Attempt, limits: ModelLimits) -> Delay | None:
+    async def _try_to_start(self, attempt: CallAttempt, limits: ModelLimits) -> Delay | None:
         def admit(state: LimiterState, now: float) -> Delay | None:
             attempt.started, self._cause = now, state.cause
             if (delay := state.admit(limits, attempt.tokens, now)) is None:
@@ -107,7 +107,7 @@ class Limiter:
             return await self._counts.update(self._key, counted)
 
 
-def _end(state: LimiterState, attempt: Attempt, limits: ModelLimits, now: float) -> FailingRequest:
+def _end(state: LimiterState, attempt: CallAttempt, limits: ModelLimits, now: float) -> FailingRequest:
     state.ended(attempt.started)
     if attempt.used_tokens is not None:
         state.add_tokens(limits, attempt.used_tokens - attempt.tokens)
@@ -119,7 +119,7 @@ def _end(state: LimiterState, attempt: Attempt, limits: ModelLimits, now: float)
     return attempt.request
 
 
-def _count_failure(state: LimiterState, attempt: Attempt, error: ProviderError, now: float) -> FailingRequest:
+def _count_failure(state: LimiterState, attempt: CallAttempt, error: ProviderError, now: float) -> FailingRequest:
     """A request is at fault if, between two of its failures, newer calls were answered more often than they failed."""
     request = attempt.request
     answers, failures = state.answers - request.answers, state.failures - request.failures

@@ -7,10 +7,10 @@ from pydantic import BaseModel, Field
 
 from towpath.models.job import WaitReason
 from towpath.settings import ModelLimits
-from towpath_graphs.model.provider_errors import ProviderError
+from towpath_graphs.provider.errors import ProviderError
 
 LEASE_SECONDS = 15.0
-"""How long a process's calls are counted after its last word."""
+"""How long a process's calls are counted after its last update."""
 FIRST_PAUSE = 0.25
 LONGEST_PAUSE = {"down": 5.0, "overloaded": 5.0, "rate_limited": 15.0}
 LONGEST_RETRY_AFTER = 600.0
@@ -54,7 +54,7 @@ class LimiterState(BaseModel):
     newest_answered_start: float = 0
 
     def count_calls(self, process: str, calls: int, now: float) -> None:
-        """Take a process's word for its calls in flight, and forget processes that have fallen silent."""
+        """Record a process's calls in flight, and forget processes whose lease has expired."""
         self.in_flight[process] = (calls, now + LEASE_SECONDS)
         self.in_flight = {name: each for name, each in self.in_flight.items() if each[0] and each[1] > now}
 
@@ -81,7 +81,7 @@ class LimiterState(BaseModel):
             self.probe_started = 0
 
     def answered(self, started: float) -> None:
-        """An answer ends the trouble, unless its call is older than the trouble. The rate grows ever faster."""
+        """An answer ends a pause, unless its call started before the pause. Each answer raises the rate further."""
         self.answers += 1
         self.answers_since_cut += 1
         self.newest_answered_start = max(self.newest_answered_start, started)

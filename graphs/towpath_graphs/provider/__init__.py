@@ -1,0 +1,1 @@
+"""Calls to model providers: the limiter, the budget, retries, errors and token counts."""
