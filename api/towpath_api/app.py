@@ -21,7 +21,6 @@ from towpath_api.rest.jobs import job_routes
 from towpath_api.rest.mcp import mcp_routes
 from towpath_api.rest.metrics import metric_routes
 from towpath_api.rest.openapi import DescribedApp
-from towpath_api.rest.polling import UnchangedPolls
 from towpath_api.rest.schedules import schedule_routes
 from towpath_api.rest.sharing import sharing_routes
 from towpath_api.schedules import Schedules
@@ -48,13 +47,12 @@ def create_app(settings: Settings | None = None) -> FastAPI:
             return
         async with tracing(jobs.repository, jobs.settings.otlp_endpoint), jobs.running():
             schedules.start()
-            jobs.reconciler.spawn(run_retention(jobs))
+            jobs.background.spawn(run_retention(jobs))
             yield
 
     built = DescribedApp(title="Towpath", version=version("towpath"), lifespan=lifespan, docs_url=None, redoc_url=None)
     built.state.towpath_authenticator = authenticator
     built.add_middleware(PrefetchThreadMetadata, host=jobs.host)
-    built.add_middleware(UnchangedPolls, jobs=jobs)
     built.include_router(sharing_routes(jobs))
     built.include_router(job_routes(jobs, renderer))
     built.include_router(job_action_routes(jobs, renderer))

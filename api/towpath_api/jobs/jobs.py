@@ -11,6 +11,7 @@ from towpath.models.job import Job, JobList, TaskDetail, Worker
 from towpath.models.result import Receipt
 from towpath.models.spec import JobSpec, Limits
 from towpath.settings import Settings
+from towpath_api.background import BackgroundTasks
 from towpath_api.errors import Invalid, NotFound
 from towpath_api.host.graph_info import GraphInfos
 from towpath_api.host.local import LocalHost
@@ -49,12 +50,17 @@ class Jobs:
         self.repository = JobRepository(self.host)
         self._live = ActiveJobLimit(self.host, settings.max_live_jobs)
         self.graph_infos = GraphInfos(self.host)
-        self.reconciler = Reconciler(self.repository, settings.request_seconds, settings.outage_seconds)
+        self.background = BackgroundTasks()
+        self.reconciler = Reconciler(
+            self.repository, self.background, settings.request_seconds, settings.outage_seconds
+        )
         self._remotes = RemoteClients(self.graph_infos)
-        self.reconciler.followers.append(RemotePoller(self.repository, self.reconciler, self._remotes).follow)
+        self.reconciler.followers.append(
+            RemotePoller(self.repository, self.reconciler, self.background, self._remotes).follow
+        )
         self._webhooks = Sender(settings)
         self.reconciler.followers.append(
-            WebhookOutbox(self.repository, self.reconciler, self._webhooks, settings).follow
+            WebhookOutbox(self.repository, self.reconciler, self.background, self._webhooks, settings).follow
         )
         self.metrics = Metrics(self.repository, settings.metrics_owners)
         self.reconciler.followers.append(self.metrics.follow)
@@ -63,13 +69,14 @@ class Jobs:
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """Keep the reconciler going."""
-        triggers = Triggers(self.repository, self.reconciler)
-        self.reconciler.spawn(triggers.follow_feed())
-        self.reconciler.spawn(triggers.sweep())
+        triggers = Triggers(self.repository, self.reconciler, self.background)
+        self.background.spawn(triggers.follow_feed())
+        self.background.spawn(triggers.sweep())
         try:
             yield
         finally:
-            await self.reconciler.close()
+            self.reconciler.close()
+            await self.background.close()
             await self._remotes.close()
 
     # Reading
@@ -159,7 +166,7 @@ class Jobs:
         submission = Submission(owner, spec, uploads, idempotency_key, base_url, earlier)
         job_key = submission.job_key
         snapshot = await accept(self.repository, self.graph_infos, submission, job_key, self._live.place(owner))
-        self.reconciler.poke(job_key)
+        self.reconciler.schedule(job_key)
         return snapshot
 
     async def dry_run(self, owner: str, spec: JobSpec) -> None:
@@ -195,7 +202,7 @@ class Jobs:
 
     async def answer(self, owner: str, job_id: str, request_id: str, value: Any) -> JobSnapshot:
         check_value(value, "The answer", self.settings)
-        for record in (await self.snapshot(owner, job_id)).records:  # outside the job's turn, since a check can be slow
+        for record in (await self.snapshot(owner, job_id)).records:  # outside the job lock, since a check can be slow
             for question in record.questions:
                 if question.id == request_id and request_id not in record.answered:
                     await check_answer(question, value)
@@ -205,7 +212,7 @@ class Jobs:
         """With `ended_before`, a job that is live or ended later raises `Conflict`."""
         job_key = (await self._change(owner, job_id, lambda update: user_actions.delete(update, ended_before))).job_key
         await self.reconciler.reconcile(job_key)  # stops its runs
-        await self.reconciler.reconcile(job_key)  # sees that they have stopped, and erases it
+        await self.reconciler.reconcile(job_key)  # sees that they have stopped, and deletes it
 
     async def _earlier(self, owner: str, spec: JobSpec) -> JobSnapshot | None:
         try:
@@ -222,7 +229,7 @@ class Jobs:
             try:
                 return await self.repository.commit(update)
             finally:
-                self.reconciler.poke(job_key)
+                self.reconciler.schedule(job_key)
 
 
 def _job_key(owner: str, job_id: str) -> JobKey:

@@ -42,15 +42,15 @@ async def adopt(repository: JobRepository, thread_id: str) -> JobKey | None:
 
 async def _adopt(repository: JobRepository, client: LangGraphClient, thread: Mapping[str, Any]) -> JobKey | None:
     thread_id, metadata = thread["thread_id"], thread["metadata"] or {}
-    parks = {each["id"]: ABANDON for each in interrupts_of(thread) if (park := park_in(each)) and park.seen < 0}
-    if not parks:
+    resumes = {each["id"]: ABANDON for each in interrupts_of(thread) if (park := park_in(each)) and park.seen < 0}
+    if not resumes:
         return None
     owner = metadata.get(thread_metadata.OWNER) or LOCAL_OWNER
     job_key = JobKey(owner_label(owner), metadata.get(thread_metadata.JOB, thread_id))
     run = (await client.runs.list(thread_id, limit=1))[0]
     if known := await repository.load_for_update(job_key):
         if not known.job.open:  # a finished job is never reopened by a run
-            await client.runs.create(thread_id, run["assistant_id"], command={"resume": parks})
+            await client.runs.create(thread_id, run["assistant_id"], command={"resume": resumes})
         return job_key
 
     graph_id = (await client.assistants.get(run["assistant_id"]))["graph_id"]

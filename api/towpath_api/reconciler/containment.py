@@ -22,7 +22,7 @@ PATIENCE = 60.0
 def contained(
     call: Callable[[TaskRecord], Awaitable[T]], state: Literal["failed", "refused"]
 ) -> Callable[[TaskRecord], Awaitable[T | ThreadObservation]]:
-    """The call, with a sighting in place of an error: `unreachable` if the error may pass, and else `state`."""
+    """The call, with an observation in place of an error: `unreachable` if the error may pass, and else `state`."""
 
     async def guarded(record: TaskRecord) -> T | ThreadObservation:
         try:

@@ -1,4 +1,4 @@
-"""Makes a thread do what its entry asks: stop, run, or both. Doing it twice has the effect of doing it once."""
+"""Cancels and creates a thread's runs, as its task record asks. Doing it twice is the same as doing it once."""
 
 from collections.abc import Mapping
 from contextlib import suppress
@@ -32,13 +32,13 @@ GO_ON = "The last attempt did not deliver a result, and the user has asked for a
 
 
 def needs_dispatch(record: TaskRecord) -> bool:
-    """Whether the entry asks anything of its host now."""
+    """Whether the task record asks anything of its host now."""
     return record.cancel_requested or (record.phase == "running" and bool(record.run_requests))
 
 
 @dataclass(frozen=True)
 class RunDispatcher:
-    """The errands of one job on one host."""
+    """Dispatches the runs of one job on one host."""
 
     client: LangGraphClient
     snapshot: JobSnapshot
@@ -46,7 +46,7 @@ class RunDispatcher:
     idempotent_runs: bool = False
 
     async def run(self, record: TaskRecord) -> DispatchAck | ThreadObservation:
-        """Return what was done, or the host's refusal. Trouble that may pass is raised."""
+        """Return what was done, or the host's refusal. An error that may pass is raised."""
         if record.cancel_requested:
             await self._cancel_runs(record)
         run_requests, run_id = record.run_requests if record.phase == "running" else [], None
@@ -126,7 +126,7 @@ class RunDispatcher:
 
     async def _unread(self, record: TaskRecord) -> dict[str, Any]:
         """The input of live runs that is not in the state yet, which interrupting them would lose."""
-        live: list[Any] = sorted(await self._live_runs(record), key=_turn_of)
+        live: list[Any] = sorted(await self._live_runs(record), key=_generation_of)
         values = (await self.client.threads.get_state(record.id))["values"] if live else {}
         known = {None, *(message.get("id") for message in messages_in(values))}
         unread: dict[str, Any] = {"messages": []}
@@ -147,8 +147,8 @@ class RunDispatcher:
         if run_request.kind == "resume":
             return {"command": {"resume": run_request.payload}}
         if run_request.kind == "message" and record.run_id:
-            return {"input": {"messages": [_said(run_request.payload)] if run_request.payload else []}}
-        said = [_said(run_request.payload)] if run_request.payload else []
+            return {"input": {"messages": [_user_message(run_request.payload)] if run_request.payload else []}}
+        said = [_user_message(run_request.payload)] if run_request.payload else []
         if run_request.kind != "start":
             state = await self.client.threads.get_state(record.id)
             if run_request.kind == "continue":
@@ -156,10 +156,10 @@ class RunDispatcher:
                 if not said and _needs_no_input(record, state):
                     return {"checkpoint": {}} if record.url else {}  # the newest; Aegra refuses a run with nothing
             if state["values"] or len(record.run_requests) > 1:
-                return {"input": {"messages": said or [_said(GO_ON)]}}
+                return {"input": {"messages": said or [_user_message(GO_ON)]}}
         opening = record.description if record.parent is not None else self.snapshot.job_request.opening
         # A cancelled run may yet store its own copy of the opening, which the same id replaces.
-        first = record.history or [_said(opening) | {"id": f"{record.id}:1:0"}]
+        first = record.history or [_user_message(opening) | {"id": f"{record.id}:1:0"}]
         state_files = await inputs_for(record, self.files) if record.url else {}
         return {"input": {"messages": [*first, *said], **({"files": state_files} if state_files else {})}}
 
@@ -177,16 +177,16 @@ def _lost_updates(record: TaskRecord, values: Any) -> list[dict[str, str]]:
     known = {message.get("id") for message in messages_in(values)} | {
         f"{run_request.key}:0" for run_request in record.run_requests
     }
-    sent = (_said(update.payload) | {"id": f"{update.key}:0"} for update in record.updates if update.payload)
+    sent = (_user_message(update.payload) | {"id": f"{update.key}:0"} for update in record.updates if update.payload)
     return [message for message in sent if message["id"] not in known]
 
 
-def _said(text: str) -> dict[str, str]:
+def _user_message(text: str) -> dict[str, str]:
     return {"role": "user", "content": text}
 
 
-def _turn_of(run: Run) -> int:
-    """The run's place among its thread's orders. One that was started outside the job counts as the first."""
+def _generation_of(run: Run) -> int:
+    """The run's place among its thread's run requests. One that was started outside the job counts as the first."""
     return int((_key_of(run) or "0").rpartition(":")[2])
 
 

@@ -52,7 +52,7 @@ def interrupts_of(thread: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 
 def gone(record: TaskRecord) -> ThreadObservation:
-    """The sighting of a thread that no longer exists."""
+    """The observation of a thread that no longer exists."""
     failure = RunFailure(code="thread_deleted", message="Its thread was deleted at the host.")
     return ThreadObservation(record.id, record.generation, "failed", failure=failure)
 
@@ -89,7 +89,7 @@ class ThreadObserver:
             return {"status": "interrupted"}
         run = max(runs, key=lambda run: run["created_at"])
         if record.run_id not in (None, run["run_id"]) and thread_metadata.ORDER in (run.get("metadata") or {}):
-            with suppress(NotFoundError):  # it is an earlier order's run, stamped by a clock that was ahead
+            with suppress(NotFoundError):  # it is an earlier request's run, dated by a clock that was ahead
                 return await self.client.runs.get(record.id, str(record.run_id))
         return run
 
@@ -105,7 +105,7 @@ class ThreadObserver:
             return replace(seen, state="paused", interrupts=interrupts)
         if record.parent is not None:
             await import_task_files(record, values, self.files)
-        failure = _fault(run, thread, values)
+        failure = _failure_of(run, thread, values)
         if run["status"] == "interrupted" or (failure and ABANDONED in failure.message):
             return replace(seen, state="cancelled")
         if failure:
@@ -121,7 +121,7 @@ class ThreadObserver:
         return replace(seen, state="done", outcome=outcome)
 
 
-def _fault(run: Mapping[str, Any], thread: Mapping[str, Any], values: Mapping[str, Any]) -> RunFailure | None:
+def _failure_of(run: Mapping[str, Any], thread: Mapping[str, Any], values: Mapping[str, Any]) -> RunFailure | None:
     if run["status"] == "success":
         if error := _written_by_supervisor(JobError, values.get(ERROR_KEY)):
             return RunFailure(code=error.code, message=error.message)
@@ -148,7 +148,7 @@ def _fault(run: Mapping[str, Any], thread: Mapping[str, Any], values: Mapping[st
 
 
 def has_result(record: TaskRecord, values: Any) -> bool:
-    """Whether the state of a graph that has ended holds what its entry waits for."""
+    """Whether the state of a graph that has ended holds a result."""
     if not isinstance(values, dict) or _written_by_supervisor(JobError, values.get(ERROR_KEY)):
         return False
     return bool(values.get(RESULT_KEY) if record.parent is None else _result_in(values, record.description).strip())
@@ -189,7 +189,7 @@ def _passages_in(values: Mapping[str, Any]) -> list[Passage] | None:
 
 
 def _usage_in(values: Mapping[str, Any]) -> Usage:
-    """All that can be known of a graph that has no meter: what its messages say, after the fact."""
+    """All that can be known of a graph that writes no run report: what its messages say, after the fact."""
     total = Usage()
     for message in messages_in(values):
         if reported := message.get("usage_metadata"):

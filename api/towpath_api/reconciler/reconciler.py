@@ -1,15 +1,16 @@
-"""Brings one job up to date: gather the facts, decide, store the decision, and only then act on it."""
+"""Brings one job up to date: gather observations, decide, store the decision, and only then act on it."""
 
 import asyncio
 import contextvars
 import logging
 import time
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from pydantic import ValidationError
 
+from towpath_api.background import BackgroundTasks
 from towpath_api.concurrency import each
 from towpath_api.reconciler.containment import contained
 from towpath_api.reconciler.dispatch import RunDispatcher, needs_dispatch
@@ -36,7 +37,7 @@ SEARCH_WIDTH = 500
 FIRST_LOOK = 1.0
 """A run younger than this is not asked about: most have ended by then, and the rest are taken to be running."""
 LOOK_AGAIN = 5.0
-"""At a run that waits for a slot, and ever more rarely: a long queue must not cost a pass for each job in it."""
+"""The shortest pause between looks at a run that waits for a slot. It grows, so that a long queue stays cheap."""
 AFTER_ERROR = 2.0
 
 
@@ -44,25 +45,27 @@ AFTER_ERROR = 2.0
 class Pending:
     """What has come in for a job since its last pass."""
 
-    reports: list[DispatchAck | ThreadObservation] = field(default_factory=list)
-    stirred: set[str] = field(default_factory=set)
+    found: list[DispatchAck | ThreadObservation] = field(default_factory=list)
+    changed_threads: set[str] = field(default_factory=set)
     thorough: bool = False
 
 
 class Reconciler:
-    """Runs passes. A job has one at a time, and any number of pokes during it make one more."""
+    """Runs passes. A job has one at a time, and any number of requests during it lead to one more."""
 
-    def __init__(self, repository: JobRepository, request_seconds: float, outage_seconds: float) -> None:
+    def __init__(
+        self, repository: JobRepository, background: BackgroundTasks, request_seconds: float, outage_seconds: float
+    ) -> None:
         self.followers: list[Callable[[JobSnapshot], None]] = []
-        """Each is called with the job after every pass, to start slow work of its own outside the job's turn."""
+        """Each is called with the job after every pass, to start slow work of its own outside the job lock."""
         self._repository = repository
+        self._background = background
         self._request_seconds = request_seconds
         self._outage_seconds = outage_seconds
         self._pending: dict[JobKey, Pending] = {}
         self._due: set[JobKey] = set()
         self._passes: dict[JobKey, asyncio.Task[None]] = {}
         self._timers: dict[JobKey, tuple[float, asyncio.TimerHandle]] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
         self._slots = asyncio.Semaphore(AT_ONCE)
         self._closed = False
 
@@ -70,62 +73,48 @@ class Reconciler:
     def backlog(self) -> int:
         return len(self._passes)
 
-    def stir(self, job_key: JobKey, thread_id: str, within: float) -> None:
-        """Ask for a pass because a thread's run has changed."""
-        self._pending.setdefault(job_key, Pending()).stirred.add(thread_id)
-        self.poke_in(job_key, within)
+    def schedule(
+        self,
+        job_key: JobKey,
+        *,
+        after: float = 0,
+        changed_thread: str | None = None,
+        found: Sequence[DispatchAck | ThreadObservation] = (),
+        thorough: bool = False,
+    ) -> None:
+        """Ask for a pass over the job, at most `after` seconds from now.
 
-    def poke(self, job_key: JobKey, *, thorough: bool = False) -> None:
-        """Ask for a pass now. A `thorough` one asks the host about every run."""
-        self._pending.setdefault(job_key, Pending()).thorough |= thorough
+        The pass looks at `changed_thread`, and a `thorough` one at every run. `found` is what a host has done or shown
+        since the last pass. It is kept only in memory: if it is lost, a later pass finds it out again.
+        """
+        if changed_thread or found or thorough:
+            pending = self._pending.setdefault(job_key, Pending())
+            pending.changed_threads.update([changed_thread] if changed_thread else [])
+            pending.found += found
+            pending.thorough |= thorough
+        if after > 0:
+            self._set_timer(job_key, after)
+            return
         self._due.add(job_key)
         if job_key not in self._passes and not self._closed:
-            self._passes[job_key] = self.spawn(self._work(job_key))
+            self._passes[job_key] = self._background.spawn(self._work(job_key))
 
-    def poke_in(self, job_key: JobKey, seconds: float) -> None:
-        """Ask for a pass no later than that."""
-        if seconds <= 0:
-            self.poke(job_key)
-            return
-        at = time.monotonic() + seconds
-        if timer := self._timers.get(job_key):
-            if timer[0] <= at:
-                return
-            timer[1].cancel()
-        loop = asyncio.get_running_loop()
-        self._timers[job_key] = at, loop.call_later(seconds, self._on_timer, job_key, context=contextvars.Context())
-
-    def hand_in(self, job_key: JobKey, reports: Sequence[DispatchAck | ThreadObservation], within: float = 0) -> None:
-        """Keep what a host did or showed for the job's next pass. If it is lost, it is merely found out again."""
-        self._pending.setdefault(job_key, Pending()).reports += reports
-        self.poke_in(job_key, within)
-
-    def spawn(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        """Run something until shutdown, free of the caller's turn and request."""
-        task = asyncio.create_task(work, context=contextvars.Context())
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return task
-
-    async def close(self) -> None:
+    def close(self) -> None:
+        """Start no more passes. Those under way end with the background tasks."""
         self._closed = True
         for _, timer in self._timers.values():
             timer.cancel()
-        for task in self._tasks:
-            task.cancel()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def reconcile(self, job_key: JobKey) -> None:
         """One pass. It is safe at any time, on any replica, and after a crash at any point of an earlier one."""
         async with await self._repository.lock(job_key.job):
             pending = self._pending.pop(job_key, None) or Pending()
-            if (
-                before := await self._repository.load_for_update(job_key)
-            ) is None:  # an upload or a removal that was cut short
+            before = await self._repository.load_for_update(job_key)
+            if before is None:  # an upload or a deletion that was cut short
                 await delete_job(self._repository, job_key)
                 return
             try:
-                update = self._draft(before, pending)
+                update = self._begin_update(before, pending)
                 observations = await self._gather(update.snapshot, pending)
                 update.set_time(self._repository.host.clock.now())
                 advance(update, observations, self._request_seconds, self._outage_seconds)
@@ -139,17 +128,17 @@ class Reconciler:
             follow(snapshot)
         self._plan_next(snapshot, update.next_look)
 
-    def _draft(self, snapshot: JobSnapshot, pending: Pending) -> JobUpdate:
+    def _begin_update(self, snapshot: JobSnapshot, pending: Pending) -> JobUpdate:
         update = JobUpdate(snapshot, self._repository.host.clock.now())
-        for ack in pending.reports:
+        for ack in pending.found:
             if isinstance(ack, DispatchAck):
                 acknowledge(update, ack)
         return update
 
     async def _keep_deadlines(self, job_key: JobKey, pending: Pending) -> None:
-        """The part of a pass that needs no facts. With it, a job whose passes fail still ends, and its runs stop."""
+        """The part of a pass that needs no observations. With it, a job whose passes fail still ends on time."""
         if before := await self._repository.load_for_update(job_key):
-            update = self._draft(before, pending)
+            update = self._begin_update(before, pending)
             keep_deadlines(update, self._request_seconds)
             settle(update)
             snapshot = await self._repository.commit(update)
@@ -157,9 +146,19 @@ class Reconciler:
             for follow in self.followers:
                 follow(snapshot)
 
+    def _set_timer(self, job_key: JobKey, seconds: float) -> None:
+        """A job has one timer, for the earliest time that was asked for."""
+        at = time.monotonic() + seconds
+        if timer := self._timers.get(job_key):
+            if timer[0] <= at:
+                return
+            timer[1].cancel()
+        loop = asyncio.get_running_loop()
+        self._timers[job_key] = at, loop.call_later(seconds, self._on_timer, job_key, context=contextvars.Context())
+
     def _on_timer(self, job_key: JobKey) -> None:
         del self._timers[job_key]
-        self.poke(job_key)
+        self.schedule(job_key)
 
     async def _work(self, job_key: JobKey) -> None:
         try:
@@ -175,23 +174,22 @@ class Reconciler:
                 exc_info=log.isEnabledFor(logging.DEBUG),
                 extra={"job_id": job_key.job},
             )
-            self._pending.setdefault(job_key, Pending()).thorough = True
-            self.poke_in(job_key, AFTER_ERROR)
+            self.schedule(job_key, after=AFTER_ERROR, thorough=True)
         finally:
             del self._passes[job_key]
 
     async def _gather(self, snapshot: JobSnapshot, pending: Pending) -> Observations:
         store, job_key = self._repository.host.store, snapshot.job_key
-        threads = [seen for seen in pending.reports if isinstance(seen, ThreadObservation)] + await self._observe(
+        threads = [seen for seen in pending.found if isinstance(seen, ThreadObservation)] + await self._observe(
             snapshot, pending
         )
-        command, reports = await each([COMMANDS, REPORTS], lambda part: store.search(job_key.part(part)))
-        if not snapshot.job.open:  # so mail that cannot be read stops neither its last steps nor its deletion
-            command = {key: value for key, value in command.items() if _parsed(TaskCommand, value)}
+        commands, reports = await each([COMMANDS, REPORTS], lambda part: store.search(job_key.part(part)))
+        if not snapshot.job.open:  # so a command that cannot be read stops neither its last steps nor its deletion
+            commands = {key: value for key, value in commands.items() if _parsed(TaskCommand, value)}
         done = any(seen.thread_id == job_key.job and seen.state == "done" for seen in threads)
         return Observations(
             threads,
-            [TaskCommand.model_validate(value) for value in command.values()],
+            [TaskCommand.model_validate(value) for value in commands.values()],
             {key: report for key, value in reports.items() if (report := _parsed(RunReport, value))},
             await self._repository.gate_result(job_key) if done else None,
         )
@@ -214,8 +212,8 @@ class Reconciler:
         seen = await each(
             changed, contained(ThreadObserver(client, self._repository.files(snapshot.job_key)).observe, "failed")
         )
-        for sighting in filter(_is_unreachable, filter(None, seen)):
-            self.stir(snapshot.job_key, sighting.thread_id, AFTER_ERROR)
+        for observation in filter(_is_unreachable, filter(None, seen)):
+            self.schedule(snapshot.job_key, after=AFTER_ERROR, changed_thread=observation.thread_id)
         return [gone(record) for record in watched if record.id not in statuses] + list(filter(None, seen))
 
     async def _act(self, snapshot: JobSnapshot, pause: float = 0) -> None:
@@ -225,14 +223,14 @@ class Reconciler:
         )
         wanted = [record for record in snapshot.records if not record.url and needs_dispatch(record)]
         if done := await each(wanted, contained(dispatcher.run, "refused")):
-            self.hand_in(snapshot.job_key, done, max(pause, min(map(_pause_after, done))))
+            self.schedule(snapshot.job_key, after=max(pause, min(map(_pause_after, done))), found=done)
 
     async def _clean_up(self, snapshot: JobSnapshot, observations: Observations) -> None:
         store, job_key = self._repository.host.store, snapshot.job_key
         if can_delete(snapshot, self._repository.now(snapshot)):
             await delete_job(self._repository, job_key)
             return
-        # Launches past max_tasks stay in the mail, for a retry with a higher limit.
+        # Launches past max_tasks stay among the commands, for a retry with a higher limit.
         read = [
             command.id
             for command in observations.commands
@@ -256,7 +254,7 @@ class Reconciler:
                 again = now + max(LOOK_AGAIN, (now - record.phase_started_at) / 2)
                 moments.append(again if record.awaiting_slot else max(record.phase_started_at + FIRST_LOOK, now + 0.1))
         if moments:
-            self.poke_in(snapshot.job_key, max(min(moments) - now, 0))
+            self.schedule(snapshot.job_key, after=min(moments) - now)
         elif (
             not snapshot.live
             and snapshot.job_key not in self._pending
@@ -273,15 +271,15 @@ def _parsed(model: type[Report], value: Value) -> Report | None:
         return None
 
 
-def _is_unreachable(report: DispatchAck | ThreadObservation) -> bool:
-    return isinstance(report, ThreadObservation) and report.state == "unreachable"
+def _is_unreachable(found: DispatchAck | ThreadObservation) -> bool:
+    return isinstance(found, ThreadObservation) and found.state == "unreachable"
 
 
-def _pause_after(report: DispatchAck | ThreadObservation) -> float:
-    """How long the report can wait for a pass. A start can share a write with what follows it."""
-    if _is_unreachable(report):
+def _pause_after(found: DispatchAck | ThreadObservation) -> float:
+    """How long this can wait for a pass. A start can share a write with what follows it."""
+    if _is_unreachable(found):
         return AFTER_ERROR
-    return 0.1 if isinstance(report, DispatchAck) and report.sent else 0
+    return 0.1 if isinstance(found, DispatchAck) and found.sent else 0
 
 
 def _watched(record: TaskRecord) -> bool:
@@ -289,11 +287,11 @@ def _watched(record: TaskRecord) -> bool:
 
 
 def _worth_a_look(record: TaskRecord, status: str, pending: Pending, now: float) -> bool:
-    stirred = pending.thorough or record.id in pending.stirred
+    flagged = pending.thorough or record.id in pending.changed_threads
     if record.phase != "running":
-        return stirred or status != "interrupted"
+        return flagged or status != "interrupted"
     if status != "busy":
         return True
     if record.awaiting_slot:
-        return stirred or not pending.stirred  # in a pass that no run asked for, which is rare in a busy job
-    return now - record.phase_started_at >= FIRST_LOOK and (stirred or not record.run_attempts)
+        return flagged or not pending.changed_threads  # in a pass that no run asked for, which is rare in a busy job
+    return now - record.phase_started_at >= FIRST_LOOK and (flagged or not record.run_attempts)

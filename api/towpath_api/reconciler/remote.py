@@ -1,4 +1,4 @@
-"""Looks after a job's tasks on remote hosts, outside the job's turn, so that a slow host holds nothing else up."""
+"""Starts and polls a job's tasks on remote hosts, outside the job lock, so that a slow host holds nothing else up."""
 
 import asyncio
 import logging
@@ -10,6 +10,7 @@ import httpx
 from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import NotFoundError
 
+from towpath_api.background import BackgroundTasks
 from towpath_api.concurrency import each
 from towpath_api.errors import Invalid
 from towpath_api.host.graph_info import GraphInfos
@@ -45,7 +46,7 @@ class RemoteClients:
         key = (record.worker, record.url or "")
         if key not in REMOTE_CREDENTIALS and (parent := snapshot.find(record.parent or "")):
             with suppress(Invalid):
-                await self._graph_infos.of(parent.graph_id)  # a graph factory fills the keyring when it is called
+                await self._graph_infos.of(parent.graph_id)  # a graph factory registers the credentials when called
         if key not in self._clients and (known := REMOTE_CREDENTIALS.get(key)):
             headers = {"x-auth-scheme": "langsmith", **known.headers}
             http = await asyncio.to_thread(httpx.AsyncClient, base_url=known.url, headers=headers, timeout=TIMEOUT)
@@ -58,30 +59,33 @@ class RemoteClients:
 
 
 class RemotePoller:
-    """One loop for each job and host, which lasts while the job has business there."""
+    """One loop for each job and host, which lasts while the job has an open task there."""
 
-    def __init__(self, repository: JobRepository, reconciler: Reconciler, remotes: RemoteClients) -> None:
+    def __init__(
+        self, repository: JobRepository, reconciler: Reconciler, background: BackgroundTasks, remotes: RemoteClients
+    ) -> None:
         self._repository = repository
         self._reconciler = reconciler
+        self._background = background
         self._remotes = remotes
         self._wakeups: dict[tuple[JobKey, str], asyncio.Event] = {}
 
     def follow(self, snapshot: JobSnapshot) -> None:
         if can_delete(snapshot, self._repository.now(snapshot)):
-            self._reconciler.spawn(self._erase_threads(snapshot))
+            self._background.spawn(self._delete_threads(snapshot))
             return
         for record in snapshot.tasks.values():
             if record.url and _needs_polling(record):
                 if (key := (snapshot.job_key, record.url)) not in self._wakeups:
                     self._wakeups[key] = asyncio.Event()
-                    self._reconciler.spawn(self._poll_loop(*key))
+                    self._background.spawn(self._poll_loop(*key))
                 if needs_dispatch(record):
                     self._wakeups[key].set()
 
-    async def _erase_threads(self, snapshot: JobSnapshot) -> None:
-        """Ask each remote host, once, to delete the threads of a job that has been erased here."""
+    async def _delete_threads(self, snapshot: JobSnapshot) -> None:
+        """Ask each remote host, once, to delete the threads of a job that has been deleted here."""
 
-        async def erase_thread(record: TaskRecord) -> None:
+        async def delete_thread(record: TaskRecord) -> None:
             try:
                 if client := await self._remotes.client(snapshot, record):
                     with suppress(NotFoundError):
@@ -89,25 +93,25 @@ class RemotePoller:
             except httpx.HTTPError as error:
                 log.warning("Thread %s of a deleted job stays at %s: %s", record.id, record.url, type(error).__name__)
 
-        await each([record for record in snapshot.tasks.values() if record.url], erase_thread)
+        await each([record for record in snapshot.tasks.values() if record.url], delete_thread)
 
     async def _poll_loop(self, job_key: JobKey, url: str) -> None:
         wakeup, began, failures = self._wakeups[job_key, url], time.monotonic(), 0
         while True:
             wakeup.clear()
             try:
-                if (reports := await self._poll_once(job_key, url)) is None and not wakeup.is_set():
+                if (found := await self._poll_once(job_key, url)) is None and not wakeup.is_set():
                     del self._wakeups[job_key, url]
                     return
-                self._reconciler.hand_in(job_key, reports or [], SLOWEST)
+                self._reconciler.schedule(job_key, after=SLOWEST, found=found or [])
                 await self._reconciler.reconcile(job_key)  # so that the next round starts from what this one found
-                troubled = any(
-                    isinstance(each, ThreadObservation) and each.state == "unreachable" for each in reports or []
+                unreachable = any(
+                    isinstance(each, ThreadObservation) and each.state == "unreachable" for each in found or []
                 )
             except Exception as error:
                 log.warning("Job %s will try %s again: %s", job_key.job, url, type(error).__name__)
-                troubled = True
-            failures = failures + 1 if troubled else 0
+                unreachable = True
+            failures = failures + 1 if unreachable else 0
             if failures:
                 await asyncio.sleep(min(QUICKEST * 2 ** min(failures, 10), LONGEST_BACKOFF))
                 continue
@@ -125,7 +129,7 @@ class RemotePoller:
             if snapshot is None or not records:
                 return None
             slow = [_unreachable(record, f"{url} is slow to answer") for record in records]
-            warning = self._reconciler.spawn(self._warn(job_key, slow))
+            warning = self._background.spawn(self._warn(job_key, slow))
             try:
                 return list(filter(None, await each(records, contained(partial(self._poll_task, snapshot), "refused"))))
             finally:
@@ -133,7 +137,7 @@ class RemotePoller:
 
     async def _warn(self, job_key: JobKey, slow: list[ThreadObservation]) -> None:
         await asyncio.sleep(SLOW)
-        self._reconciler.hand_in(job_key, slow)
+        self._reconciler.schedule(job_key, found=slow)
 
     async def _poll_task(self, snapshot: JobSnapshot, record: TaskRecord) -> DispatchAck | ThreadObservation | None:
         if (client := await self._remotes.client(snapshot, record)) is None:

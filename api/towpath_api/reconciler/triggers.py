@@ -1,4 +1,4 @@
-"""Tells the reconciler which jobs to look at: at once from the host's feed, and in any case by a sweep."""
+"""Schedules reconciler passes. It reacts to the host's feed of changes, and also polls in case it missed one."""
 
 import asyncio
 import logging
@@ -7,6 +7,7 @@ import zlib
 from collections.abc import AsyncIterator
 from typing import Any
 
+from towpath_api.background import BackgroundTasks
 from towpath_api.host import thread_metadata
 from towpath_api.host.locks import LEASE
 from towpath_api.reconciler.adoption import adopt
@@ -31,11 +32,12 @@ BACKLOG = 16
 class Triggers:
     """Two loops, which run for as long as the API does."""
 
-    def __init__(self, repository: JobRepository, reconciler: Reconciler) -> None:
+    def __init__(self, repository: JobRepository, reconciler: Reconciler, background: BackgroundTasks) -> None:
         self._repository = repository
         self._reconciler = reconciler
-        self._fed = False
-        self._alone = False
+        self._background = background
+        self._feed_works = False
+        self._single_process = False
         self._share = (0, 1)
         self._missed = asyncio.Event()
         self._adopting: set[str] = set()
@@ -46,23 +48,23 @@ class Triggers:
         while True:
             try:
                 features = await self._repository.host.features()
-                self._alone = features.single_process
+                self._single_process = features.single_process
                 if not (path := features.transitions):
                     return
                 query = {"wait": str(FEED_WAIT), "namespace": ROOT} | ({"cursor": cursor} if cursor else {})
                 page = await self._repository.host.client.http.get(path, params=query)
             except Exception as error:
-                if self._fed:
+                if self._feed_works:
                     log.warning("The host's feed failed, so jobs are swept until it is back: %r", error)
-                self._fed, cursor = False, None
+                self._feed_works, cursor = False, None
                 self._missed.set()
                 await asyncio.sleep(SWEEP_SECONDS)
                 continue
             if page["gap"] or not cursor:
                 self._missed.set()
-            self._fed, self._share, cursor = True, page["share"], page["cursor"]
+            self._feed_works, self._share, cursor = True, page["share"], page["cursor"]
             for item in page["items"]:
-                self._hear(item)
+                self._on_change(item)
 
     async def sweep(self) -> None:
         while True:
@@ -72,28 +74,30 @@ class Triggers:
             try:
                 await self._sweep_once(urgent=urgent)
             except Exception as error:
-                log.warning("A sweep of the live jobs failed, and will be repeated: %r", error)
+                log.warning("A sweep of the active jobs failed, and will be repeated: %r", error)
                 await asyncio.sleep(SWEEP_SECONDS)
                 self._missed.set()
-            await self._rest((SAFETY_SWEEP_SECONDS if self._fed else SWEEP_SECONDS) - (time.monotonic() - began))
+            await self._sleep(
+                (SAFETY_SWEEP_SECONDS if self._feed_works else SWEEP_SECONDS) - (time.monotonic() - began)
+            )
 
     async def _sweep_once(self, *, urgent: bool) -> None:
         store = self._repository.host.store
         for thread_id in await store.search(UNADOPTED_THREADS):
-            self._take_in(thread_id)
-        live, fed = await store.search(ACTIVE_JOBS), self._fed
-        job_keys = [JobKey(record["owner"], job_id) for job_id, record in live.items() if self._owns(job_id)]
-        async for job_key in self._in_turn(job_keys, hurried=urgent or not fed):
-            if self._fed and not fed:  # a thorough sweep is due
+            self._start_adoption(thread_id)
+        active, feed_worked = await store.search(ACTIVE_JOBS), self._feed_works
+        job_keys = [JobKey(record["owner"], job_id) for job_id, record in active.items() if self._owns(job_id)]
+        async for job_key in self._in_order(job_keys, hurried=urgent or not feed_worked):
+            if self._feed_works and not feed_worked:  # a thorough sweep is due
                 return
-            self._reconciler.poke(job_key, thorough=urgent and self._fed)
-            if self._fed and not urgent and await self._rest(SAFETY_SWEEP_PACE):
+            self._reconciler.schedule(job_key, thorough=urgent and self._feed_works)
+            if self._feed_works and not urgent and await self._sleep(SAFETY_SWEEP_PACE):
                 return
             while self._reconciler.backlog > BACKLOG:  # noqa: ASYNC110
                 await asyncio.sleep(0.02)
 
-    async def _in_turn(self, job_keys: list[JobKey], *, hurried: bool) -> AsyncIterator[JobKey]:
-        """Each job in order. In a hurry, those that have just changed go ahead, so a long sweep holds up no wake."""
+    async def _in_order(self, job_keys: list[JobKey], *, hurried: bool) -> AsyncIterator[JobKey]:
+        """Each job in order. With `hurried`, jobs that have just changed go first, so a long sweep delays no wake."""
         look_at = time.monotonic() + SWEEP_SECONDS
         for job_key in job_keys:
             if hurried and time.monotonic() >= look_at:
@@ -106,43 +110,46 @@ class Triggers:
     def _owns(self, job_id: str) -> bool:
         """While the feed works, the replicas divide the jobs. It reports a gap whenever their shares change."""
         place, replicas = self._share
-        return not self._fed or zlib.crc32(job_id.encode()) % replicas == place
+        return not self._feed_works or zlib.crc32(job_id.encode()) % replicas == place
 
-    async def _rest(self, seconds: float) -> bool:
+    async def _sleep(self, seconds: float) -> bool:
         """Wait, and return early with True if something may have been missed."""
         try:
             return await asyncio.wait_for(self._missed.wait(), max(seconds, 0.1))
         except TimeoutError:
             return False
 
-    def _take_in(self, thread_id: str) -> None:
+    def _start_adoption(self, thread_id: str) -> None:
         if thread_id not in self._adopting:
             self._adopting.add(thread_id)
-            self._reconciler.spawn(self._adopt(thread_id))
+            self._background.spawn(self._adopt(thread_id))
 
     async def _adopt(self, thread_id: str) -> None:
         try:
             if job_key := await adopt(self._repository, thread_id):
-                self._reconciler.poke(job_key, thorough=True)
+                self._reconciler.schedule(job_key, thorough=True)
         except Exception as error:
             log.warning("Thread %s will be made a job at the next sweep: %r", thread_id, error)
         finally:
             self._adopting.discard(thread_id)
 
-    def _hear(self, item: dict[str, Any]) -> None:
+    def _on_change(self, item: dict[str, Any]) -> None:
         if item["kind"] != "store":
             job_key = thread_metadata.job_key_of(item.get("metadata") or {})
             if job_key and item["status"] != "pending" and self._owns(job_key.job):
-                self._reconciler.stir(job_key, item["thread_id"], REPORT_DELAY if item["status"] == "running" else 0)
+                delay = REPORT_DELAY if item["status"] == "running" else 0
+                self._reconciler.schedule(job_key, after=delay, changed_thread=item["thread_id"])
             return
         match item["namespace"]:
             case [_, "jobs", owner, job, part] if part == COMMANDS and self._owns(job):
-                self._reconciler.poke(JobKey(owner, job))
+                self._reconciler.schedule(JobKey(owner, job))
             case [_, "jobs", owner, job, part] if part == REPORTS and self._owns(job):
-                self._reconciler.poke_in(JobKey(owner, job), REPORT_DELAY)
+                self._reconciler.schedule(JobKey(owner, job), after=REPORT_DELAY)
             case [_, "jobs", owner, job, part] if (part, item["key"]) == (JOB, JOB_RECORD):
                 self._repository.announce(JobKey(owner, job))
-                if not self._alone and self._owns(job):  # in case the replica that wrote it dies before it acts
-                    self._reconciler.poke_in(JobKey(owner, job), LEASE)
+                if not self._single_process and self._owns(
+                    job
+                ):  # in case the replica that wrote it dies before it acts
+                    self._reconciler.schedule(JobKey(owner, job), after=LEASE)
             case namespace if tuple(namespace) == UNADOPTED_THREADS:
-                self._take_in(item["key"])
+                self._start_adoption(item["key"])

@@ -22,7 +22,7 @@ class Schedules:
 
     def start(self) -> None:
         """Fire schedules until `Jobs.running` ends."""
-        self._jobs.reconciler.spawn(self._timekeeper.keep_time())
+        self._jobs.background.spawn(self._timekeeper.keep_time())
 
     async def create(
         self, owner: str, spec: ScheduleSpec, *, idempotency_key: str | None = None, base_url: str = ""

@@ -1,1 +1,1 @@
-"""A job's life as pure decisions over its record. Nothing here reads a clock or a host."""
+"""The pure decisions that take a job from one revision to the next. Nothing here reads a clock or a host."""

@@ -1,4 +1,4 @@
-"""What a supervisor's mail does to the job. Reading the same mail twice changes nothing."""
+"""Applies a supervisor's commands to the job. Applying the same command twice changes nothing."""
 
 from towpath.models.job import JobError
 from towpath_api.state.snapshot import JobUpdate
@@ -8,7 +8,7 @@ from towpath_store.task_record import TaskRecord
 
 
 def apply_command(update: JobUpdate, command: TaskCommand) -> None:
-    """Apply one piece of mail."""
+    """Launch, update or cancel the tasks that the command names."""
     if (sender := update.snapshot.find(command.sender)) is None:
         return
     if command.kind == "launch":

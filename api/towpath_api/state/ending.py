@@ -1,4 +1,4 @@
-"""What the end of a supervisor's run leads to. Its word counts only if the job's record agrees with it."""
+"""Decides what follows the end of a supervisor's run. Its result counts only if the job record agrees with it."""
 
 from towpath.models.job import JobError
 from towpath_api.state.snapshot import JobUpdate
@@ -8,7 +8,7 @@ from towpath_store.task_record import TaskRecord
 from towpath_store.telemetry import RunFailure
 
 MOST_RESTARTS = 3
-"""In a row, with nothing new for the supervisor to hear."""
+"""How often in a row a supervisor is run again while no outcome or message is new to it."""
 
 
 def finish(update: JobUpdate, gate_result: GateResult | None) -> None:
@@ -19,7 +19,7 @@ def finish(update: JobUpdate, gate_result: GateResult | None) -> None:
     if gate_result is None or gate_result.receipt is None:
         message = "The supervisor ended without a receipt. The graph named supervisor must come from create_supervisor."
         close(update, supervisor, "failed", JobError(code="no_result", message=message))
-    elif any(note.kind == "message" and note.revision > gate_result.seen for note in update.job.inbox):
+    elif any(message.kind == "message" and message.revision > gate_result.seen for message in update.job.inbox):
         restart(update, "It had not read your last message.")
     elif disputed := _disputed(update.children(supervisor), gate_result):
         restart(update, f"It did not know how task {min(disputed)} stands.")
@@ -38,14 +38,17 @@ def is_outdated(update: JobUpdate, failure: RunFailure | None) -> bool:
 
 
 def restart(update: JobUpdate, why: str) -> None:
-    """Run the supervisor again, to hear what it missed. One that keeps missing the same thing fails the job."""
+    """Run the supervisor again, to read what it missed. One that keeps missing the same thing fails the job."""
     job, supervisor = update.job, update.job.supervisor
-    news = [*(note.revision for note in job.inbox), *(child.notify_revision for child in update.children(supervisor))]
-    job.restarts = 1 if max(news, default=0) > job.restart_revision else job.restarts + 1
+    revisions = [
+        *(message.revision for message in job.inbox),
+        *(child.notify_revision for child in update.children(supervisor)),
+    ]
+    job.restarts = 1 if max(revisions, default=0) > job.restart_revision else job.restarts + 1
     job.restart_revision = update.revision
     if job.restarts > MOST_RESTARTS:
-        message = f"The supervisor ended {job.restarts} times with a result that the job's record does not bear out."
-        close(update, supervisor, "failed", JobError(code="no_result", message=f"{message} {why}"))
+        text = f"The supervisor ended {job.restarts} times with a result that the job's record does not bear out."
+        close(update, supervisor, "failed", JobError(code="no_result", message=f"{text} {why}"))
         return
     request_run(update, supervisor, "message", not_before=update.now + job.restarts - 1)
 

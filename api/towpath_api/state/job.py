@@ -1,7 +1,7 @@
-"""A job's life, top to bottom: given its record and the facts, what its next revision is.
+"""Decides a job's next revision from its records and the observations.
 
-The job's status follows its supervisor's entry, so every way to end a job closes that entry. Whatever is
-open beneath a closed entry is stopped.
+The job's status follows its supervisor's task record, so every way to end a job closes that record. Any task that is
+open beneath a closed one is stopped.
 """
 
 import uuid
@@ -22,7 +22,7 @@ from towpath_store.task_record import STOPPED, TaskRecord
 def advance(
     update: JobUpdate, observations: Observations, request_seconds: float, outage_seconds: float = OUTAGE_SECONDS
 ) -> None:
-    """Take the next step. Running it again on the same facts changes nothing."""
+    """Take the next step. Running it again on the same observations changes nothing."""
     for thread_id, report in observations.reports.items():
         if record := update.snapshot.find(thread_id):
             task.apply_report(update, record, report)
@@ -40,7 +40,7 @@ def advance(
 
 
 def keep_deadlines(update: JobUpdate, request_seconds: float) -> None:
-    """Stop whatever is out of time. It needs no facts, so it can be done when they cannot be gathered."""
+    """Stop whatever is out of time. It needs no observations, so it can be done when they cannot be gathered."""
     for record in [
         record
         for record in update.snapshot.records
@@ -51,7 +51,7 @@ def keep_deadlines(update: JobUpdate, request_seconds: float) -> None:
 
 
 def settle(update: JobUpdate) -> None:
-    """Stop what has lost its parent, give out free slots and bring the head up to date. Every change ends here."""
+    """Stop what has lost its parent, give out free slots and update the job record. Every change ends here."""
     _follow_parents(update)
     _fill_slots(update)
     job = update.job
@@ -72,7 +72,7 @@ def _observe(update: JobUpdate, observations: Observations) -> bool:
     for seen in observations.threads:
         record = update.snapshot.find(seen.thread_id)
         if record is None or not record.open or record.generation != seen.generation:
-            continue  # it has been given another order, or been stopped, since
+            continue  # it has been given another run request, or been stopped, since
         if record.run_requests and seen.state not in ("refused", "unreachable"):
             continue
         if record.parent is None and ending.is_outdated(update, seen.failure):

@@ -22,7 +22,7 @@ def new_job(
     graph_id: str = "supervisor",
     base_url: str = "",
 ) -> JobSnapshot:
-    """A job whose supervisor has the order to start."""
+    """A job whose supervisor has its first run request."""
     spec = job_request.spec
     job = JobRecord(
         id=job_key.job,

@@ -20,7 +20,7 @@ CRASHED = "run_crashed"
 
 @dataclass(frozen=True)
 class DispatchAck:
-    """A host has done what an entry asked of it at `turn`: stopped its runs, created runs for its orders, or both."""
+    """A host has done what a task record asked at `generation`: cancelled its runs, created new ones, or both."""
 
     thread_id: str
     generation: int
@@ -40,7 +40,7 @@ class TaskResult:
 
 @dataclass(frozen=True)
 class ThreadObservation:
-    """How a thread stood while its entry was at `turn`. `refused` means that its order cannot become a run."""
+    """How a thread stood while its task record was at `generation`. `refused`: the host will not create its run."""
 
     thread_id: str
     generation: int
@@ -66,7 +66,7 @@ class Observations:
 
 
 def unexpected(record: TaskRecord, error: Exception) -> RunFailure:
-    """The fault of a thread that holds something that the job cannot take."""
+    """The failure of a thread that holds something that the job cannot take."""
     log.warning("Thread %s cannot be handled", record.id, exc_info=error)
     message = redact(f"What its thread holds cannot be read. {type(error).__name__}: {error}")
     return RunFailure(code="graph_error", message=message[:1000])

@@ -23,15 +23,14 @@ def current(record: TaskRecord) -> ProviderWait | None:
 
 
 def follow(update: JobUpdate, record: TaskRecord, wait: ProviderWait | None) -> None:
-    """Take a thread's word for what it waits for. The time that it has waited is not counted against it."""
+    """Record what a thread reports that it waits for. The time that it has waited is not counted against it."""
     record = update.edit(record)
     if (before := current(record)) and record.phase == "running" and not record.awaiting_slot:
         record.seconds += max(before.since.timestamp() - record.phase_started_at, 0)
         record.phase_started_at = update.now
     if wait:
-        began = _moment(
-            min(max(wait.since.timestamp(), record.phase_started_at), update.now)
-        )  # a runner's clock may be off
+        # A runner's clock may be off.
+        began = _moment(min(max(wait.since.timestamp(), record.phase_started_at), update.now))
         wait = wait.model_copy(update={"since": record.wait.since if record.wait else began})
     record.wait = wait
 
@@ -48,7 +47,7 @@ def requeue(update: JobUpdate, record: TaskRecord, failure: RunFailure) -> None:
     if not any(kind == "retry" and at >= wait.since.timestamp() for at, kind, _ in record.timeline):
         add_event(update, record, "retry", failure.message)
     set_phase(update, record, "queued", "for the model's provider")
-    if not record.run_requests:  # else the host refused its order, which stands
+    if not record.run_requests:  # else the host refused its run request, which stands
         request_run(update, record, "continue")
     waited = update.now - wait.since.timestamp()
     record.not_before = update.now + max(failure.retry_after, 1, min(waited / 3, 15), min(waited / 30, 60))

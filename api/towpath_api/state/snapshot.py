@@ -1,4 +1,4 @@
-"""A job's record in memory, and a draft of its next revision."""
+"""A snapshot of a job in memory, and the update that builds its next revision."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -45,7 +45,7 @@ class JobSnapshot:
 
 
 class JobUpdate:
-    """The next revision. An entry is copied when it is first edited, so the cost follows the change."""
+    """The next revision. A task record is copied when it is first edited, so the cost follows the change."""
 
     def __init__(self, base: JobSnapshot, host_time: float) -> None:
         self.base = base
@@ -66,7 +66,7 @@ class JobUpdate:
             self.job.clock_lead = self.now - host_time
 
     def edit(self, record: TaskRecord) -> TaskRecord:
-        """The draft's own copy of an entry."""
+        """This update's own copy of a task record."""
         if record.parent is None:
             return self.job.supervisor
         if record.id not in self._edited:

@@ -1,4 +1,4 @@
-"""One thread's life, a task's or the supervisor's: what each fact about it leads to."""
+"""Decides what each observation of one thread, a task's or the supervisor's, leads to."""
 
 import hashlib
 
@@ -21,7 +21,7 @@ CANCELLED_OUTSIDE = JobError(code="cancelled_outside", message="Its run was canc
 
 
 def acknowledge(update: JobUpdate, ack: DispatchAck) -> None:
-    """Strike off what a host has done."""
+    """Remove the run requests and the cancel request that a host has carried out."""
     if (record := update.snapshot.find(ack.thread_id)) is None:
         return
     if record.cancel_requested and record.generation == ack.generation:
@@ -33,7 +33,7 @@ def acknowledge(update: JobUpdate, ack: DispatchAck) -> None:
 
 
 def apply_report(update: JobUpdate, record: TaskRecord, report: RunReport) -> None:
-    """Take in what a thread has reported about itself."""
+    """Copy a run report into the task record."""
     if report.at == record.report_at:
         return
     record = update.edit(record)
@@ -85,18 +85,18 @@ def enforce_time_limits(update: JobUpdate, record: TaskRecord, request_seconds: 
 
 
 def wake(update: JobUpdate, record: TaskRecord) -> None:
-    """Resume a parked supervisor, by its interrupt's id, if there is something that it has not heard."""
+    """Resume a parked supervisor, by its interrupt's id, if there is something that it has not read."""
     if (park := record.park) is None:
         return
     children = update.children(record)
-    news = [child.phase_started_at for child in children if child.notify_revision > park.seen]
+    unread = [child.phase_started_at for child in children if child.notify_revision > park.seen]
     if park.seen < 0 or (record.parent is None and any(note.revision > park.seen for note in update.job.inbox)):
         due = True
-    elif park.until == "settled" or not news:
-        due = bool(news) and not any(child.open for child in children)
+    elif park.until == "settled" or not unread:
+        due = bool(unread) and not any(child.open for child in children)
     else:
         more_soon = any(child.phase in ("queued", "running") for child in children)
-        due = not more_soon or update.reached(min(max(news) + SETTLE_SECONDS, min(news) + LONGEST_SETTLE))
+        due = not more_soon or update.reached(min(max(unread) + SETTLE_SECONDS, min(unread) + LONGEST_SETTLE))
     if due:
         request_run(update, record, "resume", {record.park_id: "news"})
 
@@ -173,6 +173,6 @@ def _fail(update: JobUpdate, record: TaskRecord, failure: RunFailure) -> None:
         return
     add_event(update, record, "retry", failure.message)
     record = set_phase(update, record, "queued")
-    if not record.run_requests:  # else the host refused its order, which stands
+    if not record.run_requests:  # else the host refused its run request, which stands
         request_run(update, record, "continue")
     record.not_before, record.blocked_reason = update.now + delay, f"waiting to retry: {failure.message[:200]}"

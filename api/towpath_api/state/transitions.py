@@ -1,4 +1,4 @@
-"""The few ways in which an entry's phase changes."""
+"""The few ways in which a task record's phase changes."""
 
 from typing import Any, Literal
 
@@ -24,7 +24,7 @@ def set_phase(update: JobUpdate, record: TaskRecord, phase: Phase, note: str | N
 
 
 def add_event(update: JobUpdate, record: TaskRecord, kind: Span | Mark, note: str | None = None) -> None:
-    """Add a point to an entry's timeline. A long one keeps its beginning and its end."""
+    """Add an event to a task record's timeline. A long one keeps its beginning and its end."""
     timeline = update.edit(record).timeline
     timeline.append((update.now, kind, note and note[:200]))
     if len(timeline) > LONGEST_TIMELINE:
@@ -39,7 +39,7 @@ def request_run(
     *,
     not_before: float = 0,
 ) -> TaskRecord:
-    """Ask for another run on the thread. It is sent once the entry has a slot."""
+    """Ask for another run on the thread. It is sent once the task has a slot."""
     record = update.edit(record)
     record.generation += 1
     record.run_requests.append(RunRequest(key=record.run_request_key, kind=kind, payload=payload))
@@ -53,14 +53,14 @@ def close(
     phase: Literal["succeeded", "failed", "cancelled"],
     error: JobError | None = None,
 ) -> TaskRecord:
-    """Give an entry its final phase, and tell its parent."""
+    """Give a task record its final phase, and tell its parent."""
     record = set_phase(update, record, phase, error.message if error else None)
     record.error, record.run_requests, record.activity, record.notify_revision = error, [], None, update.revision
     return record
 
 
 def stop(update: JobUpdate, record: TaskRecord, phase: Literal["failed", "cancelled"], error: JobError) -> None:
-    """Close an open entry whose run may still be going, or may be on its way to the host."""
+    """Close an open task record whose run may still be going, or may be on its way to the host."""
     if record.open:
         record = update.edit(record)
         record.cancel_requested = record.cancel_requested or record.phase == "running"
@@ -69,7 +69,7 @@ def stop(update: JobUpdate, record: TaskRecord, phase: Literal["failed", "cancel
 
 
 def reopen(update: JobUpdate, record: TaskRecord) -> TaskRecord:
-    """Make a closed entry ready for a new order, with its time and its retries whole again."""
+    """Make a closed task record ready for a new run request, with its time and its retries whole again."""
     record = update.edit(record)
     record.error, record.result, record.result_file, record.result_chars, record.passages = None, None, None, 0, None
     record.ended_at = None

@@ -1,4 +1,4 @@
-"""What the user can do to a job. Each of these either changes the draft or raises a `Problem`."""
+"""What the user can do to a job. Each of these either changes the job update or raises a `Problem`."""
 
 from collections import defaultdict
 from typing import Any, Literal
@@ -101,7 +101,7 @@ def _set_limits(update: JobUpdate, limits: Limits | None) -> None:
 
 
 def _continue(update: JobUpdate, root: TaskRecord) -> None:
-    """Go on with an entry, and with whatever beneath it did not finish."""
+    """Go on with a task or the supervisor, and with whatever beneath it did not finish."""
     children_of = defaultdict(list)
     for task in update.tasks.values():
         children_of[task.parent].append(task)

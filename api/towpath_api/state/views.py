@@ -36,7 +36,7 @@ def job_of(snapshot: JobSnapshot, request_seconds: float) -> Job:
         after=snapshot.job_request.spec.after,
         warnings=snapshot.job_request.warnings,
         plan=supervisor.plan,
-        messages=[SentMessage(at=_moment(note.at), text=note.text) for note in job.inbox if note.kind == "message"],
+        messages=[SentMessage(at=_moment(sent.at), text=sent.text) for sent in job.inbox if sent.kind == "message"],
         timeline=_timeline(supervisor),
         compactions=supervisor.compactions,
         webhook_attempts=job.webhook_attempts,

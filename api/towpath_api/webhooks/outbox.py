@@ -10,6 +10,7 @@ from pydantic_core import to_json
 
 from towpath.models.job import JobSummary, WebhookAttempt
 from towpath.settings import Settings
+from towpath_api.background import BackgroundTasks
 from towpath_api.reconciler.reconciler import AFTER_ERROR, Reconciler
 from towpath_api.state.snapshot import JobSnapshot, JobUpdate
 from towpath_api.state.views import job_of
@@ -29,9 +30,17 @@ SENT_FIELDS = {*JobSummary.model_fields, "requests", "result"}
 class WebhookOutbox:
     """What is owed, and when to try it next, is in the job's head. So any replica can go on after a crash."""
 
-    def __init__(self, repository: JobRepository, reconciler: Reconciler, sender: Sender, settings: Settings) -> None:
+    def __init__(
+        self,
+        repository: JobRepository,
+        reconciler: Reconciler,
+        background: BackgroundTasks,
+        sender: Sender,
+        settings: Settings,
+    ) -> None:
         self._repository = repository
         self._reconciler = reconciler
+        self._background = background
         self._sender = sender
         self._settings = settings
         self._sending: set[JobKey] = set()
@@ -43,10 +52,10 @@ class WebhookOutbox:
         if (
             wait := min(owed.not_before for owed in snapshot.job.pending_webhooks) - self._repository.now(snapshot)
         ) > 0:
-            self._reconciler.poke_in(snapshot.job_key, wait)
+            self._reconciler.schedule(snapshot.job_key, after=wait)
         else:
             self._sending.add(snapshot.job_key)
-            self._reconciler.spawn(self._announce(snapshot.job_key))
+            self._background.spawn(self._announce(snapshot.job_key))
 
     async def _announce(self, job_key: JobKey) -> None:
         try:
@@ -56,7 +65,7 @@ class WebhookOutbox:
             log.warning("Job %s will try its webhook again: %r", job_key.job, error, extra={"job_id": job_key.job})
             await asyncio.sleep(AFTER_ERROR)
         self._sending.discard(job_key)
-        self._reconciler.poke(job_key)
+        self._reconciler.schedule(job_key)
 
     async def _try_next(self, job_key: JobKey) -> None:
         if (snapshot := await self._repository.read(job_key)) is None or snapshot.job.webhook is None:
