@@ -8,7 +8,7 @@ from typing import NamedTuple
 from bench.audit import Finding, audit, gather
 from bench.injection.kinds import KINDS
 from bench.injection.writes import JobFolder
-from towpath_api.host.locks import claim_id
+from towpath_api.host.locks import lease_id
 from towpath_api.jobs.submission import Submission
 
 SLOW_COMMIT_SECONDS = 2
@@ -34,7 +34,7 @@ class Trial:
         self._name = f"job-{uuid.uuid4().hex[:12]}"
         # The idempotency key decides the job's id, so the job's very first write can be recognised.
         self.job_id = Submission("local", None, idempotency_key=self._name).space.job
-        self.folder = JobFolder.create(servers.folder, self.job_id, claim_id(self.job_id), case.write, case.fault)
+        self.folder = JobFolder.create(servers.folder, self.job_id, lease_id(self.job_id), case.write, case.fault)
         self._path = f"/v1/jobs/{self.job_id}"
         self._interfering = threading.Lock()
         self._changed_at = time.monotonic()

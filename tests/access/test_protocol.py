@@ -8,7 +8,7 @@ import pytest
 from tests.support.jobs import eventually
 from tests.support.model import say, start
 from tests.support.team import said, status_of
-from towpath_api.host.locks import claim_id
+from towpath_api.host.locks import lease_id
 from towpath_store.gate_result import ABANDON
 from towpath_store.namespaces import owner_label
 
@@ -129,7 +129,7 @@ def test_a_run_cannot_claim_a_seat_in_a_job(team, given):
 
 
 def test_nobody_can_take_a_jobs_turn(team):
-    sdk, claim = team.bob.sdk, claim_id(str(uuid.uuid4()))
+    sdk, claim = team.bob.sdk, lease_id(str(uuid.uuid4()))
     assert status_of(sdk.threads.create, thread_id=claim) == 403
     assert status_of(sdk.runs.create, claim, "puppet", if_not_exists="create") == 403
     assert status_of(sdk.threads.create, metadata={"towpath_claim": "me"}) == 403

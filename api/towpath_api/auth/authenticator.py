@@ -6,9 +6,9 @@ from typing import Protocol
 from fastapi import Request
 
 from towpath.settings import Settings
+from towpath_api.auth.csrf import check_origin
 from towpath_api.auth.keys import Keys, keys_in, parse_keys
 from towpath_api.errors import Unauthorized
-from towpath_api.http.csrf import check_origin
 from towpath_api.quotas.rate import ConnectionLimiter, RateLimiter
 
 LOCAL_OWNER = "local"
@@ -74,7 +74,7 @@ class Authenticator:
         return owner
 
     def charge(self, request: Request, caller: str) -> None:
-        """Count the request, and any stream that it opens, against the caller's allowance."""
+        """Count the request, and any stream that it opens, against the caller's rate limit."""
         request.state.towpath_caller = caller
         self._rate.spend(caller, time.monotonic())
 
@@ -85,5 +85,5 @@ def authenticator_of(request: Request) -> Authenticator:
 
 
 def caller_of(request: Request) -> str:
-    """Whose allowance the request is counted against."""
+    """The caller whose rate limit the request counts against."""
     return getattr(request.state, "towpath_caller", "nobody")

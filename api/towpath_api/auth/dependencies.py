@@ -6,13 +6,13 @@ from typing import Annotated
 from fastapi import Depends, Request, Response
 
 from towpath_api.auth.authenticator import COOKIE, LOCAL_OWNER, authenticator_of
-from towpath_api.http.csrf import check_origin
+from towpath_api.auth.csrf import check_origin
 
 __all__ = ["LOCAL_OWNER", "Owner", "current_owner", "needs_sign_in", "sign_in", "sign_out", "signed_in_as"]
 
 
 async def current_owner(request: Request) -> str:
-    """The caller, by key or cookie. Raises a `Problem` for a stranger, a forged request or too many requests."""
+    """The caller, by key or cookie. Raises a `Problem` for a bad key, a forged request or too many requests."""
     owner: str | None = getattr(request.state, "towpath_owner", None)
     if owner is None:
         owner = request.state.towpath_owner = await authenticator_of(request).admit(request)

@@ -1,4 +1,4 @@
-"""Puts the rules behind the handlers of an `Auth`, so that a request must pass both."""
+"""Adds the protocol policy to the handlers of an `Auth`, so that a request must pass both."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from towpath_api.host.local import LocalHost
 from towpath_common import sdk_auth
 
 OWN_HANDLERS = "towpath_own_handlers"
-"""The attribute under which a protecting handler keeps those that it stands in for."""
+"""The attribute under which Towpath's handler keeps the project's handlers, which it replaces."""
 
 
 def protect(auth: Auth) -> Auth:

@@ -1,4 +1,4 @@
-"""API keys, and the sign-in cookies that are made from them. A cookie needs nothing stored, and dies with its key."""
+"""API keys, and the sign-in cookies that are made from them. A cookie is not stored, and ends with its key."""
 
 import hashlib
 import hmac
@@ -31,21 +31,21 @@ class Keys:
         return next((owner for digest, owner in self.owners.items() if hmac.compare_digest(digest, given)), None)
 
     def owner_of_request(self, headers: Mapping[str, str]) -> str | None:
-        """One good key is enough, since the SDK adds a LangSmith key of its own accord. Two owners are none."""
+        """One good key is enough, since the SDK adds a LangSmith key by itself. Two owners' keys are refused."""
         owners = {owner for key in keys_in(headers) if (owner := self.owner_of(key))}
         return owners.pop() if len(owners) == 1 else None
 
     def owner_of_cookie(self, cookie: str, now: float) -> str | None:
         if (parts := COOKIE.fullmatch(cookie)) and now < (expires := int(parts[1])):
             for digest, owner in self.owners.items():
-                if hmac.compare_digest(_seal(digest, owner, expires), parts[2]):
+                if hmac.compare_digest(_signature(digest, owner, expires), parts[2]):
                     return owner
         return None
 
     def cookie_for(self, key: str, expires: int) -> str | None:
         """None if it is nobody's key."""
         owner = self.owner_of(key)
-        return f"v1.{expires}.{_seal(_digest(key), owner, expires)}" if owner else None
+        return f"v1.{expires}.{_signature(_digest(key), owner, expires)}" if owner else None
 
 
 def parse_keys(setting: SecretStr | None) -> Keys:
@@ -75,5 +75,5 @@ def _digest(key: str) -> bytes:
     return hashlib.sha256(key.encode(errors="backslashreplace")).digest()
 
 
-def _seal(digest: bytes, owner: str, expires: int) -> str:
+def _signature(digest: bytes, owner: str, expires: int) -> str:
     return hmac.new(digest, f"towpath sign-in:{owner}:{expires}".encode(), "sha256").hexdigest()

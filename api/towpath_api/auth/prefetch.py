@@ -1,4 +1,4 @@
-"""Looks up a thread's metadata for the rules, which a filter alone cannot express.
+"""Looks up a thread's metadata for the protocol policy, whose rules a filter alone cannot express.
 
 `langgraph dev` fails concurrent deletes if an auth handler lets other tasks run. So on a host that is not ours, the
 threads that a request may change are looked up before the host sees it, and the handler does not have to wait.
@@ -15,25 +15,25 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from towpath_api.host.local import LocalHost
 
 T = TypeVar("T")
-Labels = Mapping[str, Any]
+Metadata = Mapping[str, Any]
 
 TARGET = re.compile(r"/(threads|assistants)/(?:prune|([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}))")
 LOOPBACK_ROOT = "/noauth"
 MOST_THREADS = 1000
 
-_known: ContextVar[dict[str, Labels] | None] = ContextVar("towpath_known_threads", default=None)
-_going: set[asyncio.Task[Any]] = set()
+_known: ContextVar[dict[str, Metadata] | None] = ContextVar("towpath_known_threads", default=None)
+_detached_tasks: set[asyncio.Task[Any]] = set()
 
 
 def detached(call: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-    """Make a loopback call as the API itself, free of the request that is being judged."""
+    """Make a loopback call as the API itself, outside the context of the request that is being authorised."""
     task = asyncio.create_task(call, context=Context())
-    _going.add(task)
-    task.add_done_callback(_going.discard)
+    _detached_tasks.add(task)
+    task.add_done_callback(_detached_tasks.discard)
     return task
 
 
-async def metadata_on(host: LocalHost, thread_id: str) -> Labels:
+async def metadata_on(host: LocalHost, thread_id: str) -> Metadata:
     """Empty if there is no such thread."""
     known = _known.get()
     known = {} if known is None else known
@@ -56,7 +56,7 @@ class PrefetchThreadMetadata:
         if target is None or (await detached(self._host.features())).transitions:
             await self._app(scope, receive, send)
             return
-        known: dict[str, Labels] = {}
+        known: dict[str, Metadata] = {}
         token = _known.set(known)
         try:
             if target[2] and target[1] == "threads":

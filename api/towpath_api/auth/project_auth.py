@@ -1,4 +1,4 @@
-"""Lets a project's own `Auth` stand in for the keys. Hosts do not apply it to custom routes, so it is called here."""
+"""Lets a project's own `Auth` replace the API keys. Hosts do not apply it to custom routes, so it is called here."""
 
 import asyncio
 import base64
@@ -17,10 +17,10 @@ from langgraph_sdk import Auth
 from starlette.exceptions import HTTPException
 
 from towpath_api.auth.authenticator import Authenticator
+from towpath_api.auth.csrf import SAFE_METHODS
 from towpath_api.auth.install import add_rules, ask, is_protected, own_handlers
 from towpath_api.auth.keys import KEY, SETTING, Misconfigured
 from towpath_api.errors import Forbidden, Unauthorized, Unavailable
-from towpath_api.http.csrf import SAFE_METHODS
 from towpath_common import sdk_auth
 
 log = logging.getLogger(__name__)
@@ -52,7 +52,7 @@ async def adopt_project_auth(authenticator: Authenticator) -> None:
 
 
 def _hosts_auth(reference: str) -> Auth:
-    """The very object that the host has loaded, since rules that are added to a copy would protect nothing."""
+    """The same object that the host has loaded, since rules that are added to a copy would protect nothing."""
     location, _, name = reference.rpartition(":")
     if not location.endswith(".py"):
         found = [getattr(importlib.import_module(location), name, None)]
@@ -73,7 +73,7 @@ def _hosts_auth(reference: str) -> Auth:
     return first
 
 
-class User(dict[str, Any]):
+class ProjectUser(dict[str, Any]):
     """What an authenticate function returned, readable by key and by attribute."""
 
     def __getattr__(self, name: str) -> Any:
@@ -109,7 +109,7 @@ class ProjectLogin:
         await self._user(request, key)
         return base64.b16encode(key.encode()).decode()
 
-    async def _user(self, request: Request, token: str | None) -> User:
+    async def _user(self, request: Request, token: str | None) -> ProjectUser:
         headers = request.scope["headers"]
         if token is not None:
             if not KEY.fullmatch(token):
@@ -132,8 +132,8 @@ class ProjectLogin:
         return _as_user(found)
 
 
-def _as_user(found: Any) -> User:
-    user = User(permissions=[], is_authenticated=True)
+def _as_user(found: Any) -> ProjectUser:
+    user = ProjectUser(permissions=[], is_authenticated=True)
     if isinstance(found, str | Mapping):
         user.update({"identity": found} if isinstance(found, str) else found)
     else:

@@ -10,7 +10,7 @@ from langgraph_sdk import Auth
 from towpath_api.auth.prefetch import detached, metadata_on
 from towpath_api.host import thread_metadata
 from towpath_api.host.local import LocalHost
-from towpath_api.host.locks import is_claim
+from towpath_api.host.locks import is_lease
 from towpath_store.kv import Namespace
 from towpath_store.namespaces import ROOT, owner_label
 from towpath_store.run_credentials import CONFIG_KEY
@@ -34,7 +34,7 @@ class ProtocolPolicy:
         self._shared = shared
 
     async def decide(self, owner: str, resource: str, action: str, value: Value) -> Filter:
-        """Return the filter for the request, having stamped `value`. What has no rule is refused."""
+        """Return the filter for the request, and set the owner in `value`. What has no rule is refused."""
         match resource, action:
             case "threads", "read" | "search":
                 _last_read.set(value.get("thread_id"))
@@ -42,7 +42,7 @@ class ProtocolPolicy:
                 await self._create_thread(owner, value)
             case "threads", "create_run":
                 await self._create_run(owner, value.get("thread_id"), value.get("kwargs") or {})
-                _stamp(owner, value, allowed=thread_metadata.ORDER)
+                _set_owner(owner, value, allowed=thread_metadata.ORDER)
             case "threads", "update":
                 await self._update_thread(owner, value)
             case "threads", "delete":
@@ -50,8 +50,8 @@ class ProtocolPolicy:
             case "crons", "create" | "update":
                 payload = value.get("payload") or {}
                 await self._create_run(owner, value.get("thread_id"), payload)
-                _stamp(owner, value)
-                _stamp(owner, payload)
+                _set_owner(owner, value)
+                _set_owner(owner, payload)
             case "crons", "read" | "search" | "delete":
                 pass
             case "assistants", "read" | "search" | "create" | "update" | "delete":
@@ -65,14 +65,14 @@ class ProtocolPolicy:
     async def _create_thread(self, owner: str, value: Value) -> None:
         _check_id(value.get("thread_id"))
         # The official host shows a copy only as a read of the original, and then a thread with no metadata.
-        if "metadata" not in value and await self._job_labels(owner, _last_read.get()):
+        if "metadata" not in value and await self._job_metadata(owner, _last_read.get()):
             raise forbidden("A job's thread cannot be copied. Submit a job with `after` to go on from it.")
-        _stamp(owner, value)
+        _set_owner(owner, value)
 
     async def _create_run(self, owner: str, thread_id: Any, given: Mapping[str, Any]) -> None:
         _check_id(thread_id)
         _check_config(given)
-        if found := await self._job_labels(owner, thread_id):
+        if found := await self._job_metadata(owner, thread_id):
             command, state = given.get("command") or {}, given.get("input") or {}
             plain = isinstance(state, dict) and set(state) <= {"messages", "files"}
             if not (
@@ -84,17 +84,17 @@ class ProtocolPolicy:
         cancel = value.get("action")
         if cancel == "rollback" and value.get("thread_id") is None:
             raise forbidden("Name the thread whose runs are to be rolled back.")
-        if found := await self._job_labels(owner, value.get("thread_id")):
+        if found := await self._job_metadata(owner, value.get("thread_id")):
             if cancel != "interrupt" or not (
                 found.get(thread_metadata.KIND) == "task" or found.get(thread_metadata.ADOPTED)
             ):
                 raise _part_of_job(found)
         elif value.get("metadata") is not None:
-            _stamp(owner, value)
+            _set_owner(owner, value)
 
     async def _delete_threads(self, owner: str, value: Value) -> None:
         for thread_id in value.get("thread_ids") or [value.get("thread_id")]:
-            if found := await self._job_labels(owner, thread_id):
+            if found := await self._job_metadata(owner, thread_id):
                 if value.get("run_id") or not (
                     found.get(thread_metadata.KIND) == "task" or found.get(thread_metadata.ADOPTED)
                 ):
@@ -109,7 +109,7 @@ class ProtocolPolicy:
             return {"$or": [{thread_metadata.OWNER: owner}, SYSTEM]} if self._shared else None
         _check_config(value)
         if action == "create" or value.get("metadata") is not None:
-            _stamp(owner, value)
+            _set_owner(owner, value)
             if SYSTEM.items() <= value["metadata"].items():  # copied from the graph's own assistant
                 del value["metadata"]["created_by"]
         return {thread_metadata.OWNER: owner}
@@ -122,7 +122,7 @@ class ProtocolPolicy:
             value["namespace"] = (root, *namespace)
         return None
 
-    async def _job_labels(self, owner: str, thread_id: Any) -> Mapping[str, Any] | None:
+    async def _job_metadata(self, owner: str, thread_id: Any) -> Mapping[str, Any] | None:
         """The metadata of a thread that is part of one of the owner's jobs. The filter hides anyone else's."""
         if thread_id is None:
             return None
@@ -145,7 +145,7 @@ def forbidden(detail: str) -> Exception:
     return Auth.exceptions.HTTPException(403, detail)
 
 
-def _stamp(owner: str, value: Value, allowed: str = "") -> None:
+def _set_owner(owner: str, value: Value, allowed: str = "") -> None:
     if value.get("metadata") is None:
         value["metadata"] = {}
     for key in value["metadata"]:
@@ -164,7 +164,7 @@ def _check_config(given: Mapping[str, Any]) -> None:
 
 
 def _check_id(thread_id: Any) -> None:
-    if is_claim(str(thread_id)):
+    if is_lease(str(thread_id)):
         raise forbidden("That thread id is reserved.")
 
 

@@ -1,1 +1,1 @@
-"""Everything that the job layer asks of an Agent Protocol host, apart from its store."""
+"""Everything that the API asks of the Agent Protocol host that it runs in."""

@@ -36,8 +36,8 @@ class GraphInfos:
                 if error.response.status_code == 503:
                     raise
                 raise Invalid(redact(f"The graph {graph_id!r} cannot be loaded: {error}")) from error
-            advert = schema.get("properties", {}).get(FIELD, {}).get(KEYWORD)
-            self._known[graph_id] = GraphInfo.model_validate(advert) if advert else None
+            published = schema.get("properties", {}).get(FIELD, {}).get(KEYWORD)
+            self._known[graph_id] = GraphInfo.model_validate(published) if published else None
         return self._known[graph_id]
 
     async def worker_tools(self) -> dict[str, list[str]]:

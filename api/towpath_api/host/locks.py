@@ -1,7 +1,7 @@
 """One writer for each job at a time, across every replica of the API.
 
-The store has no atomic update, but creating a thread under a given id succeeds once, on any host. So a turn is
-a claim thread, which its holder renews and then deletes. A host that is one process needs only a lock.
+The store has no atomic update, but creating a thread under a given id succeeds once, on any host. So the holder
+of a job lock has a lease: a thread that it renews and then deletes. A host that is one process needs no lease.
 """
 
 import asyncio
@@ -25,8 +25,8 @@ log = logging.getLogger(__name__)
 
 LEASE = 6.0
 RENEW = 1.5
-CLAIMS = uuid.UUID("5c1d3f0e-7a57-4d0c-9a55-746f77706174")
-CLAIM_PREFIX = "746f7770-6174-"
+LEASE_NAMESPACE = uuid.UUID("5c1d3f0e-7a57-4d0c-9a55-746f77706174")
+LEASE_PREFIX = "746f7770-6174-"
 FENCE_HEADER = "Towpath-Fence"
 
 
@@ -37,54 +37,54 @@ class Lease:
     good_until: float
 
 
-_held: ContextVar[Lease | None] = ContextVar("towpath_claim", default=None)
+_held: ContextVar[Lease | None] = ContextVar("towpath_lease", default=None)
 
 
-def claim_id(name: str) -> str:
-    """Claims have a range of thread ids to themselves, so that callers of the protocol can be kept out of it."""
-    return CLAIM_PREFIX + str(uuid.uuid5(CLAIMS, name))[len(CLAIM_PREFIX) :]
+def lease_id(name: str) -> str:
+    """Leases have a range of thread ids to themselves, so that callers of the protocol can be kept out of it."""
+    return LEASE_PREFIX + str(uuid.uuid5(LEASE_NAMESPACE, name))[len(LEASE_PREFIX) :]
 
 
-def is_claim(thread_id: str) -> bool:
-    return thread_id.lower().replace("-", "").startswith(CLAIM_PREFIX.replace("-", ""))
+def is_lease(thread_id: str) -> bool:
+    return thread_id.lower().replace("-", "").startswith(LEASE_PREFIX.replace("-", ""))
 
 
 async def fence(request: httpx.Request) -> None:
     """Keeps a holder that was paused past its lease from writing. Our server checks the header as it commits."""
-    if claim := _held.get():
-        if time.monotonic() > claim.good_until:
+    if lease := _held.get():
+        if time.monotonic() > lease.good_until:
             raise Unavailable("This replica was held up, and another has taken the job over. Try again.")
-        request.headers.setdefault(FENCE_HEADER, f"{claim.thread_id}/{claim.holder}")
+        request.headers.setdefault(FENCE_HEADER, f"{lease.thread_id}/{lease.holder}")
 
 
 class JobLocks:
-    """Hands out turns by name."""
+    """Locks by name."""
 
     def __init__(self) -> None:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     @asynccontextmanager
     async def hold(self, name: str, client: LangGraphClient | None) -> AsyncIterator[None]:
-        """Wait for the turn. `client` is the host that other replicas share, or None when there can be none."""
+        """Wait for the lock. `client` is the host that other replicas share, or None when there can be none."""
         async with self._locks.setdefault(name, asyncio.Lock()):
             if client is None:
                 yield
                 return
-            claim = await _claim(client, claim_id(name))
-            token = _held.set(claim)
-            renewal = asyncio.create_task(_renew(client, claim))
+            lease = await _acquire(client, lease_id(name))
+            token = _held.set(lease)
+            renewal = asyncio.create_task(_renew(client, lease))
             try:
                 yield
             finally:
                 renewal.cancel()
                 try:
-                    with suppress(httpx.HTTPError, Unavailable):  # then it lapses
-                        await client.threads.delete(claim.thread_id)
+                    with suppress(httpx.HTTPError, Unavailable):  # then it expires
+                        await client.threads.delete(lease.thread_id)
                 finally:
                     _held.reset(token)
 
 
-async def _claim(client: LangGraphClient, thread_id: str) -> Lease:
+async def _acquire(client: LangGraphClient, thread_id: str) -> Lease:
     holder = uuid.uuid4().hex
     seen, seen_at, pause = None, 0.0, 0.005
     tries: Counter[str] = Counter()
@@ -97,24 +97,24 @@ async def _claim(client: LangGraphClient, thread_id: str) -> Lease:
         await asyncio.sleep(pause)
         pause = min(pause * 2, 0.25)
         with suppress(NotFoundError):
-            # Only this process's clock is trusted: a claim has lapsed when it has not changed for a lease.
-            standing = (await client.threads.get(thread_id))["metadata"] or {}
-            if standing != seen:
-                seen, seen_at = standing, time.monotonic()
+            # Only this process's clock is trusted: a lease has expired if it stays unchanged for its length.
+            current = (await client.threads.get(thread_id))["metadata"] or {}
+            if current != seen:
+                seen, seen_at = current, time.monotonic()
             elif time.monotonic() - seen_at > LEASE:
-                lapsed = standing["towpath_claim"]
-                tries[lapsed] += 1
-                await _break(client, thread_id, lapsed, tries[lapsed])
+                expired = current["towpath_claim"]
+                tries[expired] += 1
+                await _delete_expired(client, thread_id, expired, tries[expired])
                 seen = None
 
 
-async def _break(client: LangGraphClient, thread_id: str, holder: str, attempt: int) -> None:
-    """Delete a lapsed claim. Doing so is claimed too, or a slow second breaker would delete the next holder's.
+async def _delete_expired(client: LangGraphClient, thread_id: str, holder: str, attempt: int) -> None:
+    """Delete an expired lease. That takes a lease too, or a slow second replica would delete the next holder's.
 
-    Each attempt has a claim of its own, a lease after the last, so a breaker that died blocks only one.
+    Each attempt has a lease of its own, so a replica that died here blocks only one attempt.
     """
     log.warning("Taking a job over from a replica that has stopped answering.")
-    right = claim_id(f"{holder}:{attempt}")
+    right = lease_id(f"{holder}:{attempt}")
     with suppress(ConflictError):
         await client.threads.create(thread_id=right, metadata={"towpath_claim": holder}, if_exists="raise")
         try:
@@ -124,11 +124,11 @@ async def _break(client: LangGraphClient, thread_id: str, holder: str, attempt: 
             await client.threads.delete(right)
 
 
-async def _renew(client: LangGraphClient, claim: Lease) -> None:
+async def _renew(client: LangGraphClient, lease: Lease) -> None:
     beat = 0
-    while time.monotonic() < claim.good_until:
+    while time.monotonic() < lease.good_until:
         await asyncio.sleep(RENEW)
         beat, asked_at = beat + 1, time.monotonic()
         with suppress(httpx.HTTPError, Unavailable):
-            await client.threads.update(claim.thread_id, metadata={"towpath_beat": beat})
-            claim.good_until = asked_at + LEASE - RENEW
+            await client.threads.update(lease.thread_id, metadata={"towpath_beat": beat})
+            lease.good_until = asked_at + LEASE - RENEW

@@ -10,7 +10,7 @@ from towpath_store.kv import Found, Namespace, Value, escaped, search_all, unesc
 
 
 class SdkStore:
-    """A `Shelf` on any host's store routes."""
+    """A `KeyValueStore` on any host's store routes."""
 
     def __init__(self, client: LangGraphClient) -> None:
         self._store = client.store

@@ -17,7 +17,7 @@ PROMPT = "towpath_prompt"
 ADOPTED = "towpath_adopted"
 """On a job's thread that was started through the protocol, and that its creator may go on driving there."""
 ORDER = "towpath_order"
-"""On a run: the key of the order that it carries out."""
+"""On a run: the key of the run request that it carries out."""
 
 
 def metadata_label(key: str, value: Any) -> dict[str, str]:

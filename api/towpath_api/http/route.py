@@ -45,21 +45,21 @@ def wrap_route(route: APIRoute, handle: Handler) -> Handler:
 
 
 def holding_open(request: Request) -> AbstractContextManager[None]:
-    """Count a long poll or a stream against its caller, or raise `TooMany`."""
+    """Count a long poll or a stream against its caller, or raise `RateLimited`."""
     return authenticator_of(request).streams.hold(caller_of(request))
 
 
 class _Counted(Response):
-    """A streamed response that holds one of its caller's places until it ends."""
+    """A streamed response that counts against its caller's open streams until it ends."""
 
     def __init__(self, response: Response, request: Request) -> None:
         self.status_code, self.raw_headers, self.background = response.status_code, response.raw_headers, None
         self._response = response
-        self._place = ExitStack()
-        self._place.enter_context(holding_open(request))
+        self._counted = ExitStack()
+        self._counted.enter_context(holding_open(request))
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        with self._place:
+        with self._counted:
             await self._response(scope, receive, send)
 
 

@@ -1,4 +1,4 @@
-"""Finds an owner's jobs by the labels on their threads, newest first."""
+"""Finds an owner's jobs by their threads' metadata, newest first."""
 
 import base64
 from dataclasses import dataclass, field

@@ -14,7 +14,7 @@ URGENCY = {"needs_input": 0, "failed": 1, "running": 2, "queued": 3, "cancelled"
 
 
 @dataclass(frozen=True)
-class Row:
+class TreeRow:
     """A task, and its depth in the tree."""
 
     task: Task
@@ -25,7 +25,7 @@ class Row:
 class Tree:
     """One page of tasks, with counts over all of them."""
 
-    rows: list[Row]
+    rows: list[TreeRow]
     show: Show
     page: int
     pages: int
@@ -50,9 +50,9 @@ def tree_of(tasks: list[Task], show: Show = "all", page: int = 1, keep: Collecti
     rows, stack = [], [(task, 0) for task in reversed(children[None])]
     while stack:
         task, depth = stack.pop()
-        rows.append(Row(task, depth))
+        rows.append(TreeRow(task, depth))
         stack += [(child, depth + 1) for child in reversed(children.get(task.id, []))]
-    chosen: dict[Show, list[Row]] = {
+    chosen: dict[Show, list[TreeRow]] = {
         "all": rows,
         "active": [row for row in rows if row.task.status not in FINAL],
         "errors": [row for row in rows if has_errors(row.task)],

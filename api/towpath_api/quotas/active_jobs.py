@@ -17,7 +17,7 @@ TRUSTED_SECONDS = 30.0
 
 @dataclass
 class JobCount:
-    """`stored` never falls between counts, so it errs high, but for what other replicas have taken since."""
+    """An owner's live jobs. Until the next count, `stored` misses jobs that end or that other replicas accept."""
 
     stored: int = 0
     arriving: int = 0
@@ -29,26 +29,26 @@ class ActiveJobLimit:
     def __init__(self, host: LocalHost, most: int) -> None:
         self._host = host
         self._most = most
-        self._tallies: defaultdict[str, JobCount] = defaultdict(JobCount)
+        self._counts: defaultdict[str, JobCount] = defaultdict(JobCount)
 
     @asynccontextmanager
     async def place(self, owner: str) -> AsyncIterator[None]:
         """Keep a place for a job that the block makes live, or raise `RateLimited`."""
-        tally = self._tallies[owner]
-        async with tally.counting:
-            if time.monotonic() > tally.good_until or tally.stored + tally.arriving >= self._most:
-                before = tally.stored
+        count = self._counts[owner]
+        async with count.counting:
+            if time.monotonic() > count.good_until or count.stored + count.arriving >= self._most:
+                before = count.stored
                 counted = await self._count(owner)
-                tally.stored += counted - before  # keeps the jobs that were stored during the count
-                tally.good_until = time.monotonic() + TRUSTED_SECONDS
-            if tally.stored + tally.arriving >= self._most:
+                count.stored += counted - before  # keeps the jobs that were stored during the count
+                count.good_until = time.monotonic() + TRUSTED_SECONDS
+            if count.stored + count.arriving >= self._most:
                 raise RateLimited(f"You have {self._most:,} live jobs (TOWPATH_MAX_LIVE_JOBS). Cancel one, or wait.")
-            tally.arriving += 1
+            count.arriving += 1
         try:
             yield
-            tally.stored += 1
+            count.stored += 1
         finally:
-            tally.arriving -= 1
+            count.arriving -= 1
 
     async def _count(self, owner: str) -> int:
         wanted, threads = {thread_metadata.OWNER: owner, thread_metadata.KIND: "job"}, self._host.client.threads

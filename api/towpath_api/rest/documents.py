@@ -43,19 +43,19 @@ def document_routes(jobs: Jobs, kind: Collection) -> APIRouter:
         prefix=f"/v1/{kind.name}", tags=[kind.name.title()], route_class=ProblemRoute, responses=PROBLEMS
     )
 
-    def library(owner: str) -> DocumentStore:
+    def documents_of(owner: str) -> DocumentStore:
         return DocumentStore(jobs.host.store, owner_label(owner), kind)
 
     @router.get("")
     async def list_documents(owner: Owner) -> DocumentList:
         """Every file, with its text."""
-        return DocumentList(items=await library(owner).documents())
+        return DocumentList(items=await documents_of(owner).documents())
 
     @router.get("/{path:path}")
     async def get_document(owner: Owner, path: str) -> Document:
         """One file."""
         with _refusals(path):
-            document = await library(owner).get(path)
+            document = await documents_of(owner).get(path)
         if document is None:
             raise NotFound(f"There is no file {path!r} in your {kind.name}.")
         return document
@@ -64,13 +64,13 @@ def document_routes(jobs: Jobs, kind: Collection) -> APIRouter:
     async def put_document(request: Request, owner: Owner, path: str) -> Document:
         """Create or replace a file. The body is `{"text": ...}`, or with another content type the file in UTF-8."""
         with _refusals(path):
-            return await library(owner).put(path, await _text(request, kind))
+            return await documents_of(owner).put(path, await _text(request, kind))
 
     @router.delete("/{path:path}", status_code=204)
     async def delete_document(owner: Owner, path: str) -> None:
         """Remove a file, or a folder with all that is in it."""
         with _refusals(path):
-            if not await library(owner).delete(path):
+            if not await documents_of(owner).delete(path):
                 raise NotFound(f"There is no file or folder {path!r} in your {kind.name}.")
 
     return router

@@ -6,22 +6,20 @@ from fastapi import APIRouter, Header, Request, Response
 from pydantic import Field, JsonValue
 
 from towpath.models.job import Job
-from towpath.models.spec import Limits, Strict, Text
+from towpath.models.spec import Limits, Strict
 from towpath_api.auth.dependencies import Owner
+from towpath_api.http.base_url import base_url
+from towpath_api.http.message_body import Steer
 from towpath_api.http.problems import PROBLEMS, ProblemRoute
 from towpath_api.http.submission_body import SUBMISSION_BODY, submitted
 from towpath_api.jobs.jobs import Jobs
-from towpath_api.rest.job_json import Renderer, base_url
+from towpath_api.rest.job_json import Renderer
 
 
 class Retry(Strict):
     limits: Limits | None = Field(
         None, description="Only the limits that are given change.", examples=[{"max_tokens": 2_000_000}]
     )
-
-
-class Steer(Strict):
-    text: Text = Field(max_length=20_000, examples=["Leave out contracts from before 2020."])
 
 
 class Answer(Strict):

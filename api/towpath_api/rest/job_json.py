@@ -4,15 +4,11 @@ from collections import OrderedDict
 
 from fastapi import Request, Response
 
+from towpath_api.http.base_url import base_url
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.state.snapshot import JobSnapshot
 
 CACHED = 128
-
-
-def base_url(request: Request) -> str:
-    """The address that the caller used, so that links work for them."""
-    return str(request.base_url).rstrip("/")
 
 
 def etag(snapshot: JobSnapshot) -> str:

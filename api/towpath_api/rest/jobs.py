@@ -10,11 +10,12 @@ from sse_starlette import EventSourceResponse, ServerSentEvent
 from towpath.models.job import Job, JobList, Status, TaskDetail, WorkerList
 from towpath.models.result import Receipt
 from towpath_api.auth.dependencies import Owner
+from towpath_api.http.base_url import base_url
 from towpath_api.http.problems import PROBLEMS, ProblemRoute
 from towpath_api.http.route import holding_open
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.jobs.listing import JobQuery
-from towpath_api.rest.job_json import Renderer, base_url, etag
+from towpath_api.rest.job_json import Renderer, etag
 from towpath_api.state.snapshot import JobSnapshot
 
 LONGEST_WAIT = 300

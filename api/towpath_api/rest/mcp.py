@@ -7,9 +7,9 @@ from fastapi import APIRouter, Request, Response
 
 from towpath_api.auth.dependencies import Owner
 from towpath_api.errors import Problem
+from towpath_api.http.base_url import base_url
 from towpath_api.http.problems import PROBLEMS, ProblemRoute
 from towpath_api.jobs.jobs import Jobs
-from towpath_api.rest.job_json import base_url
 
 EXAMPLE = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 BODY = {"required": True, "content": {"application/json": {"schema": {"type": "object"}, "example": EXAMPLE}}}

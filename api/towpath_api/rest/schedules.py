@@ -6,8 +6,8 @@ from fastapi import APIRouter, Header, Request, Response
 
 from towpath.models.schedule import Schedule, ScheduleList, ScheduleSpec
 from towpath_api.auth.dependencies import Owner
+from towpath_api.http.base_url import base_url
 from towpath_api.http.problems import PROBLEMS, ProblemRoute
-from towpath_api.rest.job_json import base_url
 from towpath_api.schedules import Schedules
 
 

@@ -7,10 +7,10 @@ from pydantic import BaseModel, Field
 
 from towpath.models.spec import Strict
 from towpath_api.auth.dependencies import Owner
+from towpath_api.http.base_url import base_url
 from towpath_api.http.problems import PROBLEMS, ProblemRoute
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.jobs.sharing import share, unshare
-from towpath_api.rest.job_json import base_url
 
 
 class Sharing(Strict):

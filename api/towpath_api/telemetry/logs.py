@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from towpath_api.state.snapshot import JobSnapshot
 from towpath_store.task_record import TaskRecord
 
-log = logging.getLogger("towpath_api.jobs.jobs")
+log = logging.getLogger("towpath_api.jobs")
 
 
 def log_changes(before: JobSnapshot, after: JobSnapshot, changed: Sequence[TaskRecord]) -> None:

@@ -37,7 +37,7 @@ class Counters:
         self._webhooks = Counter("towpath_webhook_attempts", "Tries at webhooks.", ["outcome"], registry=into)
         self._wakes = Histogram(
             "towpath_wake_delay_seconds",
-            "From the end of a task's run to the order that wakes its waiting supervisor.",
+            "From the end of a task's run to the run request that wakes its waiting supervisor.",
             buckets=WAKE_BUCKETS,
             registry=into,
         )
@@ -67,14 +67,16 @@ class Counters:
 
 
 def _wake_delay(was: TaskRecord | None, record: TaskRecord, snapshot: JobSnapshot) -> float | None:
-    """One that waits for all of its tasks is late only from the last of them."""
+    """For a supervisor that waits for all its tasks, the delay counts from the end of the last."""
     if was is None or was.park is None or record.park or not record.open:
         return None
-    heard = [
+    notified = [
         task for task in snapshot.tasks.values() if task.parent == record.id and task.notify_revision > was.park.seen
     ]
     if not (
-        ends := [min(task.ended_at or task.phase_started_at, task.phase_started_at) for task in heard if not task.open]
+        ends := [
+            min(task.ended_at or task.phase_started_at, task.phase_started_at) for task in notified if not task.open
+        ]
     ):
         return None
     return snapshot.job.updated_at - (max(ends) if was.park.until == "settled" else min(ends))
@@ -89,40 +91,40 @@ class GaugeCollector(Collector):
 
 
 class Metrics:
-    """An owner is shown the numbers of their own jobs. An owner in `overseers` is shown everyone's."""
+    """An owner is shown the numbers of their own jobs. An owner in `sees_all` is shown everyone's."""
 
-    def __init__(self, repository: JobRepository, overseers: str) -> None:
+    def __init__(self, repository: JobRepository, sees_all: str) -> None:
         self._repository = repository
-        self._overseers = {name.strip() for name in overseers.split(",")} - {""}
+        self._sees_all = {name.strip() for name in sees_all.split(",")} - {""}
         self._everyones = Counters()
-        self._tallies: defaultdict[str, Counters] = defaultdict(Counters)
-        self._backed_up: dict[JobKey, str] = {}
+        self._counters: defaultdict[str, Counters] = defaultdict(Counters)
+        self._with_queued_tasks: dict[JobKey, str] = {}
 
     def observe(self, before: JobSnapshot, after: JobSnapshot, changed: Sequence[TaskRecord]) -> None:
         """Count a change that this replica has stored."""
-        self._tallies[after.job.owner].count(before, after, changed)
-        if self._overseers:
+        self._counters[after.job.owner].count(before, after, changed)
+        if self._sees_all:
             self._everyones.count(before, after, changed)
 
     def follow(self, snapshot: JobSnapshot) -> None:
         """Note which jobs have tasks waiting, so that a scrape reads only those."""
         if next(_queued_since(snapshot), None) is None:
-            self._backed_up.pop(snapshot.job_key, None)
+            self._with_queued_tasks.pop(snapshot.job_key, None)
             return
-        self._backed_up[snapshot.job_key] = snapshot.job.owner
-        if len(self._backed_up) > MOST_WATCHED:  # never scraped, and other replicas saw those jobs end
-            del self._backed_up[next(iter(self._backed_up))]
+        self._with_queued_tasks[snapshot.job_key] = snapshot.job.owner
+        if len(self._with_queued_tasks) > MOST_WATCHED:  # never scraped, and other replicas saw those jobs end
+            del self._with_queued_tasks[next(iter(self._with_queued_tasks))]
 
     async def exposition(self, owner: str) -> bytes:
-        whose = None if owner in self._overseers else owner
+        whose = None if owner in self._sees_all else owner
         waits = [max(self._repository.host.clock.now() - since, 0) for since in await self._queue(whose)]
         gauges = [
             await self._jobs_by_status(whose),
             GaugeMetricFamily("towpath_tasks_queued", "Tasks that wait to run.", len(waits)),
             GaugeMetricFamily("towpath_task_wait_seconds", "The longest of those waits.", max(waits, default=0)),
         ]
-        tally = self._everyones if whose is None else self._tallies[whose]
-        return generate_latest(GaugeCollector([*gauges, *tally.registry.collect()]))
+        counters = self._everyones if whose is None else self._counters[whose]
+        return generate_latest(GaugeCollector([*gauges, *counters.registry.collect()]))
 
     async def _jobs_by_status(self, owner: str | None) -> Metric:
         threads, wanted = self._repository.host.client.threads, {thread_metadata.KIND: "job"}
@@ -138,10 +140,10 @@ class Metrics:
         async def read(job_key: JobKey) -> list[float]:
             snapshot = await self._repository.read(job_key)
             if not (found := list(_queued_since(snapshot)) if snapshot else []):
-                self._backed_up.pop(job_key, None)
+                self._with_queued_tasks.pop(job_key, None)
             return found
 
-        job_keys = [job_key for job_key, whose in self._backed_up.items() if owner in (None, whose)]
+        job_keys = [job_key for job_key, whose in self._with_queued_tasks.items() if owner in (None, whose)]
         return [since for found in await each(job_keys, read) for since in found]
 
 

@@ -64,37 +64,37 @@ class Traces:
                 self._ids.trace_id, _span_id(parent), False, trace.TraceFlags(trace.TraceFlags.SAMPLED)
             )
             context = trace.set_span_in_context(trace.NonRecordingSpan(above), context)
-        life = _life(record)
+        events = _since_reopened(record)
         name = f"task {record.worker}" if parent else "job"
         span = self._tracer.start_span(
-            name, context, attributes=_attributes(snapshot, record), start_time=_ns(life[0][0])
+            name, context, attributes=_attributes(snapshot, record), start_time=_ns(events[0][0])
         )
-        for at, kind in life:
+        for at, kind in events:
             span.add_event(kind, timestamp=_ns(at))
         for compaction in record.compactions:
-            if compaction.at.timestamp() >= life[0][0]:
+            if compaction.at.timestamp() >= events[0][0]:
                 span.add_event("compaction", timestamp=_ns(compaction.at.timestamp()))
         if record.phase == "failed":
             span.set_status(trace.StatusCode.ERROR, record.error.code if record.error else None)
         span.end(_ns(record.phase_started_at))
 
 
-def _life(record: TaskRecord) -> list[tuple[float, str]]:
-    """Its timeline since it was last reopened. Each such life is a span of its own."""
+def _since_reopened(record: TaskRecord) -> list[tuple[float, str]]:
+    """A task's timeline since it was last reopened. Each such period is a span of its own."""
     points: list[tuple[float, str]] = [(at, kind) for at, kind, _ in record.timeline]
     ends = [place for place, (_, kind) in enumerate(points[:-1]) if kind in FINAL]
     return points[ends[-1] + 1 if ends else 0 :]
 
 
 def _span_id(record: TaskRecord) -> int:
-    return int.from_bytes(hashlib.sha256(f"{record.id}:{_life(record)[0][0]:.3f}".encode()).digest()[:8])
+    return int.from_bytes(hashlib.sha256(f"{record.id}:{_since_reopened(record)[0][0]:.3f}".encode()).digest()[:8])
 
 
 def _attributes(snapshot: JobSnapshot, record: TaskRecord) -> dict[str, str | int]:
     """Ids and numbers only: no prompt, result or error text leaves in a trace."""
     usage = record.usage if record.parent else snapshot.job.usage
     found: dict[str, str | int | None] = {
-        "towpath.models.job.id": snapshot.job.id,
+        "towpath.job.id": snapshot.job.id,
         "towpath.task.id": record.id if record.parent else None,
         "towpath.run.id": record.run_id,
         "towpath.owner": snapshot.job.owner,

@@ -12,7 +12,7 @@ ScheduleId = Annotated[str, typer.Argument(metavar="SCHEDULE", help="Its id, or 
 
 
 class Overlap(StrEnum):
-    """`towpath.models.schedule.Overlap`, as choices that complete."""
+    """`towpath.Overlap`, as choices that complete."""
 
     SKIP = "skip"
     ALLOW = "allow"

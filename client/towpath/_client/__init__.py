@@ -1,7 +1,7 @@
 """The Python client.
 
-Each operation is written once, as a plan: a generator that yields calls and pauses, and does no I/O on the network.
-`Client` and `AsyncClient` differ only in how they carry a plan out.
+Each operation is written once, as a generator of steps: it yields requests and pauses, and does no I/O itself.
+`Client` and `AsyncClient` differ only in how they run the steps.
 """
 
 from towpath._client.clients import AsyncClient, AsyncJobHandle, Client, JobHandle

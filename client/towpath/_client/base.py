@@ -1,4 +1,4 @@
-"""What every operation is made of."""
+"""The single HTTP calls that operations are made of."""
 
 import string
 import uuid
@@ -19,7 +19,7 @@ M = TypeVar("M", bound=BaseModel)
 
 
 class BaseClient:
-    """Plans single calls. Only a POST needs to be declared safe to repeat."""
+    """Builds the steps of one call. Only a POST needs to be declared safe to repeat."""
 
     retries: int
 

@@ -1,4 +1,4 @@
-"""The two clients. Each carries plans out in its own way, and shares all the rest."""
+"""The sync and the async client. They differ only in how they run an operation's steps."""
 
 import asyncio
 import contextlib
@@ -60,7 +60,7 @@ class ConnectedClient(ScheduleOperations, DocumentOperations):
             api_key: By default `TOWPATH_API_KEY`.
             timeout: Seconds to wait for an answer.
             retries: How many times a call that is safe to repeat is made again.
-            patience: Seconds for which `wait` and `follow` outlast a server that is away.
+            patience: Seconds for which `wait` and `follow` keep trying while the server is down.
         """
         try:
             settings = Settings()
@@ -113,11 +113,11 @@ class Client(ConnectedClient, JobOperations[JobHandle], SyncMode):
         job._client = self
         return job
 
-    def _run(self, plan: Steps[Any]) -> Any:
+    def _run(self, steps: Steps[Any]) -> Any:
         outcome: StepResult = None
         while True:
             try:
-                step, outcome = plan.send(outcome), None
+                step, outcome = steps.send(outcome), None
             except StopIteration as end:
                 return end.value
             match step:
@@ -171,11 +171,11 @@ class AsyncClient(ConnectedClient, JobOperations[AsyncJobHandle], AsyncMode):
         job._client = self
         return job
 
-    async def _run(self, plan: Steps[Any]) -> Any:
+    async def _run(self, steps: Steps[Any]) -> Any:
         outcome: StepResult = None
         while True:
             try:
-                step, outcome = plan.send(outcome), None
+                step, outcome = steps.send(outcome), None
             except StopIteration as end:
                 return end.value
             match step:
@@ -217,10 +217,10 @@ async def _from_thread(blocks: Iterable[bytes]) -> AsyncIterator[bytes]:
 @contextlib.contextmanager
 def _whole_or_absent(target: Path) -> Iterator[BinaryIO]:
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{secrets.token_hex(8)}.part")
+    partial = target.with_name(f".{secrets.token_hex(8)}.part")
     try:
-        with draft.open("wb") as file:
+        with partial.open("wb") as file:
             yield file
-        draft.replace(target)
+        partial.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        partial.unlink(missing_ok=True)

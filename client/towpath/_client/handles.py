@@ -24,15 +24,15 @@ class Handle(Job):
     def __getstate__(self) -> dict[Any, Any]:
         return super().__getstate__() | {"__pydantic_private__": {}}
 
-    def _run(self, plan: Steps[Any]) -> Any:
-        return self._client._run(plan)
+    def _run(self, steps: Steps[Any]) -> Any:
+        return self._client._run(steps)
 
 
 class Controls(Generic[J]):
     """The client's operations on one job, with its id filled in."""
 
     def _via(self: Any, operation: Operation[..., Any], *args: Any, **kwargs: Any) -> Steps[Any]:
-        return operation.plan(self._client, self.id, *args, **kwargs)
+        return operation.steps(self._client, self.id, *args, **kwargs)
 
     @Operation
     def refresh(self) -> Steps[J]:

@@ -12,7 +12,7 @@ from towpath._client.sans_io import Request, Sleep, Steps
 
 LONGEST_BACKOFF = 5.0
 LONGEST_RETRY_AFTER = 60.0
-"""A server that asks for more patience than this gets its error passed on to the caller."""
+"""A server that asks for a longer wait than this gets its error passed on to the caller."""
 NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout)
 ERRORS: dict[int, type[errors.ApiError]] = {
     400: errors.Invalid,
@@ -41,9 +41,9 @@ def exchange(call: Request, *, retries: int, repeatable: bool) -> Steps[httpx.Re
                 return outcome
         error = _error(outcome)
         no_effect = isinstance(outcome, NEVER_SENT) or isinstance(error, errors.RateLimited)
-        passing = no_effect or (repeatable and isinstance(error, errors.Unreachable | errors.Unavailable))
+        temporary = no_effect or (repeatable and isinstance(error, errors.Unreachable | errors.Unavailable))
         delay = pause_after(error, attempt).seconds
-        if not passing or attempt >= retries or delay > LONGEST_RETRY_AFTER:
+        if not temporary or attempt >= retries or delay > LONGEST_RETRY_AFTER:
             raise error from (outcome if isinstance(outcome, Exception) else None)
         may_have_worked |= not no_effect
         yield Sleep(delay)

@@ -1,4 +1,4 @@
-"""Plans, and the decorator that makes one a plain method on one class and a coroutine method on another."""
+"""The steps of an operation, and the decorator that makes it a sync method on one class and async on another."""
 
 import functools
 from collections.abc import Callable, Coroutine, Generator, Iterable
@@ -36,7 +36,7 @@ class RunInThread:
 
 
 StepResult = httpx.Response | httpx.RequestError | None
-"""What a plan is sent back: a call's response or failure, and otherwise nothing."""
+"""What a step gives back: a request's response or failure, and otherwise nothing."""
 Steps = Generator[Request | Sleep | RunInThread, StepResult, T]
 
 
@@ -49,11 +49,11 @@ class AsyncMode:
 
 
 class Operation(Generic[P, T]):
-    """Turns a method that returns a plan into one that has its object's `_run` carry the plan out."""
+    """Turns a method that returns steps into one that runs them with its object's `_run`."""
 
-    def __init__(self, plan: Callable[Concatenate[Any, P], Steps[T]]) -> None:
-        self.plan = plan
-        self.__doc__ = plan.__doc__
+    def __init__(self, steps: Callable[Concatenate[Any, P], Steps[T]]) -> None:
+        self.steps = steps
+        self.__doc__ = steps.__doc__
 
     @overload
     def __get__(self, instance: None, owner: type) -> Self: ...
@@ -64,5 +64,5 @@ class Operation(Generic[P, T]):
     def __get__(self, instance: Any, owner: type) -> Any:
         if instance is None:
             return self
-        plan = self.plan.__get__(instance)
-        return functools.wraps(plan)(lambda *args, **kwargs: instance._run(plan(*args, **kwargs)))
+        steps = self.steps.__get__(instance)
+        return functools.wraps(steps)(lambda *args, **kwargs: instance._run(steps(*args, **kwargs)))

@@ -1,4 +1,4 @@
-"""A job on its way to the server: its options checked, and its files as a multipart body."""
+"""Prepares a submission: checks its options, and sends its files as a multipart body."""
 
 import logging
 import os

@@ -12,11 +12,11 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from towpath.models.result import FileInfo
+from towpath_api.http.downloads import attachment, download
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.pages.markdown import Links
 from towpath_api.pages.templating import page_router, render
 from towpath_api.pages.viewer import Mount, Viewer
-from towpath_api.rest.files import attachment, download
 from towpath_api.state.snapshot import JobSnapshot
 from towpath_store.files.job_files import JobFiles
 

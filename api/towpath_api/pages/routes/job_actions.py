@@ -6,10 +6,10 @@ from fastapi import APIRouter, Depends, Request, Response
 
 from towpath_api.auth.dependencies import Owner
 from towpath_api.errors import Conflict
+from towpath_api.http.message_body import Steer
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.pages.forms import Fields, answer_of, checked, fields_in, limits_of
 from towpath_api.pages.templating import page_router, see
-from towpath_api.rest.job_actions import Steer
 
 
 async def _posted(request: Request) -> Fields:

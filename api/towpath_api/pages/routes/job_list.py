@@ -8,12 +8,12 @@ from fastapi import APIRouter, Query, Request, Response
 
 from towpath.models.job import Status
 from towpath_api.auth.dependencies import Owner
+from towpath_api.http.base_url import base_url
 from towpath_api.http.submission_body import posted_form
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.jobs.listing import JobQuery
 from towpath_api.pages.forms import fields_in, spec_of
 from towpath_api.pages.templating import page_router, render, see
-from towpath_api.rest.job_json import base_url
 
 PAGE = 30
 

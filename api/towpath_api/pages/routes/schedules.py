@@ -10,11 +10,11 @@ from fastapi import APIRouter, Request, Response
 from towpath.models.schedule import ScheduleSpec
 from towpath_api.auth.dependencies import Owner
 from towpath_api.errors import Invalid, TooLarge
+from towpath_api.http.base_url import base_url
 from towpath_api.http.submission_body import posted_form
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.pages.forms import checked, fields_in, spec_of
 from towpath_api.pages.templating import page_router, render, see
-from towpath_api.rest.job_json import base_url
 from towpath_api.schedules import Schedules
 from towpath_store.files.job_files import Upload
 from towpath_store.files.text import extract

@@ -8,12 +8,12 @@ from fastapi import APIRouter, Request, Response
 from towpath.models.spec import Strict
 from towpath_api.auth.dependencies import Owner, needs_sign_in, sign_in, sign_out
 from towpath_api.errors import Unauthorized
+from towpath_api.http.base_url import base_url
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.jobs.sharing import share, unshare
 from towpath_api.pages.forms import checked
 from towpath_api.pages.routes.job_actions import Posted
 from towpath_api.pages.templating import page_router, render, see
-from towpath_api.rest.job_json import base_url
 
 OURS = re.compile(r"/(jobs|schedules)([/?][!-~]*)?")
 """Where signing in may lead, so that no link can send a user on to another site."""
@@ -38,8 +38,8 @@ def session_routes(jobs: Jobs) -> APIRouter:
         response = see(request, onward)
         try:
             await sign_in(request, response, fields.get("key", ""))
-        except Unauthorized as error:
-            return render(request, "sign-in.html", error.status, onward=onward, detail="That key is not valid.")
+        except Unauthorized:
+            return render(request, "sign-in.html", 401, onward=onward, detail="That key is not valid.")
         return response
 
     @router.post("/sign-out")

@@ -1,4 +1,4 @@
-"""What keeps another site from using a visitor's browser against us."""
+"""Refuses cross-site request forgery."""
 
 from fastapi import Request
 
@@ -11,7 +11,7 @@ def check_origin(request: Request, *, by_cookie: bool = False) -> None:
     """Refuse a change that a page of another origin asks for.
 
     Browsers say where each such request comes from, and pages cannot alter that. A request that does not say is
-    from a program, which has no business with the cookie.
+    from a program, which must send a key and not the cookie.
     """
     if request.method in SAFE_METHODS:
         return
