@@ -1,4 +1,4 @@
-"""Puts the commands together. A module adds its own through a function `register(app)`, listed here."""
+"""Builds the Typer application. Each module in `MODULES` adds its commands through `register(app)`."""
 
 import io
 import sys
@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from towpath_cli.commands import control, project, schedules, serve, status, submit
+from towpath_cli.errors import as_failure
 
 MODULES = (submit, status, schedules, control, serve, project)
 
@@ -34,12 +35,11 @@ def run() -> None:
     try:
         build()(prog_name="towpath")
     except Exception as error:
-        from towpath_cli.display.terminal import complain
-        from towpath_cli.error_messages import explained
+        from towpath_cli.display.terminal import print_error
 
-        if (failure := explained(error)) is None:
+        if (failure := as_failure(error)) is None:
             raise
-        complain(failure.message)
+        print_error(failure.message)
         sys.exit(failure.code)
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-JOB, LIMITS, WHERE = "Job", "Limits", "ServerOptions"
+JOB, LIMITS, WHERE = "Job", "Limits", "Where"
 
 
 def _option(panel: str, metavar: str, text: str, *names: str) -> Any:

@@ -1,3 +1,3 @@
 """The commands, a few related ones to a module."""
 
-JOBS, CONTROL, HOSTING = "Run and read jobs", "Control a job", "Servers and projects"
+JOBS, CONTROL, SERVERS = "Run and read jobs", "Control a job", "Servers and projects"

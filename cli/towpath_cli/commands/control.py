@@ -1,13 +1,17 @@
 """The commands that change a job."""
 
 import re
-from typing import Annotated
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from towpath_cli.commands import CONTROL
 from towpath_cli.errors import Failure, UsageError
 from towpath_cli.options import AsJson, JobId, LimitOptions, ServerOptions, TaskId, grouped
+
+if TYPE_CHECKING:
+    from towpath import JobHandle
 
 UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86_400}
 
@@ -20,21 +24,19 @@ def register(app: typer.Typer) -> None:
 
 def cancel(job_id: JobId, server_options: ServerOptions, task: TaskId = None, as_json: AsJson = False) -> None:
     """Cancel a job and all its tasks, or one task."""
-    from towpath_cli.jobs.change import change
     from towpath_cli.jobs.resolve_ids import find_task
 
     done = "Cancelled the task." if task else "Cancelled."
-    change(server_options, job_id, lambda job: job.cancel(find_task(job, task)), done, as_json=as_json)
+    _change_job(server_options, job_id, lambda job: job.cancel(find_task(job, task)), done, as_json=as_json)
 
 
 def retry(
     job_id: JobId, limits: LimitOptions, server_options: ServerOptions, task: TaskId = None, as_json: AsJson = False
 ) -> None:
     """Go on with a failed or cancelled job, or one task. Finished tasks are kept, and limits can be raised."""
-    from towpath_cli.jobs.change import change
     from towpath_cli.jobs.resolve_ids import find_task
 
-    change(
+    _change_job(
         server_options,
         job_id,
         lambda job: job.retry(find_task(job, task), limits=limits.given()),
@@ -50,9 +52,9 @@ def send(
     as_json: AsJson = False,
 ) -> None:
     """Steer a live job. The supervisor reads the message before its next model call."""
-    from towpath_cli.jobs.change import change
-
-    change(server_options, job_id, lambda job: job.send(" ".join(words)), "The message is stored.", as_json=as_json)
+    _change_job(
+        server_options, job_id, lambda job: job.send(" ".join(words)), "The message is stored.", as_json=as_json
+    )
 
 
 def answer(
@@ -74,11 +76,10 @@ def answer(
 ) -> None:
     """Answer a job's question, or approve, edit or reject what it wants to do."""
     from towpath_cli.jobs.answer import answer_job
-    from towpath_cli.jobs.change import change
 
     if words and value is not None:
         raise UsageError("Give the answer in words or with --value, not both.")
-    change(
+    _change_job(
         server_options,
         job_id,
         lambda job: answer_job(job, words, value, request, every=every),
@@ -89,9 +90,7 @@ def answer(
 
 def compact(job_id: JobId, server_options: ServerOptions, as_json: AsJson = False) -> None:
     """Have a live job's supervisor summarise its history."""
-    from towpath_cli.jobs.change import change
-
-    change(
+    _change_job(
         server_options, job_id, lambda job: job.compact(), "The supervisor will compact its history.", as_json=as_json
     )
 
@@ -120,7 +119,7 @@ def share(
             job.unshare()
             say("No link to this job works any more.", "")
             return
-        if connection.embedded and not connection.embedded.runner:
+        if connection.temporary and not connection.temporary.runner:
             raise Failure(f"A link needs a server that stays up. Start `{connection.command('serve')}` first.")
         url = job.share(int(time[1]) * UNITS[time[2]] if time else None)
         emit_json({"url": url}) if as_json else emit(url)
@@ -142,3 +141,21 @@ def delete(
             typer.confirm(f'Delete {job.id} ("{one_line(job.prompt, 50)}") for good?', abort=True, err=True)
         job.delete()
         say(f"Deleted {job.id}.", "")
+
+
+def _change_job(
+    server_options: ServerOptions, job_id: str, act: "Callable[[JobHandle], JobHandle]", done: str, *, as_json: bool
+) -> None:
+    """Find the job, apply `act` to it, and print its new status."""
+    from towpath_cli.display.formatting import short
+    from towpath_cli.display.terminal import emit_json, say
+    from towpath_cli.jobs.resolve_ids import find_job
+    from towpath_cli.local_server.connection import Connection
+
+    with Connection(server_options) as connection:
+        job = act(find_job(connection.client, job_id))
+        if as_json:
+            emit_json(job)
+        else:
+            say(f"{done} Job {short(job.id)}: {job.status}.", "")
+        connection.warn_if_idle(job)

@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from towpath_cli.commands import HOSTING
+from towpath_cli.commands import SERVERS
 from towpath_cli.options import AsJson, ServerOptions, grouped
 
 
 def register(app: typer.Typer) -> None:
     """Add the commands."""
     for command in (init, doctor):
-        app.command(rich_help_panel=HOSTING)(grouped(command))
+        app.command(rich_help_panel=SERVERS)(grouped(command))
 
 
 def init(folder: Annotated[Path, typer.Argument(help="Where to write it.")] = Path()) -> None:

@@ -44,13 +44,13 @@ def add(
     from towpath_cli.jobs.spec import prepare_job
     from towpath_cli.local_server.connection import Connection
 
-    ready = prepare_job(prompt, options, limits)
+    prepared = prepare_job(prompt, options, limits)
     with Connection(server_options) as connection:
-        job = ready.arguments(connection.client)
+        job = prepared.arguments(connection.client)
         made = connection.client.create_schedule(cron, timezone=timezone, overlap=overlap.value, **job)
         emit_json(made) if as_json else emit(made.id)
         say(f"{made.description} ({made.timezone}). Next: {moment(made.next_run_at)}.", "")
-        if connection.embedded:
+        if connection.temporary:
             say(f"A schedule runs only while a server does. Start `{connection.command('serve')}`.", "yellow")
 
 

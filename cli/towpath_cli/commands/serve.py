@@ -5,14 +5,14 @@ from typing import Annotated
 
 import typer
 
-from towpath_cli.commands import HOSTING
+from towpath_cli.commands import SERVERS
 from towpath_cli.options import Config, DataDir
 
 
 def register(app: typer.Typer) -> None:
     """Add the commands."""
     for command in (serve, runner, backup, migrate):
-        app.command(rich_help_panel=HOSTING)(command)
+        app.command(rich_help_panel=SERVERS)(command)
 
 
 def serve(

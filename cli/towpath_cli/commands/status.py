@@ -9,7 +9,7 @@ from towpath_cli.commands import JOBS
 from towpath_cli.commands.submit import Output
 from towpath_cli.options import AsJson, JobId, ServerOptions, TaskId, grouped
 
-LARGEST_PAGE = 200
+MAX_PAGE_SIZE = 200
 
 
 class Status(StrEnum):
@@ -50,7 +50,7 @@ def status(
         elif as_json:
             emit_json(job)
         else:
-            print_status(job, page=not connection.embedded or connection.embedded.runner, everything=everything)
+            print_status(job, page=not connection.temporary or connection.temporary.runner, everything=everything)
             for request in job.requests:
                 say(how_to_answer(connection, job, request), "")
         connection.warn_if_idle(job)
@@ -64,7 +64,7 @@ def watch(
     """Follow a job to its end, and print its result. With no server running, it carries the job on."""
     from towpath_cli.display.progress import JsonLines, screen
     from towpath_cli.display.reports import print_result
-    from towpath_cli.jobs.follow import follow, mention_the_rest, require_success
+    from towpath_cli.jobs.follow import follow, mention_sources_and_files, require_success
     from towpath_cli.jobs.resolve_ids import find_job
     from towpath_cli.local_server.connection import Connection
 
@@ -73,7 +73,7 @@ def watch(
         require_success(connection, job)
         if not as_json:
             print_result(job)
-        mention_the_rest(connection, job)
+        mention_sources_and_files(connection, job)
 
 
 def result(
@@ -90,7 +90,7 @@ def result(
     from towpath_cli.display.reports import print_result
     from towpath_cli.display.terminal import emit_json
     from towpath_cli.errors import UsageError
-    from towpath_cli.jobs.follow import mention_the_rest, require_success, save_files
+    from towpath_cli.jobs.follow import mention_sources_and_files, require_success, save_files
     from towpath_cli.jobs.resolve_ids import find_job
     from towpath_cli.local_server.connection import Connection
 
@@ -105,7 +105,7 @@ def result(
             emit_json(job.receipt() if receipt else job.result)
         else:
             print_result(job)
-        mention_the_rest(connection, job, saved=bool(output))
+        mention_sources_and_files(connection, job, saved=bool(output))
 
 
 def jobs(
@@ -126,7 +126,7 @@ def jobs(
     query: dict[str, Any] = {"status": wanted and wanted.value, "q": " ".join(words or []), "metadata": pairs(meta)}
     found = JobList(items=[])
     with Connection(server_options) as connection:
-        while room := min(limit - len(found.items), LARGEST_PAGE):
+        while room := min(limit - len(found.items), MAX_PAGE_SIZE):
             page = connection.client.list_jobs(**query, limit=room, cursor=found.next)
             found = JobList(items=found.items + page.items, next=page.next)
             if not page.next:

@@ -33,22 +33,22 @@ def run(
     from towpath_cli.display.progress import screen
     from towpath_cli.display.reports import print_result
     from towpath_cli.display.terminal import emit_json, say
-    from towpath_cli.jobs.follow import follow, mention_the_rest, require_success, save_files
+    from towpath_cli.jobs.follow import follow, mention_sources_and_files, require_success, save_files
     from towpath_cli.jobs.spec import announce, prepare_job
     from towpath_cli.local_server.connection import Connection
 
-    ready = prepare_job(prompt, options, limits)
+    prepared = prepare_job(prompt, options, limits)
     with Connection(server_options, runner=True, model=options.model) as connection:
-        job = connection.client.submit(**ready.arguments(connection.client), idempotency_key=idempotency_key)
+        job = connection.client.submit(**prepared.arguments(connection.client), idempotency_key=idempotency_key)
         say(f"Job {job.id}: {job.url}")
-        announce(job, options, own_server=connection.own)
+        announce(job, options, own_server=connection.started_server)
         job = follow(connection, job, screen())
         if as_json:
             emit_json(job)
         require_success(connection, job)
         if not as_json:
             print_result(job, data_first=bool(options.schema))
-        mention_the_rest(connection, job, saved=bool(output))
+        mention_sources_and_files(connection, job, saved=bool(output))
         if output:
             save_files(job, output)
 
@@ -66,13 +66,13 @@ def submit(
     from towpath_cli.jobs.spec import announce, prepare_job
     from towpath_cli.local_server.connection import Connection
 
-    ready = prepare_job(prompt, options, limits)
+    prepared = prepare_job(prompt, options, limits)
     with Connection(server_options, model=options.model) as connection:
-        job = connection.client.submit(**ready.arguments(connection.client), idempotency_key=idempotency_key)
+        job = connection.client.submit(**prepared.arguments(connection.client), idempotency_key=idempotency_key)
         emit_json(job) if as_json else emit(job.id)
-        announce(job, options, own_server=connection.own)
+        announce(job, options, own_server=connection.started_server)
         connection.warn_if_idle(job)
-        if connection.embedded and not connection.embedded.runner:
+        if connection.temporary and not connection.temporary.runner:
             say(f"Under `towpath serve` its page is http://127.0.0.1:{connection.settings.port}/jobs/{job.id}")
         else:
             say(job.url, "")

@@ -1,4 +1,4 @@
-"""A job's facts in a few words."""
+"""Formats ids, durations, costs, tasks and input requests as short text."""
 
 import json
 from typing import Any
@@ -8,7 +8,7 @@ from rich.text import Text
 from towpath import InputRequest, Task, Usage
 
 SHORT_ID = 8
-LOOKS = {
+STATUS_STYLES = {
     "queued": ("○", "dim"),
     "running": ("●", "cyan"),
     "needs_input": ("?", "bold yellow"),
@@ -24,7 +24,7 @@ def short(whole_id: str) -> str:
 
 
 def status_text(status: str) -> Text:
-    return Text(status, LOOKS[status][1])
+    return Text(status, STATUS_STYLES[status][1])
 
 
 def duration(seconds: float) -> str:
@@ -53,7 +53,7 @@ def subject(task: Task) -> str:
 
 
 def doing(task: Task) -> str:
-    """What a task is at, or why it failed."""
+    """A task's progress, or why it failed."""
     parts = [f"attempt {task.attempts}"] if task.attempts > 1 else []
     if task.status == "failed":
         parts.append(task.error or "")

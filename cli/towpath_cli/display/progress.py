@@ -24,7 +24,7 @@ class Screen(Protocol):
 
 
 def screen() -> Screen:
-    """The best that stderr can do."""
+    """A live tree if stderr is a terminal, else plain lines."""
     out = console(stderr=True)
     return LiveTree() if out.is_terminal and not out.is_dumb_terminal else PlainLines()
 

@@ -1,10 +1,10 @@
-"""Reads a line from the terminal, for as long as its question stands."""
+"""Reads a line from the terminal, giving up if the question is answered elsewhere."""
 
 import select
 import sys
 from collections.abc import Callable
 
-LOOK_SECONDS = 1.0
+POLL_SECONDS = 1.0
 
 
 def read_line(prompt: str, still_open: Callable[[], bool]) -> str:
@@ -13,7 +13,7 @@ def read_line(prompt: str, still_open: Callable[[], bool]) -> str:
     if sys.platform != "win32":  # where only sockets can be waited for
         import termios
 
-        while not select.select([sys.stdin], [], [], LOOK_SECONDS)[0]:
+        while not select.select([sys.stdin], [], [], POLL_SECONDS)[0]:
             if not still_open():
                 termios.tcflush(sys.stdin, termios.TCIFLUSH)
                 print(file=sys.stderr)

@@ -1,4 +1,4 @@
-"""Jobs, tasks and results, printed once."""
+"""Prints jobs, tasks, results and schedules."""
 
 import sys
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""The only way to the terminal. Text loses its control sequences here, and is never read as Rich markup."""
+"""All output goes through this module. Text loses its control sequences here, and is never read as Rich markup."""
 
 import json
 import re
@@ -40,7 +40,7 @@ def say(message: str, style: str = "dim") -> None:
     console(stderr=True).print(Text(clean(message), style))
 
 
-def complain(message: str) -> None:
+def print_error(message: str) -> None:
     """Say why the command failed."""
     console(stderr=True).print(Text.assemble(("Error: ", "bold red"), clean(message)))
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from rich.text import Text
 
 from towpath import Job, Status, Task
-from towpath_cli.display.formatting import LOOKS, doing, duration, short, spend, status_text, subject
+from towpath_cli.display.formatting import STATUS_STYLES, doing, duration, short, spend, status_text, subject
 from towpath_cli.display.terminal import one_line
 
 URGENCY: tuple[Status, ...] = ("needs_input", "failed", "running", "queued", "cancelled", "succeeded")
@@ -38,7 +38,9 @@ def _headline(job: Job, now: datetime) -> Text:
     if wait := job.provider_wait:
         facts.append(f"waiting for {duration((now - wait.since).total_seconds())}")
     details = " · ".join(filter(None, facts))
-    return Text.assemble(LOOKS[job.status], " ", (short(job.id), "bold"), " ", status_text(job.status), " · ", details)
+    return Text.assemble(
+        STATUS_STYLES[job.status], " ", (short(job.id), "bold"), " ", status_text(job.status), " · ", details
+    )
 
 
 def _chosen(tasks: list[Task], room: int) -> set[str]:
@@ -53,7 +55,7 @@ def _branches(
         note = one_line(doing(task))
         yield Text.assemble(
             (indent + ("└─ " if last else "├─ "), "dim"),
-            LOOKS[task.status],
+            STATUS_STYLES[task.status],
             (f" {short(task.id)} ", "dim"),
             (one_line(task.worker, 24), "bold"),
             f" {one_line(subject(task), max(width // 3, 20) if note else width)}",

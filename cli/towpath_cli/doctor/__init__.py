@@ -1,1 +1,1 @@
-"""The checks of `towpath doctor`. None of them starts a server or changes a job."""
+"""The checks of `towpath doctor`. Only the test job, which is optional, starts a server."""

@@ -13,7 +13,7 @@ from towpath_cli.errors import Failure
 from towpath_cli.local_server.connection import Connection
 from towpath_cli.options import ServerOptions
 
-MOST_SECONDS = 300
+MAX_SECONDS = 300
 LIMITS = {"max_tokens": 60_000, "max_tasks": 2, "task_retries": 0}
 PROMPT = """\
 This job tests delegation. Start one task for the worker {worker}, with the description "Read /inputs/ticket.txt and \
@@ -39,7 +39,7 @@ def _run(client: Client) -> Finding:
     inputs = {"ticket.txt": f"The ticket number is {number}.\n"}
     job = client.submit(PROMPT.format(worker=workers[0].name), inputs, limits=LIMITS)
     try:
-        while not (job.finished or job.requests) and time.monotonic() < began + MOST_SECONDS:
+        while not (job.finished or job.requests) and time.monotonic() < began + MAX_SECONDS:
             time.sleep(0.2)
             job = job.refresh()
             if job.provider_wait and job.provider_wait.reason == "outage":

@@ -15,14 +15,14 @@ from towpath_server.project.loading import prepare_process
 
 
 def run_checks(server_options: ServerOptions, *, offline: bool, job: bool = False) -> Iterator[Finding]:
-    """What commands in this folder would meet. With `job`, a test job comes last."""
+    """Check the setup that commands in this folder would use. With `job`, a test job comes last."""
     settings = server_settings(config=server_options.config, data_dir=server_options.data_dir)
     url = server_options.url or (None if server_options.data_dir else Settings().url)
-    sound = True
+    healthy = True
     for finding in _check_setup(settings, url, offline=offline):
-        sound &= finding.level != "problem"
+        healthy &= finding.level != "problem"
         yield finding
-    if job and (sound or url):  # a server that is named has settings of its own
+    if job and (healthy or url):  # a server that is named has settings of its own
         yield check_job(server_options, url or running_server(settings.data_dir))
     elif job:
         yield Finding("note", "job", "The test job was not run, because of the problems above.")
@@ -54,16 +54,16 @@ def _check_server(url: str | None) -> Finding:
 def _check_project(settings: ServerSettings, *, offline: bool) -> Iterator[Finding]:
     project = load_project(settings.config)
     prepare_process(project)
-    from towpath_cli.doctor.graphs import check_models, check_workers, read_catalogs
+    from towpath_cli.doctor.graphs import check_models, check_workers, read_graph_infos
 
-    catalogs = asyncio.run(read_catalogs(project))
+    graph_infos = asyncio.run(read_graph_infos(project))
     name = "The packaged project" if project.path == PACKAGED_CONFIG else project.path
     yield Finding("ok", "config", f"{name} loads, with the graphs {', '.join(project.graphs)}.")
     for key in project.unsupported():
         yield Finding("note", "config", f"The key {key} has no effect on this server.")
     if not project.http.app:
         yield Finding("problem", "config", 'There is no job API. Add "http": {"app": "towpath_api.app:app"}.')
-    if not catalogs.get("supervisor"):
+    if not graph_infos.get("supervisor"):
         yield Finding("problem", "config", "Jobs need a graph named supervisor, made with create_supervisor.")
-    yield from check_models(catalogs, offline=offline)
-    yield from check_workers(catalogs, offline=offline)
+    yield from check_models(graph_infos, offline=offline)
+    yield from check_workers(graph_infos, offline=offline)

@@ -1,8 +1,7 @@
-"""Whether jobs can be stored."""
+"""Checks that jobs can be stored."""
 
 import asyncio
 import contextlib
-import importlib
 import shutil
 import sqlite3
 import tempfile
@@ -51,15 +50,18 @@ def _check_folder(folder: Path) -> Finding:
 
 
 def _postgres(url: str) -> None:
-    address = importlib.import_module("towpath_server.backends.cluster.postgres").address_of(
-        url
-    )  # its refusal quotes nothing
-    importlib.import_module("psycopg").connect(address).close()
+    import psycopg
+
+    from towpath_server.backends.cluster.postgres import address_of
+
+    psycopg.connect(address_of(url)).close()  # `address_of` refuses a bad URL without quoting its password.
 
 
 def _redis(url: str) -> None:
+    from towpath_server.backends.cluster.bus import connect
+
     async def ping() -> None:
-        async with importlib.import_module("towpath_server.backends.cluster.bus").connect(url) as client:
+        async with connect(url) as client:
             await client.ping()
 
     asyncio.run(ping())

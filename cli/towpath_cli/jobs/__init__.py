@@ -1,1 +1,1 @@
-"""What the job commands share."""
+"""Code that the job commands share: building a job, finding it, following it and answering it."""

@@ -1,4 +1,4 @@
-"""Stays with a job until it ends, and then reports how it did."""
+"""Follows a job until it ends, and reports its outcome."""
 
 import time
 from functools import partial
@@ -15,28 +15,28 @@ from towpath_cli.errors import INTERRUPTED, Failure, UsageError
 from towpath_cli.jobs.answer import ask
 from towpath_cli.local_server.connection import Connection
 
-BREATH_SECONDS = 0.05
+REDRAW_SECONDS = 0.05
 
 
 def follow(connection: Connection, job: JobHandle, screen: Screen) -> JobHandle:
-    """Show each change and put each request to the user. Ctrl-C leaves the job as it is."""
-    raised: set[str] = set()
+    """Show each change, and ask the user to answer each input request. Ctrl-C leaves the job as it is."""
+    presented: set[str] = set()
     try:
         while True:
             screen.show(job)
             if job.finished:
                 return job
-            if request := next((each for each in job.requests if each.id not in raised), None):
-                raised.add(request.id)
+            if request := next((each for each in job.requests if each.id not in presented), None):
+                presented.add(request.id)
                 screen.release()
-                _raise_request(connection, job, request)
-                job = connection.persist(partial(_current, job), _lost)
+                _present_request(connection, job, request)
+                job = connection.call_with_reconnect(partial(_current, job), _lost)
             else:
-                time.sleep(BREATH_SECONDS + len(job.tasks) / 2000)
-                job = connection.persist(partial(_changed, job), _lost)
+                time.sleep(REDRAW_SECONDS + len(job.tasks) / 2000)
+                job = connection.call_with_reconnect(partial(_changed, job), _lost)
     except KeyboardInterrupt:
         screen.release()
-        state = "is stored" if connection.embedded else "goes on"
+        state = "is stored" if connection.temporary else "goes on"
         say(f"\nThe job {state}. Get back to it with `{connection.command('watch', job)}`.", "")
         say(f"To end it: `{connection.command('cancel', job)}`.")
         raise typer.Exit(INTERRUPTED) from None
@@ -74,7 +74,7 @@ def save_files(job: JobHandle, folder: Path, *, everything: bool = False) -> Non
         say("The job has no files to save.")
 
 
-def mention_the_rest(connection: Connection, job: Job, *, saved: bool = False) -> None:
+def mention_sources_and_files(connection: Connection, job: Job, *, saved: bool = False) -> None:
     """Give the citations that a result's text leaves out, and say how to get its files."""
     assert job.result is not None
     for each in job.result.citations:
@@ -109,9 +109,11 @@ def _lost(url: str) -> None:
     say(f"The server at {url} does not answer. The job is stored; waiting for the server.", "yellow")
 
 
-def _raise_request(connection: Connection, job: Job, request: InputRequest) -> None:
+def _present_request(connection: Connection, job: Job, request: InputRequest) -> None:
     def still_open() -> bool:
-        return any(each.id == request.id for each in connection.persist(partial(_current, job), _lost).requests)
+        return any(
+            each.id == request.id for each in connection.call_with_reconnect(partial(_current, job), _lost).requests
+        )
 
     if not interactive():
         say(f"The job needs you: {asked(request)}", "")
@@ -122,7 +124,7 @@ def _raise_request(connection: Connection, job: Job, request: InputRequest) -> N
                     break
                 say("That request is no longer open.")
                 return
-            connection.persist(lambda client: client.answer(job.id, request.id, value), _lost)
+            connection.call_with_reconnect(lambda client: client.answer(job.id, request.id, value), _lost)
         except (UsageError, Invalid) as error:
             say(str(error), "red")
             continue

@@ -1,4 +1,4 @@
-"""Finds jobs, tasks and the like by the start of their ids."""
+"""Finds jobs, tasks and schedules by the start of their ids."""
 
 from collections.abc import Iterable
 
@@ -36,7 +36,7 @@ def find_schedule(client: Client, given: str) -> Schedule:
 
 
 def pick(kind: str, prefix: str, ids: Iterable[str]) -> str:
-    """The one id that starts so."""
+    """The one id that starts with the prefix."""
     if not prefix:
         raise UsageError(f"The {kind}'s id must not be empty.")
     found = [each for each in ids if each.startswith(prefix)]

@@ -1,1 +1,1 @@
-"""Finds the server that a command talks to, and starts an embedded one when there is none."""
+"""Finds the server that a command talks to, and starts a temporary one when there is none."""

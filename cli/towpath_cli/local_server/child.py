@@ -1,4 +1,4 @@
-"""The process of an embedded server: `python -m towpath_cli.local_server.child SETTINGS`.
+"""The process of a temporary server: `python -m towpath_cli.local_server.child SETTINGS`.
 
 It writes one line of JSON to stdout, with its `url` or an `error`. All else that it prints goes to stderr, its log.
 """
@@ -12,12 +12,12 @@ import time
 
 from towpath_cli.local_server.clients import ClientRegistry, ServerInfo
 
-LOOK_SECONDS = 0.05
+POLL_SECONDS = 0.05
 STOP_SECONDS = 30
 
 
 def main() -> None:
-    """Serve until the last guest has left."""
+    """Serve until no command uses the server."""
     from towpath_server import ServerSettings, StartupError, serve
 
     starter = os.fdopen(os.dup(1), "w")
@@ -26,10 +26,10 @@ def main() -> None:
     clients = ClientRegistry(settings.data_dir)
 
     def announce(url: str) -> None:
-        clients.post(ServerInfo(url, settings.runner, str(settings.config)))
+        clients.set_server_info(ServerInfo(url, settings.runner, str(settings.config)))
         print(json.dumps({"url": url}), file=starter, flush=True)
 
-    threading.Thread(target=_stop_when_alone, args=(clients,), daemon=True).start()
+    threading.Thread(target=_stop_when_unused, args=(clients,), daemon=True).start()
     try:
         serve(settings, on_ready=announce)
     except StartupError as error:
@@ -38,15 +38,15 @@ def main() -> None:
     os._exit(0)  # The store is closed. Unloading the libraries would only keep the user waiting.
 
 
-def _stop_when_alone(clients: ClientRegistry) -> None:
+def _stop_when_unused(clients: ClientRegistry) -> None:
     try:
         while True:
             clients.startup_lock.acquire()
-            if not clients.anyone():
+            if not clients.has_clients():
                 break
             clients.startup_lock.release()
-            time.sleep(LOOK_SECONDS)
-        clients.post(None)
+            time.sleep(POLL_SECONDS)
+        clients.set_server_info(None)
     finally:  # An error means that the folder is gone.
         signal.raise_signal(signal.SIGTERM)
         time.sleep(STOP_SECONDS)

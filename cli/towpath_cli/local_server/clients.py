@@ -1,7 +1,8 @@
-"""Which commands use a data folder's embedded server. It stays for as long as one of them does.
+"""Tracks the commands that use a data folder's temporary server, which runs for as long as one of them does.
 
-Each holds a file lock, which the system frees even after kill -9. Commands arrive one at a time through the door,
-and a server that has decided to stop keeps the door shut until it is gone, so nobody joins a dying server.
+Each command holds a client lock: a file lock, which the system frees even after kill -9. Commands register one at a
+time, under the startup lock. A server that has decided to stop holds that lock until it exits, so that no command
+connects to it. The file names are those of the released version, whose commands may share the folder.
 """
 
 import contextlib
@@ -17,7 +18,7 @@ from towpath_cli.errors import UsageError
 
 @dataclass(frozen=True)
 class ServerInfo:
-    """What an embedded server says of itself."""
+    """A temporary server's address, whether it executes runs, and its project."""
 
     url: str
     runner: bool
@@ -25,7 +26,7 @@ class ServerInfo:
 
 
 class ClientRegistry:
-    """The register of one data folder."""
+    """The client locks and the server info of one data folder."""
 
     def __init__(self, data_dir: Path) -> None:
         self._folder = data_dir / "embedded"
@@ -36,33 +37,33 @@ class ClientRegistry:
             raise UsageError(f"Cannot use {data_dir} as the data folder: {error.strerror}.") from error
         self.startup_lock = FileLock(self._folder / "door.lock", thread_local=False)
 
-    def join(self) -> BaseFileLock:
-        """Keep the server alive until the lock is released. Hold the door."""
-        seat = FileLock(self._folder / f"{uuid.uuid4().hex}.guest", thread_local=False)
-        seat.acquire()
-        return seat
+    def register(self) -> BaseFileLock:
+        """Keep the server alive until the lock is released. The caller holds the startup lock."""
+        client_lock = FileLock(self._folder / f"{uuid.uuid4().hex}.guest", thread_local=False)
+        client_lock.acquire()
+        return client_lock
 
-    def anyone(self) -> bool:
-        """Whether a command still uses the server. Hold the door."""
-        for seat in self._folder.glob("*.guest"):
+    def has_clients(self) -> bool:
+        """Whether a command still uses the server. The caller holds the startup lock."""
+        for client_lock in self._folder.glob("*.guest"):
             try:
-                with FileLock(seat, timeout=0):
+                with FileLock(client_lock, timeout=0):
                     pass
             except Timeout:
                 return True
-            seat.unlink(missing_ok=True)
+            client_lock.unlink(missing_ok=True)
         return False
 
-    def post(self, notice: ServerInfo | None) -> None:
-        """Say that the folder's server is an embedded one or, with None, that it is not."""
-        if notice:
-            (self._folder / "notice.json").write_text(json.dumps(asdict(notice)))
+    def set_server_info(self, info: ServerInfo | None) -> None:
+        """Record that the folder's server is temporary or, with None, that it is not."""
+        if info:
+            (self._folder / "notice.json").write_text(json.dumps(asdict(info)))
         else:
             (self._folder / "notice.json").unlink(missing_ok=True)
 
-    def notice(self, url: str) -> ServerInfo | None:
-        """None if the server at that address is a standing one."""
+    def server_info(self, url: str) -> ServerInfo | None:
+        """The info of the temporary server at `url`, or None if `towpath serve` runs there."""
         with contextlib.suppress(FileNotFoundError, ValueError, TypeError):
-            notice = ServerInfo(**json.loads((self._folder / "notice.json").read_text()))
-            return notice if notice.url == url else None
+            info = ServerInfo(**json.loads((self._folder / "notice.json").read_text()))
+            return info if info.url == url else None
         return None

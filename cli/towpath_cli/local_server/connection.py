@@ -1,4 +1,4 @@
-"""A command's way to its server: the one named, else the one that holds the data folder, else an embedded one."""
+"""Connects a command to the server that it names, else to the data folder's server, else to a temporary one."""
 
 import contextlib
 import shlex
@@ -21,12 +21,12 @@ from towpath_cli.options import ServerOptions
 from towpath_server import load_project, running_server
 
 T = TypeVar("T")
-MOST_RESTARTS = 10
+MAX_RESTARTS = 10
 STOP_SECONDS = 40
 
 
 class Connection:
-    """With `runner`, an embedded server executes jobs. Without, it only reads and changes what is stored.
+    """With `runner`, a temporary server executes jobs. Without, it only reads and changes what is stored.
 
     `model` is for a project that builds its graphs once, from TOWPATH_MODEL. The packaged one takes it from each job.
     """
@@ -36,11 +36,11 @@ class Connection:
     def __init__(self, server_options: ServerOptions, *, runner: bool = False, model: str | None = None) -> None:
         self.settings = server_settings(config=server_options.config, data_dir=server_options.data_dir)
         self.named_url = server_options.url or (None if server_options.data_dir else Settings().url)
-        self.embedded: ServerInfo | None = None
-        self._where = server_options
+        self.temporary: ServerInfo | None = None
+        self._options = server_options
         self._runner = runner
         self._environment = {"TOWPATH_MODEL": model} if model and self.settings.config != PACKAGED_CONFIG else {}
-        self._seat: BaseFileLock | None = None
+        self._client_lock: BaseFileLock | None = None
         self._process: subprocess.Popen[bytes] | None = None
         self._restarts = 0
 
@@ -48,25 +48,25 @@ class Connection:
         if not self.named_url and self.settings.database_url:
             raise UsageError("TOWPATH_DATABASE_URL is set, so jobs live in a cluster. Set TOWPATH_URL to its address.")
         try:
-            self._use(self.named_url or self._arrive())
+            self._connect(self.named_url or self._find_or_start_server())
         except BaseException:
-            self._leave()
+            self._release_server()
             raise
-        if self._runner and self.embedded and self.embedded.config != str(self.settings.config):
-            say(f"Another command's server holds the data folder, so its project is used: {self.embedded.config}")
+        if self._runner and self.temporary and self.temporary.config != str(self.settings.config):
+            say(f"Another command's server holds the data folder, so its project is used: {self.temporary.config}")
         return self
 
     def __exit__(self, *_: object) -> None:
         self.client.close()
-        self._leave()
+        self._release_server()
 
     @property
-    def own(self) -> bool:
+    def started_server(self) -> bool:
         """Whether this command started the server, which then has its project and its environment."""
         return self._process is not None
 
-    def persist(self, attempt: Callable[[Client], T], on_loss: Callable[[str], None]) -> T:
-        """Try until the server answers. An embedded one that has died is replaced, and another is waited for."""
+    def call_with_reconnect(self, attempt: Callable[[Client], T], on_loss: Callable[[str], None]) -> T:
+        """Call until the server answers. A temporary server that has died is replaced; any other is waited for."""
         told = False
         while True:
             try:
@@ -76,22 +76,22 @@ class Connection:
                     on_loss(self.client.url)
                 told = True
                 time.sleep(0.5)
-                self._find_again()
+                self._reconnect()
 
     def command(self, verb: str, job: JobSummary | None = None, *words: str) -> str:
         """A command line that reaches the same job or store from this folder."""
-        flags = {"--url": self._where.url, "--data-dir": self._where.data_dir, "--config": self._where.config}
+        flags = {"--url": self._options.url, "--data-dir": self._options.data_dir, "--config": self._options.config}
         if verb == "serve":
             del flags["--url"]
         given = [str(part) for flag, value in flags.items() if value for part in (flag, value)]
         return shlex.join(["towpath", verb, *([short(job.id)] if job else []), *words, *given])
 
     def warn_if_idle(self, job: JobSummary) -> None:
-        """Say so if a job is live and no standing server will carry it to its end."""
-        if self.embedded and not job.finished:
+        """Say so if a job is live and only a temporary server is there to run it."""
+        if self.temporary and not job.finished:
             state = (
                 "The job runs only while the `towpath run` or `watch` that holds the data folder does."
-                if self.embedded.runner
+                if self.temporary.runner
                 else "No server is running, so the job is stored and waits."
             )
             say(
@@ -99,21 +99,21 @@ class Connection:
                 "yellow",
             )
 
-    def _use(self, url: str) -> None:
+    def _connect(self, url: str) -> None:
         self.client = Client(url, patience=0, retries=3)
 
-    def _arrive(self) -> str:
+    def _find_or_start_server(self) -> str:
         clients = ClientRegistry(self.settings.data_dir)
         while True:
             with clients.startup_lock:
                 url = running_server(self.settings.data_dir)
-                self.embedded = clients.notice(url) if url else None
-                if url and not self.embedded:
+                self.temporary = clients.server_info(url) if url else None
+                if url and not self.temporary:
                     return url
-                if not self.embedded or self.embedded.runner or not self._runner:
-                    self._seat = clients.join()
+                if not self.temporary or self.temporary.runner or not self._runner:
+                    self._client_lock = clients.register()
                     url = url or self._start()
-                    self.embedded = clients.notice(url)
+                    self.temporary = clients.server_info(url)
                     return url
             time.sleep(0.05)  # The server is another command's, runs nothing, and will soon be gone.
 
@@ -127,32 +127,32 @@ class Connection:
         self._process = launch(self.settings, runner=self._runner, environment=self._environment)
         return address(self._process, self.settings)
 
-    def _find_again(self) -> None:
+    def _reconnect(self) -> None:
         if self.named_url:
             return
         url = running_server(self.settings.data_dir)
-        if url == self.client.url or (url is None and not self.embedded):
+        if url == self.client.url or (url is None and not self.temporary):
             return
         self._restarts += url is None
-        if self._restarts > MOST_RESTARTS:
-            raise Failure(f"The embedded server keeps dying. Its log is {self.settings.data_dir / LOG}.")
+        if self._restarts > MAX_RESTARTS:
+            raise Failure(f"The temporary server keeps dying. Its log is {self.settings.data_dir / LOG}.")
         self.client.close()
-        self._leave()
-        self._use(self._arrive())
+        self._release_server()
+        self._connect(self._find_or_start_server())
 
-    def _leave(self) -> None:
-        """The last to leave waits for the server's end, so that the folder is free when the command returns."""
-        seat, process, self._seat, self._process = self._seat, self._process, None, None
-        if seat is None:
+    def _release_server(self) -> None:
+        """Release the client lock. The last client waits for the server to exit, which frees the data folder."""
+        client_lock, process, self._client_lock, self._process = self._client_lock, self._process, None, None
+        if client_lock is None:
             return
         clients = ClientRegistry(self.settings.data_dir)
         with contextlib.suppress(Timeout), clients.startup_lock.acquire(timeout=STOP_SECONDS):
-            seat.release()
-            if clients.anyone():
+            client_lock.release()
+            if clients.has_clients():
                 return
         deadline = time.monotonic() + STOP_SECONDS
         while process and process.poll() is None and time.monotonic() < deadline:
             with contextlib.suppress(Timeout), clients.startup_lock.acquire(timeout=0):
-                if clients.anyone():  # Another command came in time to keep it.
+                if clients.has_clients():  # Another command came in time to keep it.
                     return
             time.sleep(0.02)

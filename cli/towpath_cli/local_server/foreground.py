@@ -1,4 +1,4 @@
-"""A standing server: one that stays until it is told to stop."""
+"""Runs the server of `towpath serve`, in the foreground until it is told to stop."""
 
 import contextlib
 import ipaddress
@@ -9,14 +9,14 @@ from pathlib import Path
 from towpath_cli.display.terminal import say
 from towpath_cli.errors import UsageError
 from towpath_cli.local_server.clients import ClientRegistry
-from towpath_cli.local_server.settings import PACKAGED_CONFIG, asks_for_keys
+from towpath_cli.local_server.settings import PACKAGED_CONFIG, requires_authentication
 from towpath_server import ServerSettings, load_project, running_server, serve
 
 
 def serve_foreground(settings: ServerSettings, *, allow_unauthenticated: bool) -> None:
     """Serve until a signal comes. A server that anyone may use stays on this machine, unless allowed otherwise."""
     project = load_project(settings.config)
-    if not asks_for_keys(project) and not allow_unauthenticated:
+    if not requires_authentication(project) and not allow_unauthenticated:
         if not _is_loopback(settings.host):
             raise UsageError(
                 f"With no keys, anyone who can reach {settings.host or 'this machine'} could run jobs and read them. "
@@ -35,20 +35,20 @@ def serve_foreground(settings: ServerSettings, *, allow_unauthenticated: bool) -
             say(f"Store:   {'Postgres' if settings.database_url else settings.data_dir}")
 
         if not settings.database_url and not settings.reload:
-            starting.enter_context(_first_in_line(settings.data_dir))
+            starting.enter_context(_hold_startup_lock(settings.data_dir))
         serve(settings, on_ready=announce)
 
 
 @contextlib.contextmanager
-def _first_in_line(data_dir: Path) -> Iterator[None]:
-    """Let a reading command's server finish. Then keep the door, so that commands wait and start no other."""
+def _hold_startup_lock(data_dir: Path) -> Iterator[None]:
+    """Wait for a temporary server that executes no runs to exit, then keep commands from starting another."""
     clients = ClientRegistry(data_dir)
     while True:
         with clients.startup_lock:
-            notice = clients.notice(url) if (url := running_server(data_dir)) else None
-            if notice is None:
-                clients.post(None)
-            if notice is None or notice.runner:
+            info = clients.server_info(url) if (url := running_server(data_dir)) else None
+            if info is None:
+                clients.set_server_info(None)
+            if info is None or info.runner:
                 yield
                 return
         time.sleep(0.05)

@@ -1,4 +1,4 @@
-"""Starts an embedded server as a process of its own, so that its output never reaches the terminal."""
+"""Starts a temporary server as a process of its own, so that its output never reaches the terminal."""
 
 import json
 import os
@@ -10,13 +10,13 @@ from towpath_cli.errors import Failure, UsageError
 from towpath_server import ServerSettings
 
 LOG = "server.log"
-LARGEST_LOG = 5 * 2**20
+MAX_LOG_BYTES = 5 * 2**20
 
 
 def launch(settings: ServerSettings, *, runner: bool, environment: Mapping[str, str]) -> "subprocess.Popen[bytes]":
-    """Begin the start, on a free loopback port."""
+    """Start the process on a free loopback port, without waiting for it."""
     log = settings.data_dir / LOG
-    if log.exists() and log.stat().st_size > LARGEST_LOG:
+    if log.exists() and log.stat().st_size > MAX_LOG_BYTES:
         log.replace(log.with_suffix(".log.1"))
     chosen = {"config": str(settings.config), "data_dir": str(settings.data_dir), "runner": runner}
     chosen |= {"host": "127.0.0.1", "port": 0, "local_only": True, "reload": False}
@@ -37,7 +37,7 @@ def address(process: "subprocess.Popen[bytes]", settings: ServerSettings) -> str
     with process.stdout as pipe:
         line = pipe.readline()
     if not line:
-        raise Failure(f"The embedded server ended while it was starting. Its log is {settings.data_dir / LOG}.")
+        raise Failure(f"The temporary server ended while it was starting. Its log is {settings.data_dir / LOG}.")
     report = json.loads(line)
     if "error" in report:
         raise UsageError(report["error"])

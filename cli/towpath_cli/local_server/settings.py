@@ -1,4 +1,4 @@
-"""Settles a server's settings from flags, the environment and `.env`."""
+"""Resolves a server's settings from flags, the environment and `.env`."""
 
 import os
 from contextlib import suppress
@@ -25,15 +25,15 @@ def server_settings(**flags: Any) -> ServerSettings:
         raise UsageError("Cannot read .env: save it as UTF-8.") from error
     os.environ.update(added)
     with suppress(StartupError):  # a command that needs the project says what is wrong with it
-        project = load_project(_settled(flags).config)
+        project = load_project(_resolve(flags).config)
         own = {name: value for name, value in project.environment().items() if name in added or name not in os.environ}
         if folder := own.get("TOWPATH_DATA_DIR"):  # the same folder from wherever the command is typed
             own["TOWPATH_DATA_DIR"] = str(project.path.parent / Path(folder).expanduser())
         os.environ.update(own)
-    return _settled(flags)
+    return _resolve(flags)
 
 
-def _settled(flags: dict[str, Any]) -> ServerSettings:
+def _resolve(flags: dict[str, Any]) -> ServerSettings:
     settings = ServerSettings(**{name: value for name, value in flags.items() if value is not None})
     named = "config" in settings.model_fields_set
     config = settings.config if named or settings.config.exists() else PACKAGED_CONFIG
@@ -41,7 +41,7 @@ def _settled(flags: dict[str, Any]) -> ServerSettings:
     return settings.model_copy(update=paths)
 
 
-def asks_for_keys(project: Project) -> bool:
+def requires_authentication(project: Project) -> bool:
     """Whether callers must say who they are: by one of TOWPATH_API_KEYS, or to the project's own auth."""
     if project.auth is None:
         return False
