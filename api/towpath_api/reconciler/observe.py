@@ -1,7 +1,6 @@
 """Finds out how a thread stands, on any host and for any graph."""
 
 import json
-import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -17,11 +16,11 @@ from towpath.models.result import Passage, Result
 from towpath_api.host import thread_metadata
 from towpath_api.host.messages import messages_in, text_of
 from towpath_api.host.state_files import import_task_files
-from towpath_api.state.observations import CRASHED, TaskResult, ThreadObservation
+from towpath_api.reconciler.run_errors import failure_from_error
+from towpath_api.state.observations import TaskResult, ThreadObservation
 from towpath_store.files.job_files import JobFiles
 from towpath_store.gate_result import ABANDONED, ERROR_KEY
 from towpath_store.pricing import usage_of
-from towpath_store.redaction import redact
 from towpath_store.task_record import TaskRecord
 from towpath_store.telemetry import RunFailure
 
@@ -29,14 +28,6 @@ RESULT_CHARS = 4_000
 RESULT_FILE = "task-result.md"
 NO_SLOT = "waiting for a free run slot"
 NO_RUNNER = "waiting, because no live runner serves the graph {!r}"
-LASTING = re.compile(
-    r"Authentication|PermissionDenied|refused the API key|quota or credit|insufficient_quota"
-    r"|The model(?: kept|'s reply|'s provider stopped)"
-    r"|The model call failed\. \w*(?:InvalidRequest|BadRequest|NotFound|ContextOverflow)"
-)
-"""A remote graph's error is only text, so the causes that no retry would mend are known by their words."""
-BUSY = re.compile(r"RateLimit|rate limiting")
-DOWN = re.compile(r"Overloaded|provider is down|(?:OpenAI|Anthropic|Google|Model)(?:API|Connection|Timeout)Error")
 PASSAGES = TypeAdapter(list[Passage])
 RESULT_KEY = "job_result"
 SUPERVISOR_WRITES = {Result: {"text", "data", "files", "citations", "verdict"}, JobError: {"code", "message"}}
@@ -133,18 +124,7 @@ def _failure_of(run: Mapping[str, Any], thread: Mapping[str, Any], values: Mappi
     if run["status"] == "timeout":
         return RunFailure(code="timeout", message="Its run timed out at the host.")
     given = thread.get("error") or run.get("error") or run.get("error_message") or "The host gave no cause."
-    if isinstance(given, dict) and given.get("error") == "RunCrashed":
-        return RunFailure(code=CRASHED, message=redact(str(given.get("message"))))
-    cause = f"{given.get('error')}: {given.get('message')}" if isinstance(given, dict) else str(given)
-    message = redact(cause.removeprefix("JobFault: "))
-    if "GraphRecursionError" in cause:
-        return RunFailure(code="step_limit", message=f"It reached its step limit. {message}")
-    if LASTING.search(cause):
-        return RunFailure(code="model_error", message=message)
-    if "The model call failed" not in cause and (DOWN.search(cause) or BUSY.search(cause)):
-        reason = "rate_limit" if BUSY.search(cause) else "outage"
-        return RunFailure(code="model_error", message=message, retry="free", wait_reason=reason)
-    return RunFailure(code="graph_error", message=message, retry="counted")
+    return failure_from_error(given)
 
 
 def has_result(record: TaskRecord, values: Any) -> bool:
