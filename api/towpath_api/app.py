@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from towpath.settings import Settings
+from towpath.settings import ApiSettings
 from towpath_api.auth.authenticator import Authenticator
 from towpath_api.auth.prefetch import PrefetchThreadMetadata
 from towpath_api.auth.project_auth import adopt_project_auth
@@ -31,9 +31,9 @@ from towpath_store.pricing import price_list
 __all__ = ["app", "create_app"]
 
 
-def create_app(settings: Settings | None = None) -> FastAPI:
+def create_app(settings: ApiSettings | None = None) -> FastAPI:
     """Build the app. It connects to its host only once its lifespan begins."""
-    jobs = Jobs(settings or Settings())
+    jobs = Jobs(settings or ApiSettings())
     price_list()  # it reads a file, which `langgraph dev` forbids on the event loop
     renderer = Renderer(jobs)
     schedules = Schedules(jobs)

@@ -1,55 +1,45 @@
-"""The ways in which the job layer refuses, each with its HTTP status."""
-
-from typing import ClassVar
+"""The ways in which the job layer refuses. `http/problems.py` gives each its HTTP status."""
 
 
 class Problem(Exception):
     """A refusal whose message is meant for the user."""
 
-    status: ClassVar[int] = 400
-
-    def __init__(self, detail: str, headers: dict[str, str] | None = None) -> None:
+    def __init__(self, detail: str) -> None:
         super().__init__(detail)
         self.detail = detail
-        self.headers = headers
 
 
 class Unauthorized(Problem):
-    status = 401
-
-    def __init__(self, detail: str) -> None:
-        super().__init__(detail, {"WWW-Authenticate": "Bearer"})
+    """The caller's key is missing or wrong."""
 
 
 class Forbidden(Problem):
-    status = 403
+    """The caller may not do this."""
 
 
 class NotFound(Problem):
-    status = 404
+    """There is no such thing, or it is another owner's."""
 
 
 class Conflict(Problem):
-    status = 409
+    """The job's present state does not allow it."""
 
 
 class TooLarge(Problem):
-    status = 413
+    """The request is past a size limit."""
 
 
 class Invalid(Problem):
-    status = 422
+    """The request is malformed."""
 
 
 class RateLimited(Problem):
-    status = 429
+    """A quota is used up. The caller should wait for `seconds`."""
 
     def __init__(self, detail: str, seconds: int = 5) -> None:
-        super().__init__(detail, {"Retry-After": str(seconds)})
+        super().__init__(detail)
+        self.seconds = seconds
 
 
 class Unavailable(Problem):
-    status = 503
-
-    def __init__(self, detail: str) -> None:
-        super().__init__(detail, {"Retry-After": "2"})
+    """The same request may work later."""

@@ -1,11 +1,9 @@
-"""Settings of the job layer, from the environment or `.env`."""
+"""Settings from the environment or `.env`. Each part reads only its own, so another's bad value cannot stop it."""
 
-import io
 import json
 from pathlib import Path
 from typing import Annotated, Any
 
-from dotenv import dotenv_values
 from pydantic import (
     BaseModel,
     BeforeValidator,
@@ -19,6 +17,9 @@ from pydantic import (
     ValidationError,
 )
 from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+
+from towpath_common.env_file import read_env_file
+from towpath_common.validation_text import validation_text
 
 _PREFIX = "TOWPATH_"
 _COMMAS = BeforeValidator(lambda given: given.split(",") if isinstance(given, str) else given)
@@ -54,38 +55,60 @@ def _model_limits(given: Any) -> dict[str, ModelLimits]:
     try:
         return adapter.validate_json(given) if isinstance(given, str) else adapter.validate_python(given)
     except ValidationError as error:
-        causes = "; ".join(": ".join([*map(str, each["loc"]), each["msg"]]) for each in error.errors())
-        raise ValueError(f"{causes}. Write it like {example}") from None
+        raise ValueError(f"{validation_text(error.errors())}. Write it like {example}") from None
 
 
 def read_dotenv() -> dict[str, str]:
-    """The variables that `./.env` sets, if there is one."""
-    content = Path(".env").read_bytes() if Path(".env").is_file() else b""
-    values = dotenv_values(stream=io.StringIO(content.decode(json.detect_encoding(content)), newline=None))
-    return {name: value for name, value in values.items() if value}
+    """The variables that `./.env` sets to something, if there is one."""
+    return {name: value for name, value in read_env_file(Path(".env")).items() if value}
 
 
-class Settings(BaseSettings):
+class _EnvironmentSettings(BaseSettings):
     """Each field is read from the variable of its name in capitals, after `TOWPATH_`."""
 
     model_config = SettingsConfigDict(
         env_prefix=_PREFIX, env_ignore_empty=True, extra="ignore", hide_input_in_errors=True
     )
 
-    # Models
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        *others: Any,
+        **unused: Any,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        saved = {
+            name.removeprefix(_PREFIX).lower(): value
+            for name, value in read_dotenv().items()
+            if name.startswith(_PREFIX)
+        }
+        return init_settings, env_settings, InitSettingsSource(settings_cls, saved)
+
+
+class ClientSettings(_EnvironmentSettings):
+    """Where the client connects, and as whom."""
+
+    url: str | None = None
+    api_key: SecretStr | None = None
+
+
+class ModelSettings(_EnvironmentSettings):
+    """The models that the graphs call, with their prices and limits."""
+
     model: str | None = None
     worker_model: str | None = None
     model_base_url: str | None = None
     model_prices: Annotated[dict[str, ModelPrice], NoDecode, _JSON] = {}
     context_tokens: int | None = Field(None, gt=0)
     model_timeout: float = Field(600, gt=0, allow_inf_nan=False)
-    outage_seconds: float = Field(OUTAGE_SECONDS, ge=0, allow_inf_nan=False)
     model_limits: Annotated[dict[str, ModelLimits], NoDecode, BeforeValidator(_model_limits)] = {}
     redis_url: SecretStr | None = None
 
-    # Where the client connects, and as whom
-    url: str | None = None
-    api_key: SecretStr | None = None
+
+class ApiSettings(_EnvironmentSettings):
+    """The job API, its reconciler and its pages."""
 
     # Access
     api_keys: SecretStr | None = None
@@ -120,19 +143,8 @@ class Settings(BaseSettings):
     # Time
     request_seconds: float = Field(7 * 86_400, gt=0)
     retention_days: float | None = Field(None, gt=0)
+    outage_seconds: float = Field(OUTAGE_SECONDS, ge=0, allow_inf_nan=False)
 
-    @classmethod
-    def settings_customise_sources(
-        cls,
-        settings_cls: type[BaseSettings],
-        init_settings: PydanticBaseSettingsSource,
-        env_settings: PydanticBaseSettingsSource,
-        *others: Any,
-        **unused: Any,
-    ) -> tuple[PydanticBaseSettingsSource, ...]:
-        saved = {
-            name.removeprefix(_PREFIX).lower(): value
-            for name, value in read_dotenv().items()
-            if name.startswith(_PREFIX)
-        }
-        return init_settings, env_settings, InitSettingsSource(settings_cls, saved)
+
+class Settings(ApiSettings, ClientSettings, ModelSettings):
+    """All the settings together. It can be passed wherever one part is asked for, as to `create_app`."""

@@ -8,7 +8,7 @@ from deepagents import AsyncSubAgent
 from langchain_core.language_models import BaseChatModel
 from langchain_core.runnables import RunnableConfig
 
-from towpath.settings import Settings
+from towpath.settings import ModelSettings
 from towpath_graphs import prompts
 from towpath_graphs.build.agent import Graph
 from towpath_graphs.finder.graph import create_finder
@@ -61,7 +61,7 @@ async def writer(config: RunnableConfig) -> Graph:
 
 @lru_cache(maxsize=16)
 def _supervisor(chosen: str | None) -> Graph:
-    return create_supervisor(chosen or Settings().model, WORKERS, any_model=True, lean="auto")
+    return create_supervisor(chosen or ModelSettings().model, WORKERS, any_model=True, lean="auto")
 
 
 @lru_cache(maxsize=16)
@@ -78,7 +78,7 @@ def _writer(chosen: str | None) -> Graph:
 
 
 def _worker_model(chosen: str | None) -> BaseChatModel:
-    settings = Settings()
+    settings = ModelSettings()
     return resolve_model(chosen or settings.worker_model or settings.model)
 
 

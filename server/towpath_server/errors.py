@@ -5,6 +5,8 @@ from collections.abc import Iterator
 
 from pydantic import ValidationError
 
+from towpath_common.validation_text import validation_text
+
 
 class StartupError(Exception):
     """The server cannot start. The message is one line that names the cause."""
@@ -69,9 +71,4 @@ def cluster_drivers() -> Iterator[None]:
 
 def explain(error: ValidationError) -> str:
     """One line that names each field at fault and never repeats its value."""
-    problems = [
-        f"{'.'.join(map(str, problem['loc'])) or 'body'}: "
-        + ("not supported" if problem["type"] == "extra_forbidden" else problem["msg"].removeprefix("Value error, "))
-        for problem in error.errors()[:5]
-    ]
-    return "; ".join(problems)
+    return validation_text(error.errors(), whole="body", unknown_key="not supported")

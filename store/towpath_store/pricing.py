@@ -10,7 +10,7 @@ from typing import Any
 import genai_prices
 
 from towpath.models.job import Usage
-from towpath.settings import ModelPrice, Settings
+from towpath.settings import ModelPrice, ModelSettings
 
 _HOSTED_ONLY = re.compile(r"claude|gpt-\d|chatgpt|codex|\bo\d|gemini|grok")
 """Nobody can run these on a machine of their own, so any endpoint that serves one passes on its maker's price."""
@@ -68,7 +68,7 @@ class PriceList:
 @cache
 def price_list() -> PriceList:
     """The prices that this process was started with. The first call reads `.env`."""
-    settings = Settings()
+    settings = ModelSettings()
     return PriceList(settings.model_prices, settings.model_base_url)
 
 

@@ -195,4 +195,4 @@ def test_a_rate_allows_a_burst_and_then_its_pace():
     with pytest.raises(RateLimited, match="TOWPATH_MAX_REQUESTS_PER_SECOND") as refused:
         rate.spend("a", 100)
     rate.spend("b", 100)
-    rate.spend("a", 100 + int(refused.value.headers["Retry-After"]))
+    rate.spend("a", 100 + refused.value.seconds)

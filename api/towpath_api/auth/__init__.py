@@ -2,7 +2,7 @@
 
 from langgraph_sdk import Auth
 
-from towpath.settings import Settings
+from towpath.settings import ApiSettings
 from towpath_api.auth.authenticator import LOCAL_OWNER, refusal_of
 from towpath_api.auth.install import add_rules, protect
 from towpath_api.auth.keys import Keys, keys_in, parse_keys
@@ -25,4 +25,4 @@ def _by_keys(keys: Keys) -> Auth:
     return add_rules(built, shared=bool(keys))
 
 
-auth = _by_keys(parse_keys(Settings().api_keys))
+auth = _by_keys(parse_keys(ApiSettings().api_keys))

@@ -5,7 +5,7 @@ from typing import Protocol
 
 from fastapi import Request
 
-from towpath.settings import Settings
+from towpath.settings import ApiSettings
 from towpath_api.auth.csrf import check_origin
 from towpath_api.auth.keys import Keys, keys_in, parse_keys
 from towpath_api.errors import Unauthorized
@@ -56,7 +56,7 @@ def refusal_of(offered: bool) -> str:
 class Authenticator:
     """With no `login`, everyone is the one local owner."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ApiSettings) -> None:
         self.settings = settings
         self.login: Login | None = KeyLogin(keys) if (keys := parse_keys(settings.api_keys)) else None
         self.streams = ConnectionLimiter(settings.max_owner_streams)

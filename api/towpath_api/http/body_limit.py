@@ -3,11 +3,11 @@
 from fastapi import Request
 from starlette.types import Message
 
-from towpath.settings import Settings
+from towpath.settings import ApiSettings
 from towpath_api.quotas.sizes import too_large
 
 
-def bounded(request: Request, settings: Settings) -> Request:
+def bounded(request: Request, settings: ApiSettings) -> Request:
     """The same request, whose body raises `TooLarge` once it is known to be past the limit."""
     received = 0
 

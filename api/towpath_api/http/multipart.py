@@ -12,7 +12,7 @@ from typing import Any, BinaryIO
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import MultipartParser, parse_options_header
 
-from towpath.settings import Settings
+from towpath.settings import ApiSettings
 from towpath_api.errors import Invalid
 from towpath_api.quotas.sizes import check_file_count, check_file_size, too_large
 from towpath_store.files.job_files import Upload
@@ -33,7 +33,7 @@ class Form:
 class FormReader:
     """The uploads of the form that it returns can be read until it is closed."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ApiSettings) -> None:
         self._settings = settings
         self._form = Form()
         self._spool = SpooledTemporaryFile(IN_MEMORY)  # noqa: SIM115

@@ -13,13 +13,35 @@ from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
-from towpath_api.errors import Invalid, Problem, Unavailable
+from towpath_api.errors import (
+    Conflict,
+    Forbidden,
+    Invalid,
+    NotFound,
+    Problem,
+    RateLimited,
+    TooLarge,
+    Unauthorized,
+    Unavailable,
+)
 from towpath_api.http.route import wrap_route
 from towpath_api.http.security_headers import harden
+from towpath_common.validation_text import validation_text
 from towpath_store.redaction import redact
 
 MEDIA_TYPE = "application/problem+json"
-SHOWN_ERRORS = 5
+REQUEST_PARTS = ("body", "query", "header")
+STATUSES: dict[type[Problem], int] = {
+    Unauthorized: 401,
+    Forbidden: 403,
+    NotFound: 404,
+    Conflict: 409,
+    TooLarge: 413,
+    Invalid: 422,
+    RateLimited: 429,
+    Unavailable: 503,
+    Problem: 400,
+}
 
 
 class ProblemDocument(BaseModel):
@@ -44,16 +66,25 @@ def problem_response(status: int, detail: str, headers: Any = None) -> Response:
     return JSONResponse(document.model_dump(), status, headers, MEDIA_TYPE)
 
 
+def status_of(problem: Problem) -> int:
+    return next(status for kind, status in STATUSES.items() if isinstance(problem, kind))
+
+
+def headers_of(problem: Problem) -> dict[str, str]:
+    match problem:
+        case Unauthorized():
+            return {"WWW-Authenticate": "Bearer"}
+        case RateLimited():
+            return {"Retry-After": str(problem.seconds)}
+        case Unavailable():
+            return {"Retry-After": "2"}
+    return {}
+
+
 def invalid(errors: Sequence[Any]) -> Invalid:
     """Pydantic's errors as one message that names each field."""
-    lines = []
-    for error in errors[:SHOWN_ERRORS]:
-        place = ".".join(str(part)[:100] for part in error["loc"] if part not in ("body", "query", "header"))
-        reason = (
-            "is not a known key" if error["type"] == "extra_forbidden" else error["msg"].removeprefix("Value error, ")
-        )
-        lines.append(f"{place}: {reason}" if place else reason)
-    return Invalid("; ".join(lines))
+    fields = [{**error, "loc": [part for part in error["loc"] if part not in REQUEST_PARTS]} for error in errors]
+    return Invalid(validation_text(fields))
 
 
 class ProblemRoute(APIRoute):
@@ -88,6 +119,6 @@ class ProblemRoute(APIRoute):
                 return self.refuse(request, error.status_code, error.detail, error.headers)
             except httpx.HTTPError as error:
                 problem = Unavailable(redact(f"The host cannot serve jobs just now: {error}"))
-            return self.refuse(request, problem.status, problem.detail, problem.headers)
+            return self.refuse(request, status_of(problem), problem.detail, headers_of(problem))
 
         return handle_hardened

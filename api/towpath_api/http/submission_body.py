@@ -9,7 +9,7 @@ from fastapi import Request
 from pydantic import ValidationError
 
 from towpath.models.spec import JobSpec
-from towpath.settings import Settings
+from towpath.settings import ApiSettings
 from towpath_api.auth.authenticator import authenticator_of
 from towpath_api.errors import Invalid
 from towpath_api.http.body_limit import expect_files
@@ -67,7 +67,7 @@ async def submitted(request: Request) -> AsyncIterator[tuple[JobSpec, list[Uploa
         yield parse_spec(form.fields["spec"], settings), form.uploads
 
 
-def parse_spec(text: str | bytes, settings: Settings) -> JobSpec:
+def parse_spec(text: str | bytes, settings: ApiSettings) -> JobSpec:
     try:
         return JobSpec.model_validate(parse_json(text, settings))
     except ValidationError as error:

@@ -10,7 +10,7 @@ import httpx
 from towpath.models.job import Job, JobList, TaskDetail, Worker
 from towpath.models.result import Receipt
 from towpath.models.spec import JobSpec, Limits
-from towpath.settings import Settings
+from towpath.settings import ApiSettings
 from towpath_api.background import BackgroundTasks
 from towpath_api.errors import Invalid, NotFound
 from towpath_api.host.graph_info import GraphInfos
@@ -44,7 +44,7 @@ WATCH_PAUSE = 0.1
 class Jobs:
     """Each method takes the caller's owner. Another owner's job raises `NotFound`, as one that does not exist does."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ApiSettings) -> None:
         self.settings = settings
         self.host = LocalHost()
         self.repository = JobRepository(self.host)

@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from towpath.models.spec import JobSpec
-from towpath.settings import Settings
+from towpath.settings import ApiSettings
 from towpath_api.errors import Invalid, TooLarge
 from towpath_store.files.job_files import Upload
 
@@ -18,21 +18,21 @@ MOST_CONTAINERS = 500_000
 STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
-def too_large(what: str, setting: str, settings: Settings) -> TooLarge:
+def too_large(what: str, setting: str, settings: ApiSettings) -> TooLarge:
     return TooLarge(f"{what} is larger than {getattr(settings, setting):,} bytes (TOWPATH_{setting.upper()}).")
 
 
-def check_file_count(count: int, settings: Settings) -> None:
+def check_file_count(count: int, settings: ApiSettings) -> None:
     if count > settings.max_files:
         raise TooLarge(f"A job takes at most {settings.max_files:,} files (TOWPATH_MAX_FILES).")
 
 
-def check_file_size(path: str, size: int, settings: Settings) -> None:
+def check_file_size(path: str, size: int, settings: ApiSettings) -> None:
     if size > settings.max_file_bytes:
         raise too_large(f"The file {path[:200]!r}", "max_file_bytes", settings)
 
 
-def check_job(spec: JobSpec, uploads: Sequence[Upload], settings: Settings) -> None:
+def check_job(spec: JobSpec, uploads: Sequence[Upload], settings: ApiSettings) -> None:
     """Refuse a job that is past a limit, whichever way it came in. It opens each upload, so call it in a thread."""
     check_file_count(len(spec.inputs) + len(uploads), settings)
     check_value(spec.limits.model_dump(), "limits", settings)
@@ -52,7 +52,7 @@ def check_job(spec: JobSpec, uploads: Sequence[Upload], settings: Settings) -> N
             raise too_large("The sum of the job's files", "max_upload_bytes", settings)
 
 
-def parse_json(text: str | bytes, settings: Settings) -> Any:
+def parse_json(text: str | bytes, settings: ApiSettings) -> Any:
     """A request's JSON. Counting its punctuation first keeps a small body from becoming a huge value."""
     data = text.encode() if isinstance(text, str) else text
     if len(data) > MOST_CONTAINERS and _containers(data) > MOST_CONTAINERS:
@@ -72,7 +72,7 @@ def _containers(data: bytes) -> int:
     return outside.count(b"[") + outside.count(b"{")
 
 
-def check_value(value: Any, name: str, settings: Settings) -> None:
+def check_value(value: Any, name: str, settings: ApiSettings) -> None:
     """Refuse a value that is nested too deep, or that JSON in UTF-8 cannot hold."""
     if any(depth > settings.max_job_json_depth for _, depth in _parts(value)):
         raise too_deep(name, settings)
@@ -83,7 +83,7 @@ def check_value(value: Any, name: str, settings: Settings) -> None:
         raise Invalid(f"{name} holds NaN, a number past 64 bits or text that is not valid Unicode.") from error
 
 
-def too_deep(name: str, settings: Settings) -> Invalid:
+def too_deep(name: str, settings: ApiSettings) -> Invalid:
     return Invalid(f"{name} is nested more than {settings.max_job_json_depth} deep (TOWPATH_MAX_JOB_JSON_DEPTH).")
 
 

@@ -7,7 +7,7 @@ from typing import Literal, TypeVar
 
 import httpx
 
-from towpath_api.errors import Problem
+from towpath_api.errors import Problem, Unavailable
 from towpath_api.state.observations import ThreadObservation, unexpected
 from towpath_store.task_record import TaskRecord
 
@@ -44,7 +44,7 @@ def _may_pass(error: Exception) -> bool:
     if isinstance(error, httpx.HTTPStatusError):
         return error.response.is_server_error or error.response.status_code in PASSING
     if isinstance(error, Problem):
-        return error.status >= 500
+        return isinstance(error, Unavailable)
     return not isinstance(error, ValueError | TypeError | LookupError | AttributeError | RecursionError)
 
 

@@ -10,7 +10,7 @@ from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import ConflictError, NotFoundError
 from langgraph_sdk.schema import Run, RunStatus
 
-from towpath_api.errors import Problem
+from towpath_api.errors import Problem, Unavailable
 from towpath_api.host import thread_metadata
 from towpath_api.host.messages import messages_in
 from towpath_api.host.state_files import inputs_for
@@ -61,7 +61,7 @@ class RunDispatcher:
             cause = f"{where} refused to run the graph {record.graph_id!r} ({status}): {error}"
             return _refused(record, cause, "counted" if status == 500 else "never")
         except Problem as problem:
-            if problem.status >= 500:
+            if isinstance(problem, Unavailable):
                 raise
             return _refused(record, problem.detail)
         return DispatchAck(record.id, record.generation, tuple(run_request.key for run_request in run_requests), run_id)

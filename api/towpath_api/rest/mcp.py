@@ -3,20 +3,15 @@
 import asyncio
 import importlib
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, HTTPException, Request, Response
 
 from towpath_api.auth.dependencies import Owner
-from towpath_api.errors import Problem
 from towpath_api.http.base_url import base_url
 from towpath_api.http.problems import PROBLEMS, ProblemRoute
 from towpath_api.jobs.jobs import Jobs
 
 EXAMPLE = {"jsonrpc": "2.0", "id": 1, "method": "tools/list"}
 BODY = {"required": True, "content": {"application/json": {"schema": {"type": "object"}, "example": EXAMPLE}}}
-
-
-class NoSession(Problem):
-    status = 405
 
 
 def mcp_routes(jobs: Jobs) -> APIRouter:
@@ -33,6 +28,6 @@ def mcp_routes(jobs: Jobs) -> APIRouter:
 
     @router.api_route("", methods=["GET", "DELETE"], include_in_schema=False)
     async def refuse_session(owner: Owner) -> None:
-        raise NoSession("This MCP endpoint keeps no session and no stream. Use POST.", {"Allow": "POST"})
+        raise HTTPException(405, "This MCP endpoint keeps no session and no stream. Use POST.", {"Allow": "POST"})
 
     return router

@@ -3,11 +3,10 @@
 import asyncio
 import logging
 from contextlib import suppress
-from http import HTTPStatus
 
 from towpath.models.schedule import ScheduleRun
 from towpath_api.concurrency import each
-from towpath_api.errors import Conflict, NotFound, Problem
+from towpath_api.errors import Conflict, NotFound, Problem, Unavailable
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.schedules.record import EVERYONES, NEVER, Record, moment, namespace_of
 from towpath_api.schedules.times import next_time
@@ -86,7 +85,7 @@ class Scheduler:
         try:
             snapshot = await jobs.submit(owner, record.job, idempotency_key=key, base_url=record.base_url)
         except Problem as problem:
-            if problem.status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+            if isinstance(problem, Unavailable):
                 raise
             log.warning("Schedule %s could not start its job: %s", record.id, problem.detail)
             return ScheduleRun(at=at, outcome="refused", error=problem.detail)

@@ -9,7 +9,7 @@ from http import HTTPStatus
 from pydantic_core import to_json
 
 from towpath.models.job import JobSummary, WebhookAttempt
-from towpath.settings import Settings
+from towpath.settings import ApiSettings
 from towpath_api.background import BackgroundTasks
 from towpath_api.reconciler.reconciler import AFTER_ERROR, Reconciler
 from towpath_api.state.snapshot import JobSnapshot, JobUpdate
@@ -36,7 +36,7 @@ class WebhookOutbox:
         reconciler: Reconciler,
         background: BackgroundTasks,
         sender: Sender,
-        settings: Settings,
+        settings: ApiSettings,
     ) -> None:
         self._repository = repository
         self._reconciler = reconciler

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import httpx
 from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
-from towpath.settings import Settings
+from towpath.settings import ApiSettings
 from towpath_api.errors import Invalid
 from towpath_common.url_policy import Resolver, UrlPolicy, UrlRefused, parse_url, system_resolver
 
@@ -29,7 +29,7 @@ class WebhookResponse:
 class Sender:
     """Checks a target when a job is submitted, and again for each try."""
 
-    def __init__(self, settings: Settings, resolve: Resolver = system_resolver) -> None:
+    def __init__(self, settings: ApiSettings, resolve: Resolver = system_resolver) -> None:
         self._settings = settings
         self._policy = UrlPolicy(settings.webhook_allow_hosts, resolve)
         self._tls: ssl.SSLContext | None = None

@@ -17,7 +17,7 @@ from towpath._client.jobs import JobOperations
 from towpath._client.sans_io import AsyncMode, Request, RunInThread, Sleep, StepResult, Steps, SyncMode
 from towpath._client.schedules import ScheduleOperations
 from towpath.errors import Invalid
-from towpath.settings import Settings
+from towpath.settings import ClientSettings
 
 DEFAULT_URL = "http://127.0.0.1:8123"
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
@@ -63,7 +63,7 @@ class ConnectedClient(ScheduleOperations, DocumentOperations):
             patience: Seconds for which `wait` and `follow` keep trying while the server is down.
         """
         try:
-            settings = Settings()
+            settings = ClientSettings()
         except UnicodeDecodeError as error:
             raise Invalid(422, "Cannot read .env: save it as UTF-8.") from error
         self.url = (url or settings.url or DEFAULT_URL).strip().rstrip("/")

@@ -14,6 +14,7 @@ from towpath.errors import Invalid
 from towpath.local_files import collect_inputs
 from towpath.models.spec import Limits, PlannedTask
 from towpath.paths import clean_path
+from towpath_common.validation_text import validation_text
 
 log = logging.getLogger("towpath")
 
@@ -44,11 +45,7 @@ def checked(model: type[M], values: object) -> M:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        problems = [
-            f"{'.'.join(map(str, problem['loc']))}: {problem['msg'].removeprefix('Value error, ')}".removeprefix(": ")
-            for problem in error.errors()[:5]
-        ]
-        raise Invalid(422, "; ".join(problems)) from None
+        raise Invalid(422, validation_text(error.errors())) from None
 
 
 def files_of(inputs: Inputs) -> Mapping[str, bytes | Path]:

@@ -11,7 +11,7 @@ from langchain.chat_models import init_chat_model
 from langchain_core.language_models import BaseChatModel
 from langchain_core.outputs import ChatResult
 
-from towpath.settings import Settings
+from towpath.settings import ModelSettings
 from towpath_graphs.runtime.errors import RunFailed
 from towpath_store.pricing import price_list
 from towpath_store.redaction import redact
@@ -47,7 +47,7 @@ class AbsentModel(BaseChatModel):
 
 def resolve_model(model: str | BaseChatModel | None, context_tokens: int | None = None) -> BaseChatModel:
     """Return a chat model that knows its window: `context_tokens`, else its profile's, else the setting."""
-    settings = Settings()
+    settings = ModelSettings()
     price_list()  # it reads a file, which `langgraph dev` forbids later, on the event loop
     with _IMPORTING:
         chat = AbsentModel() if model is None else _build(model, settings) if isinstance(model, str) else model
@@ -80,7 +80,7 @@ def name_of(model: BaseChatModel) -> str | None:
     return str(getattr(model, "model_name", None) or getattr(model, "model", None) or type(model).__name__)
 
 
-def _build(name: str, settings: Settings) -> BaseChatModel:
+def _build(name: str, settings: ModelSettings) -> BaseChatModel:
     provider = name.partition(":")[0]
     try:
         if settings.model_base_url:

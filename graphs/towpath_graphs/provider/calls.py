@@ -16,7 +16,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
 
 from towpath.models.job import ProviderWait, Usage, WaitReason
-from towpath.settings import Settings
+from towpath.settings import ModelSettings
 from towpath_graphs.model.resolve import reply_tokens, window_of
 from towpath_graphs.model.tokens import message_tokens, text_tokens
 from towpath_graphs.provider.budget import Reservation, budget_of
@@ -49,7 +49,7 @@ class ModelCall:
         model: BaseChatModel,
         messages: Sequence[BaseMessage],
         arguments: dict[str, Any],
-        settings: Settings,
+        settings: ModelSettings,
         run: RunContext | None,
     ) -> None:
         self._model, self._run, self._timeout_seconds = model, run, settings.model_timeout

@@ -20,7 +20,7 @@ from langchain_core.outputs import ChatResult
 from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import var_child_runnable_config
 
-from towpath.settings import Settings
+from towpath.settings import ModelSettings
 from towpath_graphs.provider.calls import ModelCall, current_call
 from towpath_graphs.provider.endpoints import without_sdk_retries
 from towpath_graphs.runtime.context import RunContext, current_run, known_run
@@ -37,7 +37,7 @@ class LimitCalls(AsyncCallbackHandler):
     ignore_chain = True
     ignore_agent = True
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
         self.answered_at: dict[UUID, str] = {}
         """The URL of each call that has been answered, until `on_llm_end` prices it."""
@@ -70,7 +70,7 @@ def _callback_in(handlers: Iterable[Any]) -> LimitCalls | None:
 
 
 async def _new_call(
-    model: BaseChatModel, messages: list[BaseMessage], arguments: dict[str, Any], settings: Settings
+    model: BaseChatModel, messages: list[BaseMessage], arguments: dict[str, Any], settings: ModelSettings
 ) -> ModelCall:
     run = await current_run() if var_child_runnable_config.get() else None
     return ModelCall(model, messages, arguments, settings, run)

@@ -7,7 +7,7 @@ from uuid import UUID
 from langchain_core.messages import AIMessage, ToolCall
 from langchain_core.outputs import ChatGeneration, LLMResult
 
-from towpath.settings import Settings
+from towpath.settings import ModelSettings
 from towpath_graphs.provider.intercept import LimitCalls, loaded_run
 from towpath_store.pricing import price_list, usage_of
 
@@ -31,8 +31,8 @@ class Metering(LimitCalls):
     event loop, since it reads the settings.
     """
 
-    def __init__(self, settings: Settings | None = None) -> None:
-        super().__init__(settings or Settings())
+    def __init__(self, settings: ModelSettings | None = None) -> None:
+        super().__init__(settings or ModelSettings())
         price_list()  # its first use reads a file
 
     async def on_chat_model_start(

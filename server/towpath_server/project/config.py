@@ -1,14 +1,14 @@
 """A project's `langgraph.json`, parsed without importing anything that it names."""
 
-import io
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from dotenv import dotenv_values
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from towpath_common.env_file import read_env_file
 from towpath_server.errors import StartupError, explain
 
 BUILD_KEYS = {
@@ -131,19 +131,20 @@ class Project(Section):
         """The variables that `env` gives. A file that is absent gives none."""
         if isinstance(self.env, dict):
             return self.env
-        if not ((source := self.env_file) and source.is_file()):
+        if (source := self.env_file) is None:
             return {}
-        values = dotenv_values(stream=io.StringIO(_read_text(source), newline=None))
-        return {name: value for name, value in values.items() if value is not None}
+        with _reading(source):
+            return read_env_file(source)
 
 
 def load_project(path: str | Path) -> Project:
     """Read a `langgraph.json`, or raise `StartupError`."""
     path = Path(path).resolve()
     try:
-        document = json.loads(
-            _read_text(path), object_hook=lambda part: {k: v for k, v in part.items() if v is not None}
-        )
+        with _reading(path):
+            document = json.loads(
+                path.read_bytes(), object_hook=lambda part: {k: v for k, v in part.items() if v is not None}
+            )
         if not isinstance(document, dict):
             raise StartupError(f"{path} must hold a JSON object.")
         return Project.model_validate({**document, "path": path})
@@ -153,10 +154,10 @@ def load_project(path: str | Path) -> Project:
         raise StartupError(f"{path} is not a valid config: {explain(error)}.") from error
 
 
-def _read_text(path: Path) -> str:
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
     try:
-        content = path.read_bytes()
-        return content.decode(json.detect_encoding(content))
+        yield
     except OSError as error:
         raise StartupError(f"Cannot read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
