@@ -36,9 +36,9 @@ async def measure(count):
     job = await StoredJob().open({})
     uploads = [Upload(f"{number % 50}/{number}.md", partial(content, number)) for number in range(count)]
     await job.files.store_inputs(uploads)
-    head = await job.shelf.get(job.space.part("job"), "head")
+    head = await job.kv.get(job.job_key.part("job"), "head")
     backend = RunBackend(
-        RunContext(job.shelf, job.space, TaskRecord.model_validate(head["supervisor"]), "", RunReport())
+        RunContext(job.kv, job.job_key, TaskRecord.model_validate(head["supervisor"]), "", RunReport())
     )
     await timed("ls", backend.als("/inputs"))
     await timed("glob", backend.aglob("**/7*.md"))

@@ -33,7 +33,7 @@ class Trial:
         self.case, self._kind, self._call, self._patience = case, KINDS[case.kind], servers.call, patience
         self._name = f"job-{uuid.uuid4().hex[:12]}"
         # The idempotency key decides the job's id, so the job's very first write can be recognised.
-        self.job_id = Submission("local", None, idempotency_key=self._name).space.job
+        self.job_id = Submission("local", None, idempotency_key=self._name).job_key.job
         self.folder = JobFolder.create(servers.folder, self.job_id, lease_id(self.job_id), case.write, case.fault)
         self._path = f"/v1/jobs/{self.job_id}"
         self._interfering = threading.Lock()

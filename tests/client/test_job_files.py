@@ -146,7 +146,7 @@ async def test_replacing_and_removing_free_the_contents(job):
     await job.files.remove("outputs/a.bin")
     await job.files.remove("inputs/b.bin")
     assert await job.files.listing() == []
-    assert not await job.shelf.search(job.space.part("files", "data"))
+    assert not await job.kv.search(job.job_key.part("files", "data"))
 
 
 async def test_a_copy_outlives_its_source(job):
@@ -165,7 +165,7 @@ async def test_a_copy_outlives_its_source(job):
 async def test_erase_leaves_nothing_wherever_a_write_stopped():
     for puts in range(100):
         job = StoredJob(StrictStore())
-        await job.shelf.put(job.space.part("job"), "head", {})
+        await job.kv.put(job.job_key.part("job"), "head", {})
         job.store.puts_left = puts
         try:
             await job.files.store_inputs(uploads({"a.bin": NOISE, "b.txt": "x\r\n"}))

@@ -20,8 +20,8 @@ from towpath_api.rest.jobs import job_routes
 
 def replica(host_url):
     jobs = Jobs(Settings())
-    jobs.home.client = get_client(url=host_url, api_key=None)
-    jobs.home.client.http.client.event_hooks["request"].append(fence)
+    jobs.host.client = get_client(url=host_url, api_key=None)
+    jobs.host.client.http.client.event_hooks["request"].append(fence)
     renderer = Renderer(jobs)
     app = FastAPI(lifespan=lambda _: jobs.running())
     app.state.towpath_door = Authenticator(jobs.settings)

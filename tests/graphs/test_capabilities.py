@@ -267,7 +267,7 @@ async def test_an_inline_subagent_is_no_supervisor(model, kind):
     assert "Task ledger" not in helper[0].text
     assert parent[-1].tool_results[-1] == "Helped."
     assert "<summary>" not in parent[-1].text
-    assert len(await run.job.shelf.search(run.job.space.part(COMMANDS))) == len(run.state["async_tasks"]) == 1
+    assert len(await run.job.kv.search(run.job.job_key.part(COMMANDS))) == len(run.state["async_tasks"]) == 1
     assert run.state["__interrupt__"][0].value["towpath"] == "parked"
     state = (await run.graph.aget_state(run.config)).values
     assert not any(state.get(key) for key in ("job_candidate", "job_result", "todos"))

@@ -60,7 +60,7 @@ async def test_a_new_day_and_changed_memory_arrive_once_as_notices_and_outlast_a
     turns = iter([say("One."), LIST, use("compact_conversation"), say("Two.")])
     script = model.script(lambda call: say("Short.") if is_summary(call) else next(turns))
     run = Run(create_worker(chat(model)))
-    memory = DocumentStore(run.job.shelf, "owner", MEMORY)
+    memory = DocumentStore(run.job.kv, "owner", MEMORY)
     await memory.put("AGENTS.md", "Use miles.")
     monkeypatch.setattr(system_sections, "today", lambda: date(2031, 3, 1))
     await run.start(script.marker)
@@ -82,7 +82,7 @@ async def test_a_new_day_and_changed_memory_arrive_once_as_notices_and_outlast_a
 
 async def finish(run, task_id, revision):
     """Store a task's success as the reconciler would, and wake the supervisor."""
-    shelf, space = run.job.shelf, run.job.space
+    shelf, space = run.job.kv, run.job.job_key
     ended = {"phase": "succeeded", "result": "Fine.", "stamp": revision}
     entry = TaskRecord(id=task_id, parent=run.job.id, worker="w", graph_id="w", description="Work.", **ended)
     await shelf.put(space.part(TASKS), task_id, entry.model_dump(mode="json"))

@@ -49,7 +49,7 @@ async def test_a_question_finds_its_passage(question, place):
     assert f"{best.path}:{best.line}" == place
     assert best.quote in await job.files.text(f"inputs/{best.path}")
     assert state["messages"][-1].text.startswith(f"1. `{place}`")
-    assert (await job.shelf.get(job.space.part(REPORTS), "t"))["activity"]
+    assert (await job.kv.get(job.job_key.part(REPORTS), "t"))["activity"]
 
 
 @pytest.mark.parametrize(("inputs", "question"), [(INPUTS, "What is the zeppelin?"), (INPUTS, "?"), ({}, "rent")])

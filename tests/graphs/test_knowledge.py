@@ -19,7 +19,7 @@ def write_skill(folder, name, *parts, encoding="utf-8"):
 
 
 def library(run, kind, owner="owner"):
-    return DocumentStore(run.job.shelf, owner, kind)
+    return DocumentStore(run.job.kv, owner, kind)
 
 
 async def calls_of(model, run, *replies, **given):

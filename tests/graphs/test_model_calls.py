@@ -159,8 +159,8 @@ async def test_tools_calls_keep_to_the_limits_however_they_are_made(monkeypatch)
 
 async def test_a_call_that_fails_gives_its_reservation_back(model):
     run = await Run(create_worker(chat(model))).open()
-    head = await run.job.shelf.get(run.job.space.part("job"), "head")
-    await run.job.shelf.put(run.job.space.part("job"), "head", head | {"limits": {"max_tokens": 100}})
+    head = await run.job.kv.get(run.job.job_key.part("job"), "head")
+    await run.job.kv.put(run.job.job_key.part("job"), "head", head | {"limits": {"max_tokens": 100}})
     script = model.script(refuse(400, "No."), Reply("Yes.", tokens=(95, 5)))
     with pytest.raises(RunFailed, match="No"):
         await run.send({"messages": [script.marker]})

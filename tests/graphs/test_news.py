@@ -14,12 +14,12 @@ from towpath_store.telemetry import RunReport
 
 async def seat_with_a_task(**fields):
     job = await StoredJob().open({})
-    head = JobRecord.model_validate(await job.shelf.get(job.space.part(JOB), JOB_RECORD))
+    head = JobRecord.model_validate(await job.kv.get(job.job_key.part(JOB), JOB_RECORD))
     head.revision, head.progress.total = 7, 1
     entry = TaskRecord(id="t", parent=job.id, worker="w", graph_id="w", description="Look.", turn=1, stamp=5, **fields)
-    await job.shelf.put(job.space.part(JOB), JOB_RECORD, head.model_dump(mode="json"))
-    await job.shelf.put(job.space.part(TASKS), entry.id, entry.model_dump(mode="json"))
-    return RunContext(job.shelf, job.space, head.supervisor, "order", RunReport()), entry
+    await job.kv.put(job.job_key.part(JOB), JOB_RECORD, head.model_dump(mode="json"))
+    await job.kv.put(job.job_key.part(TASKS), entry.id, entry.model_dump(mode="json"))
+    return RunContext(job.kv, job.job_key, head.supervisor, "order", RunReport()), entry
 
 
 @pytest.mark.parametrize(("seen", "every_task"), [(4, False), (7, True)])

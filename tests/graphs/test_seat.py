@@ -58,4 +58,4 @@ async def test_the_steps_and_subgraphs_of_an_attempt_share_a_seat_and_none_is_le
     assert totals == [1, 2, 3] * 3
     gc.collect()
     gc.collect()  # the first frees what held them
-    assert not [each for each in gc.get_objects() if type(each) is RunContext and each.space == job.space]
+    assert not [each for each in gc.get_objects() if type(each) is RunContext and each.job_key == job.job_key]

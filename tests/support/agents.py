@@ -36,7 +36,7 @@ class Run:
     async def open(self, inputs=None, task="t1", share=None, prompt="A job."):
         await self.job.open(inputs or {})
         brief = JobRequest(spec=JobSpec(prompt=prompt))
-        await self.job.shelf.put(self.job.space.part(JOB), JOB_REQUEST, brief.model_dump(mode="json"))
+        await self.job.kv.put(self.job.job_key.part(JOB), JOB_REQUEST, brief.model_dump(mode="json"))
         self.thread = task or self.job.id
         self.config = await self.job.task(task, share) if task else self.job.config(self.job.id)
         return self
@@ -50,7 +50,7 @@ class Run:
         return self
 
     async def meter(self):
-        return RunReport.model_validate(await self.job.shelf.get(self.job.space.part(REPORTS), self.thread))
+        return RunReport.model_validate(await self.job.kv.get(self.job.job_key.part(REPORTS), self.thread))
 
     async def paths(self):
         return [info.path for info in await self.job.files.listing()]

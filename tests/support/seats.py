@@ -26,9 +26,9 @@ class StoredJob:
     def __init__(self, store=None):
         self.id = str(uuid4())
         self.store = store or InMemoryStore()
-        self.store = GraphStore(self.store)
+        self.kv = GraphStore(self.store)
         self.job_key = JobKey("owner", self.id)
-        self.files = JobFiles(self.store, self.job_key)
+        self.files = JobFiles(self.kv, self.job_key)
 
     async def open(self, inputs):
         supervisor = TaskRecord(id=self.id, worker="supervisor", graph_id="supervisor", description="")
@@ -42,14 +42,14 @@ class StoredJob:
             created_at=0,
             updated_at=0,
         )
-        await self.store.put(self.job_key.part(JOB), JOB_RECORD, job.model_dump(mode="json"))
+        await self.kv.put(self.job_key.part(JOB), JOB_RECORD, job.model_dump(mode="json"))
         await self.files.store_inputs(uploads(inputs))
         return self
 
     async def task(self, name, inputs=None):
         """Add a task, and return the config of its run."""
         record = TaskRecord(id=name, parent=self.id, worker="w", graph_id="w", description="", inputs=inputs)
-        await self.store.put(self.job_key.part(TASKS), name, record.model_dump(mode="json"))
+        await self.kv.put(self.job_key.part(TASKS), name, record.model_dump(mode="json"))
         return self.config(name)
 
     def config(self, thread):
