@@ -86,6 +86,7 @@ def _worker_spec(worker: AsyncSubAgent) -> WorkerSpec:
     if worker.get("notify_parent") is False:
         raise ValueError(f"The worker {worker['name']!r} turns notify_parent off, but a job hears of every outcome.")
     worker_spec = WorkerSpec(name=worker["name"], description=worker["description"], graph_id=worker["graph_id"])
+    worker_spec.update_strategy = worker.get("update_strategy", "interrupt")
     if url := worker.get("url"):
         worker_spec.url = public_url(url)
         REMOTE_CREDENTIALS[worker_spec.name, worker_spec.url] = RemoteCredentials(

@@ -38,5 +38,5 @@ def budget_failure(usage: Usage, limits: Limits, *, another_call: bool = False) 
     ):
         if limit is not None and (used > limit or (another_call and used == limit)):
             message = f"The job has used {shown.format(used)}, and its limit {name} is {shown.format(limit)}."
-            return RunFailure(code="budget_exceeded", message=message)
+            return RunFailure(code="budget_exceeded", message=message, limit=name)
     return None

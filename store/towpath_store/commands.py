@@ -1,8 +1,20 @@
 """What a supervisor asks the reconciler to do: start, update or cancel a task."""
 
+import json
 from typing import Any, Literal
+from uuid import UUID, uuid5
 
 from pydantic import BaseModel, Field
+
+
+def derive_id(thread_id: str, *place: object) -> str:
+    """The same id for the same place in the same thread."""
+    return str(uuid5(UUID(thread_id), json.dumps(place)))
+
+
+def planned_task_id(job_id: str, index: int) -> str:
+    """The id of the task at that place in a job's plan."""
+    return derive_id(job_id, "plan", index)
 
 
 class TaskLaunch(BaseModel):

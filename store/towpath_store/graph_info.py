@@ -1,5 +1,7 @@
 """What a graph says about itself. It travels in the graph's input schema, which every host serves."""
 
+from typing import Literal
+
 from pydantic import BaseModel, Field
 
 FIELD = "towpath"
@@ -16,6 +18,7 @@ class WorkerSpec(BaseModel):
     description: str
     graph_id: str
     url: str | None = None
+    update_strategy: Literal["interrupt", "enqueue"] = "interrupt"
 
 
 class GraphInfo(BaseModel):

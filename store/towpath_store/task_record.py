@@ -48,6 +48,13 @@ class Park(BaseModel):
     seen: int
     until: Literal["news", "settled"] = "news"
 
+    def is_over(self, *, user_message: bool, outcome: bool, open_tasks: bool) -> bool:
+        """The one rule for when a supervisor has something to do, given what it has not read yet.
+
+        The gate parks while this is false, and the reconciler wakes the supervisor when it is true.
+        """
+        return user_message or not open_tasks or (outcome and self.until == "news")
+
 
 class TaskRecord(StoredModel):
     """One thread of a job: a task, or the supervisor, which has no parent."""

@@ -13,6 +13,7 @@ class RunFailure(BaseModel):
 
     code: str
     message: str
+    limit: str | None = Field(None, description="The name of the job's limit that was reached.")
     retry: Literal["never", "counted", "free"] = Field("never", description="Only `counted` uses `task_retries`.")
     retry_after: float = 0
     wait_reason: WaitReason = Field("rate_limit", description="What a `free` retry waits for.")

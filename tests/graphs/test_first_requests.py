@@ -11,7 +11,7 @@ from tests.support.documents import pdf
 from tests.support.model import say, text_of, use
 from towpath_graphs import create_worker, prompts
 from towpath_graphs.model.system_sections import today
-from towpath_graphs.runtime.context import derive_id
+from towpath_store.commands import derive_id
 
 
 def clauses(count):

@@ -52,7 +52,7 @@ class Jobs:
         self.graph_infos = GraphInfos(self.host)
         self.background = BackgroundTasks()
         self.reconciler = Reconciler(
-            self.repository, self.background, settings.request_seconds, settings.outage_seconds
+            self.repository, self.graph_infos, self.background, settings.request_seconds, settings.outage_seconds
         )
         self._remotes = RemoteClients(self.graph_infos)
         self.reconciler.followers.append(

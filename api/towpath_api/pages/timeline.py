@@ -98,7 +98,7 @@ class Axis:
         track = Track(marks=[Piece(each.kind, each.note, self._place(self._offset(each.at))) for each in marks])
         for event, begin, end in self._spans(events):
             track.seconds[event.kind] = track.seconds.get(event.kind, 0) + end - begin
-            kind = "asking" if event.note == "for input" else event.kind
+            kind = "asking" if event.waiting_for == "input" else event.kind
             track.spans.append(self._piece(kind, event.note, begin, end))
         return track
 

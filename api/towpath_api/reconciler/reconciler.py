@@ -12,16 +12,20 @@ from pydantic import ValidationError
 
 from towpath_api.background import BackgroundTasks
 from towpath_api.concurrency import each
+from towpath_api.errors import Invalid
+from towpath_api.host.graph_info import GraphInfos
 from towpath_api.reconciler.containment import contained
 from towpath_api.reconciler.dispatch import RunDispatcher, needs_dispatch
 from towpath_api.reconciler.observe import ThreadObserver, gone
 from towpath_api.state.job import advance, keep_deadlines, settle
 from towpath_api.state.observations import DispatchAck, Observations, ThreadObservation
+from towpath_api.state.plan import lacks_planned_tasks
 from towpath_api.state.snapshot import JobSnapshot, JobUpdate
 from towpath_api.state.task import acknowledge
 from towpath_api.storage.deletion import can_delete, delete_job
 from towpath_api.storage.repository import JobRepository
 from towpath_store.commands import TaskCommand
+from towpath_store.graph_info import WorkerSpec
 from towpath_store.job_record import COMMANDS, REPORTS
 from towpath_store.kv import Value
 from towpath_store.namespaces import ACTIVE_JOBS, JobKey
@@ -54,11 +58,17 @@ class Reconciler:
     """Runs passes. A job has one at a time, and any number of requests during it lead to one more."""
 
     def __init__(
-        self, repository: JobRepository, background: BackgroundTasks, request_seconds: float, outage_seconds: float
+        self,
+        repository: JobRepository,
+        graph_infos: GraphInfos,
+        background: BackgroundTasks,
+        request_seconds: float,
+        outage_seconds: float,
     ) -> None:
         self.followers: list[Callable[[JobSnapshot], None]] = []
         """Each is called with the job after every pass, to start slow work of its own outside the job lock."""
         self._repository = repository
+        self._graph_infos = graph_infos
         self._background = background
         self._request_seconds = request_seconds
         self._outage_seconds = outage_seconds
@@ -192,12 +202,20 @@ class Reconciler:
             [TaskCommand.model_validate(value) for value in commands.values()],
             {key: report for key, value in reports.items() if (report := _parsed(RunReport, value))},
             await self._repository.gate_result(job_key) if done else None,
+            await self._workers() if lacks_planned_tasks(snapshot) else None,
         )
+
+    async def _workers(self) -> list[WorkerSpec] | None:
+        """None if the supervisor's graph cannot be loaded. Its own run then fails, with the cause."""
+        try:
+            return (await self._graph_infos.supervisor()).workers
+        except Invalid:
+            return None
 
     async def _observe(self, snapshot: JobSnapshot, pending: Pending) -> list[ThreadObservation]:
         """One search shows which of the job's threads on this host have changed. Only those are read."""
         client = self._repository.host.client
-        watched = [record for record in snapshot.records if _watched(record)]
+        watched = [record for record in snapshot.active if _watched(record)]
         statuses: dict[str, str] = {}
         for start in range(0, len(watched), SEARCH_WIDTH):
             ids = [record.id for record in watched[start : start + SEARCH_WIDTH]]
@@ -221,7 +239,7 @@ class Reconciler:
         dispatcher = RunDispatcher(
             host.client, snapshot, self._repository.files(snapshot.job_key), (await host.features()).idempotent_runs
         )
-        wanted = [record for record in snapshot.records if not record.url and needs_dispatch(record)]
+        wanted = [record for record in snapshot.active if not record.url and needs_dispatch(record)]
         if done := await each(wanted, contained(dispatcher.run, "refused")):
             self.schedule(snapshot.job_key, after=max(pause, min(map(_pause_after, done))), found=done)
 
@@ -249,7 +267,7 @@ class Reconciler:
     def _plan_next(self, snapshot: JobSnapshot, next_look: float | None) -> None:
         now = self._repository.now(snapshot)
         moments = [] if next_look is None else [next_look]
-        for record in snapshot.records:
+        for record in snapshot.active:
             if _watched(record) and record.phase == "running" and not record.run_attempts:
                 again = now + max(LOOK_AGAIN, (now - record.phase_started_at) / 2)
                 moments.append(again if record.awaiting_slot else max(record.phase_started_at + FIRST_LOOK, now + 0.1))

@@ -74,7 +74,7 @@ class RemotePoller:
         if can_delete(snapshot, self._repository.now(snapshot)):
             self._background.spawn(self._delete_threads(snapshot))
             return
-        for record in snapshot.tasks.values():
+        for record in snapshot.active:
             if record.url and _needs_polling(record):
                 if (key := (snapshot.job_key, record.url)) not in self._wakeups:
                     self._wakeups[key] = asyncio.Event()
@@ -121,11 +121,7 @@ class RemotePoller:
     async def _poll_once(self, job_key: JobKey, url: str) -> list[DispatchAck | ThreadObservation] | None:
         async with await self._repository.lock(f"{job_key.job} {url}"):
             snapshot = await self._repository.read(job_key)
-            records = (
-                [each for each in snapshot.tasks.values() if each.url == url and _needs_polling(each)]
-                if snapshot
-                else []
-            )
+            records = [each for each in snapshot.active if each.url == url and _needs_polling(each)] if snapshot else []
             if snapshot is None or not records:
                 return None
             slow = [_unreachable(record, f"{url} is slow to answer") for record in records]

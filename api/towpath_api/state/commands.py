@@ -32,9 +32,13 @@ def _launch(update: JobUpdate, sender: TaskRecord, command: TaskCommand) -> None
         if launch.id in update.tasks:
             continue
         task = TaskRecord(**launch.model_dump(), parent=sender.id, index=len(update.tasks))
-        limit = update.job.limits.max_tasks
-        if len(update.tasks) >= limit:
-            message = f"The job asked for more than {limit} tasks, which is its limit max_tasks."
-            stop(update, update.job.supervisor, "failed", JobError(code="budget_exceeded", message=message))
+        if len(update.tasks) >= update.job.limits.max_tasks:
+            stop_at_max_tasks(update)
             return
         request_run(update, task, "start")
+
+
+def stop_at_max_tasks(update: JobUpdate) -> None:
+    """Fail a job that wants more tasks than it may have."""
+    message = f"The job asked for more than {update.job.limits.max_tasks} tasks, which is its limit max_tasks."
+    stop(update, update.job.supervisor, "failed", JobError(code="budget_exceeded", message=message, limit="max_tasks"))

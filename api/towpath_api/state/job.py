@@ -4,19 +4,23 @@ The job's status follows its supervisor's task record, so every way to end a job
 open beneath a closed one is stopped.
 """
 
+import heapq
 import uuid
+from fractions import Fraction
 
 from towpath.models.job import JobError, Progress, Status, Usage
 from towpath.settings import OUTAGE_SECONDS
 from towpath_api.state import ending, provider_waits, task
 from towpath_api.state.commands import apply_command
 from towpath_api.state.observations import Observations, unexpected
+from towpath_api.state.plan import create_planned_tasks, lacks_planned_tasks
 from towpath_api.state.snapshot import JobUpdate
 from towpath_api.state.status_text import status_text
+from towpath_api.state.task_index import queue_place
 from towpath_api.state.transitions import reopen, request_run, set_phase, stop
 from towpath_store.budget import budget_failure
 from towpath_store.job_record import PendingWebhook
-from towpath_store.task_record import STOPPED, TaskRecord
+from towpath_store.task_record import STOPPED
 
 
 def advance(
@@ -28,25 +32,23 @@ def advance(
             task.apply_report(update, record, report)
     supervisor_done = _observe(update, observations)
     provider_waits.give_up(update, outage_seconds)
+    if observations.workers is not None and lacks_planned_tasks(update.snapshot):
+        create_planned_tasks(update, observations.workers)
     for command in sorted(observations.commands, key=lambda command: command.order):
         apply_command(update, command)
     _enforce_budget(update, observations)
     if supervisor_done:
         ending.finish(update, observations.gate_result)
     keep_deadlines(update, request_seconds)
-    for record in [record for record in update.snapshot.records if record.park]:
+    for record in [record for record in update.snapshot.active if record.park]:
         task.wake(update, record)
     settle(update)
 
 
 def keep_deadlines(update: JobUpdate, request_seconds: float) -> None:
     """Stop whatever is out of time. It needs no observations, so it can be done when they cannot be gathered."""
-    for record in [
-        record
-        for record in update.snapshot.records
-        if record.cancel_requested or (record.open and record.phase != "queued")
-    ]:
-        task.enforce_time_limits(update, update.snapshot.find(record.id) or record, request_seconds)
+    for record in update.snapshot.active:
+        task.enforce_time_limits(update, record, request_seconds)
     _enforce_deadline(update)
 
 
@@ -56,7 +58,8 @@ def settle(update: JobUpdate) -> None:
     _fill_slots(update)
     job = update.job
     job.provider_wait = provider_waits.longest(update.snapshot)
-    job.progress = Progress(done=sum(not each.open for each in update.tasks.values()), total=len(update.tasks))
+    total = len(update.tasks)
+    job.progress = Progress(done=total - update.snapshot.index.open_children.total(), total=total)
     status = _status(update)
     if job.webhook and (status != job.status or _newly_asked(update)) and status not in ("queued", "running"):
         unique = uuid.uuid5(uuid.UUID(job.id), f"{job.run_secret}:{update.revision}")
@@ -88,29 +91,40 @@ def _observe(update: JobUpdate, observations: Observations) -> bool:
 
 
 def _enforce_budget(update: JobUpdate, observations: Observations) -> None:
-    job, used = update.job, [record.usage for record in update.snapshot.records]
-    costs = [usage.cost_usd for usage in used if usage.cost_usd is not None]
+    job, index, own = update.job, update.snapshot.index, update.job.supervisor.usage
+    cost = round(float(index.cost_usd + Fraction(own.cost_usd or 0)), 10)
     job.usage = Usage(
-        input_tokens=sum(usage.input_tokens for usage in used),
-        output_tokens=sum(usage.output_tokens for usage in used),
-        cost_usd=round(sum(costs), 10) if costs else None,
+        input_tokens=index.input_tokens + own.input_tokens,
+        output_tokens=index.output_tokens + own.output_tokens,
+        cost_usd=cost if index.priced or own.cost_usd is not None else None,
     )
     refused = any(
         report.failure and report.failure.code == "budget_exceeded" for report in observations.reports.values()
     )
     if failure := budget_failure(job.usage, job.limits, another_call=refused):
-        stop(update, job.supervisor, "failed", JobError(code=failure.code, message=failure.message))
+        stop(
+            update, job.supervisor, "failed", JobError(code=failure.code, message=failure.message, limit=failure.limit)
+        )
 
 
 def _enforce_deadline(update: JobUpdate) -> None:
     limit = update.job.limits.max_seconds
     if _status(update) in ("queued", "running") and update.reached(update.now + limit - update.seconds):
         message = f"The job ran out of time: its limit max_seconds is {limit:g}."
-        stop(update, update.job.supervisor, "failed", JobError(code="deadline_exceeded", message=message))
+        stop(
+            update,
+            update.job.supervisor,
+            "failed",
+            JobError(code="deadline_exceeded", message=message, limit="max_seconds"),
+        )
 
 
 def _follow_parents(update: JobUpdate) -> None:
     """A task stops when its parent ends, and goes on when its parent does. One walk in launch order reaches all."""
+    index, find = update.snapshot.index, update.snapshot.find
+    orphaned = any(not parent.open for parent in filter(None, map(find, index.open_children)))
+    if not (orphaned or any(parent.open for parent in filter(None, map(find, index.stopped_children)))):
+        return
     for each in [each for each in update.tasks.values() if each.open or each.stopped]:
         if (parent := update.snapshot.find(each.parent or "")) is None or parent.open == each.open:
             continue
@@ -126,22 +140,23 @@ def _fill_slots(update: JobUpdate) -> None:
 
     One that waits for a provider keeps its place, or every task behind it would start only to wait as well.
     """
-    free = update.job.limits.max_parallel - sum(each.phase == "running" for each in update.tasks.values())
-    queued = [record for record in update.snapshot.records if record.phase == "queued"]
-    for record in sorted(queued, key=_never_ran):
-        if (free > 0 or record.parent is None) and (update.reached(record.not_before) or record.wait):
-            free -= record.parent is not None
+    supervisor, *active = update.snapshot.active
+    if supervisor.phase == "queued" and update.reached(supervisor.not_before):
+        set_phase(update, supervisor, "running")
+    index = update.snapshot.index
+    free = max(update.job.limits.max_parallel - index.phases["running"], 0)
+    held = sorted(queue_place(record) for record in active if record.phase == "queued")
+    for *_, task_id in heapq.merge(held, index.backlog[:free]):
+        record = update.tasks[task_id]
+        if free > 0 and (update.reached(record.not_before) or record.wait):
+            free -= 1
             if record.not_before <= update.now:
                 set_phase(update, record, "running")
 
 
-def _never_ran(record: TaskRecord) -> bool:
-    return record.run_id is None
-
-
 def _newly_asked(update: JobUpdate) -> bool:
     return any(
-        record.phase == "asking" and record.notify_revision == update.revision for record in update.snapshot.records
+        record.phase == "asking" and record.notify_revision == update.revision for record in update.snapshot.active
     )
 
 
@@ -149,7 +164,10 @@ def _status(update: JobUpdate) -> Status:
     supervisor = update.job.supervisor
     if supervisor.phase in ("succeeded", "failed", "cancelled"):
         return supervisor.phase
-    if any(record.phase == "asking" for record in update.snapshot.records):
+    active = update.snapshot.active
+    if any(record.phase == "asking" for record in active):
         return "needs_input"
-    begun = update.tasks or supervisor.generation > 1 or (supervisor.run_id and not supervisor.awaiting_slot)
+    begun = update.job.progress.done or any(
+        record.generation > 1 or (record.run_id and not record.awaiting_slot) for record in active
+    )
     return "running" if begun else "queued"

@@ -8,6 +8,7 @@ from towpath.models.job import Usage
 from towpath.models.result import Passage
 from towpath_store.commands import TaskCommand
 from towpath_store.gate_result import GateResult
+from towpath_store.graph_info import WorkerSpec
 from towpath_store.redaction import redact
 from towpath_store.task_record import TaskRecord
 from towpath_store.telemetry import RunFailure, RunReport
@@ -63,6 +64,8 @@ class Observations:
     commands: list[TaskCommand] = field(default_factory=list)
     reports: dict[str, RunReport] = field(default_factory=dict)
     gate_result: GateResult | None = None
+    workers: list[WorkerSpec] | None = None
+    """The supervisor's workers. They are read only while tasks of the job's plan are missing."""
 
 
 def unexpected(record: TaskRecord, error: Exception) -> RunFailure:

@@ -55,7 +55,7 @@ def requeue(update: JobUpdate, record: TaskRecord, failure: RunFailure) -> None:
 
 def give_up(update: JobUpdate, outage_seconds: float) -> None:
     """Fail what has just been refused again after waiting too long. The last try is made when the time is up."""
-    for record in [record for record in update.snapshot.records if record.wait and record.phase == "queued"]:
+    for record in [record for record in update.snapshot.active if record.wait and record.phase == "queued"]:
         if not (wait := record.wait) or record.phase_started_at != update.now:
             continue
         if update.now < (deadline := wait.since.timestamp() + outage_seconds):
@@ -71,7 +71,7 @@ def give_up(update: JobUpdate, outage_seconds: float) -> None:
 
 def longest(snapshot: JobSnapshot) -> ProviderWait | None:
     """The wait that began first."""
-    return min(filter(None, map(current, snapshot.records)), key=lambda wait: wait.since, default=None)
+    return min(filter(None, map(current, snapshot.active)), key=lambda wait: wait.since, default=None)
 
 
 def describe(wait: ProviderWait) -> str:

@@ -1,9 +1,11 @@
 """A snapshot of a job in memory, and the update that builds its next revision."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TypeVar
 
+from towpath_api.state.task_index import TaskIndex
 from towpath_store.gate_result import GateResult
 from towpath_store.job_record import JobRecord, JobRequest
 from towpath_store.namespaces import JobKey
@@ -29,6 +31,37 @@ class JobSnapshot:
         yield self.job.supervisor
         yield from self.tasks.values()
 
+    @property
+    def index(self) -> TaskIndex:
+        return self._index
+
+    @cached_property
+    def _index(self) -> TaskIndex:
+        """Built from all tasks only for a snapshot that follows no other."""
+        return TaskIndex(self.tasks.values())
+
+    @property
+    def active(self) -> list[TaskRecord]:
+        """The supervisor and the active tasks: all that a pass may have to act on, but for the backlog."""
+        return [self.job.supervisor, *self._in_launch_order(self.index.active)]
+
+    def changed_after(self, revision: int) -> list[TaskRecord]:
+        """The tasks that have changed after that revision."""
+        return self._in_launch_order(self.index.stored_after(revision))
+
+    def followed_by(self, job: JobRecord, changed: list[TaskRecord], gate_result: GateResult | None) -> "JobSnapshot":
+        """A later revision, given every task that has changed since this one."""
+        tasks, index = self.tasks | {task.id: task for task in changed}, self.index.copy()
+        index.add_stored(changed)
+        return JobSnapshot(self.job_key, job, self.job_request, tasks, gate_result)._with_index(index)
+
+    def _with_index(self, index: TaskIndex) -> "JobSnapshot":
+        vars(self)["_index"] = index
+        return self
+
+    def _in_launch_order(self, task_ids: Iterable[str]) -> list[TaskRecord]:
+        return sorted((self.tasks[task_id] for task_id in task_ids), key=launch_order)
+
     def find(self, thread_id: str) -> TaskRecord | None:
         return self.job.supervisor if thread_id == self.job.id else self.tasks.get(thread_id)
 
@@ -40,8 +73,29 @@ class JobSnapshot:
             job.open
             or job.deleting
             or bool(job.pending_webhooks)
-            or any(record.cancel_requested for record in self.records)
+            or any(record.cancel_requested for record in self.active)
         )
+
+
+def launch_order(record: TaskRecord) -> tuple[int, str]:
+    """A sort key that is the same on every replica."""
+    return record.index, record.id
+
+
+@dataclass(frozen=True)
+class _SnapshotInUpdate(JobSnapshot):
+    """The job as an update has it so far. Its `edited` tasks may have changed since the index last saw them."""
+
+    edited: set[str] = field(default_factory=set)
+
+    @property
+    def index(self) -> TaskIndex:
+        for task_id in self.edited:
+            self._index.refresh(self.tasks[task_id])
+        return self._index
+
+    def changed_after(self, revision: int) -> list[TaskRecord]:
+        return self._in_launch_order({*self._index.stored_after(revision), *self.edited})
 
 
 class JobUpdate:
@@ -54,9 +108,11 @@ class JobUpdate:
         self.job.supervisor = _editable(base.job.supervisor)
         self.job.pending_webhooks = [each.model_copy() for each in base.job.pending_webhooks]
         self.tasks = dict(base.tasks)
-        self.snapshot = replace(base, job=self.job, tasks=self.tasks)
-        self.next_look: float | None = None
         self._edited: set[str] = set()
+        self.snapshot = _SnapshotInUpdate(
+            base.job_key, self.job, base.job_request, self.tasks, base.gate_result, self._edited
+        )._with_index(base.index.copy())
+        self.next_look: float | None = None
         self.set_time(host_time)
 
     def set_time(self, host_time: float) -> None:
@@ -99,7 +155,10 @@ class JobUpdate:
         for task in changed:
             task.revision = self.revision
         self.job.revision, self.job.seconds, self.job.updated_at = self.revision, self.seconds, self.now
-        return self.snapshot, changed
+        index, base = self.snapshot.index, self.base
+        index.add_stored(changed)
+        finished = JobSnapshot(base.job_key, self.job, base.job_request, self.tasks, base.gate_result)
+        return finished._with_index(index), changed
 
 
 def _editable(record: Record) -> Record:

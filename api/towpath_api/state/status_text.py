@@ -19,8 +19,8 @@ def status_text(snapshot: JobSnapshot) -> str:
         return f"The supervisor is {supervisor.blocked_reason.rstrip('.')}."
     if job.status == "queued":
         return "Waiting to start."
-    open_tasks = [task for task in snapshot.tasks.values() if task.open]
-    if not open_tasks:
+    open_tasks = [task for task in snapshot.active[1:] if task.open]
+    if not snapshot.index.open_children:
         doing = supervisor.activity or ("putting the result together" if snapshot.tasks else "planning the work")
         return f"The supervisor is {doing}."
     held_up = [task for task in open_tasks if task.blocked_reason]
@@ -35,7 +35,7 @@ def status_text(snapshot: JobSnapshot) -> str:
 def _provider_wait(snapshot: JobSnapshot, wait: ProviderWait) -> str:
     what, progress = provider_waits.describe(wait), snapshot.job.progress
     cause = " ".join(wait.cause.split())[:200]
-    if not (waiting := sum(bool(provider_waits.current(task)) for task in snapshot.tasks.values())):
+    if not (waiting := sum(bool(provider_waits.current(task)) for task in snapshot.active[1:])):
         return f"The supervisor is {what}. {cause}".strip()
     done = f"{progress.done} of {progress.total} done{_failures(snapshot)}"
     return f"{_count(waiting, 'task')} {what}. {done}. {cause}".strip()
@@ -43,10 +43,7 @@ def _provider_wait(snapshot: JobSnapshot, wait: ProviderWait) -> str:
 
 def _wanted(snapshot: JobSnapshot) -> str:
     asked = [
-        each.value
-        for record in snapshot.records
-        for each in record.questions
-        if each.interrupt_id not in record.answers
+        each.value for record in snapshot.active for each in record.questions if each.interrupt_id not in record.answers
     ]
     actions = [action.get("name") for value in asked if is_approval(value) for action in value["action_requests"]]
     questions = sum(not is_approval(value) for value in asked)
@@ -59,7 +56,7 @@ def _wanted(snapshot: JobSnapshot) -> str:
 
 
 def _failures(snapshot: JobSnapshot) -> str:
-    failed = sum(task.phase == "failed" for task in snapshot.tasks.values())
+    failed = snapshot.index.phases["failed"]
     return f" ({failed:,} failed)" if failed else ""
 
 

@@ -79,7 +79,7 @@ def enforce_time_limits(update: JobUpdate, record: TaskRecord, request_seconds: 
     elif record.parent is not None and record.phase in ("running", "parked") and not record.awaiting_slot:
         if not provider_waits.current(record) and update.reached(record.phase_started_at + limit - record.seconds):
             message = f"It timed out: its limit task_seconds is {limit:g}. {record.blocked_reason or ''}".strip()
-            stop(update, record, "failed", JobError(code="timeout", message=message))
+            stop(update, record, "failed", JobError(code="timeout", message=message, limit="task_seconds"))
     elif record.cancel_requested and update.reached(record.phase_started_at + GIVE_UP_CANCEL):
         update.edit(record).cancel_requested = False
 
@@ -88,17 +88,22 @@ def wake(update: JobUpdate, record: TaskRecord) -> None:
     """Resume a parked supervisor, by its interrupt's id, if there is something that it has not read."""
     if (park := record.park) is None:
         return
-    children = update.children(record)
-    unread = [child.phase_started_at for child in children if child.notify_revision > park.seen]
-    if park.seen < 0 or (record.parent is None and any(note.revision > park.seen for note in update.job.inbox)):
-        due = True
-    elif park.until == "settled" or not unread:
-        due = bool(unread) and not any(child.open for child in children)
-    else:
-        more_soon = any(child.phase in ("queued", "running") for child in children)
-        due = not more_soon or update.reached(min(max(unread) + SETTLE_SECONDS, min(unread) + LONGEST_SETTLE))
-    if due:
+    index = update.snapshot.index
+    open_tasks = record.id in index.open_children
+    message = park.seen < 0 or (record.parent is None and any(each.revision > park.seen for each in update.job.inbox))
+    if not park.is_over(user_message=message, outcome=True, open_tasks=open_tasks):
+        return  # no outcome could end this park, so none is looked for
+    unread = [
+        child.phase_started_at
+        for child in update.snapshot.changed_after(park.seen)
+        if child.parent == record.id and child.notify_revision > park.seen
+    ]
+    if message or (unread and (record.id not in index.working_children or update.reached(_settled_at(unread)))):
         request_run(update, record, "resume", {record.park_id: "news"})
+
+
+def _settled_at(outcome_times: list[float]) -> float:
+    return min(max(outcome_times) + SETTLE_SECONDS, min(outcome_times) + LONGEST_SETTLE)
 
 
 def _follow_run(update: JobUpdate, record: TaskRecord, seen: ThreadObservation) -> None:
@@ -125,10 +130,10 @@ def _pause(update: JobUpdate, record: TaskRecord, seen: ThreadObservation) -> No
     if park := park_in(first):
         if record.url:
             return  # its own host wakes it
-        record = set_phase(update, record, "parked", "for tasks")
+        record = set_phase(update, record, "parked")
         record.park, record.park_id = park, first["id"]
         return
-    record = set_phase(update, record, "asking", "for input")
+    record = set_phase(update, record, "asking")
     record.notify_revision = update.revision
     record.questions = [
         OpenInterrupt(
@@ -169,7 +174,7 @@ def _fail(update: JobUpdate, record: TaskRecord, failure: RunFailure) -> None:
         record.attempts += 1
         delay = min(2.0 ** (record.retries - 1), LONGEST_BACKOFF)
     else:
-        close(update, record, "failed", JobError(code=failure.code, message=failure.message))
+        close(update, record, "failed", JobError(code=failure.code, message=failure.message, limit=failure.limit))
         return
     add_event(update, record, "retry", failure.message)
     record = set_phase(update, record, "queued")

@@ -7,6 +7,8 @@ from towpath_api.state.snapshot import JobUpdate
 from towpath_store.task_record import Phase, RunRequest, TaskRecord
 
 LONGEST_TIMELINE = 200
+WAITING_NOTES = {"parked": "for tasks", "asking": "for input"}
+"""Stored format: these two notes are the codes that tell a timeline's two kinds of `waiting` span apart."""
 
 
 def set_phase(update: JobUpdate, record: TaskRecord, phase: Phase, note: str | None = None) -> TaskRecord:
@@ -19,7 +21,7 @@ def set_phase(update: JobUpdate, record: TaskRecord, phase: Phase, note: str | N
     record.phase, record.phase_started_at, record.awaiting_slot, record.blocked_reason = phase, update.now, False, None
     record.wait = record.wait if phase in ("queued", "running") else None
     record.park, record.park_id, record.questions, record.answers = None, None, [], {}
-    add_event(update, record, "waiting" if phase in ("parked", "asking") else phase, note)
+    add_event(update, record, "waiting" if phase in ("parked", "asking") else phase, WAITING_NOTES.get(phase, note))
     return record
 
 

@@ -1,5 +1,6 @@
 """A job's record as the API shows it."""
 
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -7,24 +8,31 @@ from towpath.models.job import Event, InputRequest, Job, JobSummary, SentMessage
 from towpath_api.state import provider_waits
 from towpath_api.state.answers import is_approval
 from towpath_api.state.snapshot import JobSnapshot
+from towpath_api.state.transitions import WAITING_NOTES
 from towpath_store.job_record import JobRecord
 from towpath_store.task_record import TaskRecord
+
+WAITING_FOR: dict[tuple[str, str | None], str] = {
+    ("waiting", WAITING_NOTES["parked"]): "tasks",
+    ("waiting", WAITING_NOTES["asking"]): "input",
+}
 
 
 def summary_of(job: JobRecord) -> JobSummary:
     return JobSummary(**_common(job), prompt=job.prompt)
 
 
-def job_of(snapshot: JobSnapshot, request_seconds: float) -> Job:
+def job_of(snapshot: JobSnapshot, request_seconds: float, tasks: Iterable[TaskRecord] | None = None) -> Job:
+    """The job with the tasks that are given, and by default with all."""
     job, supervisor, gate_result = snapshot.job, snapshot.job.supervisor, snapshot.gate_result
     receipt = gate_result.receipt if gate_result and job.status == "succeeded" else None
     refused = gate_result if gate_result and not receipt else None
     return Job(
         **_common(job),
         prompt=snapshot.job_request.spec.prompt,
-        tasks=[task_of(record, job) for record in snapshot.tasks.values()],
+        tasks=[task_of(record, job) for record in (snapshot.tasks.values() if tasks is None else tasks)],
         requests=[
-            request for record in snapshot.records if record.questions for request in _requests(record, request_seconds)
+            request for record in snapshot.active if record.questions for request in _requests(record, request_seconds)
         ],
         result=receipt.result if receipt else None,
         draft=refused.draft if refused else None,
@@ -52,7 +60,7 @@ def task_of(record: TaskRecord, job: JobRecord) -> Task:
         id=record.id,
         worker=record.worker,
         description=record.description,
-        status=_status(record),
+        status=status_of(record),
         attempts=record.attempts,
         activity=record.blocked_reason or waiting or record.activity,
         result=record.result,
@@ -87,7 +95,7 @@ def _common(job: JobRecord) -> dict[str, Any]:
     }
 
 
-def _status(record: TaskRecord) -> Status:
+def status_of(record: TaskRecord) -> Status:
     match record.phase:
         case "asking":
             return "needs_input"
@@ -113,7 +121,10 @@ def _requests(record: TaskRecord, request_seconds: float) -> list[InputRequest]:
 
 
 def _timeline(record: TaskRecord) -> list[Event]:
-    events = [Event(at=_moment(at), kind=kind, note=note) for at, kind, note in record.timeline]
+    events = [
+        Event(at=_moment(at), kind=kind, note=note, waiting_for=WAITING_FOR.get((kind, note)))
+        for at, kind, note in record.timeline
+    ]
     for each in record.compactions:
         events.append(
             Event(at=each.at, kind="compaction", note=f"{each.tokens_before:,} to {each.tokens_after:,} tokens")

@@ -108,7 +108,7 @@ class Metrics:
 
     def follow(self, snapshot: JobSnapshot) -> None:
         """Note which jobs have tasks waiting, so that a scrape reads only those."""
-        if next(_queued_since(snapshot), None) is None:
+        if not (snapshot.index.phases["queued"] or any(task.awaiting_slot for task in snapshot.active[1:])):
             self._with_queued_tasks.pop(snapshot.job_key, None)
             return
         self._with_queued_tasks[snapshot.job_key] = snapshot.job.owner

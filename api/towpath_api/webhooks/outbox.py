@@ -89,7 +89,7 @@ class WebhookOutbox:
                 await self._repository.commit(update)
 
     def _payload(self, snapshot: JobSnapshot, owed: PendingWebhook) -> bytes:
-        job = job_of(snapshot, self._settings.request_seconds).model_dump(mode="json", include=SENT_FIELDS)
+        job = job_of(snapshot, self._settings.request_seconds, tasks=()).model_dump(mode="json", include=SENT_FIELDS)
         return to_json({"type": f"job.{owed.status}", "timestamp": datetime.fromtimestamp(owed.at, UTC), "data": job})
 
 

@@ -57,6 +57,7 @@ class Event(BaseModel):
     at: datetime
     kind: Span | Mark
     note: str | None = None
+    waiting_for: str | None = Field(None, description="Of a `waiting` span: `tasks` or `input`. More may be added.")
 
 
 class Compaction(BaseModel):
@@ -140,6 +141,7 @@ class JobError(BaseModel):
 
     code: str
     message: str
+    limit: str | None = Field(None, description="The name of the limit that was reached, such as `max_tokens`.")
 
 
 class SentMessage(BaseModel):
@@ -200,6 +202,13 @@ class Job(JobSummary):
     timeline: list[Event] = Field(default_factory=list, description="The supervisor's.")
     compactions: list[Compaction] = Field(default_factory=list, description="The supervisor's.")
     webhook_attempts: list[WebhookAttempt] = Field(default_factory=list)
+
+
+class TaskList(BaseModel):
+    """One page of a job's tasks, in the order of their launch."""
+
+    items: list[Task]
+    next: str | None = None
 
 
 class JobList(BaseModel):

@@ -99,9 +99,11 @@ async def _wait(run: RunContext, state: SupervisorState, *, planned: bool) -> Jo
         updates = await read_updates(run, state)
         if not updates.any_open:  # a result may follow, and it must account for every task
             updates = await read_updates(run, state, every_task=True)
-        if updates.user_messages or updates.compact or not updates.any_open or (updates.outcomes and not planned):
+        waiting = Park(seen=updates.seen, until="settled" if planned else "news")
+        asked = bool(updates.user_messages or updates.compact)
+        if waiting.is_over(user_message=asked, outcome=bool(updates.outcomes), open_tasks=updates.any_open):
             return updates
-        park(Park(seen=updates.seen, until="settled" if planned else "news"))
+        park(waiting)
 
 
 def _plan_failure(records: list[TaskRecord]) -> JobError | None:

@@ -22,7 +22,8 @@ from towpath_graphs.files.line_numbers import READ_HEADER, numbered
 from towpath_graphs.model.resolve import reply_tokens, window_of
 from towpath_graphs.model.retry_replies import Handler
 from towpath_graphs.model.tokens import CHARS_PER_TOKEN, message_tokens, text_tokens, tool_tokens
-from towpath_graphs.runtime.context import RunContext, current_run, derive_id, inline_name
+from towpath_graphs.runtime.context import RunContext, current_run, inline_name
+from towpath_store.commands import planned_task_id
 
 MARK = "towpath_first_reads"
 """The key of `response_metadata` on the turn that Towpath took for the model."""
@@ -89,7 +90,7 @@ async def _files_of(view: FileAccess) -> list[FileInfo]:
     if view.share is not None:
         paths = sorted(view.share) if len(view.share) <= MOST_FILES else []
         return [info for path in paths if (info := await view.info(path))]
-    if not entry.parent or entry.id != derive_id(entry.parent, "plan", entry.index):
+    if not entry.parent or entry.id != planned_task_id(entry.parent, entry.index):
         return []
     found = await view.files.listing("inputs")
     return found if len(found) <= MOST_FILES and sum(info.size for info in found) <= MOST_BYTES_UNASSIGNED else []

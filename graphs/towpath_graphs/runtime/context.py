@@ -2,12 +2,11 @@
 
 import asyncio
 import hashlib
-import json
 import time
 from dataclasses import dataclass, field
 from hmac import compare_digest
 from typing import NamedTuple
-from uuid import UUID, uuid5
+from uuid import UUID
 from weakref import WeakKeyDictionary, WeakValueDictionary
 
 from langgraph.config import get_config, get_store
@@ -144,8 +143,3 @@ def inline_name() -> str:
     """A suffix that identifies an inline subagent, which shares its parent's run. Empty for the thread's own agent."""
     outer = str(get_config()["configurable"].get("checkpoint_ns", "")).rpartition("|")[0]
     return outer and "-" + hashlib.sha256(outer.encode()).hexdigest()[:8]
-
-
-def derive_id(thread_id: str, *place: object) -> str:
-    """The same id for the same place in the same thread."""
-    return str(uuid5(UUID(thread_id), json.dumps(place)))

@@ -14,13 +14,13 @@ from langgraph.types import Command, interrupt
 
 from towpath.models.spec import PlannedTask
 from towpath_graphs.model.retry_replies import Handler
-from towpath_graphs.runtime.context import RunContext, current_run, derive_id
-from towpath_graphs.runtime.errors import RunFailed, record_failure
+from towpath_graphs.runtime.context import RunContext, current_run
+from towpath_graphs.runtime.errors import RunFailed
 from towpath_graphs.runtime.store import GraphStore
 from towpath_graphs.tasks.state import SupervisorState, Tasks, launched, tasks_of
-from towpath_graphs.tasks.tools import launch_of, send, task_tools
+from towpath_graphs.tasks.tools import task_tools
 from towpath_graphs.tasks.updates import read_updates
-from towpath_store.commands import TaskCommand
+from towpath_store.commands import planned_task_id
 from towpath_store.gate_result import ABANDON, ABANDONED
 from towpath_store.namespaces import UNADOPTED_THREADS
 from towpath_store.task_record import Park
@@ -44,13 +44,12 @@ async def supervisor_run() -> RunContext:
 
 
 class TaskTracking(AgentMiddleware[SupervisorState, Any]):
-    """Launches a job's plan, and brings outcomes and the user's messages to the model before each call."""
+    """Tracks a job's plan, and brings outcomes and the user's messages to the model before each call."""
 
     state_schema = SupervisorState
 
     def __init__(self, workers: Sequence[AsyncSubAgent], window: int) -> None:
         self.tools = task_tools(workers)
-        self._workers = {worker["name"]: worker for worker in workers}
         self._window = window
 
     @property
@@ -62,7 +61,7 @@ class TaskTracking(AgentMiddleware[SupervisorState, Any]):
         spec = await run.spec()
         update: dict[str, Any] = {"job_refusals": 0, "job_result": None, "job_error": None}
         if spec and spec.tasks and not tasks_of(state):
-            return update | {"async_tasks": await self._launch(run, spec.tasks), "job_waiting": True}
+            return update | {"async_tasks": _planned(run.record.id, spec.tasks), "job_waiting": True}
         answered = bool(state["messages"]) and isinstance(state["messages"][-1], AIMessage)
         return update | {"job_waiting": answered or bool(spec and not spec.synthesize)}
 
@@ -88,15 +87,8 @@ class TaskTracking(AgentMiddleware[SupervisorState, Any]):
         response = await handler(request.override(messages=[*request.messages, *added]))
         return ExtendedModelResponse(replace(response, result=[*added, *response.result]), Command(update=update))
 
-    async def _launch(self, run: RunContext, plan: list[PlannedTask]) -> Tasks:
-        command = TaskCommand(id=derive_id(run.record.id, "plan"), sender=run.record.id, order=(0, 0), kind="launch")
-        for index, task in enumerate(plan):
-            if (worker := self._workers.get(task.worker)) is None:
-                raise await record_failure(
-                    RunFailure(code="unknown_worker", message=f"The worker {task.worker!r} no longer exists.")
-                )
-            launch = launch_of(worker, derive_id(run.record.id, "plan", index), task.description)
-            launch.inputs = task.inputs
-            command.launches.append(launch)
-        await send(run, command)
-        return {launch.id: launched(launch) for launch in command.launches}
+
+def _planned(job_id: str, plan: list[PlannedTask]) -> Tasks:
+    """The API creates a plan's tasks. The supervisor only tracks them."""
+    tasks = (launched(planned_task_id(job_id, n), task.worker, task.description) for n, task in enumerate(plan))
+    return {task["task_id"]: task for task in tasks}

@@ -10,7 +10,6 @@ from langchain.agents.middleware.types import OmitFromInput, PrivateStateAttr
 from langgraph.channels.delta import DeltaChannel
 
 from towpath_graphs.runtime.reducers import last
-from towpath_store.commands import TaskLaunch
 from towpath_store.gate_result import CANCEL_SENT
 from towpath_store.task_record import TaskRecord
 
@@ -71,19 +70,19 @@ def tasks_of(state: Mapping[str, Any]) -> Tasks:
     return state.get("async_tasks") or {}
 
 
-def launched(launch: TaskLaunch | TaskRecord) -> TrackedTask:
+def launched(task_id: str, worker: str, description: str) -> TrackedTask:
     """A task that has just been asked for. Its run id is filled in once the reconciler has started it."""
     now = _now()
     return {
-        "task_id": launch.id,
-        "agent_name": launch.worker,
-        "thread_id": launch.id,
+        "task_id": task_id,
+        "agent_name": worker,
+        "thread_id": task_id,
         "run_id": "",
         "status": "running",
         "created_at": now,
         "last_checked_at": now,
         "last_updated_at": now,
-        "description": launch.description,
+        "description": description,
     }
 
 

@@ -17,7 +17,7 @@ from langgraph.types import Command
 
 from towpath_graphs import prompts
 from towpath_graphs._compat import first_messages
-from towpath_graphs.runtime.context import RunContext, current_run, derive_id
+from towpath_graphs.runtime.context import RunContext, current_run
 from towpath_graphs.tasks.state import (
     OPEN,
     Tasks,
@@ -29,7 +29,7 @@ from towpath_graphs.tasks.state import (
     tasks_of,
 )
 from towpath_graphs.tasks.updates import read_task_records
-from towpath_store.commands import TaskCommand, TaskLaunch
+from towpath_store.commands import TaskCommand, TaskLaunch, derive_id
 from towpath_store.job_record import COMMANDS, TASKS
 from towpath_store.remote_credentials import public_url
 from towpath_store.task_record import TaskRecord
@@ -38,7 +38,7 @@ ToolResult = str | Command[Any]
 LISTED = 200
 
 
-def launch_of(worker: AsyncSubAgent, task_id: str, description: str) -> TaskLaunch:
+def _launch_of(worker: AsyncSubAgent, task_id: str, description: str) -> TaskLaunch:
     """What the reconciler needs to start a task. It holds no header."""
     url = worker.get("url")
     return TaskLaunch(
@@ -51,7 +51,7 @@ def launch_of(worker: AsyncSubAgent, task_id: str, description: str) -> TaskLaun
     )
 
 
-async def send(run: RunContext, command: TaskCommand) -> None:
+async def _send(run: RunContext, command: TaskCommand) -> None:
     """Store a command for the reconciler."""
     await run.store.put(run.job_key.part(COMMANDS), command.id, command.model_dump(mode="json", exclude_defaults=True))
 
@@ -67,15 +67,19 @@ def task_tools(workers: Sequence[AsyncSubAgent]) -> list[BaseTool]:
             raise ToolException("A task needs a description.")
         run = await _job_run()
         command = _command(run, runtime, kind="launch")
-        launch = launch_of(worker, command.id, description)
+        launch = _launch_of(worker, command.id, description)
         if worker.get("mode") == "fork":
             history = await first_messages(worker, runtime, description)
             launch.history = [
                 {key: value for key, value in each.items() if key != "usage_metadata"} for each in history
             ]
         command.launches = [launch]
-        await send(run, command)
-        return _reply(runtime, f"Launched async subagent. task_id: {launch.id}", {launch.id: launched(launch)})
+        await _send(run, command)
+        return _reply(
+            runtime,
+            f"Launched async subagent. task_id: {launch.id}",
+            {launch.id: launched(launch.id, launch.worker, description)},
+        )
 
     listing = "\n".join(f"- {name}: {worker['description']}" for name, worker in by_name.items())
     return [
@@ -112,7 +116,7 @@ async def update_async_task(task_id: str, message: str, runtime: ToolRuntime) ->
         return "Not sent: the task is waiting for the user's answer, and a message would drop its question."
     run = await _job_run()
     command = _command(run, runtime, kind="update", task=task["task_id"], text=message)
-    await send(run, command)
+    await _send(run, command)
     return _reply(
         runtime,
         f"Updated async subagent. task_id: {command.task}",
@@ -128,7 +132,7 @@ async def cancel_async_task(task_id: str, runtime: ToolRuntime) -> ToolResult:
         return f"The task has already ended, with status {task['status']}."
     run = await _job_run()
     command = _command(run, runtime, kind="cancel", task=task["task_id"])
-    await send(run, command)
+    await _send(run, command)
     return _reply(
         runtime,
         f"Cancelled async subagent task: {command.task}",

@@ -72,7 +72,7 @@ async def read_updates(run: RunContext, state: Mapping[str, Any], *, every_task:
     outcomes = []
     if (tracked or job.progress.total) and job.revision > since:
         for record in await changed_tasks(run.store, run.job_key, since, job.revision, run.record.id):
-            task = tracked.get(record.id) or launched(record)
+            task = tracked.get(record.id) or launched(record.id, record.worker, record.description)
             if (fresh := refreshed(task, record)) is not tracked.get(record.id):
                 changed[record.id] = fresh
                 if fresh.get("heard") != task.get("heard"):
