@@ -60,12 +60,12 @@ class World:
         self.minds = defaultdict(Mind)
         self.commands, self.reports, self.gate_result, self.acks = {}, {}, None, []
         self.told = Counter()
-        self.poked, self.next_look = True, None
+        self.pass_due, self.next_look = True, None
 
     # The reconciler
 
     def reconcile(self, crash=None):
-        self.poked = False
+        self.pass_due = False
         update = JobUpdate(self.snapshot, self.now)
         acks, self.acks = self.acks, []
         for ack in acks:
@@ -82,12 +82,12 @@ class World:
         snapshot, changed = update.finish()
         self.next_look = update.next_look
         if crash == "storing":
-            # Some tasks are stored and the head is not. Opening the job again keeps them under a new revision.
+            # Some tasks are stored and the job record is not. Opening the job again keeps them under a new revision.
             kept = {task.id: task for task in sorted(changed, key=lambda task: task.id) if self.random.random() < 0.5}
             job = self.snapshot.job.model_copy(
                 update={"revision": snapshot.job.revision if kept else self.snapshot.job.revision}
             )
-            self.snapshot, self.poked = replace(self.snapshot, job=job, tasks=self.snapshot.tasks | kept), True
+            self.snapshot, self.pass_due = replace(self.snapshot, job=job, tasks=self.snapshot.tasks | kept), True
             return
         self.snapshot = snapshot
         for record in filter(needs_dispatch, snapshot.records):
@@ -97,26 +97,29 @@ class World:
             self.acks = []
         else:
             self.commands = {}
-        self.poked = bool(crash or self.acks)
+        self.pass_due = bool(crash or self.acks)
 
     def look(self, record):
         run = self.runs[record.id][-1]
         return ThreadObservation(record.id, record.generation, run.state, run.key, **run.details)
 
     def carry_out(self, record):
-        runs, orders = self.runs[record.id], record.run_requests if record.phase == "running" else []
+        runs, requests = self.runs[record.id], record.run_requests if record.phase == "running" else []
         for run in runs:
             if (
                 record.cancel_requested
                 and run.state == "running"
-                and run.key not in [order.key for order in record.run_requests]
+                and run.key not in [request.key for request in record.run_requests]
             ):
                 run.state = "cancelled"
-        for order in orders:
-            if all(run.key != order.key for run in runs):
-                runs.append(Run(order.key, order.kind))
+        for request in requests:
+            if all(run.key != request.key for run in runs):
+                runs.append(Run(request.key, request.kind))
         return DispatchAck(
-            record.id, record.generation, tuple(order.key for order in orders), orders[-1].key if orders else None
+            record.id,
+            record.generation,
+            tuple(request.key for request in requests),
+            requests[-1].key if requests else None,
         )
 
     # The host
@@ -125,14 +128,14 @@ class World:
         return [(thread, run) for thread, runs in self.runs.items() for run in runs if run.state == "running"]
 
     def step(self, thread, run, *, kind=False):
-        """Let one run end. A `kind` world has no more faults."""
-        self.poked = True
+        """Let one run end. A `kind` world has no more failures."""
+        self.pass_due = True
         used = self.reports.get(thread, RunReport()).usage + Usage(input_tokens=0 if kind else 100)
         self.reports[thread] = RunReport(at=self.now, usage=used)
         fate = "work" if kind else self.random.choices(["work", "fail", "ask", "cancel"], [12, 3, 2, 0.5])[0]
         if fate == "fail":
             retry = self.random.choice(["never", "counted", "counted", "free"])
-            run.state, run.details = "failed", {"fault": RunFailure(code="x", message="It broke.", retry=retry)}
+            run.state, run.details = "failed", {"failure": RunFailure(code="x", message="It broke.", retry=retry)}
         elif fate == "ask":
             run.state, run.details = "paused", {"interrupts": [{"id": "same", "value": "Well?"}]}
         elif fate == "cancel":
@@ -178,7 +181,7 @@ class World:
         with suppress(Problem):
             change(update, *arguments)
             settle(update)
-            self.snapshot, self.poked = update.finish()[0], True
+            self.snapshot, self.pass_due = update.finish()[0], True
 
     def meddle(self):
         task = self.random.choice([*self.snapshot.tasks, "none"])

@@ -28,36 +28,40 @@ class Job:
 
     def __init__(self, tasks=1, **limits):
         self.id, self.now = str(uuid.uuid4()), 1000.0
-        brief = JobRequest(spec=JobSpec(prompt="Go.", limits=Limits(**limits)))
-        self.book = new_job(JobKey("owner", self.id), "owner", brief, "model", self.now)
+        job_request = JobRequest(spec=JobSpec(prompt="Go.", limits=Limits(**limits)))
+        self.snapshot = new_job(JobKey("owner", self.id), "owner", job_request, "model", self.now)
         launches = [TaskLaunch(id=str(n), worker="w", graph_id="w", description="Do it.") for n in range(tasks)]
-        self.advance(mail=[TaskCommand(id="m", sender=self.id, order=(0, 0), kind="launch", launches=launches)])
+        self.advance(commands=[TaskCommand(id="m", sender=self.id, order=(0, 0), kind="launch", launches=launches)])
 
     @property
-    def head(self):
-        return self.book.head
+    def record(self):
+        return self.snapshot.job
 
-    def advance(self, **facts):
-        draft = JobUpdate(self.book, self.now)
-        for entry in filter(needs_dispatch, self.book.entries):
-            acknowledge(draft, DispatchAck(entry.id, entry.turn, tuple(order.key for order in entry.orders), "run"))
-        advance(draft, Observations(**facts), request_seconds=10**6)
-        self.book = draft.seal()[0]
+    def advance(self, **observations):
+        update = JobUpdate(self.snapshot, self.now)
+        for record in filter(needs_dispatch, self.snapshot.records):
+            acknowledge(
+                update,
+                DispatchAck(record.id, record.generation, tuple(request.key for request in record.run_requests), "run"),
+            )
+        advance(update, Observations(**observations), request_seconds=10**6)
+        self.snapshot = update.finish()[0]
 
     def control(self, change, *arguments):
-        draft = JobUpdate(self.book, self.now)
-        change(draft, *arguments)
-        settle(draft)
-        self.book = draft.seal()[0]
+        update = JobUpdate(self.snapshot, self.now)
+        change(update, *arguments)
+        settle(update)
+        self.snapshot = update.finish()[0]
 
-    def see(self, thread, state, verdict=None, **details):
+    def see(self, thread, state, gate_result=None, **details):
         self.advance(
-            sightings=[ThreadObservation(thread, self.book.find(thread).turn, state, "run", **details)], verdict=verdict
+            threads=[ThreadObservation(thread, self.snapshot.find(thread).generation, state, "run", **details)],
+            gate_result=gate_result,
         )
 
     def deliver(self, tasks):
         receipt = issue_receipt(self.id, Result(text="Waiting."), [], [], datetime.now(UTC))
-        self.see(self.id, "done", GateResult(seen=self.head.revision, tasks=tasks, receipt=receipt))
+        self.see(self.id, "done", GateResult(seen=self.record.revision, tasks=tasks, receipt=receipt))
 
 
 @pytest.mark.parametrize(
@@ -75,55 +79,55 @@ def test_a_receipt_counts_only_if_it_knew_each_outcome(known, status):
     job = Job()
     job.see("0", "done", outcome=TaskResult("Found."))
     job.deliver(known)
-    assert job.head.status == status
+    assert job.record.status == status
 
 
 def test_a_supervisor_that_keeps_missing_a_task_is_not_restarted_for_ever():
     job, pauses = Job(), []
-    while job.head.open:
+    while job.record.open:
         job.deliver({})
-        pauses.append(job.head.supervisor.not_before - job.now)
+        pauses.append(job.record.supervisor.not_before - job.now)
         job.now += 10
         job.advance()
         assert len(pauses) <= MOST_RESTARTS + 1
     assert pauses[:MOST_RESTARTS] == [0, 1, 2]
-    assert (job.head.error.code, job.book.tasks["0"].phase) == ("no_result", "cancelled")
+    assert (job.record.error.code, job.snapshot.tasks["0"].phase) == ("no_result", "cancelled")
 
 
 def test_any_number_of_late_messages_can_restart_a_supervisor():
     job = Job(tasks=0)
     receipt = issue_receipt(job.id, Result(text="Done."), [], [], datetime.now(UTC))
     for _ in range(MOST_RESTARTS * 2):
-        verdict = GateResult(seen=job.head.revision, tasks={}, receipt=receipt)
+        gate_result = GateResult(seen=job.record.revision, tasks={}, receipt=receipt)
         job.control(user_actions.add_message, "message", "And this.")
-        job.see(job.id, "done", verdict)
+        job.see(job.id, "done", gate_result)
     job.deliver({})
-    assert job.head.status == "succeeded"
+    assert job.record.status == "succeeded"
 
 
 def test_a_plans_failure_does_not_count_once_the_task_has_been_retried():
     job = Job()
     job.control(user_actions.cancel)
     job.control(user_actions.retry)
-    job.see(job.id, "failed", fault=RunFailure(code="task_failed", message="Task 1 did not succeed: The job ended."))
-    assert (job.head.status, job.book.tasks["0"].phase) == ("running", "running")
-    assert [order.kind for order in job.head.supervisor.orders] == ["message"]
+    job.see(job.id, "failed", failure=RunFailure(code="task_failed", message="Task 1 did not succeed: The job ended."))
+    assert (job.record.status, job.snapshot.tasks["0"].phase) == ("running", "running")
+    assert [request.kind for request in job.record.supervisor.run_requests] == ["message"]
 
 
-def test_tasks_go_on_if_a_cancel_stored_them_and_not_its_head():
+def test_tasks_go_on_if_a_cancel_stored_them_and_not_the_job_record():
     job = Job()
-    head = job.head
+    record = job.record
     job.control(user_actions.cancel)
-    job.book = type(job.book)(job.book.space, head, job.book.brief, job.book.tasks)
+    job.snapshot = type(job.snapshot)(job.snapshot.job_key, record, job.snapshot.job_request, job.snapshot.tasks)
     job.advance()
-    assert [order.kind for order in job.book.tasks["0"].orders][-1] == "continue"
+    assert [request.kind for request in job.snapshot.tasks["0"].run_requests][-1] == "continue"
 
 
 def test_a_question_that_cannot_be_read_fails_only_its_task():
     job = Job(tasks=2)
     job.see("0", "paused", interrupts=[{"id": "a", "value": "Well?", "response_schema": "not an object"}])
-    assert [task.phase for task in job.book.tasks.values()] == ["failed", "running"]
-    assert job.head.status == "running"
+    assert [task.phase for task in job.snapshot.tasks.values()] == ["failed", "running"]
+    assert job.record.status == "running"
 
 
 def test_the_work_of_a_retry_grows_in_step_with_the_tasks():
@@ -141,7 +145,7 @@ def test_the_work_of_a_retry_grows_in_step_with_the_tasks():
             job.control(user_actions.retry)
         finally:
             sys.settrace(None)
-        assert all(task.open for task in job.book.tasks.values())
+        assert all(task.open for task in job.snapshot.tasks.values())
         return count
 
     assert lines_run(800) < 8.5 * lines_run(100)
@@ -149,20 +153,20 @@ def test_the_work_of_a_retry_grows_in_step_with_the_tasks():
 
 def test_a_pause_and_a_deadline_keep_their_length_when_the_clock_is_set_back():
     job = Job(max_seconds=60)
-    job.see("0", "failed", fault=RunFailure(code="x", message="It broke.", retry="counted"))
+    job.see("0", "failed", failure=RunFailure(code="x", message="It broke.", retry="counted"))
     job.now -= 300
     job.advance()
-    assert job.book.tasks["0"].phase == "queued"
+    assert job.snapshot.tasks["0"].phase == "queued"
     job.now += 1.5
     job.advance()
-    assert job.book.tasks["0"].phase == "running"
+    assert job.snapshot.tasks["0"].phase == "running"
     job.now += 59
     job.advance()
-    assert job.head.error.code == "deadline_exceeded"
+    assert job.record.error.code == "deadline_exceeded"
 
 
 @pytest.mark.parametrize("skew", [-300, 300])
 def test_a_sign_of_life_is_dated_by_the_jobs_clock(skew):
     job = Job()
-    job.advance(meters={"0": RunReport(at=job.now + skew)})
-    assert job.book.tasks["0"].seen_at == job.now
+    job.advance(reports={"0": RunReport(at=job.now + skew)})
+    assert job.snapshot.tasks["0"].seen_at == job.now

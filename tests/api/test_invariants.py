@@ -4,28 +4,39 @@ from collections import Counter
 
 from tests.api.simulation import World
 from towpath_api.state import user_actions
+from towpath_api.state.snapshot import launch_order
+from towpath_api.state.task_index import TaskIndex
 
 SEEDS = range(400)
+
+
+def check_index(snapshot, revision):
+    tasks = snapshot.tasks.values()
+    assert vars(snapshot.index) == vars(TaskIndex(tasks)), "the index follows every change"
+    changed = sorted((task for task in tasks if task.revision > revision), key=launch_order)
+    assert snapshot.changed_after(revision) == changed
 
 
 def check(world, before):
     job, tasks = world.snapshot.job, world.snapshot.tasks
     if not before.open and job.retry_count == before.retry_count:
         assert job.status == before.status, "a final status changes only by a retry"
+    if job.revision != before.revision:
+        check_index(world.snapshot, before.revision)
     assert job.revision >= before.revision
     assert all(count <= 1 for count in world.told.values()), "an outcome is told once"
     for runs in world.runs.values():
         assert sum(run.kind == "start" for run in runs) <= 1, "one launch, one task"
         assert sum(run.state == "running" for run in runs) <= 1, "a thread has one run at a time"
     if job.status == "succeeded":
-        assert world.verdict.receipt
+        assert world.gate_result.receipt
         assert not any(task.open for task in tasks.values()), "done means delivered"
-        assert all(note.revision <= world.verdict.seen for note in job.inbox), "every message was read"
+        assert all(note.revision <= world.gate_result.seen for note in job.inbox), "every message was read"
         own = {task.id: task.outcome_key for task in tasks.values() if task.parent == job.id}
         assert world.minds[job.id].reported_outcome == own, "the supervisor and the record agree on every task"
 
 
-def stir(world):
+def random_event(world):
     rng = world.random
     event = rng.choices(["reconcile", "crash", "run", "user", "time"], [5, 1.5, 6, 1.5, 2])[0]
     if event == "reconcile":
@@ -42,7 +53,7 @@ def stir(world):
 
 def calm(world):
     """Take only the steps that something has asked for. If none is left while the job is live, it hangs."""
-    if world.poked:
+    if world.pass_due:
         world.reconcile()
     elif not world.snapshot.live:
         return False
@@ -53,7 +64,7 @@ def calm(world):
     else:
         assert world.next_look, "the job waits for nothing"
         assert world.next_look - world.now < 100, "the job waits for something that has already happened"
-        world.now, world.poked = world.next_look, True
+        world.now, world.pass_due = world.next_look, True
     return True
 
 
@@ -61,7 +72,7 @@ def live_through(seed):
     world = World(seed)
     for _ in range(world.random.randint(10, 150)):
         before = world.snapshot.job
-        stir(world)
+        random_event(world)
         check(world, before)
     for _ in range(1000):
         before = world.snapshot.job
