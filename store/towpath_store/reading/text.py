@@ -45,11 +45,11 @@ def decode(content: bytes) -> tuple[str, bool]:
 
 
 def _sample(content: bytes) -> bytes:
-    """The bytes that tell the encoding. ASCII fits them all, so this starts at the first line with something else."""
+    """The bytes that tell the encoding, from the first line that is not ASCII. No bytes mean UTF-8."""
     if (telling := NOT_ASCII.search(content)) is None:
         return b""
     sample = content[content.rfind(b"\n", 0, telling.start()) + 1 : telling.start() + SAMPLE_BYTES]
     # A coloured log's escapes would pass for binary data, and one cut-off character would rule out UTF-8.
     sample = sample.replace(b"\x1b", b" ")
-    whole = sample.decode(errors="ignore").encode()
-    return whole if len(sample) - len(whole) <= 3 and UTF8_PAIR.search(sample) else sample
+    stray = len(sample) - len(sample.decode(errors="ignore").encode())
+    return b"" if stray <= 3 and b"\0" not in sample and UTF8_PAIR.search(sample) else sample

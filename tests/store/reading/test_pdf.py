@@ -32,6 +32,16 @@ async def test_words_that_only_a_gap_parts_stay_apart(pool):
     assert lines(await pool.read("a.pdf", pdf(page)))[1:] == ["giving ninety days"]
 
 
+async def test_raised_letters_stay_in_their_line(pool):
+    raised = "BT /F 6 Tf 106.1 785 Td (th) Tj ET "
+    page = drawn(58, 780, "December 9") + raised + drawn(110.8, 780, ", 2014")
+    assert lines(await pool.read("a.pdf", pdf(page)))[1:] == ["December 9th, 2014"]
+
+
+async def test_a_page_with_only_a_background_is_not_a_scan(pool):
+    assert (await pool.read("a.pdf", pdf(column(60, LEFT), "1 g 0 0 595 842 re f"))).warnings == ()
+
+
 async def test_a_word_broken_at_a_line_end_keeps_its_hyphen_and_its_lines(pool):
     broken = ["The lease ends on termi-", "nation of the mooring."]
     assert lines(await pool.read("a.pdf", pdf(column(60, broken))))[1:] == broken

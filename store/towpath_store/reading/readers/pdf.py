@@ -77,12 +77,12 @@ def _read_page(page: Any, number: int, ocr: Ocr, output: Output) -> tuple[str, b
     pictures, drawings = _graphics(page)
     characters = len("".join(text.split()))
     unmapped = len(UNMAPPED.findall(text))
-    if unmapped + len(PRIVATE.findall(text)) > characters / 3:
+    if garbled := unmapped + len(PRIVATE.findall(text)) > characters / 3:
         text, characters = "\n".join(note.text for note in notes), 0  # Its fonts do not say what their glyphs mean.
     elif unmapped:
         output.warn("characters", "A font does not name some of its characters. Each is shown as \ufffd.", number)
     is_scan = characters < STAMP_CHARACTERS and pictures + drawings > SCAN_SHARE
-    if is_scan or (not characters and raw.FPDFPage_CountObjects(page)):
+    if is_scan or garbled or (not characters and pictures + drawings > 0):
         pixels = min(OCR_PIXELS, max(page.get_size()) * OCR_DPI / 72)
         known = " ".join(text.split())
         seen = [line for line in ocr.read(number, lambda: _draw(page, pixels)).split("\n") if line not in known]

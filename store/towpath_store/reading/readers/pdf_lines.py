@@ -51,7 +51,7 @@ def page_text(page: Any, notes: list[Line]) -> str:
         if len(text) != (count := characters.count_chars()):  # Positions in the text must be those of the boxes.
             text = "".join(chr(min(raw.FPDFText_GetUnicode(characters, at), 0x10FFFF)) for at in range(count))
         lines = [_line(characters.raw, found[0].rstrip(), found.start()) for found in LINE.finditer(text)]
-    lines = _join_columns(lines)
+    lines = _join_columns(_join_pieces(lines))
     for note in notes:
         _place(note, lines)
     text = _lay_out(lines).replace("\x02", "-").replace("\ufffe", "-")
@@ -93,6 +93,25 @@ def _mend_right_to_left(characters: Any, text: str, start: int) -> str:
         if letters[at - 1] == " " and unicodedata.combining(letters[at]):
             letters[at - 1 : at + 2] = ["", letters[at + 1], letters[at]]
     return "".join(letters)
+
+
+def _join_pieces(lines: list[Line]) -> list[Line]:
+    """PDFium breaks a line at raised text, and at each letter of a line that the page's edge cuts."""
+    joined = lines[:1]
+    for piece in lines[1:]:
+        line, (left, text) = joined[-1], piece.cells[0]
+        gap = (left - line.right) / line.height
+        if -0.3 < gap < 1 and line.is_level_with(piece):
+            raised = text.isdigit() and piece.middle - line.middle > line.height / 10
+            start, before = line.cells[-1]
+            line.cells[-1:] = [
+                (start, before + (" " if gap > 0.12 else "^" if raised else "") + text),
+                *piece.cells[1:],
+            ]
+            line.right = piece.right
+        else:
+            joined.append(piece)
+    return joined
 
 
 def _join_columns(lines: list[Line]) -> list[Line]:
