@@ -41,7 +41,7 @@ def decode(content: bytes) -> tuple[str, bool]:
     if encoding is None:
         raise Unreadable("unsupported", "It is not text, nor a document of a format that is read.")
     text = content.decode(encoding, "replace")
-    return text, "\ufffd" not in text or text == content.decode(encoding, "ignore")
+    return text.removeprefix("\ufeff"), "\ufffd" not in text or text == content.decode(encoding, "ignore")
 
 
 def _sample(content: bytes) -> bytes:

@@ -60,7 +60,8 @@ def read_rtf(content: bytes, output: Output) -> None:
     texts = {note.id: BlockWriter([]).one_line(note.blocks) for note in document.notes}
     margins = {key: text.removeprefix(MARGIN_MARK) for key, text in texts.items() if text.startswith(MARGIN_MARK)}
     notes = [note for note in document.notes if note.id not in margins]
-    writer, headers, ending = BlockWriter(notes), [], []
+    writer, ending = BlockWriter(notes), []
+    headers: list[str] = []
     for key, text in margins.items():
         if text.startswith("Comment"):
             writer.marks[key] = f"[^c{len(writer.marks) - len(notes) + 1}]"
