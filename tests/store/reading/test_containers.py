@@ -37,6 +37,11 @@ async def test_a_message_is_decoded(pool, charset, cte):
     assert lines(reading) == ["From: ann@example.com", "Subject: Kündigung", "Die Kündigung ist gültig."]
 
 
+async def test_a_space_after_the_transfer_encoding_is_ignored(pool):
+    content = mail("Ninety days.", cte="base64").as_bytes().replace(b"base64", b"base64 ")
+    assert lines(await pool.read("a.eml", content))[-1] == "Ninety days."
+
+
 async def test_attachments_and_forwarded_messages_are_read_as_files(pool):
     forwarded = mail("See the lease.")
     forwarded.add_attachment(pdf(drawn(60, 780, "Ninety days")), "application", "pdf", filename="../lease.pdf")

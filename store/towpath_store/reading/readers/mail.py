@@ -35,6 +35,8 @@ def read_eml(content: bytes, output: Output) -> None:
 
 
 def _write_part(part: EmailMessage, output: Output) -> None:
+    if encoding := part.get("Content-Transfer-Encoding"):  # With a space after its name, it would not be decoded.
+        part.replace_header("Content-Transfer-Encoding", encoding.strip())
     kind = part.get_content_type()
     if kind == "multipart/encrypted" or kind.endswith("pkcs7-mime"):
         output.warn("encrypted", ENCRYPTED)
