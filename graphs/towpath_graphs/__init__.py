@@ -2,9 +2,18 @@
 
 from towpath_graphs.delivery.checks.candidate import Candidate
 from towpath_graphs.finder.graph import create_finder
+from towpath_graphs.options import AgentOptions
 from towpath_graphs.runtime.inputs import read_inputs
 from towpath_graphs.runtime.progress import report_progress
 from towpath_graphs.supervisor import create_supervisor
 from towpath_graphs.worker import create_worker
 
-__all__ = ["Candidate", "create_finder", "create_supervisor", "create_worker", "read_inputs", "report_progress"]
+__all__ = [
+    "AgentOptions",
+    "Candidate",
+    "create_finder",
+    "create_supervisor",
+    "create_worker",
+    "read_inputs",
+    "report_progress",
+]

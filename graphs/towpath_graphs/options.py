@@ -3,19 +3,25 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypedDict
 
 from deepagents import FilesystemPermission
 from deepagents.backends.protocol import BackendProtocol
+from langchain.agents.middleware import InterruptOnConfig
 from langchain.agents.middleware.context_editing import ContextEdit
+from langchain.agents.structured_output import ResponseFormat
 from langchain_core.language_models import BaseChatModel
+from langgraph.cache.base import BaseCache
+from langgraph.store.base import BaseStore
+from langgraph.types import Checkpointer
 
 LEAN_WINDOW = 16_384
 
 
-@dataclass(frozen=True)
-class Options:
-    """None of these but `permissions` changes the graph's nodes, so a parked job outlives a change to them.
+class AgentOptions(TypedDict, total=False):
+    """Towpath's options, and then those that are passed on to `create_deep_agent`.
+
+    None of Towpath's but `permissions` changes the graph's nodes, so a parked job outlives a change to them.
 
     Attributes:
         summary_model: Writes summaries in place of the agent's model.
@@ -31,6 +37,34 @@ class Options:
         read_only: Leave only tools that read, and the ones passed in `tools`.
         lean: Few tools and short prompts. "auto" turns it on for a window of up to 16,384 tokens.
     """
+
+    summary_model: str | BaseChatModel | None
+    compact_at: float
+    compact_keep: float
+    context_editing: bool | Sequence[ContextEdit]
+    plan: bool | None
+    memory: bool | Sequence[str]
+    skills: bool | Sequence[str | Path]
+    mcp: str | Path | None
+    permissions: Sequence[FilesystemPermission] | None
+    backend: BackendProtocol | None
+    read_only: bool
+    lean: bool | Literal["auto"]
+
+    interrupt_on: dict[str, bool | InterruptOnConfig] | None
+    response_format: ResponseFormat[Any] | type | dict[str, Any] | None
+    state_schema: type | None
+    context_schema: type | None
+    checkpointer: Checkpointer
+    store: BaseStore | None
+    cache: BaseCache[Any] | None
+    debug: bool
+    name: str | None
+
+
+@dataclass(frozen=True)
+class Options:
+    """Towpath's own part of `AgentOptions`, checked and with defaults."""
 
     summary_model: str | BaseChatModel | None = None
     compact_at: float = 0.85
@@ -54,9 +88,10 @@ class Options:
             raise ValueError(f'lean is True, False or "auto", and not {self.lean!r}.')
 
     @classmethod
-    def take(cls, keywords: dict[str, Any]) -> Self:
-        """Remove these options from `keywords`, which leaves those for `create_deep_agent`."""
-        return cls(**{field.name: keywords.pop(field.name) for field in fields(cls) if field.name in keywords})
+    def split(cls, keywords: AgentOptions) -> tuple[Self, dict[str, Any]]:
+        """Towpath's options, and the keywords that are left for `create_deep_agent`."""
+        rest: dict[str, Any] = dict(keywords)
+        return cls(**{field.name: rest.pop(field.name) for field in fields(cls) if field.name in rest}), rest
 
     def is_lean(self, window: int) -> bool:
         return window <= LEAN_WINDOW if self.lean == "auto" else bool(self.lean)

@@ -1,7 +1,7 @@
 """The deep agent that runs a job."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Unpack
 
 from deepagents import AsyncSubAgent
 from langchain.agents.middleware import AgentMiddleware
@@ -19,7 +19,7 @@ from towpath_graphs.delivery.gate import Gate
 from towpath_graphs.delivery.receipt import Delivery
 from towpath_graphs.model.resolve import resolve_model, window_of
 from towpath_graphs.model.retry_replies import RetryBadReplies
-from towpath_graphs.options import Options
+from towpath_graphs.options import AgentOptions, Options
 from towpath_graphs.tasks.middleware import TaskTracking
 from towpath_store.graph_info import GraphInfo, WorkerSpec
 from towpath_store.remote_credentials import REMOTE_CREDENTIALS, RemoteCredentials, public_url
@@ -39,7 +39,7 @@ def create_supervisor(
     tools: Sequence[Any] | None = None,
     subagents: Sequence[Any] | None = None,
     middleware: Sequence[AgentMiddleware[Any, Any]] = (),
-    **options: Any,
+    **options: Unpack[AgentOptions],
 ) -> Graph:
     """Build a supervisor. It starts tasks, parks while they run, and delivers a checked result.
 
@@ -56,7 +56,7 @@ def create_supervisor(
         tools: Added to the file and task tools.
         subagents: Inline subagents for the `task` tool.
         middleware: As for `create_deep_agent`.
-        **options: Those of `towpath_graphs.options.Options`. The rest are passed to `create_deep_agent`.
+        **options: See `AgentOptions`.
     """
     chat = resolve_model(model, context_tokens)
     window = window_of(chat)
@@ -65,7 +65,8 @@ def create_supervisor(
     graph_info = GraphInfo(workers=[_worker_spec(worker) for worker in workers], any_model=any_model)
     review = Review(verifiers, rubric, Grader(resolve_model(grader_model) if grader_model else chat))
     shape = format_schema(options.get("response_format"))
-    if (own := Options.take(options)).read_only:
+    own, rest = Options.split(options)
+    if own.read_only:
         raise ValueError("read_only is for workers. Limit a supervisor with permissions.")
     agent_stack = AgentStack(chat, own, tools, middleware, supervises=True, delegates=bool(inline))
     tracking, delivery = TaskTracking(workers, window), Delivery()
@@ -74,7 +75,7 @@ def create_supervisor(
     stack = [tracking, delivery, RetryBadReplies(), *agent_stack.user_middleware, gate]
     prompt = _with_instructions(system_prompt, prompts.LEAN_SUPERVISOR if agent_stack.lean else prompts.SUPERVISOR)
     return build_agent(
-        agent_stack, graph_info, stack, [*inline, *workers], [tracking, delivery, gate], system_prompt=prompt, **options
+        agent_stack, graph_info, stack, [*inline, *workers], [tracking, delivery, gate], system_prompt=prompt, **rest
     )
 
 
