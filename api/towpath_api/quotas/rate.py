@@ -1,9 +1,11 @@
 """How much of one process a caller may use: requests in a second, and connections held open."""
 
 import math
-from collections import Counter, OrderedDict
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from cachetools import LRUCache
 
 from towpath_api.errors import RateLimited
 
@@ -16,7 +18,7 @@ class RateLimiter:
 
     def __init__(self, per_second: float) -> None:
         self._per_second = per_second
-        self._paid_until: OrderedDict[str, float] = OrderedDict()
+        self._paid_until: LRUCache[str, float] = LRUCache(REMEMBERED)
 
     def spend(self, caller: str, now: float) -> None:
         paid_until = max(self._paid_until.get(caller, now), now)
@@ -26,9 +28,6 @@ class RateLimiter:
                 math.floor(early) + 1,
             )
         self._paid_until[caller] = paid_until + 1 / self._per_second
-        self._paid_until.move_to_end(caller)
-        if len(self._paid_until) > REMEMBERED:
-            self._paid_until.popitem(last=False)
 
 
 class ConnectionLimiter:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
+from cachetools import FIFOCache
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
@@ -98,7 +99,8 @@ class Metrics:
         self._sees_all = {name.strip() for name in sees_all.split(",")} - {""}
         self._everyones = Counters()
         self._counters: defaultdict[str, Counters] = defaultdict(Counters)
-        self._with_queued_tasks: dict[JobKey, str] = {}
+        self._with_queued_tasks: FIFOCache[JobKey, str] = FIFOCache(MOST_WATCHED)
+        """Bounded, because a job that another replica saw end is removed only by a scrape."""
 
     def observe(self, before: JobSnapshot, after: JobSnapshot, changed: Sequence[TaskRecord]) -> None:
         """Count a change that this replica has stored."""
@@ -112,8 +114,6 @@ class Metrics:
             self._with_queued_tasks.pop(snapshot.job_key, None)
             return
         self._with_queued_tasks[snapshot.job_key] = snapshot.job.owner
-        if len(self._with_queued_tasks) > MOST_WATCHED:  # never scraped, and other replicas saw those jobs end
-            del self._with_queued_tasks[next(iter(self._with_queued_tasks))]
 
     async def exposition(self, owner: str) -> bytes:
         whose = None if owner in self._sees_all else owner

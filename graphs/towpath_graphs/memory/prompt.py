@@ -6,12 +6,13 @@ that lives for days, and add its text after compaction has measured the request.
 
 import asyncio
 import os
-from collections import OrderedDict
+import threading
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
+from cachetools import LRUCache
 from deepagents import MemoryMiddleware
 from deepagents.backends import FilesystemBackend
 from deepagents.backends import protocol as p
@@ -51,7 +52,8 @@ class MemoryPrompt:
         self._invite = invite
         self._memory = _listed("memory", memory)
         self._skills: list[str] | None = None
-        self._sections: OrderedDict[tuple[str, str], dict[str, str]] = OrderedDict()
+        self._sections: LRUCache[tuple[str, str], dict[str, str]] = LRUCache(REMEMBERED)
+        self._lock = threading.Lock()  # a host may run one graph on several threads
         self.routes: dict[str, p.BackendProtocol] = {}
         if self._memory is not None:
             self.routes[MEMORY_FOLDER] = DocumentBackend(MEMORY)
@@ -76,17 +78,17 @@ class MemoryPrompt:
         """The skills' names and descriptions, and the memory."""
         run = await current_run()
         key = (run.record.id, run.order) if run else None
-        if key and (known := self._sections.get(key)) is not None:
-            return known
+        with self._lock:
+            if key and (known := self._sections.get(key)) is not None:
+                return known
         if not (run or self._memory or self._skills):
             return {}
         bare = request.override(system_message=None)
         skills, memory = await asyncio.gather(self._skills_section(backend, bare), self._memory_section(backend, bare))
         sections = {"skills": skills, "memory": memory}
         if key:
-            self._sections[key] = sections
-            if len(self._sections) > REMEMBERED:
-                self._sections.popitem(last=False)
+            with self._lock:
+                self._sections[key] = sections
         return sections
 
     async def _memory_section(self, backend: p.BackendProtocol, request: ModelRequest[Any]) -> str:

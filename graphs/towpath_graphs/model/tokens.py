@@ -1,9 +1,11 @@
 """Estimates the size of a request, with no tokeniser."""
 
 import json
+import threading
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from cachetools import LRUCache, cached
 from langchain_core.messages import BaseMessage, convert_to_messages
 from langchain_core.messages.utils import count_tokens_approximately
 from langchain_core.tools import BaseTool
@@ -11,8 +13,6 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 CHARS_PER_TOKEN = 4
 REMEMBERED = 2048
-
-_schemas: dict[tuple[str, str, int], tuple[object, dict[str, Any], int]] = {}
 
 
 def text_tokens(text: str) -> int:
@@ -48,13 +48,12 @@ def _beyond_ascii(text: str) -> int:
     return 0 if text.isascii() else (len(text.encode(errors="replace")) - len(text)) // 3
 
 
+def _schema_source(tool: BaseTool) -> object:
+    return tool if tool.args_schema is None else tool.args_schema
+
+
+# Middleware copies tools on every call, so the key is what a copy shares. The cached value keeps that id in use.
+@cached(LRUCache(REMEMBERED), lambda tool: (tool.name, tool.description, id(_schema_source(tool))), threading.Lock())
 def _converted(tool: BaseTool) -> tuple[object, dict[str, Any], int]:
-    # Middleware copies tools on every call, so the key is what a copy shares. The entry keeps that id in use.
-    source = tool if tool.args_schema is None else tool.args_schema
-    key = (tool.name, tool.description, id(source))
-    if (known := _schemas.get(key)) is None:
-        if len(_schemas) >= REMEMBERED:
-            _schemas.clear()
-        schema = convert_to_openai_tool(tool)
-        known = _schemas[key] = (source, schema, text_tokens(json.dumps(schema, default=str)))
-    return known
+    schema = convert_to_openai_tool(tool)
+    return _schema_source(tool), schema, text_tokens(json.dumps(schema, default=str))
