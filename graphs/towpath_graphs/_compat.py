@@ -1,17 +1,24 @@
-"""Every use of a private name of deepagents. A test fails when one of them moves."""
+"""Every use of another library's private names.
+
+A name that is read fails loudly when it moves. One that is overridden or replaced would just stop having an effect, so
+those are checked at start. `pyproject.toml` holds these libraries to the tested versions.
+"""
 
 import hashlib
 import sys
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import replace
+from functools import cache, wraps
 from types import ModuleType, SimpleNamespace
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 from unicodedata import normalize
 
-from deepagents import FilesystemMiddleware, FilesystemPermission, HarnessProfile
+from deepagents import FilesystemMiddleware, FilesystemPermission, HarnessProfile, RubricMiddleware
+from deepagents.backends import StateBackend
 from deepagents.backends.protocol import BackendProtocol
 from deepagents.backends.utils import validate_path
+from deepagents.graph import _apply_custom_middleware
 from deepagents.middleware import _prompt_caching, _skill_tools, _utils, filesystem, summarization
 from deepagents.middleware._parent_notifier import _ParentNotifierMiddleware
 from deepagents.middleware._utils import append_to_system_message, is_anthropic_chat_model
@@ -21,12 +28,43 @@ from deepagents.middleware.subagents import _FORK_TASK_PREAMBLE
 from deepagents.profiles.harness.harness_profiles import _harness_profile_for_model
 from langchain.agents.middleware import ToolCallRequest
 from langchain.agents.middleware.summarization import _summary_config
-from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import AIMessage, AnyMessage, ToolMessage
+from langchain_core._api import LangChainBetaWarning
+from langchain_core.language_models import BaseChatModel, LanguageModelInput
+from langchain_core.language_models.base import LangSmithParams
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolMessage
+from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langgraph.types import Command
 from wcmatch import glob
 
-__all__ = ["append_to_system_message", "is_anthropic_chat_model"]
+if TYPE_CHECKING:  # slow to import, and of no use to other providers
+    from langchain_openai.chat_models.base import BaseChatOpenAI as _OpenAIBase
+else:
+    _OpenAIBase = object
+
+__all__ = ["LangChainBetaWarning", "append_to_system_message", "is_anthropic_chat_model"]
+
+Json = dict[str, Any]
+
+
+class IncompatibleLibrary(RuntimeError):
+    """An installed library no longer works as Towpath relies on."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(f"{cause}. Install the versions in Towpath's constraints.txt.")
+
+
+def require(owner: type | ModuleType, *names: str) -> None:
+    """Raise `IncompatibleLibrary` unless a class or module has these names."""
+    if missing := [name for name in names if not hasattr(owner, name)]:
+        raise IncompatibleLibrary(f"{owner.__name__} has no {', '.join(missing)}")
+
+
+# deepagents
+
+require(FilesystemMiddleware, "_aprocess_large_message", "_with_filtered_grep_description")
+require(filesystem, "wcglob", "_check_fs_permission")
+if not {"_rubric_criteria", "_rubric_evaluations"} <= RubricMiddleware.state_schema.__annotations__.keys():
+    raise IncompatibleLibrary("RubricMiddleware keeps its criteria and evaluations under other keys")
 
 NOTIFIER_NAME = _ParentNotifierMiddleware.__name__
 """The stock wake-up, which the reconciler replaces. Its place in the stack is outside compaction."""
@@ -171,4 +209,88 @@ def with_dotfiles(rules: Sequence[FilesystemPermission]) -> list[FilesystemPermi
     Other agents' rules in this process match as before.
     """
     vars(filesystem)["wcglob"] = _Matcher
+    check_permissions()
     return [replace(rule, paths=[_DotPattern(path) for path in rule.paths]) for rule in rules]
+
+
+@cache
+def check_permissions() -> None:
+    """Refuse to build an agent with permissions unless deepagents applies a deny rule as Towpath promises."""
+    rules = [FilesystemPermission(["read"], [_DotPattern("/caf\u00e9/**")], "deny")]
+    if may_read(rules, "/caf\u00e9/a/.env") or may_read(rules, "/cafe\u0301/a"):
+        raise IncompatibleLibrary("deepagents would not apply a deny rule to dotfiles and to every Unicode spelling")
+    stock = FilesystemMiddleware[Any, Any](backend=StateBackend(), permissions=rules)
+    [merged] = _apply_custom_middleware([stock], [FileTools(backend=StateBackend())])
+    if not isinstance(merged, FileTools) or merged._permissions != rules:
+        raise IncompatibleLibrary("deepagents would not give an agent's permissions to Towpath's file tools")
+
+
+# LangChain's chat models
+
+require(BaseChatModel, "_agenerate_with_cache", "_generate_with_cache", "_convert_input", "_get_ls_params")
+stock_agenerate, stock_generate = BaseChatModel._agenerate_with_cache, BaseChatModel._generate_with_cache
+stock_astream = BaseChatModel.astream
+
+
+def wrap_chat_models(agenerate: Callable[..., Any], generate: Callable[..., Any], astream: Callable[..., Any]) -> None:
+    """Replace the three methods through which every chat model makes its requests."""
+    for stock, wrapper in ((stock_agenerate, agenerate), (stock_generate, generate), (stock_astream, astream)):
+        setattr(BaseChatModel, stock.__name__, wraps(stock)(wrapper))
+
+
+def input_messages(model: BaseChatModel, given: LanguageModelInput) -> list[BaseMessage]:
+    """A model's input as messages."""
+    return model._convert_input(given).to_messages()
+
+
+def describe_call(model: BaseChatModel, arguments: Mapping[str, Any]) -> LangSmithParams:
+    """The provider and the model that a call with these arguments goes to."""
+    return model._get_ls_params(**arguments)
+
+
+def with_anthropic_clients(model: BaseChatModel, change: Callable[[Any], Any]) -> BaseChatModel:
+    """A copy of a `ChatAnthropic` whose SDK clients have been changed."""
+    clients = {name: change(getattr(model, name)) for name in ("_client", "_async_client")}
+    vars(copy := model.model_copy()).update(clients)
+    return copy
+
+
+class OpenAIHooks(_OpenAIBase):
+    """A mixin for `BaseChatOpenAI`, which has no public way to change a request or to see a raw reply."""
+
+    def on_request(self, payload: Json, messages: list[BaseMessage]) -> None:
+        """Change the body of a request, which was made from these messages."""
+
+    def on_reply(self, reply: BaseMessage, raw: Json) -> None:
+        """Change a reply, or a chunk of one, which was parsed from this JSON."""
+
+    def on_stream(self, chunks: AsyncIterator[ChatGenerationChunk]) -> AsyncIterator[ChatGenerationChunk]:
+        """Change the chunks of one streamed reply."""
+        return chunks
+
+    def _get_request_payload(self, input_: LanguageModelInput, **kwargs: Any) -> Json:
+        payload = super()._get_request_payload(input_, **kwargs)
+        self.on_request(payload, input_messages(self, input_))
+        return payload
+
+    def _create_chat_result(self, response: Any, generation_info: Json | None = None) -> ChatResult:
+        result = super()._create_chat_result(response, generation_info)
+        body = response if isinstance(response, dict) else response.model_dump(warnings=False)
+        for generation, choice in zip(result.generations, body["choices"], strict=False):
+            self.on_reply(generation.message, choice["message"])
+        return result
+
+    def _convert_chunk_to_generation_chunk(self, chunk: Json, *args: Any, **kwargs: Any) -> ChatGenerationChunk | None:
+        generation = super()._convert_chunk_to_generation_chunk(chunk, *args, **kwargs)
+        if generation and (choices := chunk.get("choices") or chunk.get("chunk", {}).get("choices")):
+            self.on_reply(generation.message, choices[0]["delta"])
+        return generation
+
+    async def _astream(self, *args: Any, **kwargs: Any) -> AsyncIterator[ChatGenerationChunk]:
+        async for chunk in self.on_stream(super()._astream(*args, **kwargs)):
+            yield chunk
+
+
+def check_openai_hooks(base: type) -> None:
+    """Raise `IncompatibleLibrary` unless this class has every method that `OpenAIHooks` overrides."""
+    require(base, *(name for name in vars(OpenAIHooks) if name.startswith("_") and not name.startswith("__")))

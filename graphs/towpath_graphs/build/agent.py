@@ -1,4 +1,22 @@
-"""What supervisors and workers have in common."""
+"""Builds the deep agent that a supervisor or a worker is.
+
+`create_deep_agent` puts a middleware in the place of the stock one with the same name, and any other after the stock
+ones. So five of Towpath's take a stock name. From the outermost, the stack is:
+
+    FileTools               as FilesystemMiddleware
+    SubAgentMiddleware
+    RecordFailures          as the parent notifier
+    CompactionMiddleware    as SummarizationMiddleware
+    PatchToolCallsMiddleware
+    TaskTracking            as AsyncSubAgentMiddleware, in a supervisor
+    Towpath's other middleware and the user's, in the order given
+    a harness profile's middleware, prompt caching and approvals
+    FinalRequest            as UnsupportedContentMiddleware
+
+Passing this list to LangChain's `create_agent` would need no borrowed names. But Towpath would then have to repeat
+what deepagents does with private functions: harness profiles, each subagent's stack, and the approvals that
+permissions ask for. `TaskTracking` would keep its name anyway, because node names are stored.
+"""
 
 from collections.abc import Sequence
 from typing import Any, cast

@@ -35,7 +35,11 @@ from towpath_store.redaction import redact
 logger = logging.getLogger(__name__)
 
 RequestHook = Callable[[ModelRequest[Any]], Awaitable[ModelRequest[Any]]]
-"""Adds to a request before it is measured. Middleware further in would add what compaction cannot count."""
+"""Adds to a request before compaction measures it.
+
+It is not middleware because `create_deep_agent` puts new middleware inside compaction, where what it added would not be
+counted.
+"""
 
 MOST_SCALE = 3
 SAFE_SHARE = 0.95

@@ -1,20 +1,18 @@
-"""What LangChain's OpenAI client leaves out on Chat Completions, the API that most other servers copy.
-
-It overrides private methods of `BaseChatOpenAI`. The strict stand-in's tests fail when one of them moves.
-"""
+"""What LangChain's OpenAI client leaves out on Chat Completions, the API that most other servers copy."""
 
 import json
 from collections.abc import AsyncIterator, Iterator, Mapping
 from functools import cache
 from typing import Any
 
-from langchain_core.language_models import LanguageModelInput
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.messages.ai import subtract_usage
-from langchain_core.outputs import ChatGenerationChunk, ChatResult
+from langchain_core.outputs import ChatGenerationChunk
 from langchain_openai.chat_models.base import BaseChatOpenAI
 
-Json = dict[str, Any]
+from towpath_graphs._compat import Json, OpenAIHooks, check_openai_hooks
+
+check_openai_hooks(BaseChatOpenAI)
 
 EXTRA_TEXT, EXTRA_DATA = "extra_text", "extra_data"
 """Stored keys of `additional_kwargs`. LangChain joins a stream's pieces of both, and would garble nested data, so each
@@ -24,36 +22,24 @@ _MESSAGE_FIELDS |= {"tool_calls", "function_call", "token_id", "token_ids"}
 _CALL_FIELDS = {"id", "index", "type", "function"}
 
 
-class ChatCompletions(BaseChatOpenAI):
+class ChatCompletions(OpenAIHooks, BaseChatOpenAI):
     """Sends a server's own fields back to it, shows the model its tools' images, and counts a stream's usage once."""
 
-    def _create_chat_result(self, response: Any, generation_info: Json | None = None) -> ChatResult:
-        result = super()._create_chat_result(response, generation_info)
-        body = response if isinstance(response, dict) else response.model_dump(warnings=False)
-        for generation, choice in zip(result.generations, body["choices"], strict=False):
-            generation.message.additional_kwargs |= _extra_fields(choice["message"])
-        return result
+    def on_request(self, payload: Json, messages: list[BaseMessage]) -> None:
+        if sent := payload.get("messages"):
+            for message, source in zip(sent, messages, strict=False):
+                _restore_fields(message, source)
+            payload["messages"] = [_with_plain_text(message) for message in _with_tool_media_moved(sent)]
 
-    def _convert_chunk_to_generation_chunk(self, chunk: Json, *args: Any, **kwargs: Any) -> ChatGenerationChunk | None:
-        generation = super()._convert_chunk_to_generation_chunk(chunk, *args, **kwargs)
-        if generation and (choices := chunk.get("choices") or chunk.get("chunk", {}).get("choices")):
-            generation.message.additional_kwargs |= _extra_fields(choices[0]["delta"])
-        return generation
+    def on_reply(self, reply: BaseMessage, raw: Json) -> None:
+        reply.additional_kwargs |= _extra_fields(raw)
 
-    async def _astream(self, *args: Any, **kwargs: Any) -> AsyncIterator[ChatGenerationChunk]:
+    async def on_stream(self, chunks: AsyncIterator[ChatGenerationChunk]) -> AsyncIterator[ChatGenerationChunk]:
         counted = None  # some servers give the running total in every chunk, and LangChain adds them up
-        async for chunk in super()._astream(*args, **kwargs):
+        async for chunk in chunks:
             if isinstance(chunk.message, AIMessageChunk) and (total := chunk.message.usage_metadata):
                 chunk.message.usage_metadata, counted = subtract_usage(total, counted), total
             yield chunk
-
-    def _get_request_payload(self, input_: LanguageModelInput, **kwargs: Any) -> Json:
-        payload = super()._get_request_payload(input_, **kwargs)
-        if sent := payload.get("messages"):
-            for message, source in zip(sent, self._convert_input(input_).to_messages(), strict=False):
-                _restore_fields(message, source)
-            payload["messages"] = [_with_plain_text(message) for message in _with_tool_media_moved(sent)]
-        return payload
 
 
 def on_chat_completions(model: BaseChatOpenAI) -> BaseChatOpenAI:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from langchain_core.language_models import BaseChatModel
 
 from towpath.settings import ModelLimits
+from towpath_graphs._compat import describe_call, with_anthropic_clients
 from towpath_store.remote_credentials import public_url
 
 _URL_FIELDS = ("anthropic_api_url", "base_url", "api_base", "endpoint_url", "endpoint")
@@ -32,7 +33,7 @@ class Endpoint(NamedTuple):
 
 def endpoint_of(model: BaseChatModel, arguments: Mapping[str, Any]) -> Endpoint:
     """Where a call with these arguments goes."""
-    described = model._get_ls_params(**arguments)
+    described = describe_call(model, arguments)
     urls = [getattr(getattr(model, "root_async_client", None), "base_url", None)]
     url = next(filter(None, [*urls, *(getattr(model, field, None) for field in _URL_FIELDS)]), "")
     name = (described.get("ls_model_name") or type(model).__name__).removeprefix("models/")
@@ -45,9 +46,7 @@ def without_sdk_retries(model: BaseChatModel) -> BaseChatModel:
     if "langchain_google_genai" in packages:
         return model.model_copy(update={"max_retries": 1})  # it counts tries
     if "langchain_anthropic" in packages:
-        clients = {name: _no_retries(getattr(model, name)) for name in ("_client", "_async_client")}
-        vars(copy := model.model_copy()).update(clients)
-        return copy
+        return with_anthropic_clients(model, _no_retries)
     if "langchain_openai" in packages:
         changes: dict[str, Any] = {}
         for name in ("client", "async_client"):

@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import AsyncIterator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from functools import cache, partial, reduce, wraps
+from functools import cache, partial, reduce
 from operator import add
 from typing import Any, cast
 from uuid import UUID
@@ -21,12 +21,10 @@ from langchain_core.runnables import RunnableConfig, ensure_config
 from langchain_core.runnables.config import var_child_runnable_config
 
 from towpath.settings import ModelSettings
+from towpath_graphs._compat import input_messages, stock_agenerate, stock_astream, stock_generate, wrap_chat_models
 from towpath_graphs.provider.calls import ModelCall, current_call
 from towpath_graphs.provider.endpoints import without_sdk_retries
-from towpath_graphs.runtime.context import RunContext, current_run, known_run
-
-_agenerate, _generate = BaseChatModel._agenerate_with_cache, BaseChatModel._generate_with_cache
-_astream = BaseChatModel.astream
+from towpath_graphs.runtime.context import RunContext, current_run, in_event_loop, known_run
 
 
 class LimitCalls(AsyncCallbackHandler):
@@ -57,12 +55,7 @@ def loaded_run() -> RunContext | None:
 
 @cache
 def _install() -> None:
-    for name, wrapper in (
-        ("_agenerate_with_cache", _limited_agenerate),
-        ("_generate_with_cache", _limited_generate),
-        ("astream", _limited_astream),
-    ):
-        setattr(BaseChatModel, name, wraps(getattr(BaseChatModel, name))(wrapper))
+    wrap_chat_models(_limited_agenerate, _limited_generate, _limited_astream)
 
 
 def _callback_in(handlers: Iterable[Any]) -> LimitCalls | None:
@@ -80,13 +73,13 @@ async def _limited_agenerate(
     model: BaseChatModel, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
 ) -> ChatResult:
     if (callback := _callback_in(run_manager.handlers if run_manager else ())) is None:
-        return await _agenerate(model, messages, stop, run_manager, **kwargs)
+        return await stock_agenerate(model, messages, stop, run_manager, **kwargs)
     if current_call.get():  # a model that wraps another: the outer one has been admitted
-        return await _agenerate(without_sdk_retries(model), messages, stop, run_manager, **kwargs)
+        return await stock_agenerate(without_sdk_retries(model), messages, stop, run_manager, **kwargs)
     results: list[ChatResult] = []
 
     async def send(copy: BaseChatModel) -> Sequence[BaseMessage]:
-        results.append(await _agenerate(copy, messages, stop, run_manager, **kwargs))
+        results.append(await stock_agenerate(copy, messages, stop, run_manager, **kwargs))
         return [each.message for each in results[-1].generations[:1]]
 
     call = await _new_call(model, messages, kwargs, callback.settings)
@@ -100,12 +93,12 @@ def _limited_generate(
 ) -> ChatResult:
     """A synchronous call, from a tool's thread, is admitted on the run's loop. One that blocks that loop cannot be."""
     callback = _callback_in(run_manager.handlers if run_manager else ())
-    if not callback or current_call.get() or asyncio._get_running_loop() or not (run_context := loaded_run()):
-        return _generate(model, messages, stop, run_manager, **kwargs)
+    if not callback or current_call.get() or in_event_loop() or not (run_context := loaded_run()):
+        return stock_generate(model, messages, stop, run_manager, **kwargs)
     results: list[ChatResult] = []
 
     async def send(copy: BaseChatModel) -> Sequence[BaseMessage]:
-        request = partial(_generate, copy, messages, stop, run_manager, **kwargs)
+        request = partial(stock_generate, copy, messages, stop, run_manager, **kwargs)
         thread = ThreadPoolExecutor(1)  # the loop's own threads may all be tools that wait here
         try:
             results.append(await asyncio.wrap_future(thread.submit(copy_context().run, request)))
@@ -131,15 +124,15 @@ async def _limited_astream(
     callbacks = ensure_config(config).get("callbacks")
     callback = _callback_in(callbacks.handlers if isinstance(callbacks, BaseCallbackManager) else callbacks or ())
     if not callback or current_call.get():
-        async for chunk in _astream(model, input, config, **kwargs):
+        async for chunk in stock_astream(model, input, config, **kwargs):
             yield chunk
         return
-    call = await _new_call(model, model._convert_input(input).to_messages(), kwargs, callback.settings)
+    call = await _new_call(model, input_messages(model, input), kwargs, callback.settings)
     queue: asyncio.Queue[AIMessageChunk | None] = asyncio.Queue()
 
     async def send(copy: BaseChatModel) -> Sequence[BaseMessage]:
         chunks = []
-        async for chunk in _astream(copy, input, config, **kwargs):
+        async for chunk in stock_astream(copy, input, config, **kwargs):
             call.tries = 1  # what the caller has read cannot be taken back
             chunks.append(chunk)
             queue.put_nowait(chunk)

@@ -143,3 +143,11 @@ def inline_name() -> str:
     """A suffix that identifies an inline subagent, which shares its parent's run. Empty for the thread's own agent."""
     outer = str(get_config()["configurable"].get("checkpoint_ns", "")).rpartition("|")[0]
     return outer and "-" + hashlib.sha256(outer.encode()).hexdigest()[:8]
+
+
+def in_event_loop() -> bool:
+    """Whether an event loop is running in this thread."""
+    try:
+        return asyncio.get_running_loop().is_running()
+    except RuntimeError:
+        return False

@@ -8,7 +8,7 @@ from langchain_core.runnables.config import var_child_runnable_config
 from langgraph.config import get_store
 
 from towpath.models.job import TaskProgress
-from towpath_graphs.runtime.context import current_run, known_run, load_run
+from towpath_graphs.runtime.context import current_run, in_event_loop, known_run, load_run
 from towpath_graphs.runtime.store import ThreadedGraphStore
 
 _reports: set[asyncio.Task[None]] = set()
@@ -29,7 +29,7 @@ def report_progress(done: float, total: float | None = None, message: str | None
     if run := known_run():
         run.report.progress = progress
         run.save_report_soon()
-    elif _in_event_loop():  # a plain graph, which has not loaded its context yet
+    elif in_event_loop():  # a plain graph, which has not loaded its context yet
         task = asyncio.create_task(_report(progress))
         _reports.add(task)
         task.add_done_callback(_forget)
@@ -42,13 +42,6 @@ def _forget(report: asyncio.Task[None]) -> None:
     _reports.discard(report)
     if not report.cancelled():
         report.exception()  # A report that outlives its run is refused, which is harmless.
-
-
-def _in_event_loop() -> bool:
-    try:
-        return asyncio.get_running_loop().is_running()
-    except RuntimeError:
-        return False
 
 
 async def _report(progress: TaskProgress, store: ThreadedGraphStore | None = None) -> None:

@@ -16,13 +16,12 @@ from langchain.agents.middleware import (
     ModelRequest,
     ModelResponse,
 )
-from langchain_core._api import LangChainBetaWarning
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage
 from langgraph.runtime import Runtime
 
 from towpath.models.result import Check, Result
-from towpath_graphs._compat import rubric_evaluation, rubric_state
+from towpath_graphs._compat import LangChainBetaWarning, rubric_evaluation, rubric_state
 from towpath_graphs.failures import failure_of
 from towpath_graphs.model.endings import NoAnswer, Refused
 from towpath_graphs.model.retry_replies import DEFECTS, Handler, call_until_valid
