@@ -140,7 +140,7 @@ def test_the_setting_names_a_model_with_or_without_its_provider(name):
         ("LIMITS", "{rpm: 5}", "Invalid JSON"),
         ("LIMITS", '{"rpm": 5}', "rpm: Input should be an object"),
         ("LIMITS", '{"m": {"rmp": 5}}', "m.rmp: is not a known key"),
-        ("LIMITS", '{"m": {"concurrency": 0}}', "m: concurrency: Input should be greater than 0"),
+        ("LIMITS", '{"m": {"concurrency": 0}}', "m.concurrency: Input should be greater than 0"),
         ("TIMEOUT", "0", "greater than 0"),
     ],
 )

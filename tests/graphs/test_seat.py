@@ -1,4 +1,4 @@
-"""A seat lasts as long as one attempt at a run."""
+"""A run context lasts as long as one attempt at a run."""
 
 import gc
 
@@ -30,7 +30,7 @@ async def test_a_second_attempt_does_not_use_the_store_of_a_first_that_is_still_
     config, first, reported = await job.task("t"), Fenced(job.store), []
 
     async def report(state):
-        await (await current_run()).report()
+        await (await current_run()).save_report()
         reported.append(True)
 
     paused = graph_of(report, report, store=first).astream({"messages": []}, config)
@@ -41,14 +41,14 @@ async def test_a_second_attempt_does_not_use_the_store_of_a_first_that_is_still_
     assert len(reported) == 2
 
 
-async def test_the_steps_and_subgraphs_of_an_attempt_share_a_seat_and_none_is_left_after_it():
+async def test_the_steps_and_subgraphs_of_an_attempt_share_a_context_and_none_is_left_after_it():
     job, totals = await StoredJob().open({}), []
 
     async def count(state):
         gc.collect()
-        seat = await current_run()
-        seat.meter.usage.input_tokens += 1
-        totals.append(known_run().meter.usage.input_tokens)
+        run = await current_run()
+        run.report.usage.input_tokens += 1
+        totals.append(known_run().report.usage.input_tokens)
 
     async def inner(state):
         await graph_of(count).ainvoke({"messages": []})

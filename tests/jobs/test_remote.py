@@ -7,7 +7,7 @@ import pytest
 
 from tests.jobs.test_main_job import until_told
 from tests.support.jobs import eventually, platform
-from tests.support.model import say, start, use
+from tests.support.model import Reply, say, start, use
 
 KEY = "remote-secret-4f9a1c"
 
@@ -96,3 +96,12 @@ def test_a_host_that_is_slow_or_down_is_shown_and_waited_for(home, second):
     assert once.times == 1
     second.quiet(cancelled)
     assert KEY not in home.host.log
+
+
+@pytest.mark.parametrize("name", ["second", "official"])
+def test_a_remote_failure_that_no_retry_would_mend_is_known_by_its_code(home, model, name):
+    worker = model.script(Reply("I cannot help.", ending="content_filter"))
+    [task] = home.finished(home.plan(worker.marker, worker=f"{name}_researcher"), "failed")["tasks"]
+    assert task["attempts"] == 1
+    assert task["error"].startswith("The request was refused")
+    assert "[towpath:" not in task["error"]

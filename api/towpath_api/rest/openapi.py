@@ -86,7 +86,7 @@ EXAMPLES: dict[str, list[Any]] = {
 
 
 class DescribedApp(FastAPI):
-    """A FastAPI app whose document stands alone."""
+    """A FastAPI app whose OpenAPI document holds every schema that it refers to."""
 
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()

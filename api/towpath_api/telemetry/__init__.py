@@ -1,1 +1,1 @@
-"""Metrics and traces. Both are read off the changes to jobs' records, so one replica counts each change."""
+"""Metrics and traces. Both come from the changes to job records, so one replica counts each change."""

@@ -1,4 +1,4 @@
-"""Sends the webhooks that a job owes, outside the job's turn, so that a slow receiver holds nothing up."""
+"""Sends a job's pending webhooks, outside the job lock, so that a slow receiver holds nothing up."""
 
 import asyncio
 import logging
@@ -28,7 +28,7 @@ SENT_FIELDS = {*JobSummary.model_fields, "requests", "result"}
 
 
 class WebhookOutbox:
-    """What is owed, and when to try it next, is in the job's head. So any replica can go on after a crash."""
+    """The job record holds each pending webhook and the time of its next try, so any replica can send it."""
 
     def __init__(
         self,
@@ -50,14 +50,15 @@ class WebhookOutbox:
         if not snapshot.job.pending_webhooks or snapshot.job_key in self._sending:
             return
         if (
-            wait := min(owed.not_before for owed in snapshot.job.pending_webhooks) - self._repository.now(snapshot)
+            wait := min(pending.not_before for pending in snapshot.job.pending_webhooks)
+            - self._repository.now(snapshot)
         ) > 0:
             self._reconciler.schedule(snapshot.job_key, after=wait)
         else:
             self._sending.add(snapshot.job_key)
-            self._background.spawn(self._announce(snapshot.job_key))
+            self._background.spawn(self._deliver(snapshot.job_key))
 
-    async def _announce(self, job_key: JobKey) -> None:
+    async def _deliver(self, job_key: JobKey) -> None:
         try:
             async with self._slots, await self._repository.lock(f"{job_key.job} webhook"):
                 await self._try_next(job_key)
@@ -71,39 +72,43 @@ class WebhookOutbox:
         if (snapshot := await self._repository.read(job_key)) is None or snapshot.job.webhook is None:
             return
         now = self._repository.now(snapshot)
-        if (owed := next((each for each in snapshot.job.pending_webhooks if each.not_before <= now), None)) is None:
+        if (pending := next((each for each in snapshot.job.pending_webhooks if each.not_before <= now), None)) is None:
             return  # another replica has just tried it
-        reply = await self._sender.send(snapshot.job.webhook, owed.id, self._payload(snapshot, owed))
+        reply = await self._sender.send(snapshot.job.webhook, pending.id, self._payload(snapshot, pending))
         if reply.error:
             log.warning(
                 "Job %s could not deliver the webhook %s. %s",
                 job_key.job,
-                owed.id,
+                pending.id,
                 reply.error,
                 extra={"job_id": job_key.job},
             )
         async with await self._repository.lock(job_key.job):
             if snapshot := await self._repository.load_for_update(job_key):
                 update = JobUpdate(snapshot, self._repository.host.clock.now())
-                note_try(update, owed.id, reply, self._settings.webhook_retry_seconds)
+                record_attempt(update, pending.id, reply, self._settings.webhook_retry_seconds)
                 await self._repository.commit(update)
 
-    def _payload(self, snapshot: JobSnapshot, owed: PendingWebhook) -> bytes:
+    def _payload(self, snapshot: JobSnapshot, pending: PendingWebhook) -> bytes:
         job = job_of(snapshot, self._settings.request_seconds, tasks=()).model_dump(mode="json", include=SENT_FIELDS)
-        return to_json({"type": f"job.{owed.status}", "timestamp": datetime.fromtimestamp(owed.at, UTC), "data": job})
+        return to_json(
+            {"type": f"job.{pending.status}", "timestamp": datetime.fromtimestamp(pending.at, UTC), "data": job}
+        )
 
 
-def note_try(update: JobUpdate, message_id: str, reply: WebhookResponse, pauses: Sequence[float]) -> None:
-    """Record a try, and then strike the webhook off or set the time of its next one."""
+def record_attempt(update: JobUpdate, message_id: str, reply: WebhookResponse, pauses: Sequence[float]) -> None:
+    """Record a try, and then remove the pending webhook or set the time of its next one."""
     job, error = update.job, reply.error
-    if (owed := next((each for each in job.pending_webhooks if each.id == message_id), None)) is None:
+    if (pending := next((each for each in job.pending_webhooks if each.id == message_id), None)) is None:
         return
-    if error and owed.tries < len(pauses) and reply.status_code != HTTPStatus.GONE:
-        owed.not_before = update.now + max(pauses[owed.tries], min(reply.retry_after, LONGEST_RETRY_AFTER))
-        owed.tries += 1
+    if error and pending.tries < len(pauses) and reply.status_code != HTTPStatus.GONE:
+        pending.not_before = update.now + max(pauses[pending.tries], min(reply.retry_after, LONGEST_RETRY_AFTER))
+        pending.tries += 1
     else:
-        job.pending_webhooks.remove(owed)
+        job.pending_webhooks.remove(pending)
         error = error and f"{error} It will not be tried again."
     at = datetime.fromtimestamp(update.now, UTC)
-    attempt = WebhookAttempt(id=owed.id, event=f"job.{owed.status}", at=at, status_code=reply.status_code, error=error)
+    attempt = WebhookAttempt(
+        id=pending.id, event=f"job.{pending.status}", at=at, status_code=reply.status_code, error=error
+    )
     job.webhook_attempts = [*job.webhook_attempts, attempt][-KEPT_ATTEMPTS:]

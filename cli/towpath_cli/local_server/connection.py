@@ -10,7 +10,7 @@ from typing import Self, TypeVar
 from filelock import BaseFileLock, Timeout
 
 from towpath import Client, JobSummary, Unavailable, Unreachable
-from towpath.settings import Settings
+from towpath.settings import ClientSettings, Settings
 from towpath_cli.display.formatting import short
 from towpath_cli.display.terminal import say
 from towpath_cli.errors import Failure, UsageError
@@ -35,7 +35,7 @@ class Connection:
 
     def __init__(self, server_options: ServerOptions, *, runner: bool = False, model: str | None = None) -> None:
         self.settings = server_settings(config=server_options.config, data_dir=server_options.data_dir)
-        self.named_url = server_options.url or (None if server_options.data_dir else Settings().url)
+        self.named_url = server_options.url or (None if server_options.data_dir else ClientSettings().url)
         self.temporary: ServerInfo | None = None
         self._options = server_options
         self._runner = runner
@@ -124,6 +124,7 @@ class Connection:
                 f"{project.path} cannot run jobs. It needs a graph named supervisor and "
                 '"http": {"app": "towpath_api.app:app"}; `towpath init` writes an example.'
             )
+        Settings()  # a bad one is named here, and not in the server's log
         self._process = launch(self.settings, runner=self._runner, environment=self._environment)
         return address(self._process, self.settings)
 

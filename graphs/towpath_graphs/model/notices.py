@@ -17,7 +17,7 @@ Notifier = Callable[[ModelRequest[Any], Sequence[AnyMessage]], Awaitable[list[Hu
 
 
 def notice(source: str, text: str, told: Any) -> HumanMessage:
-    """A notice of how something stands now. A compaction drops it, and its notifier then says it all afresh."""
+    """A notice of something's present state. A compaction drops it, and its notifier then writes a full one."""
     return HumanMessage(text, id=str(uuid4()), additional_kwargs={SOURCE: source, TOLD: told})
 
 

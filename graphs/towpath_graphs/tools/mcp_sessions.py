@@ -77,7 +77,7 @@ class Sessions(AsyncCallbackHandler):
         self._runs: set[UUID] = set()
 
     async def call(self, request: MCPToolCallRequest, handler: Any) -> CallToolResult:
-        """Make a tool call in the current run's session. It stands in for the adapter's own way of making it."""
+        """Make a tool call in the current run's session. It replaces the adapter's own way of making it."""
         server, step = request.server_name, getattr(get_config().get("callbacks"), "parent_run_id", None)
         sessions = self._by_step.get(step, {})
         session = sessions[server] = sessions.get(server) or Session(self._connections[server])
