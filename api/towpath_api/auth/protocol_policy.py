@@ -42,7 +42,7 @@ class ProtocolPolicy:
                 await self._create_thread(owner, value)
             case "threads", "create_run":
                 await self._create_run(owner, value.get("thread_id"), value.get("kwargs") or {})
-                _set_owner(owner, value, allowed=thread_metadata.ORDER)
+                _set_owner(owner, value, allowed=thread_metadata.RUN_REQUEST)
             case "threads", "update":
                 await self._update_thread(owner, value)
             case "threads", "delete":

@@ -23,8 +23,8 @@ from towpath_api.errors import Unavailable
 
 log = logging.getLogger(__name__)
 
-LEASE = 6.0
-RENEW = 1.5
+LEASE_SECONDS = 6.0
+RENEW_SECONDS = 1.5
 LEASE_NAMESPACE = uuid.UUID("5c1d3f0e-7a57-4d0c-9a55-746f77706174")
 LEASE_PREFIX = "746f7770-6174-"
 FENCE_HEADER = "Towpath-Fence"
@@ -93,7 +93,7 @@ async def _acquire(client: LangGraphClient, thread_id: str) -> Lease:
         with suppress(ConflictError):
             metadata = {"towpath_claim": holder, "towpath_beat": 0}
             await client.threads.create(thread_id=thread_id, metadata=metadata, if_exists="raise")
-            return Lease(thread_id, holder, asked_at + LEASE - RENEW)
+            return Lease(thread_id, holder, asked_at + LEASE_SECONDS - RENEW_SECONDS)
         await asyncio.sleep(pause)
         pause = min(pause * 2, 0.25)
         with suppress(NotFoundError):
@@ -101,7 +101,7 @@ async def _acquire(client: LangGraphClient, thread_id: str) -> Lease:
             current = (await client.threads.get(thread_id))["metadata"] or {}
             if current != seen:
                 seen, seen_at = current, time.monotonic()
-            elif time.monotonic() - seen_at > LEASE:
+            elif time.monotonic() - seen_at > LEASE_SECONDS:
                 expired = current["towpath_claim"]
                 tries[expired] += 1
                 await _delete_expired(client, thread_id, expired, tries[expired])
@@ -114,21 +114,21 @@ async def _delete_expired(client: LangGraphClient, thread_id: str, holder: str, 
     Each attempt has a lease of its own, so a replica that died here blocks only one attempt.
     """
     log.warning("Taking a job over from a replica that has stopped answering.")
-    right = lease_id(f"{holder}:{attempt}")
+    permit = lease_id(f"{holder}:{attempt}")
     with suppress(ConflictError):
-        await client.threads.create(thread_id=right, metadata={"towpath_claim": holder}, if_exists="raise")
+        await client.threads.create(thread_id=permit, metadata={"towpath_claim": holder}, if_exists="raise")
         try:
             if ((await client.threads.get(thread_id))["metadata"] or {}).get("towpath_claim") == holder:
                 await client.threads.delete(thread_id, headers={FENCE_HEADER: f"{thread_id}/{holder}"})
         finally:
-            await client.threads.delete(right)
+            await client.threads.delete(permit)
 
 
 async def _renew(client: LangGraphClient, lease: Lease) -> None:
     beat = 0
     while time.monotonic() < lease.good_until:
-        await asyncio.sleep(RENEW)
+        await asyncio.sleep(RENEW_SECONDS)
         beat, asked_at = beat + 1, time.monotonic()
         with suppress(httpx.HTTPError, Unavailable):
             await client.threads.update(lease.thread_id, metadata={"towpath_beat": beat})
-            lease.good_until = asked_at + LEASE - RENEW
+            lease.good_until = asked_at + LEASE_SECONDS - RENEW_SECONDS

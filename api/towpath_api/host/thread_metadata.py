@@ -16,7 +16,7 @@ STATUS = "towpath_status"
 PROMPT = "towpath_prompt"
 ADOPTED = "towpath_adopted"
 """On a job's thread that was started through the protocol, and that its creator may go on driving there."""
-ORDER = "towpath_order"
+RUN_REQUEST = "towpath_order"
 """On a run: the key of the run request that it carries out."""
 
 

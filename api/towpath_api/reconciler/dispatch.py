@@ -116,7 +116,7 @@ class RunDispatcher:
             record.id,
             record.graph_id,
             config=None if record.url else {"configurable": {CONFIG_KEY: given.model_dump()}},
-            metadata={thread_metadata.ORDER: run_request.key}
+            metadata={thread_metadata.RUN_REQUEST: run_request.key}
             | ({} if record.url else {"log_fields": {"job_id": self.snapshot.job.id}}),
             multitask_strategy=strategy,
             durability="sync",
@@ -191,7 +191,7 @@ def _generation_of(run: Run) -> int:
 
 
 def _key_of(run: Run) -> str | None:
-    return (run.get("metadata") or {}).get(thread_metadata.ORDER)
+    return (run.get("metadata") or {}).get(thread_metadata.RUN_REQUEST)
 
 
 def _refused(record: TaskRecord, cause: str, retry: Literal["never", "counted"] = "never") -> ThreadObservation:

@@ -79,7 +79,7 @@ class ThreadObserver:
         if not (runs := await self.client.runs.list(record.id, limit=5 if record.url else 1)):
             return {"status": "interrupted"}
         run = max(runs, key=lambda run: run["created_at"])
-        if record.run_id not in (None, run["run_id"]) and thread_metadata.ORDER in (run.get("metadata") or {}):
+        if record.run_id not in (None, run["run_id"]) and thread_metadata.RUN_REQUEST in (run.get("metadata") or {}):
             with suppress(NotFoundError):  # it is an earlier request's run, dated by a clock that was ahead
                 return await self.client.runs.get(record.id, str(record.run_id))
         return run

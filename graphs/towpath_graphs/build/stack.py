@@ -72,7 +72,7 @@ class AgentStack:
             self.file_tools(model),
             FinalRequest(),
             LineNumbers(),
-            *self._plan(supervises),
+            *self._todos(supervises),
         ]
         hook_owners: list[McpTools | ToolFilter | lean.Lean] = (
             [self._mcp] if self._mcp and not self._mcp.complete else []
@@ -126,7 +126,7 @@ class AgentStack:
             return True
         return (not self.options.read_only or name in READING) and (not self.lean or name in lean.KEPT)
 
-    def _plan(self, supervises: bool) -> list[Todos]:
+    def _todos(self, supervises: bool) -> list[Todos]:
         if any(isinstance(each, TodoListMiddleware) for each in self.user_middleware):
             return [Todos(with_tool=False)]
         return [Todos(with_tool=True)] if (supervises if self.options.plan is None else self.options.plan) else []

@@ -77,7 +77,7 @@ class MemoryPrompt:
     async def sections(self, backend: p.BackendProtocol, request: ModelRequest[Any]) -> dict[str, str]:
         """The skills' names and descriptions, and the memory."""
         run = await current_run()
-        key = (run.record.id, run.order) if run else None
+        key = (run.record.id, run.request_key) if run else None
         with self._lock:
             if key and (known := self._sections.get(key)) is not None:
                 return known

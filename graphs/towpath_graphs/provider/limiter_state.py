@@ -41,7 +41,7 @@ class LimiterState(BaseModel):
     rate_cut_at: float = 0
     answers_since_cut: int = 0
 
-    trouble: WaitReason | None = Field(None, description="While it is set, only probes are let through.")
+    pause_reason: WaitReason | None = Field(None, description="While it is set, only probes are let through.")
     cause: str = ""
     pauses: int = 0
     paused_at: float = 0
@@ -61,12 +61,12 @@ class LimiterState(BaseModel):
     def admit(self, limits: ModelLimits, tokens: int, now: float) -> Delay | None:
         """Count a call as started, or say why it must wait."""
         if now > max(self.last_start, self.paused_until) + FORGET_SECONDS:
-            self.rate, self.trouble, self.pauses = None, None, 0
+            self.rate, self.pause_reason, self.pauses = None, None, 0
         if delay := self._delay(limits, now):
             return delay
         self.recent_starts = self.recent_starts * math.exp(min(self.last_start - now, 0)) + 1
         self.last_start = now
-        self.probe_started = now if self.trouble else 0
+        self.probe_started = now if self.pause_reason else 0
         self.tokens_paid_at = max(self.tokens_paid_at, now)
         self.add_tokens(limits, tokens)
         return None
@@ -87,7 +87,7 @@ class LimiterState(BaseModel):
         self.newest_answered_start = max(self.newest_answered_start, started)
         self.sole_failure, self.pauses = None, 0
         if started >= self.paused_at:
-            self.trouble = None
+            self.pause_reason = None
         if self.rate:
             self.rate *= 1 + min(self.answers_since_cut / 100, 0.25)
             self.rate = self.rate if self.rate < UNLIMITED_RATE else None
@@ -98,12 +98,12 @@ class LimiterState(BaseModel):
         self.cause = error.cause[:500]
         if error.kind != "down" and started >= self.rate_cut_at:
             self._cut_rate(now)
-        if error.kind != "rate_limited" and not self.trouble and self.sole_failure in (None, request):
+        if error.kind != "rate_limited" and not self.pause_reason and self.sole_failure in (None, request):
             self.sole_failure = request
             return
-        if started >= self.paused_at or not self.trouble:  # calls that were in flight together count once
+        if started >= self.paused_at or not self.pause_reason:  # calls that were in flight together count once
             pause = min(FIRST_PAUSE * 2 ** min(self.pauses, 10), LONGEST_PAUSE[error.kind])
-            self.trouble = error.wait_reason
+            self.pause_reason = error.wait_reason
             self.pauses += 1
             self.paused_at, self.paused_until = now, now + (0 if error.retry_after else pause)
         self.paused_until = max(self.paused_until, now + min(error.retry_after, LONGEST_RETRY_AFTER))
@@ -117,8 +117,8 @@ class LimiterState(BaseModel):
         self.rate_cut_at, self.answers_since_cut = now, 0
 
     def _delay(self, limits: ModelLimits, now: float) -> Delay | None:
-        if self.trouble and (now < self.paused_until or now < self.probe_started + PROBE_SECONDS):
-            return Delay(self.trouble, max(self.paused_until - now, 0))
+        if self.pause_reason and (now < self.paused_until or now < self.probe_started + PROBE_SECONDS):
+            return Delay(self.pause_reason, max(self.paused_until - now, 0))
         if self.rate and (left := self.last_start + 1 / self.rate - now) > 0:
             return Delay("rate_limit", left)
         due = max(self.last_start + 60 / limits.rpm if limits.rpm else 0, self.tokens_paid_at if limits.tpm else 0)

@@ -30,7 +30,8 @@ class RunContext:
     store: KeyValueStore
     job_key: JobKey
     record: TaskRecord
-    order: str
+    request_key: str
+    """The key of the run request that this run carries out."""
     report: RunReport
     calls: dict[UUID, str | None] = field(default_factory=dict)
     """The model that each call in flight asked for."""
@@ -82,7 +83,7 @@ class _Attempt(NamedTuple):
     control: RunControl | None
     thread_id: str
     run_secret: str
-    order: str
+    request_key: str
 
 
 _contexts: WeakValueDictionary[_Attempt, RunContext] = WeakValueDictionary()

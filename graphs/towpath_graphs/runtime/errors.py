@@ -19,7 +19,7 @@ async def record_failure(failure: RunFailure) -> RunFailed:
     A run on a remote host has no run report, so there the exception's text carries the failure's code.
     """
     if run := await current_run():
-        run.report.failure, run.report.failure_request = failure, run.order
+        run.report.failure, run.report.failure_request = failure, run.request_key
         await run.save_report()
         return RunFailed(failure)
     return RunFailed(failure, tagged_text(failure))
