@@ -9,7 +9,7 @@ from typing import Any
 
 from towpath_api.background import BackgroundTasks
 from towpath_api.host import thread_metadata
-from towpath_api.host.locks import LEASE
+from towpath_api.host.locks import LEASE_SECONDS
 from towpath_api.reconciler.adoption import adopt
 from towpath_api.reconciler.changed_threads import ChangedThreads
 from towpath_api.reconciler.reconciler import Reconciler
@@ -150,6 +150,6 @@ class Triggers:
                 if not self._single_process and self._owns(
                     job
                 ):  # in case the replica that wrote it dies before it acts
-                    self._reconciler.schedule(JobKey(owner, job), after=LEASE)
+                    self._reconciler.schedule(JobKey(owner, job), after=LEASE_SECONDS)
             case namespace if tuple(namespace) == UNADOPTED_THREADS:
                 self._start_adoption(item["key"])
