@@ -1,6 +1,7 @@
 """Each row is an async generator of figures."""
 
 from bench.rows.endurance import ended, held, many, parked, stored
+from bench.rows.growth import tasks, wakes, watchers
 from bench.rows.jobs import large, planned, poll, wake, worker
 from bench.rows.runs import agent, cluster, fsync, latency, noop, starts, stream
 
@@ -16,6 +17,9 @@ _IN_ORDER = (
     wake,
     planned,
     large,
+    tasks,
+    wakes,
+    watchers,
     parked,
     poll,
     stored,

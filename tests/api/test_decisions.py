@@ -2,6 +2,7 @@
 
 import sys
 import uuid
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -15,11 +16,14 @@ from towpath_api.state.new_job import new_job
 from towpath_api.state.observations import DispatchAck, Observations, TaskResult, ThreadObservation
 from towpath_api.state.snapshot import JobUpdate
 from towpath_api.state.task import acknowledge
-from towpath_store.commands import TaskCommand, TaskLaunch
+from towpath_api.state.views import task_counts
+from towpath_store.commands import TaskCommand, TaskLaunch, planned_task_id
 from towpath_store.gate_result import GateResult
+from towpath_store.graph_info import WorkerSpec
 from towpath_store.job_record import JobRequest
 from towpath_store.namespaces import JobKey
 from towpath_store.receipts import issue_receipt
+from towpath_store.task_record import Park
 from towpath_store.telemetry import RunFailure, RunReport
 
 
@@ -39,7 +43,7 @@ class Job:
 
     def advance(self, **observations):
         update = JobUpdate(self.snapshot, self.now)
-        for record in filter(needs_dispatch, self.snapshot.records):
+        for record in filter(needs_dispatch, self.snapshot.active):
             acknowledge(
                 update,
                 DispatchAck(record.id, record.generation, tuple(request.key for request in record.run_requests), "run"),
@@ -130,25 +134,77 @@ def test_a_question_that_cannot_be_read_fails_only_its_task():
     assert job.record.status == "running"
 
 
+def lines_run(work):
+    count = 0
+
+    def trace(frame, event, argument):
+        nonlocal count
+        count += 1
+        return trace
+
+    sys.settrace(trace)
+    try:
+        work()
+    finally:
+        sys.settrace(None)
+    return count
+
+
 def test_the_work_of_a_retry_grows_in_step_with_the_tasks():
-    def lines_run(tasks):
-        job, count = Job(tasks, max_tasks=tasks), 0
+    def retry(tasks):
+        job = Job(tasks, max_tasks=tasks)
         job.control(user_actions.cancel)
-
-        def trace(frame, event, argument):
-            nonlocal count
-            count += 1
-            return trace
-
-        sys.settrace(trace)
-        try:
-            job.control(user_actions.retry)
-        finally:
-            sys.settrace(None)
+        lines = lines_run(lambda: job.control(user_actions.retry))
         assert all(task.open for task in job.snapshot.tasks.values())
-        return count
+        return lines
 
-    assert lines_run(800) < 8.5 * lines_run(100)
+    assert retry(800) < 8.5 * retry(100)
+
+
+@pytest.mark.parametrize("until", ["news", "settled"])
+def test_the_work_of_a_pass_does_not_grow_with_the_tasks(until):
+    def one_outcome(tasks):
+        job = Job(tasks, max_tasks=tasks, max_parallel=4)
+        for number in range(tasks // 2):
+            job.see(str(number), "done", outcome=TaskResult("Found."))
+        park = Park(seen=job.record.revision, until=until)
+        job.see(job.id, "paused", interrupts=[{"id": "park", "value": park.model_dump()}])
+        lines = lines_run(lambda: job.see(str(tasks // 2), "done", outcome=TaskResult("Found.")))
+        assert task_counts(job.snapshot) == {"succeeded": tasks // 2 + 1, "running": 4, "queued": tasks // 2 - 5}
+        return lines
+
+    assert one_outcome(400) <= 1.02 * one_outcome(20)
+
+
+def test_a_task_that_waits_for_its_own_tasks_gives_up_its_slot():
+    job = Job(tasks=2, max_parallel=1)
+    job.see("0", "paused", interrupts=[{"id": "park", "value": Park(seen=job.record.revision).model_dump()}])
+    assert (job.snapshot.index.phases["running"], task_counts(job.snapshot)) == (1, {"running": 2})
+
+
+def planned_job(count):
+    job = Job(tasks=0)
+    spec = JobSpec(prompt="Go.", tasks=[{"worker": "w", "description": str(n)} for n in range(count)])
+    job.snapshot = replace(job.snapshot, job_request=JobRequest(spec=spec))
+    return job
+
+
+def test_a_plan_that_was_stored_in_part_is_completed_in_its_order():
+    job, workers = planned_job(3), [WorkerSpec(name="w", description="", graph_id="g", update_strategy="enqueue")]
+    before = job.snapshot
+    job.advance(workers=workers)
+    last = planned_task_id(job.id, 2)
+    job.snapshot = replace(before, tasks={last: job.snapshot.tasks[last]})
+    job.advance(workers=workers)
+    tasks = job.snapshot.changed_after(0)
+    assert [(task.description, task.index, task.generation) for task in tasks] == [(str(n), n, 1) for n in range(3)]
+    assert {(task.graph_id, task.update_strategy) for task in tasks} == {("g", "enqueue")}
+
+
+def test_a_plan_whose_worker_is_gone_fails_the_job():
+    job = planned_job(1)
+    job.advance(workers=[])
+    assert (job.record.error.code, job.snapshot.tasks) == ("unknown_worker", {})
 
 
 def test_a_pause_and_a_deadline_keep_their_length_when_the_clock_is_set_back():
@@ -162,7 +218,7 @@ def test_a_pause_and_a_deadline_keep_their_length_when_the_clock_is_set_back():
     assert job.snapshot.tasks["0"].phase == "running"
     job.now += 59
     job.advance()
-    assert job.record.error.code == "deadline_exceeded"
+    assert (job.record.error.code, job.record.error.limit) == ("deadline_exceeded", "max_seconds")
 
 
 @pytest.mark.parametrize("skew", [-300, 300])

@@ -4,21 +4,25 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from towpath.models.job import Event, InputRequest, Job, Task
+from towpath.models.job import Event, InputRequest, Job
 from towpath_api.errors import Invalid
 from towpath_api.host.messages import transcript_of
 from towpath_api.pages import formatting
 from towpath_api.pages.forms import answer_of, choices_of
-from towpath_api.pages.gauges import gauges
 from towpath_api.pages.timeline import Axis
 from towpath_api.pages.transcript import turns_of
 from towpath_api.pages.tree import PAGE, tree_of
+from towpath_store.task_record import TaskRecord
 
 START = datetime(2030, 1, 1, tzinfo=UTC)
 
 
-def task(name, status="succeeded", **more):
-    return Task(id=str(name), worker="w", description="d", status=status, **more)
+def task(name, phase="succeeded", **more):
+    return TaskRecord(id=str(name), worker="w", graph_id="w", description="d", phase=phase, **more)
+
+
+def stored(timeline):
+    return [(event.at.timestamp(), event.kind, None) for event in timeline]
 
 
 def events(**kinds):
@@ -27,27 +31,27 @@ def events(**kinds):
 
 
 def test_children_follow_their_parent():
-    tree = tree_of([task("a"), task("b"), task("a1", parent_id="a"), task("a11", parent_id="a1")])
-    assert [(row.task.id, row.depth) for row in tree.rows] == [("a", 0), ("a1", 1), ("a11", 2), ("b", 0)]
+    tree = tree_of([task("a"), task("b"), task("a1", parent="a"), task("a11", parent="a1")])
+    assert [(row.record.id, row.depth) for row in tree.rows] == [("a", 0), ("a1", 1), ("a11", 2), ("b", 0)]
 
 
 def test_a_thousand_tasks_come_a_page_at_a_time_with_trouble_first():
-    tasks = [task(number, {700: "failed", 900: "needs_input"}.get(number, "succeeded")) for number in range(1000)]
+    tasks = [task(number, {700: "failed", 900: "asking"}.get(number, "succeeded")) for number in range(1000)]
     first = tree_of(tasks)
-    assert (len(first.rows), [row.task.id for row in first.rows[:3]]) == (PAGE, ["900", "700", "0"])
-    shown = [row.task.id for page in range(1, first.pages + 1) for row in tree_of(tasks, page=page).rows]
+    assert (len(first.rows), [row.record.id for row in first.rows[:3]]) == (PAGE, ["900", "700", "0"])
+    shown = [row.record.id for page in range(1, first.pages + 1) for row in tree_of(tasks, page=page).rows]
     assert sorted(shown) == sorted(each.id for each in tasks)
-    assert tree_of(tasks, "errors", page=9).rows[0].task.id == "700"
+    assert tree_of(tasks, "errors", page=9).rows[0].record.id == "700"
 
 
 def test_a_task_that_the_reader_has_open_stays_when_it_no_longer_fits_the_filter():
     tree = tree_of([task("read"), task("unread"), task("busy", "running")], "active", keep=["read"])
-    assert [row.task.id for row in tree.rows] == ["read", "busy"]
+    assert [row.record.id for row in tree.rows] == ["read", "busy"]
 
 
 def test_the_error_filter_includes_a_task_that_recovered():
-    tree = tree_of([task("clean"), task("flaky", timeline=events(retry=[1]))], "errors")
-    assert [row.task.id for row in tree.rows] == ["flaky"]
+    tree = tree_of([task("clean"), task("flaky", timeline=stored(events(retry=[1])))], "errors")
+    assert [row.record.id for row in tree.rows] == ["flaky"]
 
 
 def test_a_track_separates_queued_running_and_waiting_time_and_skips_the_time_spent_failed():
@@ -60,16 +64,17 @@ def test_a_track_separates_queued_running_and_waiting_time_and_skips_the_time_sp
 
 def test_a_night_spent_waiting_for_an_answer_leaves_most_of_the_axis_to_the_work():
     night = 36_000
-    asker = task("a", timeline=events(running=[10, 40 + night], waiting=[40], succeeded=[70 + night]))
+    asker = events(running=[10, 40 + night], waiting=[40], succeeded=[70 + night])
     timeline = events(running=[0, 70 + night], waiting=[10], succeeded=[80 + night])
-    job = Job(id="j", url="", prompt="", status="running", created_at=START, tasks=[asker], timeline=timeline)
-    axis = Axis.of(job, START + timedelta(seconds=80 + night))
-    track = axis.track(asker.timeline)
+    job = Job(id="j", url="", prompt="", status="running", created_at=START)
+    records = [task("j", timeline=stored(timeline)), task("a", timeline=stored(asker))]
+    axis = Axis.of(job, records, START + timedelta(seconds=80 + night))
+    track = axis.track(asker)
     assert [(span.left, span.width) for span in track.spans] == [(10, 30), (40, 20), (60, 30)]
     assert track.seconds == {"running": 60, "waiting": night}
     assert axis.ticks == [(0, 0), (30, 30), (40 + night, 60)]
-    job.tasks.append(task("b", timeline=events(running=[10], succeeded=[night])))
-    assert Axis.of(job, axis.end).folds == []
+    records.append(task("b", timeline=stored(events(running=[10], succeeded=[night]))))
+    assert Axis.of(job, records, axis.end).folds == []
 
 
 def test_each_answer_stands_with_its_call_and_a_notice_is_not_the_users():
@@ -85,13 +90,6 @@ def test_each_answer_stands_with_its_call_and_a_notice_is_not_the_users():
 @pytest.mark.parametrize("seconds", [0.2, 7, 3_000, 80_000, 40 * 86_400])
 def test_an_axis_of_any_length_has_a_few_ticks(seconds):
     assert 2 <= len(Axis(START, START + timedelta(seconds=seconds)).ticks) <= 5
-
-
-def test_a_task_that_waits_for_its_own_tasks_is_not_counted_against_max_parallel():
-    timelines = [events(running=[0]), events(running=[0], waiting=[1], compaction=[2])]
-    tasks = [task(number, "running", timeline=each) for number, each in enumerate(timelines)]
-    job = Job(id="j", url="", prompt="", status="running", created_at=START, tasks=tasks)
-    assert {gauge.name: gauge.used for gauge in gauges(job, START)}["max_parallel"] == "1"
 
 
 def test_figures_are_short():

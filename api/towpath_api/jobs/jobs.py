@@ -1,13 +1,13 @@
 """Everything that an owner can do with jobs. The routes, the pages and the MCP endpoint all go through here."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, nullcontext, suppress
 from typing import Any
 
 import httpx
 
-from towpath.models.job import Job, JobList, TaskDetail, Worker
+from towpath.models.job import InputRequest, Job, JobList, TaskDetail, Worker
 from towpath.models.result import Receipt
 from towpath.models.spec import JobSpec, Limits
 from towpath.settings import ApiSettings
@@ -35,6 +35,7 @@ from towpath_api.telemetry.metrics import Metrics
 from towpath_api.webhooks import Sender, WebhookOutbox
 from towpath_store.files.job_files import JobFiles, Upload
 from towpath_store.namespaces import JobKey, owner_label
+from towpath_store.task_record import TaskRecord
 
 UUID_LENGTH = 36
 TRANSCRIPT_SECONDS = 5
@@ -84,11 +85,13 @@ class Jobs:
     async def snapshot(self, owner: str, job_id: str) -> JobSnapshot:
         return _found(await self.repository.read(_job_key(owner, job_id)), job_id)
 
-    def view(self, snapshot: JobSnapshot) -> Job:
-        return job_of(snapshot, self.settings.request_seconds)
+    def view(self, snapshot: JobSnapshot, tasks: Iterable[TaskRecord]) -> Job:
+        """The job as the API shows it, with only these of its tasks."""
+        return job_of(snapshot, self.settings.request_seconds, tasks)
 
-    async def get(self, owner: str, job_id: str) -> Job:
-        return self.view(await self.snapshot(owner, job_id))
+    async def requests(self, owner: str, job_id: str) -> list[InputRequest]:
+        """The questions and approvals that wait for an answer."""
+        return self.view(await self.snapshot(owner, job_id), tasks=()).requests
 
     async def next_after(self, owner: str, job_id: str, revision: int, seconds: float) -> JobSnapshot:
         """The job once it has left `revision`, or as it stands when the time is up."""
@@ -104,7 +107,7 @@ class Jobs:
                     yield snapshot
                 if not snapshot.job.open:
                     return
-                await asyncio.sleep(WATCH_PAUSE + len(snapshot.tasks) / 1000)  # rendering a large job is not free
+                await asyncio.sleep(WATCH_PAUSE)
                 snapshot = await self.next_after(owner, job_id, after, 60)
 
     async def search(self, owner: str, query: JobQuery) -> JobList:
@@ -202,7 +205,7 @@ class Jobs:
 
     async def answer(self, owner: str, job_id: str, request_id: str, value: Any) -> JobSnapshot:
         check_value(value, "The answer", self.settings)
-        for record in (await self.snapshot(owner, job_id)).records:  # outside the job lock, since a check can be slow
+        for record in (await self.snapshot(owner, job_id)).active:  # outside the job lock, since a check can be slow
             for question in record.questions:
                 if question.id == request_id and request_id not in record.answered:
                     await check_answer(question, value)

@@ -36,7 +36,7 @@ async def get(caller: McpCaller, job_id: str, *, forms: bool) -> Json:
 
 async def update(caller: McpCaller, job_id: str, responses: dict[str, Json]) -> Json:
     """A response to a request that is no longer open is ignored, as the extension asks."""
-    for request in (await caller.jobs.get(caller.owner, job_id)).requests:
+    for request in await caller.jobs.requests(caller.owner, job_id):
         if (value := answer_in(request, responses.get(request.id, {}))) is not None:
             with suppress(Conflict):
                 await caller.jobs.answer(caller.owner, job_id, request.id, value)

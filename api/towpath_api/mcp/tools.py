@@ -1,5 +1,6 @@
 """The tools that an assistant is given, whichever revision of MCP it speaks."""
 
+import heapq
 import json
 import time
 from collections.abc import Awaitable, Callable
@@ -17,6 +18,7 @@ from towpath_api.errors import Invalid, NotFound, Problem
 from towpath_api.http.problems import invalid
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.jobs.listing import JobQuery
+from towpath_api.jobs.task_listing import page_of_tasks
 from towpath_api.state.snapshot import JobSnapshot
 
 Json = dict[str, Any]
@@ -38,16 +40,17 @@ class McpCaller:
     base_url: str
 
     def view(self, snapshot: JobSnapshot) -> Job:
-        return self.jobs.view(snapshot).model_copy(update={"url": f"{self.base_url}/jobs/{snapshot.job.id}"})
+        """The job with a few of its tasks. Those that went wrong come first."""
+        tasks = heapq.nsmallest(SHOWN_TASKS, snapshot.tasks.values(), key=lambda task: task.error is None)
+        return self.jobs.view(snapshot, tasks).model_copy(update={"url": f"{self.base_url}/jobs/{snapshot.job.id}"})
 
 
 def digest(job: Job) -> Json:
-    """A job in few enough words for a model's context. Tasks that went wrong come first."""
-    shown = job.model_dump(mode="json", include={*JobSummary.model_fields, "requests", "result", "warnings"})
-    tasks = sorted(job.tasks, key=lambda task: task.error is None)[:SHOWN_TASKS]
+    """A job in few enough words for a model's context."""
+    kept = {*JobSummary.model_fields, "task_counts", "requests", "result", "warnings"}
     fields = {"id", "worker", "status", "activity", "error", "result_file"}
-    listed = [task.model_dump(include=fields) | {"description": task.description[:200]} for task in tasks]
-    return shown | {"prompt": job.prompt[:1_000], "tasks": listed}
+    listed = [task.model_dump(include=fields) | {"description": task.description[:200]} for task in job.tasks]
+    return job.model_dump(mode="json", include=kept) | {"prompt": job.prompt[:1_000], "tasks": listed}
 
 
 class SubmitJob(JobSpec):
@@ -67,12 +70,18 @@ class GetJob(Strict):
 
     job_id: str
     wait_seconds: float = Field(0, ge=0, le=50, description="Hold the answer until the job ends or needs input.")
+    task_status: Status | None = Field(None, description="List only tasks with this status, a page at a time.")
+    task_cursor: str | None = Field(None, description="The `next_task_cursor` of the page before.")
 
     async def run(self, caller: McpCaller) -> Json:
         snapshot, deadline = await caller.jobs.snapshot(caller.owner, self.job_id), time.monotonic() + self.wait_seconds
         while snapshot.job.status in ("queued", "running") and (left := deadline - time.monotonic()) > 0:
             snapshot = await caller.jobs.next_after(caller.owner, self.job_id, snapshot.job.revision, left)
-        return digest(caller.view(snapshot))
+        job = caller.view(snapshot)
+        if not (self.task_status or self.task_cursor):
+            return digest(job)
+        page = page_of_tasks(snapshot, self.task_status, SHOWN_TASKS, self.task_cursor)
+        return digest(job.model_copy(update={"tasks": page.items})) | {"next_task_cursor": page.next}
 
 
 class ListJobs(Strict):

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
-from towpath.models.job import Job, Task
+from towpath.models.job import Job
 from towpath_api.pages import formatting
-from towpath_api.pages.timeline import MARKS
 
 LIMITS = {
     "max_cost_usd": "Cost in US dollars",
@@ -31,8 +30,11 @@ class Gauge:
     share: float | None
 
 
-def gauges(job: Job, now: datetime) -> list[Gauge]:
-    """A job with no model has no tokens or cost to show, unless one of its workers has spent some."""
+def gauges(job: Job, running: int, now: datetime) -> list[Gauge]:
+    """A job with no model has no tokens or cost to show, unless one of its workers has spent some.
+
+    `running` counts the tasks that hold one of the job's slots.
+    """
     limits, usage, seconds = job.limits, job.usage, job.seconds_used
     if job.updated_at and job.status in ("queued", "running"):
         seconds += max((now - job.updated_at).total_seconds(), 0)
@@ -42,15 +44,10 @@ def gauges(job: Job, now: datetime) -> list[Gauge]:
     if job.model or usage.tokens:
         found.append(_gauge("max_tokens", "Tokens", usage.tokens, limits.max_tokens, formatting.amount))
     found.append(_gauge("max_seconds", "Time", seconds, limits.max_seconds, formatting.duration))
-    found.append(_gauge("max_tasks", "Tasks", len(job.tasks), limits.max_tasks, "{:,}".format))
+    found.append(_gauge("max_tasks", "Tasks", job.progress.total, limits.max_tasks, "{:,}".format))
     if not job.finished:
-        running = sum(task.status == "running" and _holds_a_place(task) for task in job.tasks)
         found.append(_gauge("max_parallel", "At once", running, limits.max_parallel, "{:,}".format))
     return found
-
-
-def _holds_a_place(task: Task) -> bool:
-    return next((event.kind for event in reversed(task.timeline) if event.kind not in MARKS), None) != "waiting"
 
 
 def _gauge(name: str, label: str, used: float, limit: float | None, word: Callable[[float], str]) -> Gauge:

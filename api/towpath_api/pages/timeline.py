@@ -1,13 +1,14 @@
 """Places a job's events along one axis, in percent of its width."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
 from math import ceil
 
 from towpath.models.job import FINAL, Event, Job
+from towpath_store.task_record import TaskRecord
 
 MARKS = ("retry", "recovery", "compaction")
 STEPS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1_800, 3_600, 7_200, 21_600)
@@ -58,11 +59,12 @@ class Axis:
     lulls: tuple[tuple[float, float], ...] = ()
 
     @classmethod
-    def of(cls, job: Job, now: datetime) -> "Axis":
+    def of(cls, job: Job, records: Iterable[TaskRecord], now: datetime) -> "Axis":
+        """`records` are the supervisor's and every task's."""
         whole = cls(job.created_at, job.finished_at or now)
-        timelines = [job.timeline, *(task.timeline for task in job.tasks)]
-        spans = (span for events in timelines for span in whole._spans(events))
-        busy = sorted((begin, end) for event, begin, end in spans if event.kind != "waiting")
+        if whole.seconds <= SHORTEST_LULL:
+            return whole
+        busy = sorted(span for record in records for span in _busy(record, whole.start.timestamp(), whole.seconds))
         gaps, reached = [], 0.0
         for begin, end in [*busy, (whole.seconds, whole.seconds)]:
             if begin - reached > SHORTEST_LULL:
@@ -125,3 +127,11 @@ class Axis:
         place = (offset - sum(slept)) / self._awake * (100 - each * len(self.lulls))
         place += sum(each * part / (end - begin) for part, (begin, end) in zip(slept, self.lulls, strict=True))
         return round(min(max(place, 0), 100), 2)
+
+
+def _busy(record: TaskRecord, start: float, seconds: float) -> Iterator[tuple[float, float]]:
+    """When the task was queued or running, in seconds from `start`. Its last span lasts until `seconds`."""
+    spans = [(at - start, kind) for at, kind, _ in record.timeline if kind not in MARKS]
+    for (begin, kind), (end, _) in zip(spans, [*spans[1:], (seconds, "")], strict=False):
+        if kind in ("queued", "running"):
+            yield begin, max(begin, end)

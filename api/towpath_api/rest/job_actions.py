@@ -38,7 +38,9 @@ def job_action_routes(jobs: Jobs, renderer: Renderer) -> APIRouter:
             snapshot = await jobs.submit(
                 owner, spec, uploads, idempotency_key=idempotency_key, base_url=base_url(request)
             )
-        return renderer.response(snapshot, request, 202, Location=f"{base_url(request)}/v1/jobs/{snapshot.job.id}")
+        response = renderer.response(snapshot, request, 202)
+        response.headers["Location"] = f"{base_url(request)}/v1/jobs/{snapshot.job.id}"
+        return response
 
     @router.post("/{job_id}/cancel", response_model=Job)
     async def cancel_job(request: Request, owner: Owner, job_id: str) -> Response:

@@ -1,10 +1,11 @@
 """A job's record as the API shows it."""
 
+from collections import Counter
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
-from towpath.models.job import Event, InputRequest, Job, JobSummary, SentMessage, Status, Task
+from towpath.models.job import FINAL, Event, InputRequest, Job, JobSummary, SentMessage, Status, Task
 from towpath_api.state import provider_waits
 from towpath_api.state.answers import is_approval
 from towpath_api.state.snapshot import JobSnapshot
@@ -31,6 +32,7 @@ def job_of(snapshot: JobSnapshot, request_seconds: float, tasks: Iterable[TaskRe
         **_common(job),
         prompt=snapshot.job_request.spec.prompt,
         tasks=[task_of(record, job) for record in (snapshot.tasks.values() if tasks is None else tasks)],
+        task_counts=task_counts(snapshot),
         requests=[
             request for record in snapshot.active if record.questions for request in _requests(record, request_seconds)
         ],
@@ -49,6 +51,14 @@ def job_of(snapshot: JobSnapshot, request_seconds: float, tasks: Iterable[TaskRe
         compactions=supervisor.compactions,
         webhook_attempts=job.webhook_attempts,
     )
+
+
+def task_counts(snapshot: JobSnapshot) -> dict[str, int]:
+    """How many tasks have each status. A status that none has is left out."""
+    index = snapshot.index
+    counts = Counter({phase: index.phases[phase] for phase in sorted(FINAL)} | {"queued": len(index.backlog)})
+    counts.update(status_of(record) for record in snapshot.active[1:] if record.open)
+    return dict(+counts)
 
 
 def task_of(record: TaskRecord, job: JobRecord) -> Task:

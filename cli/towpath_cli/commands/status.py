@@ -37,19 +37,20 @@ def status(
     as_json: AsJson = False,
 ) -> None:
     """Show where a job stands, or one task with its transcript. `--task supervisor` gives the supervisor's."""
-    from towpath_cli.display.reports import print_status, print_task
+    from towpath_cli.display.reports import most_urgent_tasks, print_status, print_task
     from towpath_cli.display.terminal import emit_json, say
     from towpath_cli.jobs.follow import how_to_answer
     from towpath_cli.jobs.resolve_ids import find_job, find_task
     from towpath_cli.local_server.connection import Connection
 
     with Connection(server_options) as connection:
-        job = find_job(connection.client, job_id)
+        job = find_job(connection.client, job_id, "all" if task or as_json or everything else "none")
         if task_id := job.id if task == "supervisor" else find_task(job, task):
             (emit_json if as_json else print_task)(job.task(task_id))
         elif as_json:
             emit_json(job)
         else:
+            job.tasks = job.tasks or most_urgent_tasks(job)
             print_status(job, page=not connection.temporary or connection.temporary.runner, everything=everything)
             for request in job.requests:
                 say(how_to_answer(connection, job, request), "")
@@ -97,7 +98,7 @@ def result(
     if everything and not output:
         raise UsageError("--all-files needs --output, the folder to save them in.")
     with Connection(server_options) as connection:
-        job = find_job(connection.client, job_id)
+        job = find_job(connection.client, job_id, "none")
         if output:
             save_files(job, output, everything=everything)
         require_success(connection, job)

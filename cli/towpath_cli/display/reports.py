@@ -4,19 +4,31 @@ import sys
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from towpath import Job, JobSummary, Schedule, TaskDetail
+from towpath import Job, JobHandle, JobSummary, Schedule, Task, TaskDetail
 from towpath_cli.display.formatting import asked, call_text, duration, short, spend, status_text
 from towpath_cli.display.terminal import console, emit, emit_json, emit_table, one_line
-from towpath_cli.display.tree import job_tree
+from towpath_cli.display.tree import URGENCY, job_tree
 
 PIPE_WIDTH = 240
+STATUS_LINES = 30
+
+
+def most_urgent_tasks(job: JobHandle) -> list[Task]:
+    """Fetch only as many tasks as `print_status` has room for. If not all fit, those that need attention come first."""
+    if job.progress.total <= STATUS_LINES:
+        return job.list_tasks().items if job.progress.total else []
+    found: dict[str, Task] = {}
+    for status in URGENCY:
+        if job.task_counts.get(status) and (room := STATUS_LINES - len(found)):
+            found |= {task.id: task for task in job.list_tasks(status=status, limit=room).items}
+    return list(found.values())
 
 
 def print_status(job: Job, *, page: bool, everything: bool) -> None:
     """The tree, then what the job was asked and what it needs."""
     out = console(stderr=False)
     width = out.width if out.is_terminal else PIPE_WIDTH
-    for line in job_tree(job, datetime.now(UTC), width=width, height=None if everything else 30):
+    for line in job_tree(job, datetime.now(UTC), width=width, height=None if everything else STATUS_LINES):
         out.print(line)
     facts = [("Id", job.id), ("Prompt", one_line(job.prompt, 400)), ("Model", job.model or "none")]
     facts += [("Page", job.url)] if page else []

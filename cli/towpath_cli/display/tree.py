@@ -20,7 +20,8 @@ def job_tree(job: Job, now: datetime, *, width: int, height: int | None = None) 
     for task in job.tasks:
         if task.id in shown:
             children[task.parent_id if task.parent_id in shown else None].append(task)
-    hidden = Counter(task.status for task in job.tasks if task.id not in shown)
+    counted = Counter[str](job.task_counts or (task.status for task in job.tasks))  # an older server sends no counts
+    hidden = counted - Counter[str](task.status for task in job.tasks if task.id in shown)
     lines = [_headline(job, now), Text(one_line(job.activity, width))]
     lines += _branches(children, None, "", width, more=bool(hidden))
     if hidden:

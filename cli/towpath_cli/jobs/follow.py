@@ -87,11 +87,10 @@ def mention_sources_and_files(connection: Connection, job: Job, *, saved: bool =
 
 def _higher_limit(job: Job) -> list[str]:
     """The option that doubles the limit which a job has reached."""
-    if job.error and job.error.code in ("budget_exceeded", "deadline_exceeded"):
+    if job.error and (name := job.error.limit):
         used = {"max_tokens": job.usage.tokens, "max_cost_usd": job.usage.cost_usd or 0}
-        for name, limit in job.limits:
-            if limit and name in job.error.message:
-                return [f"--{name.replace('_', '-')}", f"{2 * max(limit, used.get(name, 0)):.12g}"]
+        if limit := dict(job.limits).get(name):
+            return [f"--{name.replace('_', '-')}", f"{2 * max(limit, used.get(name, 0)):.12g}"]
     return []
 
 
@@ -100,7 +99,7 @@ def _current(job: Job, client: Client) -> JobHandle:
 
 
 def _changed(job: Job, client: Client) -> JobHandle:
-    changed = client.next_change(job.id, job.revision)
+    changed = client.next_after(job)
     assert changed is not None
     return changed
 
@@ -111,9 +110,8 @@ def _lost(url: str) -> None:
 
 def _present_request(connection: Connection, job: Job, request: InputRequest) -> None:
     def still_open() -> bool:
-        return any(
-            each.id == request.id for each in connection.call_with_reconnect(partial(_current, job), _lost).requests
-        )
+        now = connection.call_with_reconnect(lambda client: client.get(job.id, tasks="none"), _lost)
+        return any(each.id == request.id for each in now.requests)
 
     if not interactive():
         say(f"The job needs you: {asked(request)}", "")

@@ -1,6 +1,7 @@
 """Finds jobs, tasks and schedules by the start of their ids."""
 
 from collections.abc import Iterable
+from typing import Literal
 
 from towpath import Client, JobHandle, Schedule
 from towpath_cli.errors import Failure, UsageError
@@ -9,11 +10,11 @@ ID_LENGTH = 36
 LISTED = 5
 
 
-def find_job(client: Client, given: str) -> JobHandle:
+def find_job(client: Client, given: str, tasks: Literal["all", "none"] = "all") -> JobHandle:
     """The job that an id, a unique start of one, or the address of its page names."""
     prefix = given.strip().partition("?")[0].rstrip("/").rpartition("/")[2].lower()
     if len(prefix) == ID_LENGTH:
-        return client.get(prefix)
+        return client.get(prefix, tasks=tasks)
     ids: list[str] = []
     cursor = None
     while prefix and len(ids) < 2:  # The search also matches words of prompts, so a page may hold no id.
@@ -21,7 +22,7 @@ def find_job(client: Client, given: str) -> JobHandle:
         ids += [job.id for job in page.items if job.id.startswith(prefix)]
         if not (cursor := page.next):
             break
-    return client.get(pick("job", prefix, ids))
+    return client.get(pick("job", prefix, ids), tasks=tasks)
 
 
 def find_task(job: JobHandle, given: str | None) -> str | None:

@@ -17,6 +17,7 @@ from towpath._client.jobs import JobOperations
 from towpath._client.sans_io import AsyncMode, Request, RunInThread, Sleep, StepResult, Steps, SyncMode
 from towpath._client.schedules import ScheduleOperations
 from towpath.errors import Invalid
+from towpath.models.job import TaskChoice
 from towpath.settings import ClientSettings
 
 DEFAULT_URL = "http://127.0.0.1:8123"
@@ -26,19 +27,19 @@ LOOPBACK = ("127.0.0.1", "localhost", "::1")
 class JobHandle(Handle, Controls["JobHandle"], SyncMode):
     """A `Job` with the operations of its `Client`."""
 
-    def follow(self) -> Iterator["JobHandle"]:
+    def follow(self, *, tasks: TaskChoice = "all") -> Iterator["JobHandle"]:
         """The job now and after each change, until it has ended."""
         client: Client = self._client
-        return client.follow(self.id)
+        return client.follow(self.id, tasks=tasks)
 
 
 class AsyncJobHandle(Handle, Controls["AsyncJobHandle"], AsyncMode):
     """A `Job` with the operations of its `AsyncClient`."""
 
-    def follow(self) -> AsyncIterator["AsyncJobHandle"]:
+    def follow(self, *, tasks: TaskChoice = "all") -> AsyncIterator["AsyncJobHandle"]:
         """The job now and after each change, until it has ended."""
         client: AsyncClient = self._client
-        return client.follow(self.id)
+        return client.follow(self.id, tasks=tasks)
 
 
 class ConnectedClient(ScheduleOperations, DocumentOperations):
@@ -86,14 +87,18 @@ class ConnectedClient(ScheduleOperations, DocumentOperations):
 class Client(ConnectedClient, JobOperations[JobHandle], SyncMode):
     """The job API. Threads may share one."""
 
-    def follow(self, job_id: str) -> Iterator[JobHandle]:
-        """The job now and after each change, until it has ended. A slow reader skips to the newest."""
-        revision = -1
-        while job := self.next_change(job_id, revision):
+    def follow(self, job_id: str, *, tasks: TaskChoice = "all") -> Iterator[JobHandle]:
+        """The job now and after each change, until it has ended. A slow reader skips to the newest.
+
+        With `tasks="changed"`, each job holds only the tasks that differ from the job before.
+        """
+        job = self.next_change(job_id, -1, tasks=tasks)
+        while job:
+            known = job.model_copy(update={"tasks": list(job.tasks)})  # the caller may change the list that it gets
             yield job
             if job.finished:
                 return
-            revision = job.revision
+            job = self.next_after(known) if tasks == "all" else self.next_change(job_id, job.revision, tasks=tasks)
 
     def close(self) -> None:
         """Close the connections."""
@@ -144,14 +149,20 @@ class Client(ConnectedClient, JobOperations[JobHandle], SyncMode):
 class AsyncClient(ConnectedClient, JobOperations[AsyncJobHandle], AsyncMode):
     """The job API for asyncio: `Client`'s operations, awaited."""
 
-    async def follow(self, job_id: str) -> AsyncIterator[AsyncJobHandle]:
-        """The job now and after each change, until it has ended. A slow reader skips to the newest."""
-        revision = -1
-        while job := await self.next_change(job_id, revision):
+    async def follow(self, job_id: str, *, tasks: TaskChoice = "all") -> AsyncIterator[AsyncJobHandle]:
+        """The job now and after each change, until it has ended. A slow reader skips to the newest.
+
+        With `tasks="changed"`, each job holds only the tasks that differ from the job before.
+        """
+        job = await self.next_change(job_id, -1, tasks=tasks)
+        while job:
+            known = job.model_copy(update={"tasks": list(job.tasks)})  # the caller may change the list that it gets
             yield job
             if job.finished:
                 return
-            revision = job.revision
+            job = await (
+                self.next_after(known) if tasks == "all" else self.next_change(job_id, job.revision, tasks=tasks)
+            )
 
     async def aclose(self) -> None:
         """Close the connections."""

@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 from pydantic import PrivateAttr
 
 from towpath._client.jobs import JobOperations
 from towpath._client.sans_io import Operation, Steps
 from towpath._client.upload import LocalPath
-from towpath.models.job import Job, TaskDetail
+from towpath.models.job import Job, Status, TaskDetail, TaskList
 from towpath.models.result import FileInfo, Receipt
 from towpath.models.spec import Limits
 
@@ -35,14 +35,14 @@ class Controls(Generic[J]):
         return operation.steps(self._client, self.id, *args, **kwargs)
 
     @Operation
-    def refresh(self) -> Steps[J]:
+    def refresh(self, *, tasks: Literal["all", "none"] = "all") -> Steps[J]:
         """The job as it stands now."""
-        return self._via(JobOperations.get)
+        return self._via(JobOperations.get, tasks=tasks)
 
     @Operation
-    def wait(self, timeout: float | None = None) -> Steps[J]:
+    def wait(self, timeout: float | None = None, *, tasks: Literal["all", "none"] = "all") -> Steps[J]:
         """The job once it has ended or needs input. Raises `WaitTimeout` after `timeout` seconds."""
-        return self._via(JobOperations.wait, timeout)
+        return self._via(JobOperations.wait, timeout, tasks=tasks)
 
     @Operation
     def cancel(self, task_id: str | None = None) -> Steps[J]:
@@ -65,6 +65,16 @@ class Controls(Generic[J]):
         return self._via(JobOperations.answer, request_id, value)
 
     @Operation
+    def approve(self, request_id: str) -> Steps[J]:
+        """Approve every action of an approval in `requests`."""
+        return self._via(JobOperations.approve, request_id)
+
+    @Operation
+    def reject(self, request_id: str, reason: str | None = None) -> Steps[J]:
+        """Reject every action of an approval in `requests`. The agent is told the reason."""
+        return self._via(JobOperations.reject, request_id, reason)
+
+    @Operation
     def compact(self) -> Steps[J]:
         """Have the supervisor summarise its history."""
         return self._via(JobOperations.compact)
@@ -83,6 +93,13 @@ class Controls(Generic[J]):
     def delete(self) -> Steps[None]:
         """Remove the job with its tasks and files."""
         return self._via(JobOperations.delete)
+
+    @Operation
+    def list_tasks(
+        self, *, status: Status | None = None, limit: int = 100, cursor: str | None = None
+    ) -> Steps[TaskList]:
+        """One page of the job's tasks. `cursor` is a page's `next`."""
+        return self._via(JobOperations.list_tasks, status=status, limit=limit, cursor=cursor)
 
     @Operation
     def task(self, task_id: str) -> Steps[TaskDetail]:

@@ -3,9 +3,10 @@
 import math
 import time
 from collections.abc import Mapping
+from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any, Generic, TypeVar, Unpack
+from typing import Any, Generic, Literal, TypeVar, Unpack
 
 import httpx
 
@@ -13,8 +14,8 @@ from towpath._client.base import BaseClient, key_header, segment, subpath
 from towpath._client.retries import exchange, pause_after
 from towpath._client.sans_io import Operation, Request, RunInThread, Sleep, Steps
 from towpath._client.upload import Inputs, JobOptions, LocalPath, MultipartBody, checked
-from towpath.errors import RateLimited, Unavailable, Unreachable, WaitTimeout
-from towpath.models.job import Job, JobList, Status, TaskDetail, Worker, WorkerList
+from towpath.errors import Invalid, RateLimited, Unavailable, Unreachable, WaitTimeout
+from towpath.models.job import Job, JobList, Status, TaskChoice, TaskDetail, TaskList, Worker, WorkerList
 from towpath.models.result import FileInfo, FileList, Receipt
 from towpath.models.spec import JobSpec, Limits
 
@@ -52,31 +53,51 @@ class JobOperations(BaseClient, Generic[J]):
         return self._handle((yield from self._call("POST", "/v1/jobs", repeatable=True, body=form, **settings)))
 
     @Operation
-    def get(self, job_id: str) -> Steps[J]:
-        """The job as it stands."""
-        return self._handle((yield from self._call("GET", _job(job_id))))
+    def get(self, job_id: str, *, tasks: Literal["all", "none"] = "all") -> Steps[J]:
+        """The job as it stands. With `tasks="none"` its `tasks` is empty, which suits a large job."""
+        return self._handle((yield from self._call("GET", _job(job_id), params=_choice(tasks))))
 
     @Operation
-    def wait(self, job_id: str, timeout: float | None = None) -> Steps[J]:
+    def wait(self, job_id: str, timeout: float | None = None, *, tasks: Literal["all", "none"] = "all") -> Steps[J]:
         """The job once it has ended or needs input. Raises `WaitTimeout` after `timeout` seconds."""
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         while True:
-            job = self._handle((yield from self._poll(job_id, deadline, {})))
+            job = self._handle((yield from self._poll(job_id, deadline, {}, _choice(tasks))))
             if job.finished or job.status == "needs_input":
                 return job
             if time.monotonic() >= deadline:
                 raise WaitTimeout(job)
 
     @Operation
-    def next_change(self, job_id: str, revision: int, timeout: float | None = None) -> Steps[J | None]:
-        """The job once it has left `revision`, or None if it has not after `timeout` seconds."""
+    def next_change(
+        self, job_id: str, revision: int, timeout: float | None = None, *, tasks: TaskChoice = "all"
+    ) -> Steps[J | None]:
+        """The job once it has left `revision`, or None if it has not after `timeout` seconds.
+
+        With `tasks="changed"` it holds only the tasks that have changed since that revision.
+        """
         deadline = time.monotonic() + (math.inf if timeout is None else timeout)
+        headers, query = {"If-None-Match": f'"{revision}"'}, _choice(tasks, revision)
         while True:
-            response = yield from self._poll(job_id, deadline, {"If-None-Match": f'"{revision}"'})
+            response = yield from self._poll(job_id, deadline, headers, query)
             if response.status_code != 304:
                 return self._handle(response)
             if time.monotonic() >= deadline:
                 return None
+
+    @Operation
+    def next_after(self, known: Job, timeout: float | None = None) -> Steps[J | None]:
+        """As `next_change`, with every task. Those that `known` has, and that have not changed, are not sent again."""
+        next_change = partial(JobOperations.next_change.steps, self, known.id)
+        whole = len(known.tasks) >= known.progress.total
+        job: J | None = yield from next_change(known.revision, timeout, tasks="changed" if whole else "all")
+        if job is None or not whole:
+            return job
+        if job.created_at != known.created_at or job.revision < known.revision:  # submitted again, or restored
+            job = yield from next_change(-1, timeout)
+        else:
+            job.tasks = list({task.id: task for task in [*known.tasks, *job.tasks]}.values())
+        return job
 
     # Reading
 
@@ -94,6 +115,14 @@ class JobOperations(BaseClient, Generic[J]):
         query = {"status": status, "q": q, "limit": limit, "cursor": cursor}
         filters = {f"metadata.{key}": value for key, value in (metadata or {}).items()}
         return self._read(JobList, "/v1/jobs", params={k: v for k, v in (query | filters).items() if v is not None})
+
+    @Operation
+    def list_tasks(
+        self, job_id: str, *, status: Status | None = None, limit: int = 100, cursor: str | None = None
+    ) -> Steps[TaskList]:
+        """One page of the job's tasks, in the order of their launch. `cursor` is a page's `next`."""
+        query = {"status": status, "limit": limit, "cursor": cursor}
+        return self._read(TaskList, f"{_job(job_id)}/tasks", params={k: v for k, v in query.items() if v is not None})
 
     @Operation
     def task(self, job_id: str, task_id: str) -> Steps[TaskDetail]:
@@ -152,6 +181,16 @@ class JobOperations(BaseClient, Generic[J]):
         return self._change(f"{_job(job_id)}/requests/{segment(request_id)}", {"value": value})
 
     @Operation
+    def approve(self, job_id: str, request_id: str) -> Steps[J]:
+        """Approve every action of an approval in `job.requests`."""
+        return self._decide(job_id, request_id, {"type": "approve"})
+
+    @Operation
+    def reject(self, job_id: str, request_id: str, reason: str | None = None) -> Steps[J]:
+        """Reject every action of an approval in `job.requests`. The agent is told the reason."""
+        return self._decide(job_id, request_id, {"type": "reject"} | ({"message": reason} if reason else {}))
+
+    @Operation
     def compact(self, job_id: str) -> Steps[J]:
         """Have the supervisor summarise its history."""
         return self._change(f"{_job(job_id)}/compact", None)
@@ -172,15 +211,26 @@ class JobOperations(BaseClient, Generic[J]):
         """Cancel the job if it is live, and remove it with its tasks and files."""
         yield from self._call("DELETE", _job(job_id))
 
+    def _decide(self, job_id: str, request_id: str, decision: dict[str, str]) -> Steps[J]:
+        job = yield from self._read(Job, _job(job_id), params=_choice("none"))
+        request = next((each for each in job.requests if each.id == request_id), None)
+        if request and request.kind != "approval":
+            raise Invalid(422, "That request is a question, not an approval. Give it an answer.")
+        # For a request that is not open, the server says whether it was answered or never existed.
+        decisions = [decision] * (len(request.value["action_requests"]) if request else 1)
+        return (yield from JobOperations.answer.steps(self, job_id, request_id, {"decisions": decisions}))
+
     def _change(self, path: str, body: object) -> Steps[J]:
         return self._handle((yield from self._call("POST", path, json=body)))
 
-    def _poll(self, job_id: str, deadline: float, headers: dict[str, str]) -> Steps[httpx.Response]:
+    def _poll(
+        self, job_id: str, deadline: float, headers: dict[str, str], query: dict[str, str]
+    ) -> Steps[httpx.Response]:
         """One long poll. It outlasts a server that is away for up to `patience` seconds."""
         give_up = math.inf
         for attempt in count():
             hold = max(min(deadline - time.monotonic(), POLL_SECONDS), 0)
-            options = {"params": {"wait": f"{hold:.3f}"}, "headers": headers, "timeout": self.timeout + hold}
+            options = {"params": {"wait": f"{hold:.3f}", **query}, "headers": headers, "timeout": self.timeout + hold}
             try:
                 return (yield from exchange(Request("GET", _job(job_id), options), retries=0, repeatable=True))
             except (Unreachable, Unavailable, RateLimited) as error:
@@ -189,6 +239,12 @@ class JobOperations(BaseClient, Generic[J]):
                     raise
                 yield Sleep(min(pause_after(error, attempt).seconds, left))
         raise AssertionError
+
+
+def _choice(tasks: TaskChoice, since: int = 0) -> dict[str, str]:
+    if tasks == "changed":
+        return {"tasks": tasks, "since": str(max(since, 0))}
+    return {} if tasks == "all" else {"tasks": tasks}
 
 
 def _job(job_id: str, task_id: str | None = None) -> str:

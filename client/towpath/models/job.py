@@ -10,6 +10,8 @@ from towpath.models.spec import Limits
 
 Status = Literal["queued", "running", "needs_input", "succeeded", "failed", "cancelled"]
 FINAL: frozenset[str] = frozenset({"succeeded", "failed", "cancelled"})
+TaskChoice = Literal["all", "none", "changed"]
+"""Which of a job's tasks an answer holds."""
 Span = Literal["queued", "running", "waiting", "succeeded", "failed", "cancelled"]
 Mark = Literal["retry", "recovery", "compaction"]
 WaitReason = str
@@ -186,7 +188,8 @@ class JobSummary(BaseModel):
 class Job(JobSummary):
     """A job in full."""
 
-    tasks: list[Task] = Field(default_factory=list)
+    tasks: list[Task] = Field(default_factory=list, description="All, unless the request asked for fewer.")
+    task_counts: dict[str, int] = Field(default_factory=dict, description="How many of all tasks have each status.")
     requests: list[InputRequest] = Field(default_factory=list)
     result: Result | None = None
     draft: Result | None = Field(None, description="The last candidate that the checks refused.")

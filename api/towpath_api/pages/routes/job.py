@@ -1,6 +1,7 @@
 """The read-only pages of one job: the job, a task, the lines that a citation quotes, and the stream of changes."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -48,7 +49,10 @@ def job_pages(jobs: Jobs, mount: Mount) -> APIRouter:
         keep: Annotated[list[str] | None, Query(max_length=PAGE)] = None,
     ) -> Response:
         snapshot = await jobs.snapshot(viewer.owner, viewer.job_id)
-        job, now, files = jobs.view(snapshot), datetime.now(UTC), jobs.repository.files(snapshot.job_key)
+        tree = await asyncio.to_thread(tree_of, snapshot.tasks.values(), show, page, keep or ())
+        shown = [row.record for row in tree.rows]
+        job = jobs.view(snapshot, [*shown, *(task for task in snapshot.active[1:] if task.questions)])
+        now, files = datetime.now(UTC), jobs.repository.files(snapshot.job_key)
         inputs, outputs = await files.listing("inputs"), await files.listing("outputs")
         for path in job.result.files if job.result else []:
             if not path.startswith("outputs/") and (info := await files.info(path)):
@@ -60,15 +64,17 @@ def job_pages(jobs: Jobs, mount: Mount) -> APIRouter:
             viewer=viewer,
             job=job,
             supervisor=task_of(snapshot.job.supervisor, snapshot.job),
-            tree=tree_of(job.tasks, show, page, keep or ()),
-            axis=Axis.of(job, now),
-            gauges=gauges(job, now),
+            tree=tree,
+            tasks={task.id: task for task in job.tasks},
+            statuses=Counter(job.task_counts),
+            axis=await asyncio.to_thread(Axis.of, job, snapshot.records, now),
+            gauges=gauges(job, snapshot.index.phases["running"], now),
             links=_links(viewer, inputs),
             inputs=inputs,
             outputs=outputs,
             lifetimes=lifetimes,
             passages=_only_passages(snapshot),
-            found={record.id: record.passages for record in snapshot.tasks.values() if record.passages is not None},
+            found={record.id: record.passages for record in shown if record.passages is not None},
             receipt=snapshot.gate_result.receipt if snapshot.gate_result and job.result else None,
         )
 
@@ -76,7 +82,7 @@ def job_pages(jobs: Jobs, mount: Mount) -> APIRouter:
     async def task_page(request: Request, task_id: str, viewer: Viewer = admitted, whole: bool = False) -> Response:
         task = await jobs.task(viewer.owner, viewer.job_id, task_id)
         snapshot = await jobs.snapshot(viewer.owner, viewer.job_id)
-        job, files, record = jobs.view(snapshot), jobs.repository.files(snapshot.job_key), snapshot.find(task_id)
+        job, files, record = jobs.view(snapshot, ()), jobs.repository.files(snapshot.job_key), snapshot.find(task_id)
         written, turns = await files.listing(f"tasks/{task.id}"), turns_of(task.transcript)
         return await asyncio.to_thread(
             render,
@@ -87,7 +93,7 @@ def job_pages(jobs: Jobs, mount: Mount) -> APIRouter:
             task=task,
             passages=record.passages if record else None,
             turns=turns if whole else turns[-TURNS:],
-            axis=Axis.of(job, datetime.now(UTC)),
+            axis=await asyncio.to_thread(Axis.of, job, snapshot.records, datetime.now(UTC)),
             links=_links(viewer, await files.listing("inputs")),
             files=[info for info in written if info.path != task.result_file],
         )
@@ -149,5 +155,5 @@ def _links(viewer: Viewer, inputs: list[FileInfo]) -> Links:
 
 def _only_passages(snapshot: JobSnapshot) -> bool:
     """Whether the result is ranked passages and nothing else, so that its citations say all that its text does."""
-    ranked = [record.passages is not None for record in snapshot.tasks.values()]
-    return bool(ranked) and all(ranked) and not snapshot.job_request.spec.synthesize
+    ranked = all(record.passages is not None for record in snapshot.tasks.values())
+    return bool(snapshot.tasks) and ranked and not snapshot.job_request.spec.synthesize

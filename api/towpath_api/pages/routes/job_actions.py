@@ -54,7 +54,7 @@ def job_action_pages(jobs: Jobs) -> APIRouter:
 
     @router.post("/requests/{request_id}")
     async def answer(request: Request, owner: Owner, job_id: str, request_id: str, fields: Posted) -> Response:
-        asked = next((each for each in (await jobs.get(owner, job_id)).requests if each.id == request_id), None)
+        asked = next((each for each in await jobs.requests(owner, job_id) if each.id == request_id), None)
         if asked is None:
             raise Conflict("That request is no longer open. It has been answered, or its task has ended.")
         await jobs.answer(owner, job_id, request_id, answer_of(asked, fields))

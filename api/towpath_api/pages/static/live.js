@@ -2,9 +2,10 @@
 // Polling covers for a stream that is down, or that a proxy holds back.
 
 import { setClock, tick } from "./clock.js";
-import { morph, morphChildren } from "./morph.js";
+import { Idiomorph } from "./idiomorph.js"; // 0.8.0, unchanged, under idiomorph.LICENSE
 
 const FALLBACK_SECONDS = 3;
+const READERS_OWN = new Set(["open", "aria-busy", "checked", "selected"]);
 const main = document.querySelector("main");
 const notice = document.querySelector("#offline");
 let stream, heard, busy, again, timer;
@@ -12,6 +13,18 @@ let asked = 0;
 let shown = 0;
 
 export const parse = (html) => new DOMParser().parseFromString(html, "text/html");
+
+// Makes an element match a newer rendering of it, and leaves alone what the reader has changed or opened.
+function morph(old, fresh, morphStyle = "outerHTML") {
+  const callbacks = {
+    beforeAttributeUpdated: (name, node) => !READERS_OWN.has(name) && !(name === "value" && isEdited(node)),
+    beforeNodeMorphed: (node, next) => !(isKept(node) && isKept(next)),
+  };
+  Idiomorph.morph(old, morphStyle === "innerHTML" ? [...fresh.childNodes] : fresh, { morphStyle, callbacks });
+}
+
+const isKept = (node) => node.hasAttribute?.("data-keep");
+const isEdited = (field) => "defaultValue" in field && field.value !== field.defaultValue;
 
 export function show(page, order = ++asked) {
   if (order < shown) return; // a later answer has overtaken this one
@@ -21,7 +34,8 @@ export function show(page, order = ++asked) {
   tick(fresh);
   morph(main, fresh);
   document.title = page.title;
-  morph(document.querySelector("link[rel=icon]"), page.querySelector("link[rel=icon]"));
+  const icon = page.querySelector("link[rel=icon]").getAttribute("href");
+  document.querySelector(`link[rel=icon]:not([href="${icon}"])`)?.setAttribute("href", icon);
   main.querySelectorAll("details[open] > [data-part]").forEach((part) => fill(part));
   plan();
 }
@@ -43,7 +57,7 @@ export async function fill(part, force = false) {
     if (!fresh) return;
     tick(fresh);
     part.classList.add("stack");
-    morphChildren(part, fresh);
+    morph(part, fresh, "innerHTML");
     Object.assign(part, { state, ended: fresh.dataset.live === "False" });
   } catch {
     // The row keeps what it has, and the next refresh tries again.
