@@ -59,6 +59,7 @@ EXAMPLES: dict[str, list[Any]] = {
     ],
     "Job": [_SUMMARY | {"tasks": [_TASK], "result": _RESULT}],
     "JobList": [{"items": [_SUMMARY], "next": None}],
+    "TaskList": [{"items": [_TASK], "next": None}],
     "TaskDetail": [_TASK | {"transcript": _TRANSCRIPT}],
     "WorkerList": [{"items": [{"name": "researcher", "description": "Reads and reports.", "graph_id": "researcher"}]}],
     "FileList": [{"items": [{"path": "inputs/contracts/a.md", "size": len(_QUOTE), "sha256": _SHA256}]}],
