@@ -12,6 +12,10 @@ class Citation(BaseModel):
     path: str
     line: int
     quote: str
+    # Left out when there is none, so that a result from before this field keeps its hash.
+    page: int | None = Field(
+        default=None, description="The page or slide, if the file has them.", exclude_if=lambda page: page is None
+    )
 
 
 class Passage(Citation):

@@ -23,13 +23,23 @@ from towpath_store.files.job_files import JobFiles
 from towpath_store.task_record import TaskRecord
 
 
+class CitedQuote(BaseModel):
+    """A quote from an input file. `path` is as it was submitted, and lines count from 1."""
+
+    path: str
+    line: int
+    quote: str
+
+
 class SubmitResultArgs(BaseModel):
     """Deliver the job's result. It is checked first, and you are told if it is refused."""
 
     text: str = Field("", description="The complete answer, in Markdown.")
     data: Any = Field(None, description="The JSON value, if the job has an output schema.")
     files: list[str] = Field(default_factory=list, description="Paths of files to deliver, such as /outputs/report.md.")
-    citations: list[Citation] = Field(default_factory=list, description="Exact quotes from /inputs/ with their lines.")
+    citations: list[CitedQuote] = Field(
+        default_factory=list, description="Exact quotes from /inputs/ with their lines."
+    )
 
 
 async def _submit(runtime: ToolRuntime, **submitted: Any) -> Command[Any]:

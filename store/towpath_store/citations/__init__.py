@@ -1,0 +1,1 @@
+"""Finds quotes and `path:line` places in text. Everything here is pure."""
