@@ -7,7 +7,7 @@ import sys
 import time
 from functools import partial
 
-from tests.support.seats import StoredJob
+from tests.support.stored_job import StoredJob
 from towpath_graphs.files.job_backend import RunBackend
 from towpath_graphs.finder.graph import create_finder
 from towpath_graphs.runtime.context import RunContext

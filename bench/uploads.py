@@ -12,7 +12,7 @@ from bench.files import FILE_BYTES, content
 from tests.support.jobs import platform
 from tests.support.model import scripted_model
 
-SPEC = {"prompt": "Go.", "tasks": [{"worker": "puppet", "description": "say done"}], "synthesize": False}
+SPEC = {"prompt": "Go.", "tasks": [{"worker": "stub", "description": "say done"}], "synthesize": False}
 
 
 def megabytes(host, field):

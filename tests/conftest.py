@@ -6,10 +6,7 @@ import pytest
 
 from tests.support import forking, hosts, services
 
-SLOW = tuple(
-    f"tests/{name}"
-    for name in ("test_chaos", "test_injection", "access", "cluster", "deploy", "docs", "server/test_crashes")
-)
+SLOW = tuple(f"tests/{name}" for name in ("bench", "access", "cluster", "deploy", "docs", "server/runs/test_crashes"))
 """These mostly wait. They start first, so that no core idles at the end."""
 OTHER_HOSTS = {"official", "dev"}
 
@@ -42,10 +39,10 @@ def pytest_collection_modifyitems(config, items):
 
 def group_of(item):
     """A file's tests stay in one process. So do all that share a `langgraph dev`, which is slow to start."""
-    folder = item.path.parent.name
-    if "official_server" in item.fixturenames or folder in ("access", "integrations"):
-        return "team"
-    return folder if on_another_host(item) else f"{folder}/{item.path.stem}"
+    folder = item.path.relative_to(hosts.ROOT / "tests").parts[0]
+    if "official_server" in item.fixturenames or folder == "access" or "owners" in item.fixturenames:
+        return "owners"
+    return folder if on_another_host(item) else item.nodeid.partition(".py")[0]
 
 
 def on_another_host(item):

@@ -10,34 +10,34 @@ import pytest
 from tests.access.stored import tables_with
 from tests.support.jobs import eventually
 from tests.support.model import refuse, say, use
-from tests.support.team import KEYS, PROVIDER_KEY
+from tests.support.owners import KEYS, PROVIDER_KEY
 from towpath_server.storage.serde import Serde
 
 
-def test_delete_leaves_no_row_here_and_no_thread_on_a_remote_host(our_team, official_team, model):
-    jobs, word = our_team.alice, uuid.uuid4().hex
+def test_delete_leaves_no_row_here_and_no_thread_on_a_remote_host(our_owners, official_owners, model):
+    jobs, word = our_owners.alice, uuid.uuid4().hex
     writer = model.script(use("write_file", file_path="/notes.md", content=word), say(word))
-    tasks = [("researcher", writer.marker), ("far_puppet", f"say {word}"), ("far_puppet", f"ask {word}?")]
+    tasks = [("researcher", writer.marker), ("far_stub", f"say {word}"), ("far_stub", f"ask {word}?")]
     plan = [{"worker": worker, "description": text} for worker, text in tasks]
     job = jobs.submit(word, tasks=plan, synthesize=False, inputs={"a.txt": word})
     job = jobs.until(job, lambda now: now["progress"]["done"] == 2 and now["requests"])
     jobs.post(job, "/share").raise_for_status()
     traces = [word, job["id"], *(task["id"] for task in job["tasks"])]
     assert len(tables_with(jobs.host, *traces)) > 3
-    assert len(official_team.member("caller").children(job)) == 2
+    assert len(official_owners.member("caller").children(job)) == 2
     jobs.http.delete(jobs.path(job)).raise_for_status()
     eventually(lambda: not tables_with(jobs.host, *traces), explain=lambda: tables_with(jobs.host, *traces))
-    eventually(lambda: not official_team.member("caller").children(job), explain=lambda: jobs.host.log[-2000:])
+    eventually(lambda: not official_owners.member("caller").children(job), explain=lambda: jobs.host.log[-2000:])
 
 
-def test_no_secret_is_shown_logged_or_stored(our_team, model):
-    jobs, secrets = our_team.alice, [PROVIDER_KEY, *KEYS.values()]
+def test_no_secret_is_shown_logged_or_stored(our_owners, model):
+    jobs, secrets = our_owners.alice, [PROVIDER_KEY, *KEYS.values()]
     leaky = model.script(refuse(401, f"Incorrect API key provided: {' '.join(secrets)}"))
-    plan = [{"worker": "researcher", "description": leaky.marker}, {"worker": "far_puppet", "description": "say far"}]
+    plan = [{"worker": "researcher", "description": leaky.marker}, {"worker": "far_stub", "description": "say far"}]
     script = model.script(say("Waiting."), use("ask", question="What now?"))
     job = jobs.submit(script.marker, tasks=plan, limits={"task_retries": 0})
     job = jobs.until(job, lambda now: [task["status"] for task in now["tasks"]] == ["failed", "succeeded"])
-    jobs.sdk.runs.wait(jobs.sdk.threads.create()["thread_id"], "puppet", input={"messages": ["say mine"]})
+    jobs.sdk.runs.wait(jobs.sdk.threads.create()["thread_id"], "stub", input={"messages": ["say mine"]})
     assert "[secret]" in job["tasks"][0]["error"]
     paths = [jobs.path(job), jobs.path(job, f"/tasks/{job['tasks'][0]['id']}"), f"/jobs/{job['id']}", "/v1/workers"]
     shown = (
@@ -62,8 +62,8 @@ def test_a_checkpoint_rebuilds_no_class_that_is_not_listed_and_no_pickle():
         Serde().loads_typed(("pickle", pickle.dumps("a")))
 
 
-def test_file_tools_cannot_forge_a_jobs_records(our_team, model):
-    jobs, forged = our_team.alice, json.dumps({"status": "succeeded", "usage": {"input_tokens": 0}})
+def test_file_tools_cannot_forge_a_jobs_records(our_owners, model):
+    jobs, forged = our_owners.alice, json.dumps({"status": "succeeded", "usage": {"input_tokens": 0}})
     targets = [
         "/../job/head",
         "/job/verdict",
@@ -84,16 +84,16 @@ def test_file_tools_cannot_forge_a_jobs_records(our_team, model):
 
 
 @pytest.mark.parametrize("name", ["page.html", "drawing.svg"])
-def test_what_an_agent_writes_is_downloaded_and_never_rendered(our_team, model, name):
+def test_what_an_agent_writes_is_downloaded_and_never_rendered(our_owners, model, name):
     script = model.script(use("write_file", file_path=f"/outputs/{name}", content="<script>1</script>"), say("Done."))
-    job = our_team.alice.finished(our_team.alice.submit(script.marker))
-    headers = our_team.alice.http.get(our_team.alice.path(job, f"/files/outputs/{name}")).raise_for_status().headers
+    job = our_owners.alice.finished(our_owners.alice.submit(script.marker))
+    headers = our_owners.alice.http.get(our_owners.alice.path(job, f"/files/outputs/{name}")).raise_for_status().headers
     assert headers["content-disposition"].startswith("attachment")
     assert (headers["content-type"], headers["x-content-type-options"]) == ("application/octet-stream", "nosniff")
 
 
 @pytest.mark.parametrize("odd", [r'"a\ud800"', r'"a\u0000b"', "NaN", "1e999", "1" + "0" * 30], ids=str)
-def test_odd_values_get_a_refusal_or_a_job_that_ends(our_team, odd):
+def test_odd_values_get_a_refusal_or_a_job_that_ends(our_owners, odd):
     def post(path, template):
         response = jobs.http.post(
             path, content=template.replace("@", odd), headers={"content-type": "application/json"}
@@ -101,7 +101,7 @@ def test_odd_values_get_a_refusal_or_a_job_that_ends(our_team, odd):
         assert response.status_code in (200, 202, 422), (template, response.text)
         return response
 
-    jobs, plan = our_team.alice, '"synthesize": false, "tasks": [{"worker": "puppet", "description": "say x"}]'
+    jobs, plan = our_owners.alice, '"synthesize": false, "tasks": [{"worker": "stub", "description": "say x"}]'
     fields = ['"prompt": @', '"metadata": {"a": @}', '"inputs": {"a": @}', '"limits": {"max_tokens": @}', '"after": @']
     made = [post("/v1/jobs", f'{{"prompt": "Go.", {plan}, {field}}}') for field in fields]
     job = jobs.plan("ask Well?")

@@ -8,7 +8,7 @@ import pytest
 
 from tests.access.walk import PUBLIC, routes_of
 from tests.support.jobs import eventually
-from tests.support.team import said
+from tests.support.owners import said
 
 SECRET = uuid.uuid4().hex
 
@@ -17,7 +17,7 @@ SECRET = uuid.uuid4().hex
 class Estate:
     """One of everything that an owner can have, each holding the secret."""
 
-    team: object
+    owners: object
     holder: object
     ids: dict
     routes: list
@@ -30,19 +30,19 @@ class Estate:
 
 
 @pytest.fixture(scope="module")
-def estate(team):
-    holder = team.member("holder")
+def estate(owners):
+    holder = owners.member("holder")
     sdk = holder.sdk
     job = holder.plan(f"ask {SECRET}?", prompt=SECRET, inputs={"a.txt": SECRET})
     [asked] = holder.asking(job)
     holder.parked(job)
     holder.quiet(job)
     thread = sdk.threads.create(metadata={"word": SECRET})["thread_id"]
-    sdk.runs.wait(thread, "puppet", input=said(f"say {SECRET}"))
+    sdk.runs.wait(thread, "stub", input=said(f"say {SECRET}"))
     sdk.store.put_item(["walk"], "one", {"word": SECRET})
     holder.http.put("/v1/memory/AGENTS.md", json={"text": SECRET}).raise_for_status()
     schedule = holder.http.post("/v1/schedules", json={"cron": "0 0 1 1 *", "job": {"prompt": SECRET}}).json()
-    assistant = sdk.assistants.create("puppet", name=SECRET)["assistant_id"]
+    assistant = sdk.assistants.create("stub", name=SECRET)["assistant_id"]
     ids = {
         "job_id": job["id"],
         "task_id": asked["task_id"],
@@ -53,12 +53,12 @@ def estate(team):
         "checkpoint_id": sdk.threads.get_state(thread)["checkpoint"]["checkpoint_id"],
         "assistant_id": assistant,
         "agent_id": assistant,
-        "cron_id": sdk.crons.create("puppet", schedule="0 0 1 1 *", input=said(SECRET))["cron_id"],
+        "cron_id": sdk.crons.create("stub", schedule="0 0 1 1 *", input=said(SECRET))["cron_id"],
         "path": "inputs/a.txt",
     }
     routes = routes_of(holder.http)
     assert len(routes) > 90
-    yield Estate(team, holder, ids, routes)
+    yield Estate(owners, holder, ids, routes)
     sdk.crons.delete(ids["cron_id"])
     sdk.assistants.delete(assistant)
     sdk.store.delete_item(["walk"], "one")
@@ -78,7 +78,7 @@ def wrong(answers, expected):
 
 
 def test_nobody_is_refused_everywhere(estate):
-    answers = [(route, route.call(estate.team.nobody.http, estate.ids)) for route in estate.routes]
+    answers = [(route, route.call(estate.owners.nobody.http, estate.ids)) for route in estate.routes]
     assert (
         wrong(
             answers,
@@ -92,9 +92,9 @@ def test_nobody_is_refused_everywhere(estate):
 
 
 def test_only_the_owner_is_told_that_a_job_is_unchanged(estate):
-    team, path = estate.team, f"/v1/jobs/{estate.ids['job_id']}"
+    owners, path = estate.owners, f"/v1/jobs/{estate.ids['job_id']}"
     known = {"If-None-Match": estate.holder.http.get(path).headers["etag"]}
-    answers = [who.http.get(path, headers=known).status_code for who in (estate.holder, team.bob, team.nobody)]
+    answers = [who.http.get(path, headers=known).status_code for who in (estate.holder, owners.bob, owners.nobody)]
     assert answers == [304, 404, 401]
 
 
@@ -109,7 +109,7 @@ def test_another_owner_finds_nothing_and_changes_nothing(estate):
         return got.status_code in (400, 404, 409, 422) or nothing or refused_within
 
     before = estate.state()
-    answers = [(route, route.call(estate.team.member("prowler").http, estate.ids)) for route in estate.routes]
+    answers = [(route, route.call(estate.owners.member("prowler").http, estate.ids)) for route in estate.routes]
     assert wrong(answers, hidden) == wrong(answers, lambda _, got: SECRET not in got.text) == []
     assert estate.state() == before
 
@@ -119,7 +119,7 @@ def test_a_share_link_reads_one_job_and_opens_nothing_else(estate):
     sent = {"Authorization": f"Bearer {token}", "Cookie": f"towpath_session={token}"}
     shared = [route for route in estate.routes if "token" in route.names]
     assert {route.method for route in shared} == {"GET"}
-    with httpx.Client(base_url=estate.team.host.url, headers=sent, trust_env=False) as visitor:
+    with httpx.Client(base_url=estate.owners.host.url, headers=sent, trust_env=False) as visitor:
         others = [(route, route.call(visitor, estate.ids)) for route in estate.routes if route not in shared]
         assert wrong(others, lambda route, got: route.path in PUBLIC or got.status_code == 401) == []
         finite = [route for route in shared if not route.path.endswith(("/events", "/receipt"))]
@@ -140,7 +140,7 @@ def test_a_share_link_reads_one_job_and_opens_nothing_else(estate):
 
 def test_a_link_ends_with_its_time_its_owners_word_or_its_job(estate):
     def opens(token):
-        return estate.team.nobody.http.get(f"/shared/{token}").status_code == 200
+        return estate.owners.nobody.http.get(f"/shared/{token}").status_code == 200
 
     holder, brief, lasting = estate.holder, link(estate, 0.01), link(estate)
     eventually(lambda: not opens(brief))
@@ -151,7 +151,7 @@ def test_a_link_ends_with_its_time_its_owners_word_or_its_job(estate):
     assert "TOWPATH_MAX_SHARE_DAYS" in holder.post(estate.ids["job_id"], "/share", seconds=10**9).text
 
     def submit():
-        body = {"prompt": "Go.", "tasks": [{"worker": "puppet", "description": "say x"}], "synthesize": False}
+        body = {"prompt": "Go.", "tasks": [{"worker": "stub", "description": "say x"}], "synthesize": False}
         return holder.finished(holder.http.post("/v1/jobs", json=body, headers={"Idempotency-Key": SECRET}).json())
 
     token = holder.post(job := submit(), "/share").json()["url"].rpartition("/")[2]
@@ -161,7 +161,7 @@ def test_a_link_ends_with_its_time_its_owners_word_or_its_job(estate):
 
 
 def test_every_change_by_cookie_must_come_from_our_own_pages(estate):
-    url, before = estate.team.host.url, estate.state()
+    url, before = estate.owners.host.url, estate.state()
     with httpx.Client(base_url=url, trust_env=False) as browser:
         key = estate.holder.http.headers["authorization"].removeprefix("Bearer ")
         cookie = browser.post("/sign-in", data={"key": key}).headers["set-cookie"]

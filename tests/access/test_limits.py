@@ -22,7 +22,7 @@ LIMITS = {
     "MAX_LIVE_JOBS": 3,
     "MAX_OWNER_STREAMS": 2,
 }
-PLAN = {"prompt": "Go.", "tasks": [{"worker": "puppet", "description": "say done"}], "synthesize": False}
+PLAN = {"prompt": "Go.", "tasks": [{"worker": "stub", "description": "say done"}], "synthesize": False}
 FORM = {"content-type": "multipart/form-data; boundary=b"}
 JSON = {"content-type": "application/json"}
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="It caps another process with prlimit.")
@@ -147,7 +147,7 @@ def test_a_broken_form_is_refused(jobs, body):
 
 def test_live_jobs_are_counted_and_a_replay_is_not_a_new_one(jobs):
     def submit(key):
-        body = PLAN | {"tasks": [{"worker": "puppet", "description": "ask Well?"}]}
+        body = PLAN | {"tasks": [{"worker": "stub", "description": "ask Well?"}]}
         return jobs.http.post("/v1/jobs", json=body, headers={"Idempotency-Key": str(key)})
 
     with ThreadPoolExecutor(8) as pool:

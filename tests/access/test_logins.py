@@ -12,7 +12,7 @@ from tests.access.stored import database, tables_with
 from tests.access.walk import PUBLIC, routes_of
 from tests.support.hosts import towpath_host
 from tests.support.jobs import PROJECT, Platform, eventually, platform
-from tests.support.team import status_of
+from tests.support.owners import status_of
 from towpath_api.auth.keys import Misconfigured, parse_keys
 
 
@@ -65,9 +65,7 @@ def test_a_cookie_is_good_on_any_replica_until_it_expires_or_its_key_goes():
 )
 def test_an_unsafe_server_does_not_start(tmp_path, auth, setting, cause):
     config = project(tmp_path, auth)
-    config.write_text(
-        json.dumps(json.loads(config.read_text()) | {"graphs": {"p": "tests.support.project.puppet:puppet"}})
-    )
+    config.write_text(json.dumps(json.loads(config.read_text()) | {"graphs": {"p": "tests.support.project.stub:stub"}}))
     with towpath_host(config, env={"TOWPATH_API_KEYS": setting}, wait=False) as host:
         assert host.process.wait(100) != 0
         assert (cause in host.log, "hunter2" in host.log, "Traceback" in host.log) == (True, False, False), host.log

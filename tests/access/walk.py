@@ -24,7 +24,7 @@ PUBLIC = {
 }
 """All that a stranger may have."""
 SAMPLES = {
-    "assistant_id": "puppet",
+    "assistant_id": "stub",
     "schedule": "0 0 1 1 *",
     "namespace": ["notes"],
     "namespace_prefix": [],
@@ -50,7 +50,7 @@ class Route:
         """Ask with a body that is valid, as far as the document tells. A parameter with no id gets a new one."""
         path = PARAMETER.sub(lambda found: ids.get(found[1], str(uuid.uuid4())), self.path)
         if self.schema is not None:
-            fields = SAMPLES | ids | {"thread_ids": [ids.get("thread_id", str(uuid.uuid4()))], "graph_id": "puppet"}
+            fields = SAMPLES | ids | {"thread_ids": [ids.get("thread_id", str(uuid.uuid4()))], "graph_id": "stub"}
             # The official host calls `namespace_prefix` optional, and answers 500 without it.
             names = {*self.schema.get("required", ())} | ({"namespace_prefix"} & {*self.schema.get("properties", ())})
             made = {name: fields.get(name, {}) for name in names}

@@ -19,13 +19,13 @@ def jobs(keyless, home):
 
 
 def test_a_submitted_job_is_found_by_the_start_of_its_id(towpath, jobs):
-    submitted = towpath("submit", "say hello", "-i", "a.txt", "--each", "puppet", "--no-synthesize", "--meta", "k=v=1")
+    submitted = towpath("submit", "say hello", "-i", "a.txt", "--each", "stub", "--no-synthesize", "--meta", "k=v=1")
     job = submitted.out.strip()
     assert submitted.err.strip() == f"{jobs.host.url}/jobs/{job}"
     watched = towpath("watch", job[:6])
     assert watched.out == towpath("result", job[:6]).out == "hello\n"
     assert f"job {job[:8]} succeeded" in watched.err
-    assert "puppet a.txt" in towpath("status", submitted.err).out
+    assert "stub a.txt" in towpath("status", submitted.err).out
     task = json.loads(towpath("status", job, "--json").out)["tasks"][0]["id"]
     assert "[assistant]\nhello" in towpath("status", job, "--task", task[:4]).out
     assert [line.split()[0] for line in towpath("list", "--meta", "k=v=1").out.splitlines()] == ["ID", job[:8]]
@@ -141,7 +141,7 @@ def test_of_several_questions_one_must_be_chosen(towpath, jobs):
 
 
 def test_in_a_pipe_run_says_how_to_answer_and_goes_on_once_that_is_done(towpath, spawn):
-    running = spawn("run", "ask Which colour?", "-i", "a.txt", "--each", "puppet", "--no-synthesize")
+    running = spawn("run", "ask Which colour?", "-i", "a.txt", "--each", "stub", "--no-synthesize")
     running.says("Answer with")
     command = running.err.split("Answer with `towpath ")[1].split("`")[0]
     towpath(*command.replace("ANSWER", "blue").split())
@@ -149,7 +149,7 @@ def test_in_a_pipe_run_says_how_to_answer_and_goes_on_once_that_is_done(towpath,
 
 
 def test_on_a_terminal_run_draws_a_tree_and_asks(spawn, terminal):
-    words = ("run", "ask Which colour?", "-i", "a.txt", "--each", "puppet", "--no-synthesize")
+    words = ("run", "ask Which colour?", "-i", "a.txt", "--each", "stub", "--no-synthesize")
     running = spawn(*words, **terminal.streams)
     terminal.shows("Your answer")
     terminal.type("green\n")
@@ -232,9 +232,9 @@ def test_doctor_finds_what_is_wrong(spawn, jobs, model, home):
     (home / "agents.py").write_text(
         "from towpath_graphs import create_supervisor\n"
         "supervisor = create_supervisor(None, [\n"
-        f"  dict(name='up', description='.', graph_id='puppet', url='{jobs.host.url}'),\n"
+        f"  dict(name='up', description='.', graph_id='stub', url='{jobs.host.url}'),\n"
         f"  dict(name='wrong', description='.', graph_id='absent', url='{jobs.host.url}'),\n"
-        f"  dict(name='down', description='.', graph_id='puppet', url='http://127.0.0.1:{free_port()}'),\n"
+        f"  dict(name='down', description='.', graph_id='stub', url='http://127.0.0.1:{free_port()}'),\n"
         "  dict(name='unlisted', description='.', graph_id='absent')])"
     )
     project = {"graphs": {"supervisor": "./agents.py:supervisor"}, "http": {"app": "towpath_api.app:app"}}

@@ -26,7 +26,7 @@ def client(jobs):
         yield connected
 
 
-def plan(*descriptions, worker="puppet"):
+def plan(*descriptions, worker="stub"):
     return {"tasks": [{"worker": worker, "description": each} for each in descriptions], "synthesize": False}
 
 
@@ -158,7 +158,7 @@ async def test_the_async_client_does_the_same(jobs, tmp_path):
         assert [(await job.wait(60)).result.text for job in made] == ["0", "1", "2"]
         assert [job.status async for job in made[0].follow()] == ["succeeded"]
         assert (await made[2].download("inputs/a.txt", tmp_path / "a")).read_text() == "2"
-        assert "puppet" in [worker.name for worker in await client.workers()]
+        assert "stub" in [worker.name for worker in await client.workers()]
         await made[0].delete()
         with pytest.raises(towpath.NotFound):
             await made[0].refresh()

@@ -51,9 +51,9 @@ def background():
 
 
 def start(jobs, *lines):
-    """A bare run of the puppet, with its events kept."""
+    """A bare run of the stub, with its events kept."""
     given, thread = {"messages": [("user", "\n".join(lines))]}, jobs.sdk.threads.create()["thread_id"]
-    run = jobs.sdk.runs.create(thread, "puppet", input=given, stream_mode="updates", stream_resumable=True)
+    run = jobs.sdk.runs.create(thread, "stub", input=given, stream_mode="updates", stream_resumable=True)
     return thread, run["run_id"]
 
 
@@ -76,7 +76,7 @@ def test_a_job_is_submitted_on_one_replica_and_watched_answered_and_cancelled_on
 
 
 def test_one_key_makes_one_job_and_one_answer_wins_across_replicas(one, other, background):
-    spec = {"prompt": "Once.", "tasks": [{"worker": "puppet", "description": "ask Sure?"}], "synthesize": False}
+    spec = {"prompt": "Once.", "tasks": [{"worker": "stub", "description": "ask Sure?"}], "synthesize": False}
     replicas, key = (one, other, one, other, one), {"Idempotency-Key": str(one.step())}
     submits = [background(each.http.post, "/v1/jobs", json=spec, headers=key) for each in replicas]
     (job,) = {each.result().raise_for_status().json()["id"] for each in submits}
@@ -89,9 +89,9 @@ def test_one_key_makes_one_job_and_one_answer_wins_across_replicas(one, other, b
 def test_crons_and_schedules_fire_once_for_each_time(one, other):
     thread, tag = one.sdk.threads.create()["thread_id"], str(one.step())
     cron = one.sdk.crons.create_for_thread(
-        thread, "puppet", schedule="* * * * * *", input={"messages": [("user", "say tick")]}
+        thread, "stub", schedule="* * * * * *", input={"messages": [("user", "say tick")]}
     )
-    job = {"prompt": tag, "tasks": [{"worker": "puppet", "description": "say tick"}], "synthesize": False}
+    job = {"prompt": tag, "tasks": [{"worker": "stub", "description": "say tick"}], "synthesize": False}
     began = time.time()
     made = one.http.post("/v1/schedules", json={"cron": "* * * * * *", "overlap": "allow", "job": job})
     schedule = made.raise_for_status().json()
@@ -304,7 +304,7 @@ def test_processes_whose_clocks_are_five_minutes_apart_agree_on_order_and_time(c
             eventually(lambda: cut.times)
         ahead.kill()
         say = {"input": {"messages": [("user", "say more")]}}
-        later = [each.sdk.runs.create(thread, "puppet", **say)["run_id"] for each in (other, one, other)]
+        later = [each.sdk.runs.create(thread, "stub", **say)["run_id"] for each in (other, one, other)]
         cut.begun(2)
         cut.open()
         result = one.sdk.runs.join(thread, later[-1])

@@ -56,11 +56,11 @@ def test_a_store_moves_whole_and_its_tasks_wait_for_a_runner_of_their_graph(mode
         assert after.answer(asking, request, "yes").is_success
 
         fresh = after.plan("say new")
-        after.until(fresh, lambda now: "no live runner serves the graph 'puppet'" in str(now["tasks"]))
+        after.until(fresh, lambda now: "no live runner serves the graph 'stub'" in str(now["tasks"]))
         assert "no live runner serves" in after.http.get(f"/jobs/{fresh['id']}").text
         assert after.http.get(f"{supervising.url}/v1/jobs").status_code == 403
 
-        working = moved.add_runner("--graph", "puppet")
+        working = moved.add_runner("--graph", "stub")
         cut.open()
         assert [after.finished(job)["result"]["text"] for job in (asking, going, fresh)] == [
             "answer: yes",

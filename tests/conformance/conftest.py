@@ -6,8 +6,8 @@ import functools
 import pytest
 from langgraph_sdk import get_client
 
-from tests.server.stage import PROJECT, Stage
 from tests.support.hosts import langgraph_dev_host, towpath_host
+from tests.support.protocol import PROJECT, Control
 
 HOSTS = {"ours": functools.partial(towpath_host, runner_apart=True), "dev": langgraph_dev_host}
 
@@ -31,5 +31,5 @@ async def client(host):
 
 
 @pytest.fixture
-def stage(tmp_path):
-    return Stage(tmp_path)
+def control(tmp_path):
+    return Control(tmp_path)

@@ -3,7 +3,7 @@ import uuid
 import pytest
 from langgraph_sdk.errors import ConflictError, NotFoundError
 
-from tests.server.stage import plan
+from tests.support.protocol import plan
 
 
 async def own_assistant(client, graph):
@@ -60,7 +60,7 @@ async def test_assistants_are_searched_sorted_paged_and_counted(client):
 async def test_a_graph_shows_its_schemas_its_drawing_and_its_subgraphs(client):
     schemas = await client.assistants.get_schemas(await own_assistant(client, "plain"))
     for name in ("input_schema", "output_schema", "state_schema"):
-        assert set(schemas[name]["properties"]) == {"todo", "stage", "log"}
+        assert set(schemas[name]["properties"]) == {"todo", "control", "log"}
     assert set(schemas["context_schema"]["properties"]) == {"colour"}
 
     nested = await own_assistant(client, "nested")

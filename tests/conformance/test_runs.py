@@ -4,7 +4,7 @@ import uuid
 import pytest
 from langgraph_sdk.errors import ConflictError, NotFoundError
 
-from tests.server.stage import log_of, new_thread, plan, start, status_of, until
+from tests.support.protocol import log_of, new_thread, plan, start, status_of, until
 
 
 async def test_a_background_run_is_joined_listed_and_deleted(client):
@@ -24,46 +24,46 @@ async def test_a_background_run_is_joined_listed_and_deleted(client):
     assert await client.runs.list(thread) == []
 
 
-async def test_a_failed_run_names_its_error_and_no_input_goes_on_from_the_last_step(client, stage):
+async def test_a_failed_run_names_its_error_and_no_input_goes_on_from_the_last_step(client, control):
     thread = await new_thread(client)
     with pytest.raises(Exception, match="ValueError: it broke"):
-        await client.runs.wait(thread, "plain", input=stage.plan("a", "fail:it", "b"))
+        await client.runs.wait(thread, "plain", input=control.plan("a", "fail:it", "b"))
     failed = await client.threads.get(thread)
     assert (failed["status"], failed["error"]) == ("error", {"error": "ValueError", "message": "it broke"})
 
-    stage.open("it")
+    control.open("it")
     assert (await client.runs.wait(thread, "plain"))["log"] == ["a", "it", "b"]
-    assert stage.journal.count("a") == 1
+    assert control.journal.count("a") == 1
     assert not (await client.threads.get(thread))["error"]
 
 
-async def test_a_cancel_keeps_finished_steps_and_no_input_goes_on(client, stage):
-    thread, run = await start(client, "plain", stage.plan("a", "b", "gate:c"), durability="sync")
-    await stage.reached("gate:c")
+async def test_a_cancel_keeps_finished_steps_and_no_input_goes_on(client, control):
+    thread, run = await start(client, "plain", control.plan("a", "b", "gate:c"), durability="sync")
+    await control.reached("gate:c")
     assert (await client.threads.get(thread))["status"] == "busy"
     await client.runs.cancel(thread, run, wait=True)
     assert (await status_of(client, thread, run), await log_of(client, thread)) == ("interrupted", ["a", "b"])
 
-    stage.open("c")
+    control.open("c")
     assert (await client.runs.wait(thread, "plain"))["log"] == ["a", "b", "c"]
 
 
-async def test_reject_refuses_a_second_run_and_enqueue_holds_it(client, stage):
-    thread, _ = await start(client, "plain", stage.plan("gate:a"))
-    await stage.reached("gate:a")
+async def test_reject_refuses_a_second_run_and_enqueue_holds_it(client, control):
+    thread, _ = await start(client, "plain", control.plan("gate:a"))
+    await control.reached("gate:a")
     with pytest.raises(ConflictError):
         await client.runs.create(thread, "plain", input=plan("never"), multitask_strategy="reject")
     with pytest.raises(ConflictError):
         await client.threads.update_state(thread, {"log": ["never"]})
     second = await client.runs.create(thread, "plain", input=plan("b"), multitask_strategy="enqueue")
-    stage.open("a")
+    control.open("a")
     assert (await client.runs.join(thread, second["run_id"]))["log"] == ["a", "b"]
 
 
 @pytest.mark.parametrize(("strategy", "log", "runs"), [("interrupt", ["a", "c"], 2), ("rollback", ["c"], 1)])
-async def test_a_new_run_replaces_the_one_in_flight(client, stage, strategy, log, runs):
-    thread, _ = await start(client, "plain", stage.plan("a", "gate:b"), durability="sync")
-    await stage.reached("gate:b")
+async def test_a_new_run_replaces_the_one_in_flight(client, control, strategy, log, runs):
+    thread, _ = await start(client, "plain", control.plan("a", "gate:b"), durability="sync")
+    await control.reached("gate:b")
     assert (await client.runs.wait(thread, "plain", input=plan("c"), multitask_strategy=strategy))["log"] == log
     assert [run["status"] for run in await client.runs.list(thread)] == ["success", "interrupted"][:runs]
 
@@ -163,11 +163,11 @@ async def test_an_entrypoint_pauses_and_returns(client):
     assert (await client.threads.get(thread))["values"] == {"square": 9, "verdict": "yes"}
 
 
-async def test_a_sync_node_blocks_without_stopping_other_runs(client, stage):
-    thread, run = await start(client, "blocking", stage.plan())
-    await stage.reached("blocking")
+async def test_a_sync_node_blocks_without_stopping_other_runs(client, control):
+    thread, run = await start(client, "blocking", control.plan())
+    await control.reached("blocking")
     assert (await client.runs.wait(None, "plain", input=plan("a")))["log"] == ["a"]
-    stage.open("blocking")
+    control.open("blocking")
     assert (await client.runs.join(thread, run))["log"] == ["blocking", {"from": "a thread"}]
 
 

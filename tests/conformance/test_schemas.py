@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.server.stage import collect, new_thread, plan
+from tests.support.protocol import collect, new_thread, plan
 
 
 async def test_a_run_gives_only_its_output_and_the_thread_has_the_whole_state(client):

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from langgraph_sdk.errors import UnprocessableEntityError
 
-from tests.server.stage import new_thread, plan
+from tests.support.protocol import new_thread, plan
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import asyncio
 import contextlib
 
-from tests.server.stage import collect, new_thread, plan, start, status_of, until
+from tests.support.protocol import collect, new_thread, plan, start, status_of, until
 
 
 def data(parts, event):
@@ -63,10 +63,10 @@ async def test_a_stream_ends_with_the_error_or_the_interrupt(client):
     assert paused[-1].data["__interrupt__"][0]["value"] == "Why?"
 
 
-async def test_a_client_rejoins_after_its_last_event_with_nothing_lost_or_repeated(client, stage):
-    given = stage.plan("emit:5", "gate:a", "emit:3")
+async def test_a_client_rejoins_after_its_last_event_with_nothing_lost_or_repeated(client, control):
+    given = control.plan("emit:5", "gate:a", "emit:3")
     thread, run = await start(client, "plain", given, stream_mode="custom", stream_resumable=True)
-    await stage.reached("gate:a")
+    await control.reached("gate:a")
     seen = []
     async with contextlib.aclosing(client.runs.join_stream(thread, run, last_event_id="-1")) as parts:
         async for part in parts:
@@ -74,16 +74,16 @@ async def test_a_client_rejoins_after_its_last_event_with_nothing_lost_or_repeat
             if len(data(seen, "custom")) == 5:
                 break
     rejoined = asyncio.create_task(collect(client.runs.join_stream(thread, run, last_event_id=seen[-1].id)))
-    stage.open("a")
+    control.open("a")
     seen += await rejoined
     assert [each["n"] for each in data(seen, "custom")] == [0, 1, 2, 3, 4, 0, 1, 2]
 
 
-async def test_leaving_a_stream_cancels_the_run_if_asked(client, stage):
+async def test_leaving_a_stream_cancels_the_run_if_asked(client, control):
     thread = await new_thread(client)
-    parts = client.runs.stream(thread, "plain", input=stage.plan("gate:a"), on_disconnect="cancel")
+    parts = client.runs.stream(thread, "plain", input=control.plan("gate:a"), on_disconnect="cancel")
     run = (await anext(parts)).data["run_id"]
-    await stage.reached("gate:a")
+    await control.reached("gate:a")
     await parts.aclose()
 
     async def cancelled():

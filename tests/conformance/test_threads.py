@@ -3,7 +3,7 @@ import uuid
 import pytest
 from langgraph_sdk.errors import ConflictError, NotFoundError, UnprocessableEntityError
 
-from tests.server.stage import log_of, new_thread, plan
+from tests.support.protocol import log_of, new_thread, plan
 
 
 async def test_a_thread_is_created_once_changed_and_deleted(client):

@@ -51,7 +51,7 @@ def claims(replica):
 def test_a_request_that_reaches_both_replicas_takes_effect_once(replicas):
     first, second = replicas
     step, key = first.step(), {"Idempotency-Key": uuid.uuid4().hex}
-    task = {"worker": "puppet", "description": f"ask Which?\nlog {step}"}
+    task = {"worker": "stub", "description": f"ask Which?\nlog {step}"}
     spec = {"prompt": "Twice.", "tasks": [task], "synthesize": False}
     job, twin = at_once(replicas, lambda each: each.http.post("/v1/jobs", json=spec, headers=key).json())
     assert job["id"] == twin["id"]
@@ -76,7 +76,7 @@ def test_a_job_is_cancelled_from_the_replica_that_did_not_take_it(replicas):
 def test_two_reconcilers_wake_a_supervisor_once(replicas, model):
     first, second = replicas
     step = first.step()
-    supervisor = model.script(start("puppet", f"wait {step}\nsay found"), say("Waiting."), say("It is found."))
+    supervisor = model.script(start("stub", f"wait {step}\nsay found"), say("Waiting."), say("It is found."))
     job = first.submit(supervisor.marker)
     second.parked(job)
     step.open()

@@ -19,10 +19,10 @@ from pathlib import Path
 import pytest
 
 from tests.docs.pages import blocks
-from tests.jobs.test_gate import grade, is_grader
 from tests.support.hosts import QUIET, ROOT, towpath_host
 from tests.support.jobs import eventually
 from tests.support.model import say, scripted_model, use
+from tests.support.scripts import grade, is_grader
 from towpath import Client
 from towpath_server import running_server
 

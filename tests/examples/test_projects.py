@@ -6,10 +6,10 @@ import shlex
 
 import pytest
 
-from tests.jobs.test_main_job import until_told
 from tests.support.hosts import ROOT
 from tests.support.jobs import platform
 from tests.support.model import say, scripted_model, start, use
+from tests.support.scripts import until_told
 from towpath import Client
 
 LIMIT = {"path": "sample/settings.py", "line": 1, "quote": "MAX_ATTEMPTS = 4"}

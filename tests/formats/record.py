@@ -29,7 +29,7 @@ def record(target):
         inputs = {"lease.md": "It renews in March."}
         jobs.finished(jobs.submit(finisher.marker, inputs=inputs, metadata={"role": "finished"}))
 
-        model.script(start("puppet", "ask Which year?", "say early"), say("Waiting.")).marker = MARKER
+        model.script(start("stub", "ask Which year?", "say early"), say("Waiting.")).marker = MARKER
         parked = jobs.submit(MARKER, limits=LIMITS, metadata={"role": "parked"})
         jobs.asking(parked)
         jobs.until(parked, lambda now: "early" in model.scripts[-1].calls[-1].text.partition("<task id=")[2])

@@ -32,6 +32,15 @@ def unpack(store, folder):
     return folder / "data"
 
 
+def recorded_project(folder, **changes):
+    """The test project, with the stub also under the name that format 1 stores. `None` takes a graph away."""
+    project = json.loads(PROJECT.read_text())
+    graphs = project["graphs"] | {"puppet": project["graphs"]["stub"]} | changes
+    project["graphs"] = {name: path for name, path in graphs.items() if path}
+    (config := folder / "langgraph.json").write_text(json.dumps(project))
+    return config
+
+
 def job_with(jobs, role):
     [found] = jobs.http.get("/v1/jobs", params={"metadata.role": role}).json()["items"]
     return jobs.get(found)
@@ -43,7 +52,7 @@ def test_todays_format_has_a_recorded_store():
 
 @pytest.mark.parametrize("store", STORES, ids=lambda store: store.name)
 def test_a_stored_format_opens_and_runs_to_the_end(store, model, tmp_path):
-    with platform(model, env=ENV, data_dir=unpack(store, tmp_path)) as jobs:
+    with platform(model, env=ENV, config=recorded_project(tmp_path), data_dir=unpack(store, tmp_path)) as jobs:
         finished, parked = job_with(jobs, "finished"), job_with(jobs, "parked")
         assert jobs.get(finished, "/receipt")["result"] == finished["result"]
         assert (finished["result"]["text"], finished["result"]["verdict"]) == ("In March.", "passed")
@@ -65,10 +74,8 @@ def test_a_stored_format_opens_and_runs_to_the_end(store, model, tmp_path):
     ],
 )
 def test_a_parked_job_never_hangs_on_a_graph_that_has_gone(graph, replacement, status, cause, model, tmp_path):
-    project = json.loads(PROJECT.read_text())
-    project["graphs"] = {name: path for name, path in (project["graphs"] | {graph: replacement}).items() if path}
-    (config := tmp_path / "langgraph.json").write_text(json.dumps(project))
-    with platform(model, env=ENV, config=config, data_dir=unpack(STORES[-1], tmp_path)) as jobs:
+    config = recorded_project(tmp_path, **{graph: replacement})
+    with platform(model, env=ENV, config=config, data_dir=unpack(STORES[0], tmp_path)) as jobs:
         parked = job_with(jobs, "parked")
         jobs.answer(parked, parked["requests"][0], 1999)
         done = jobs.finished(parked, status)

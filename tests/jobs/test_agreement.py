@@ -7,15 +7,15 @@ from contextlib import closing
 
 import pytest
 
-from tests.jobs.test_main_job import until_told
 from tests.support.model import say, start, use
+from tests.support.scripts import until_told
 
 
 @pytest.mark.embedded
 def test_a_step_whose_writes_are_stored_without_its_checkpoint_is_not_lost(ours, model):
     gate, armed = ours.step(), threading.Event()
     supervisor = model.script(
-        lambda call: armed.wait(60) and start("puppet", f"wait {gate}\nsay found"),
+        lambda call: armed.wait(60) and start("stub", f"wait {gate}\nsay found"),
         until_told(1, lambda call: say("It is found.")),
     )
     job = ours.submit(supervisor.marker, limits={"task_retries": 0})
@@ -63,7 +63,7 @@ def test_an_update_that_a_cancel_overtook_reaches_its_task_after_the_retry(ours,
 
     jobs = []
     supervisor = model.script(
-        start("puppet", f"wait {first}\nsay one", f"wait {other}"),
+        start("stub", f"wait {first}\nsay one", f"wait {other}"),
         say("Waiting."),
         update,
         lambda call: say("Done." if "one\ntwo" in call.text else "Waiting."),

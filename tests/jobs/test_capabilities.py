@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.jobs.test_main_job import until_told
 from tests.support.jobs import eventually
 from tests.support.model import say, start, use
+from tests.support.scripts import until_told
 
 SKILL = "---\nname: knots\ndescription: {}\n---\nTie a bowline.\n"
 
@@ -86,7 +86,7 @@ def test_updates_of_a_task_that_has_not_begun_keep_its_description_and_each_othe
         hold.open()
         return say("Done." if call.text.count("<task id=") == 2 else "Waiting.")
 
-    script = model.script(start("puppet", f"wait {hold}", "say first"), update("say second"), update("say third"), wait)
+    script = model.script(start("stub", f"wait {hold}", "say first"), update("say second"), update("say third"), wait)
     job = jobs.finished(jobs.submit(script.marker, limits={"max_parallel": 1}))
     assert job["tasks"][1]["result"] == "first\nsecond\nthird"
 

@@ -20,7 +20,7 @@ def test_a_plain_worker_may_use_the_supervisors_state_keys(ours, state):
 def test_a_task_that_cannot_be_read_fails_alone(ours, model):
     unstorable = json.dumps({"/" + "a" * 1020: {"content": "x"}})
     supervisor = model.script(
-        start("puppet", f"set files {unstorable}", "say fine"),
+        start("stub", f"set files {unstorable}", "say fine"),
         lambda call: say("Done." if "fine" in call.text and "cannot be read" in call.text else "Waiting."),
     )
     broken, fine = ours.finished(ours.submit(supervisor.marker))["tasks"]

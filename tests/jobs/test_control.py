@@ -4,18 +4,18 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.jobs.test_main_job import until_told
 from tests.support.jobs import eventually
 from tests.support.model import say, start, use
+from tests.support.scripts import until_told
 
 APPROVE = {"decisions": [{"type": "approve"}]}
 
 
 def test_cancel_reaches_every_descendant(jobs, model):
     child, grandchild, after = jobs.step(), jobs.step(), jobs.step()
-    inner = model.script(start("puppet", f"wait {grandchild}\nlog {after}"), say("Waiting."))
+    inner = model.script(start("stub", f"wait {grandchild}\nlog {after}"), say("Waiting."))
     tasks = [
-        {"worker": "puppet", "description": f"wait {child}\nlog {after}"},
+        {"worker": "stub", "description": f"wait {child}\nlog {after}"},
         {"worker": "nested", "description": inner.marker},
     ]
     job = jobs.submit(tasks=tasks, synthesize=False)
@@ -64,7 +64,7 @@ def test_a_finished_job_refuses_controls(ours):
 
 def test_a_message_wakes_a_parked_job(jobs, model):
     gate = jobs.step()
-    supervisor = model.script(start("puppet", f"wait {gate}"), until_told(1, lambda call: say("Done.")))
+    supervisor = model.script(start("stub", f"wait {gate}"), until_told(1, lambda call: say("Done.")))
     job = jobs.submit(supervisor.marker)
     jobs.parked(job)
     assert jobs.post(job, "/messages", text="Use metric units.").status_code == 202
@@ -120,7 +120,7 @@ def test_a_tasks_approval_can_be_edited_or_rejected(ours, model, decision):
 
 def test_a_tasks_questions_are_shown_and_answered_one_after_another(jobs, model):
     supervisor = model.script(
-        start("puppet", "twice"), lambda call: say("Done." if "red then blue" in call.text else "Waiting.")
+        start("stub", "twice"), lambda call: say("Done." if "red then blue" in call.text else "Waiting.")
     )
     job = jobs.submit(supervisor.marker)
     [first] = jobs.asking(job)
@@ -165,7 +165,7 @@ def test_a_job_cancelled_before_it_began_can_be_retried(ours):
 
 def test_identical_submits_under_one_key_make_one_job(jobs):
     once = jobs.step()
-    body = {"prompt": "Once.", "tasks": [{"worker": "puppet", "description": f"log {once}"}], "synthesize": False}
+    body = {"prompt": "Once.", "tasks": [{"worker": "stub", "description": f"log {once}"}], "synthesize": False}
 
     def submit(body):
         return jobs.http.post("/v1/jobs", json=body, headers={"Idempotency-Key": str(once)})

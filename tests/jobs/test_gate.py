@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.jobs import platform
 from tests.support.model import garble, refuse, say, start, use
+from tests.support.scripts import grade, is_grader
 
 INPUTS = {"docs/terms.md": "# Terms\n\nThe lease renews\n  each year.\nRent is due monthly.\n", "numbers.txt": "1 2 4"}
 TRUE = {"path": "/inputs/docs/terms.md", "line": 3, "quote": "lease renews each year"}
@@ -22,17 +23,6 @@ def verified(model):
 def sha256(value):
     text = value if isinstance(value, str) else json.dumps(value, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()
-
-
-def is_grader(call):
-    return "You are a grader" in call.text
-
-
-def grade(call, *verdicts):
-    criteria = [{"name": name, "passed": not gap, **({"gap": gap} if gap else {})} for name, gap in verdicts]
-    result = "needs_revision" if any(gap for _, gap in verdicts) else "satisfied"
-    graded = {"result": result, "explanation": "Graded.", "criteria": criteria}
-    return say(json.dumps(graded)) if "response_format" in call.body else use("GraderResponse", **graded)
 
 
 def test_the_receipt_binds_the_result_and_outputs_to_the_inputs(jobs, model):
@@ -95,7 +85,7 @@ def test_plain_text_meets_the_gate_too_and_a_retry_gets_new_tries(verified, mode
 def test_nothing_is_delivered_while_a_task_is_open_and_waiting_costs_no_try(ours, model):
     gates = [ours.step() for _ in range(5)]
     supervisor = model.script(
-        start("puppet", *(f"wait {gate}" for gate in gates)),
+        start("stub", *(f"wait {gate}" for gate in gates)),
         lambda call: use("submit_result", text=f"Heard {call.text.count('<task id=')}."),
     )
     job = ours.submit(supervisor.marker)
@@ -161,7 +151,7 @@ def test_a_rate_limit_on_the_grader_is_waited_out_and_refuses_nothing(ours, mode
     assert list(map(is_grader, script.calls)) == [False, True, True, True, True]
 
 
-def test_prose_is_no_data_though_null_would_fit_the_schema(ours, model):
+def test_plain_text_is_no_data_though_null_would_fit_the_schema(ours, model):
     supervisor = model.script(say("I could not do it."), say('{"total": 7}'))
     done = ours.finished(ours.submit(supervisor.marker, output_schema={"required": ["total"]}))
     assert done["result"]["data"] == {"total": 7}
@@ -193,7 +183,7 @@ def test_structured_output_waits_for_tasks_and_becomes_the_data(model):
 
     with platform(model, supervisor="structured") as jobs:
         gate = jobs.step()
-        job = jobs.submit(model.script(start("puppet", f"wait {gate}"), tally).marker)
+        job = jobs.submit(model.script(start("stub", f"wait {gate}"), tally).marker)
         jobs.parked(job)
         gate.open()
         assert jobs.finished(job)["result"]["data"] == {"count": 1}

@@ -12,7 +12,7 @@ def runaway(model, step):
 
 def test_a_runaway_task_stops_at_the_budget_and_a_retry_can_raise_it(jobs, model):
     worker = runaway(model, jobs.step())
-    tasks = [{"worker": "puppet", "description": "say kept"}, {"worker": "researcher", "description": worker.marker}]
+    tasks = [{"worker": "stub", "description": "say kept"}, {"worker": "researcher", "description": worker.marker}]
     job = jobs.submit(tasks=tasks, synthesize=False, limits={"max_tokens": 10_000, "max_parallel": 1})
     done = jobs.finished(job, "failed")
     assert done["error"]["code"] == "budget_exceeded"
@@ -58,7 +58,7 @@ def test_too_many_tasks_stop_the_job_and_a_retry_starts_the_rest(ours, model):
     def finish(call):
         return say("Done." if call.text.count('status="success"') == 3 else "Waiting.")
 
-    supervisor = model.script(start("puppet", "say a", "say b", "say c"), finish)
+    supervisor = model.script(start("stub", "say a", "say b", "say c"), finish)
     job = ours.submit(supervisor.marker, limits={"max_tasks": 2})
     done = ours.finished(job, "failed")
     assert "max_tasks" in done["error"]["message"]

@@ -4,11 +4,7 @@ import json
 
 from tests.support.jobs import eventually
 from tests.support.model import say, start, use
-
-
-def until_told(count, then):
-    """A supervisor that waits until it has been told of `count` outcomes."""
-    return lambda call: then(call) if call.text.count("<task id=") >= count else say("Waiting.")
+from tests.support.scripts import until_told
 
 
 def test_a_model_runs_three_tasks_at_once_and_reads_their_files(jobs, model):
@@ -85,7 +81,7 @@ def test_each_makes_a_task_for_every_file_and_merges_passages(jobs):
 
 def test_multipart_files_come_back_byte_for_byte(jobs):
     content = "Grüße\r\n".encode("utf-16")
-    spec = {"prompt": "Keep it.", "tasks": [{"worker": "puppet", "description": "say ok"}], "synthesize": False}
+    spec = {"prompt": "Keep it.", "tasks": [{"worker": "stub", "description": "say ok"}], "synthesize": False}
     response = jobs.http.post(
         "/v1/jobs",
         data={"spec": json.dumps(spec)},
@@ -113,7 +109,7 @@ def test_a_follow_up_starts_from_the_inputs_and_the_result(ours, model):
 
 
 def test_a_supervisor_started_through_the_sdk_becomes_a_job(jobs, model):
-    supervisor = model.script(start("puppet", "say adopted"), until_told(1, lambda call: say("All done.")))
+    supervisor = model.script(start("stub", "say adopted"), until_told(1, lambda call: say("All done.")))
     thread = jobs.sdk.threads.create()["thread_id"]
     jobs.sdk.runs.create(thread, "supervisor", input={"messages": [{"role": "user", "content": supervisor.marker}]})
     eventually(lambda: jobs.http.get(jobs.path(thread)).status_code == 200)
@@ -125,7 +121,7 @@ def test_a_worker_reports_its_progress(jobs, model):
     plain, deep = jobs.step(), jobs.step()
     worker = model.script(use("count", done=7), use("hold", name=str(deep)), say("ok"))
     tasks = [
-        {"worker": "puppet", "description": f"progress 3\nwait {plain}"},
+        {"worker": "stub", "description": f"progress 3\nwait {plain}"},
         {"worker": "researcher", "description": worker.marker},
     ]
     job = jobs.submit(tasks=tasks, synthesize=False)

@@ -2,9 +2,9 @@
 
 import pytest
 
-from tests.jobs.test_main_job import until_told
 from tests.support.jobs import eventually
 from tests.support.model import refuse, say, start, use
+from tests.support.scripts import until_told
 
 NO_RETRY = {"task_retries": 0}
 
@@ -13,13 +13,13 @@ def test_every_outcome_arrives_with_its_cause(jobs, model):
     cancelled, deleted, fine = jobs.step(), jobs.step(), jobs.step()
     raising = model.script(use("explode", why="disk on fire"))
     tally = model.script(lambda call: say('{"count": 3}') if "response_format" in call.body else use("Tally", count=3))
-    inner = model.script(start("puppet", "say inner result"), until_told(1, lambda call: say("nested is done")))
+    inner = model.script(start("stub", "say inner result"), until_told(1, lambda call: say("nested is done")))
     tasks = [
-        ("puppet", f"wait {cancelled}", "cancelled", "cancelled at the host"),
-        ("puppet", f"wait {deleted}", "failed", "deleted"),
-        ("puppet", f"wait {fine}\nsay untouched", "succeeded", "untouched"),
-        ("puppet", "fail no such ledger", "failed", "no such ledger"),
-        ("puppet", "loop", "failed", "step limit"),
+        ("stub", f"wait {cancelled}", "cancelled", "cancelled at the host"),
+        ("stub", f"wait {deleted}", "failed", "deleted"),
+        ("stub", f"wait {fine}\nsay untouched", "succeeded", "untouched"),
+        ("stub", "fail no such ledger", "failed", "no such ledger"),
+        ("stub", "loop", "failed", "step limit"),
         ("researcher", raising.marker, "failed", "disk on fire"),
         ("stock", raising.marker, "failed", "OSError"),
         ("tally", tally.marker, "succeeded", '{"count": 3}'),
@@ -58,7 +58,7 @@ def test_a_task_that_runs_too_long_is_stopped(jobs):
 
 def test_outcomes_that_land_together_cost_one_model_call(ours, model):
     gate = ours.step()
-    supervisor = model.script(start("puppet", *[f"wait {gate}"] * 5), until_told(5, lambda call: say("Done.")))
+    supervisor = model.script(start("stub", *[f"wait {gate}"] * 5), until_told(5, lambda call: say("Done.")))
     job = ours.submit(supervisor.marker)
     gate.begun(5)
     ours.parked(job)
@@ -73,7 +73,7 @@ def test_a_task_that_ends_unobserved_is_listed_under_its_real_status(ours, model
         return use("list_async_tasks", status_filter="success") + use("list_async_tasks", status_filter="running")
 
     gate = ours.step()
-    supervisor = model.script(start("puppet", f"wait {gate}"), list_once_it_has_ended, say("Done."))
+    supervisor = model.script(start("stub", f"wait {gate}"), list_once_it_has_ended, say("Done."))
     job = ours.submit(supervisor.marker)
     eventually(lambda: len(supervisor.calls) == 2)
     gate.open()
@@ -83,7 +83,7 @@ def test_a_task_that_ends_unobserved_is_listed_under_its_real_status(ours, model
 
 def test_a_stream_that_closes_leaves_a_silent_task_running(ours, model):
     gate = ours.step()
-    supervisor = model.script(start("puppet", f"wait {gate}"), until_told(1, lambda call: say("Done.")))
+    supervisor = model.script(start("stub", f"wait {gate}"), until_told(1, lambda call: say("Done.")))
     job = ours.submit(supervisor.marker)
     gate.begun()
     [task] = ours.parked(job)["tasks"]
@@ -106,7 +106,7 @@ def test_the_supervisor_updates_and_cancels_tasks(jobs, model):
         quick, slow = (task["id"] for task in jobs.get(job)["tasks"])
         return use("update_async_task", task_id=quick, message="say again") + use("cancel_async_task", task_id=slow)
 
-    supervisor = model.script(start("puppet", "say once", f"wait {stuck}"), redirect)
+    supervisor = model.script(start("stub", "say once", f"wait {stuck}"), redirect)
     job = jobs.submit(supervisor.marker)
     quick, slow = jobs.finished(job)["tasks"]
     assert (quick["result"], slow["status"]) == ("once\nagain", "cancelled")

@@ -5,9 +5,9 @@ import signal
 
 import pytest
 
-from tests.jobs.test_main_job import until_told
 from tests.support.jobs import eventually, platform
 from tests.support.model import Reply, say, start, use
+from tests.support.scripts import until_told
 
 KEY = "remote-secret-4f9a1c"
 
@@ -35,7 +35,7 @@ def test_remote_tasks_get_their_files_ask_retry_and_bring_files_back(home, model
         lambda call: say(" ".join(call.tool_results)),
     )
     tasks = [
-        {"worker": f"{name}_puppet", "description": f"copy /inputs/a.txt\nflaky {flaky} 1\nask Colour?"},
+        {"worker": f"{name}_stub", "description": f"copy /inputs/a.txt\nflaky {flaky} 1\nask Colour?"},
         {"worker": f"{name}_researcher", "description": worker.marker, "inputs": ["a.txt"]},
     ]
     job = home.submit(tasks=tasks, synthesize=False, inputs={"a.txt": "towing", "b.txt": "not in its share"})
@@ -61,11 +61,11 @@ def test_remote_tasks_get_their_files_ask_retry_and_bring_files_back(home, model
 
 
 def test_a_remote_supervisor_delivers_and_cancel_reaches_its_tasks(home, second, model):
-    quick = model.script(start("puppet", "say far down"), until_told(1, lambda call: say("Nested and remote.")))
+    quick = model.script(start("stub", "say far down"), until_told(1, lambda call: say("Nested and remote.")))
     assert home.finished(home.plan(quick.marker, worker="second_nested"))["result"]["text"] == "Nested and remote."
 
     gate = home.step()
-    stuck = model.script(start("puppet", f"wait {gate}"), say("Waiting."))
+    stuck = model.script(start("stub", f"wait {gate}"), say("Waiting."))
     job = home.plan(stuck.marker, worker="second_nested")
     gate.begun()
     [task] = home.post(job, "/cancel").json()["tasks"]
@@ -76,8 +76,8 @@ def test_a_remote_supervisor_delivers_and_cancel_reaches_its_tasks(home, second,
 
 def test_a_host_that_is_slow_or_down_is_shown_and_waited_for(home, second):
     gate, doomed_gate, once = home.step(), home.step(), home.step()
-    running = home.plan(f"wait {gate}\nsay survived", worker="second_puppet")
-    doomed = home.plan(f"wait {doomed_gate}", worker="second_puppet")
+    running = home.plan(f"wait {gate}\nsay survived", worker="second_stub")
+    doomed = home.plan(f"wait {doomed_gate}", worker="second_stub")
     gate.begun()
     doomed_gate.begun()
 
@@ -86,7 +86,7 @@ def test_a_host_that_is_slow_or_down_is_shown_and_waited_for(home, second):
     home.finished(home.plan("say not held up"))
     [cancelled] = home.post(doomed, "/cancel").json()["tasks"]
     second.host.kill()
-    launching = home.plan(f"log {once}", worker="second_puppet")
+    launching = home.plan(f"log {once}", worker="second_stub")
     assert home.until(launching, lambda now: "unreachable" in now["activity"])["tasks"][0]["status"] == "queued"
 
     second.host.start()

@@ -5,10 +5,10 @@ from contextlib import suppress
 import httpx
 import pytest
 
-from tests.jobs.test_main_job import until_told
 from tests.support.clocks import clock_shifted
 from tests.support.jobs import eventually, platform
 from tests.support.model import say, start
+from tests.support.scripts import until_told
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def mortal(model):
 def test_jobs_at_every_stage_go_on_after_kill_9_with_each_task_once(mortal, model):
     before, gate, fresh = mortal.step(), mortal.step(), mortal.step()
     tasks = [f"log {before}\nwait {gate}\nsay {n}" for n in range(3)]
-    supervisor = model.script(start("puppet", *tasks), until_told(3, lambda call: say("Done.")))
+    supervisor = model.script(start("stub", *tasks), until_told(3, lambda call: say("Done.")))
     midway, asking = mortal.submit(supervisor.marker), mortal.plan("ask Which year?")
     gate.begun(3)
     mortal.parked(midway)
@@ -45,7 +45,7 @@ def test_jobs_at_every_stage_go_on_after_kill_9_with_each_task_once(mortal, mode
 
 def test_one_run_slot_is_enough_and_a_huge_job_does_not_starve_a_small_one(model):
     with platform(model, concurrency=1, env={"TOWPATH_REQUEST_SECONDS": "1"}) as jobs:
-        supervisor = model.script(start("puppet", "say a", "say b", "say c"), until_told(3, lambda call: say("Done.")))
+        supervisor = model.script(start("stub", "say a", "say b", "say c"), until_told(3, lambda call: say("Done.")))
         jobs.finished(jobs.submit(supervisor.marker))
 
         first, last = jobs.step(), jobs.step()
@@ -87,7 +87,7 @@ def test_a_task_that_kills_the_server_is_not_retried_and_its_neighbours_lose_not
 def test_a_restart_with_the_clock_five_minutes_behind_stalls_nothing(mortal, model):
     first, last, flaky = mortal.step(), mortal.step(), mortal.step()
     tasks = [f"wait {first}\nflaky {flaky} 1\nsay a", f"wait {last}\nsay b"]
-    supervisor = model.script(start("puppet", *tasks), until_told(2, lambda call: say("Done.")))
+    supervisor = model.script(start("stub", *tasks), until_told(2, lambda call: say("Done.")))
     job = mortal.submit(supervisor.marker)
     first.begun()
     mortal.parked(job)

@@ -10,7 +10,7 @@ from tests.support.hosts import ROOT
 from tests.support.jobs import platform
 from tests.support.model import say
 
-TASK = {"worker": "puppet", "description": "say hi"}
+TASK = {"worker": "stub", "description": "say hi"}
 
 
 @pytest.mark.parametrize(

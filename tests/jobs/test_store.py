@@ -6,8 +6,8 @@ import uuid
 import psycopg
 from langgraph_sdk import get_client
 
-from tests.jobs.test_main_job import until_told
 from tests.support.model import say, start
+from tests.support.scripts import until_told
 from towpath_api.host.sdk_store import SdkStore
 from towpath_store.kv import FIRST_PAGE
 
@@ -21,7 +21,7 @@ def test_the_official_host_keeps_its_items_in_postgres(official):
 def test_an_outcome_arrives_after_the_revision_has_gained_a_digit(jobs, model):
     gate, lines = jobs.step(), [jobs.step() for _ in range(8)]
     work = "".join(f"progress {n}\nwait {step}\n" for n, step in enumerate(lines)) + f"wait {gate}"
-    supervisor = model.script(start("puppet", work), until_told(1, lambda call: say("Done.")))
+    supervisor = model.script(start("stub", work), until_told(1, lambda call: say("Done.")))
     job = jobs.submit(supervisor.marker)
     jobs.parked(job)
     [parked] = jobs.sdk.threads.get_state(job["id"])["interrupts"]

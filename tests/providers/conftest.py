@@ -8,7 +8,7 @@ from tests.providers.anthropic_api import Anthropic
 from tests.providers.compatible_api import Compatible
 from tests.providers.gemini_api import Gemini
 from tests.providers.openai_api import OpenAI
-from tests.providers.play import Play
+from tests.providers.scenario import Scenario
 from tests.providers.standin import Reply
 from tests.support.hosts import towpath_host
 from towpath import Client
@@ -39,11 +39,11 @@ def client(providers):
 
 
 @pytest.fixture
-def play(request, client, providers):
+def scenario(request, client, providers):
     """A job that got by after a broken rule fails its test too."""
-    play = Play(client, providers[request.param.partition(":")[0]], request.param)
-    yield play
-    play.go.set()
-    if play.job and not play.job.refresh().finished:
-        play.job.cancel()
-    assert not [each.broken_rule for each in play.provider.seen if each.broken_rule]
+    scenario = Scenario(client, providers[request.param.partition(":")[0]], request.param)
+    yield scenario
+    scenario.go.set()
+    if scenario.job and not scenario.job.refresh().finished:
+        scenario.job.cancel()
+    assert not [each.broken_rule for each in scenario.provider.seen if each.broken_rule]

@@ -1,8 +1,8 @@
 import pytest
 from langgraph_sdk import get_client
 
-from tests.server.stage import PROJECT, Stage
 from tests.support.hosts import towpath_host
+from tests.support.protocol import PROJECT, Control
 
 
 @pytest.fixture(scope="package")
@@ -29,5 +29,5 @@ def http(client):
 
 
 @pytest.fixture
-def stage(tmp_path):
-    return Stage(tmp_path)
+def control(tmp_path):
+    return Control(tmp_path)

@@ -5,7 +5,7 @@ import json
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 
-from tests.support.seats import StoredJob
+from tests.support.stored_job import StoredJob
 from towpath.models.spec import JobSpec
 from towpath_store.job_record import JOB, JOB_REQUEST, REPORTS, JobRequest
 from towpath_store.telemetry import RunReport

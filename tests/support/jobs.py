@@ -31,7 +31,7 @@ def eventually(probe, seconds=60, explain=lambda: ""):
 
 
 class Step:
-    """A name in the puppet's journal."""
+    """A name in the stub's journal."""
 
     def __init__(self, folder):
         self.name = uuid.uuid4().hex[:10]
@@ -73,7 +73,7 @@ class Platform:
         assert response.status_code == 202, response.text
         return response.json()
 
-    def plan(self, *descriptions, worker="puppet", synthesize=False, **spec):
+    def plan(self, *descriptions, worker="stub", synthesize=False, **spec):
         tasks = [{"worker": worker, "description": description} for description in descriptions]
         return self.submit(tasks=tasks, synthesize=synthesize, **spec)
 

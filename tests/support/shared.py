@@ -7,8 +7,8 @@ import pytest
 
 from tests.support.jobs import FINAL, PROJECT, platform
 from tests.support.model import scripted_model
+from tests.support.owners import host_with_keys
 from tests.support.receiver import SECRET, receiving
-from tests.support.team import team_on
 
 
 @pytest.fixture(scope="session")
@@ -25,7 +25,7 @@ def receiver():
 
 @pytest.fixture(scope="session")
 def collector(receiver):
-    """Where the teams' hosts send their traces."""
+    """Where the hosts with keys send their traces."""
     return receiver.inbox()
 
 
@@ -45,7 +45,7 @@ def keyless_server(model, deaf):
 
 
 @pytest.fixture(scope="session")
-def team_settings(receiver, collector):
+def owners_settings(receiver, collector):
     return {
         "TOWPATH_WEBHOOK_SECRET": SECRET,
         "TOWPATH_WEBHOOK_ALLOW_HOSTS": f"127.0.0.1:{receiver.server_port}",
@@ -58,23 +58,23 @@ def team_settings(receiver, collector):
 
 
 @pytest.fixture(scope="session")
-def official_server(model, team_settings, tmp_path_factory):
+def official_server(model, owners_settings, tmp_path_factory):
     config, project = tmp_path_factory.mktemp("replicas") / "langgraph.json", json.loads(PROJECT.read_text())
     project["http"]["app"] = "tests.support.replicas:app"
     config.write_text(json.dumps(project))
-    with team_on(model, "langgraph-dev", team_settings, config=config) as team:
-        yield team
+    with host_with_keys(model, "langgraph-dev", owners_settings, config=config) as owners:
+        yield owners
 
 
 @pytest.fixture(scope="session")
-def our_server(model, team_settings, official_server):
-    with team_on(model, env=team_settings | {"REMOTES": f"far={official_server.host.url}"}) as team:
-        yield team
+def our_server(model, owners_settings, official_server):
+    with host_with_keys(model, env=owners_settings | {"REMOTES": f"far={official_server.host.url}"}) as owners:
+        yield owners
 
 
-def cancel_live_jobs(*owners):
+def cancel_live_jobs(*clients):
     """They would be looked after for the rest of the session."""
-    for jobs in owners:
+    for jobs in clients:
         for job in jobs.http.get("/v1/jobs?limit=200").json()["items"]:
             if job["status"] not in FINAL:
                 jobs.post(job, "/cancel")
@@ -88,20 +88,20 @@ def keyless(keyless_server):
 
 
 @pytest.fixture(scope="module")
-def official_team(official_server):
+def official_owners(official_server):
     """`langgraph dev` with keys, and with three replicas of the API."""
     yield official_server
     cancel_live_jobs(*official_server.members.values())
 
 
 @pytest.fixture(scope="module")
-def our_team(our_server):
-    """Our server with keys. Its `far_` workers run on the official team's host."""
+def our_owners(our_server):
+    """Our server with keys. Its `far_` workers run on the official host."""
     yield our_server
     cancel_live_jobs(*our_server.members.values())
 
 
 @pytest.fixture(scope="module", params=["ours", "official"])
-def team(request):
+def owners(request):
     """Each host in turn."""
-    return request.getfixturevalue("our_team" if request.param == "ours" else "official_team")
+    return request.getfixturevalue("our_owners" if request.param == "ours" else "official_owners")

@@ -2,13 +2,13 @@
 import { writeFileSync } from "node:fs";
 import { Client } from "@langchain/langgraph-sdk";
 
-const [apiUrl, stage] = process.argv.slice(2);
+const [apiUrl, control] = process.argv.slice(2);
 const client = new Client({ apiUrl, apiKey: null });
 const { thread_id: thread } = await client.threads.create({ metadata: { from: "js" } });
 const seen = [];
 const note = ({ event, data }) => event === "updates" && seen.push(data.step?.log[0] ?? data.__interrupt__[0].value);
 
-const input = { todo: ["a", "ask:Why?", "gate:b"], stage };
+const input = { todo: ["a", "ask:Why?", "gate:b"], control };
 for await (const part of client.runs.stream(thread, "plain", { input, streamMode: "updates" })) note(part);
 
 let run, lastEventId;
@@ -27,7 +27,7 @@ for await (const part of resumed) {
 const rejoined = (async () => {
   for await (const part of client.runs.joinStream(thread, run, { lastEventId, streamMode: ["updates"] })) note(part);
 })();
-writeFileSync(`${stage}/open-b`, "");
+writeFileSync(`${control}/open-b`, "");
 await rejoined;
 
 const state = await client.threads.getState(thread);

@@ -7,7 +7,7 @@ from deepagents import create_deep_agent
 from langgraph.types import interrupt
 from pydantic import BaseModel
 
-from tests.support.project.puppet import note, wait_for
+from tests.support.project.stub import note, wait_for
 from towpath_graphs import create_supervisor, create_worker, report_progress
 from towpath_graphs.model.resolve import resolve_model
 
@@ -72,26 +72,26 @@ def local(*names):
 
 
 def remote():
-    """REMOTES is `name=url,...`. Each host gives the workers `name_puppet`, `name_researcher` and `name_nested`."""
+    """REMOTES is `name=url,...`. Each host gives the workers `name_stub`, `name_researcher` and `name_nested`."""
     hosts = dict(pair.split("=") for pair in os.environ.get("REMOTES", "").split(",") if pair)
     headers = {"Authorization": f"Bearer {REMOTE_KEY}"}
     return [
         {**worker, "name": f"{name}_{worker['name']}", "url": url, "headers": headers}
         for name, url in hosts.items()
-        for worker in local("puppet", "researcher", "nested")
+        for worker in local("stub", "researcher", "nested")
     ]
 
 
 gated = {"tools": [log, publish, hold, explode, ask, count], "interrupt_on": {"publish": True}}
-workers = [*local("puppet", "researcher", "finder", "nested", "stock", "tally", "unlisted"), *remote()]
+workers = [*local("stub", "researcher", "finder", "nested", "stock", "tally", "unlisted"), *remote()]
 workers.append({"name": "fork", "description": "A fork.", "graph_id": "researcher", "mode": "fork"})
-workers.append({"name": "patient", "description": "Queues.", "graph_id": "puppet", "update_strategy": "enqueue"})
+workers.append({"name": "patient", "description": "Queues.", "graph_id": "stub", "update_strategy": "enqueue"})
 
 researcher = create_worker(MODEL, **gated)
 tally = create_worker(MODEL, response_format=Tally)
 stock = create_deep_agent(resolve_model(MODEL), tools=[explode])
-delegator = create_deep_agent(resolve_model(MODEL), subagents=local("puppet"))
-nested = create_supervisor(MODEL, local("puppet", "researcher"))
+delegator = create_deep_agent(resolve_model(MODEL), subagents=local("stub"))
+nested = create_supervisor(MODEL, local("stub", "researcher"))
 supervisor = create_supervisor(MODEL, workers, **gated)
 verified = create_supervisor(MODEL, workers, verifiers=[no_forbidden_word, total_matches_inputs])
 structured = create_supervisor(MODEL, workers, response_format=Tally)

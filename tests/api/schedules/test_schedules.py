@@ -1,0 +1,134 @@
+"""A schedule starts a job each time that it falls due."""
+
+from datetime import UTC, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+import pytest
+
+from tests.support.jobs import eventually
+from towpath_api.schedules.times import next_time
+
+EACH_SECOND = "* * * * * *"
+
+
+def body(cron, description="say hello", **options):
+    job = {"prompt": "On time.", "tasks": [{"worker": "stub", "description": description}], "synthesize": False}
+    return {"cron": cron, "job": job, **options}
+
+
+def create(jobs, *args, **options):
+    return jobs.http.post("/v1/schedules", json=body(*args, **options)).raise_for_status().json()
+
+
+def read(jobs, schedule):
+    return jobs.http.get(f"/v1/schedules/{schedule['id']}").raise_for_status().json()
+
+
+def remove(jobs, schedule):
+    return jobs.http.delete(f"/v1/schedules/{schedule['id']}").status_code
+
+
+def jobs_of(jobs, schedule):
+    return jobs.http.get("/v1/jobs", params={"metadata.schedule_id": schedule["id"]}).json()["items"][::-1]
+
+
+def times(cron, start, count):
+    at, zone = datetime.fromisoformat(start).timestamp(), ZoneInfo("Europe/Paris")
+    moments = [at := next_time(cron, "Europe/Paris", at) for _ in range(count)]
+    return [datetime.fromtimestamp(each, zone).strftime("%d %H:%M%z")[:-2] for each in moments]
+
+
+@pytest.mark.parametrize(
+    ("cron", "start", "expected"),
+    [
+        ("0 9 * * *", "2026-03-28T00:00+01:00", ["28 09:00+01", "29 09:00+02"]),
+        ("30 2 * * *", "2026-03-29T00:00+01:00", ["29 03:00+02", "30 02:30+02"]),
+        ("30 2 * * *", "2026-10-25T00:00+02:00", ["25 02:30+02", "26 02:30+01"]),
+        ("30 2 * * *", "2026-10-25T02:10+01:00", ["26 02:30+01"]),
+        ("@hourly", "2026-10-25T01:30+02:00", ["25 02:00+02", "25 02:00+01", "25 03:00+01"]),
+    ],
+)
+def test_a_change_of_the_clocks_neither_drops_nor_doubles_a_time(cron, start, expected):
+    assert times(cron, start, len(expected)) == expected
+
+
+def test_each_time_starts_one_job_for_its_owner(jobs, owners):
+    schedule = create(jobs, "*/2 * * * * *", overlap="allow")
+    eventually(lambda: len(jobs_of(jobs, schedule)) >= 2)
+    shown = read(jobs, schedule)
+    assert remove(jobs, schedule) == 204
+
+    started = jobs_of(jobs, schedule)
+    assert shown["last_run"]["job_id"] in [job["id"] for job in started]
+    assert datetime.fromisoformat(shown["next_run_at"]) > datetime.fromisoformat(shown["last_run"]["at"])
+    elapsed = datetime.fromisoformat(started[-1]["created_at"]) - datetime.fromisoformat(schedule["next_run_at"])
+    assert len(started) <= elapsed.total_seconds() // 2 + 1
+    assert jobs.finished(started[0])["result"]["text"] == "hello"
+    assert jobs_of(owners.member("ben"), schedule) == []
+
+
+def test_an_unfinished_job_is_given_way_to_or_replaced(ours):
+    gate = ours.step()
+    skip, replace = (create(ours, EACH_SECOND, f"wait {gate}", **rule) for rule in ({}, {"overlap": "replace"}))
+
+    eventually(lambda: (read(ours, skip)["last_run"] or {}).get("outcome") == "skipped")
+    eventually(lambda: len(jobs_of(ours, replace)) >= 2)
+    remove(ours, replace)
+
+    [first] = jobs_of(ours, skip)
+    assert read(ours, skip)["last_run"]["job_id"] == first["id"]
+    *earlier, last = jobs_of(ours, replace)
+    assert {job["status"] for job in earlier} == {"cancelled"}
+    gate.open()
+    ours.finished(last)
+    eventually(lambda: len(jobs_of(ours, skip)) >= 2)
+    remove(ours, skip)
+
+
+def test_a_job_that_can_no_longer_start_says_why(ours):
+    earlier, asked = ours.finished(ours.plan("say first")), body(EACH_SECOND, overlap="allow")
+    asked["job"]["after"] = earlier["id"]
+    schedule = ours.http.post("/v1/schedules", json=asked).json()
+    ours.http.delete(ours.path(earlier))
+
+    eventually(lambda: "names no job" in ((read(ours, schedule)["last_run"] or {}).get("error") or ""))
+
+    assert read(ours, schedule)["last_run"]["outcome"] == "refused"
+    remove(ours, schedule)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"cron": "every day"}, "not a cron expression"),
+        ({"cron": "0 0 30 2 *"}, "not a cron expression"),
+        ({"timezone": "Paris"}, "not an IANA time zone"),
+        ({"timezone": "Europe"}, "not an IANA time zone"),
+        ({"overlap": "sometimes"}, "overlap"),
+        ({"job": {"prompt": "x", "each": "nobody"}}, "no worker named 'nobody'"),
+        ({"job": {"prompt": "x", "webhook": "/here"}}, "absolute URL"),
+        ({"job": {"prompt": "x", "inputs": {"../a": "x"}}}, "input cannot be taken"),
+        ({"job": {"prompt": "x", "metadata": {str(n): n for n in range(64)}}}, "63 keys"),
+    ],
+)
+def test_a_schedule_that_could_not_work_is_refused(ours, change, cause):
+    response = ours.http.post("/v1/schedules", json=body("@daily") | change)
+
+    assert response.status_code == 422
+    assert cause in response.json()["detail"]
+
+
+def test_schedules_belong_to_one_owner_who_may_have_only_so_many(ours, our_owners):
+    ben, keyed = our_owners.member("ben"), {"Idempotency-Key": "once"}
+    asked = body("0 9 1 1 *", timezone="Asia/Tokyo")
+    first, again = (ben.http.post("/v1/schedules", json=asked, headers=keyed).json() for _ in range(2))
+    assert first == again == read(ben, first)
+    assert first["next_run_at"].endswith("01-01T00:00:00Z")
+    assert timedelta(0) < datetime.fromisoformat(first["next_run_at"]) - datetime.now(UTC) <= timedelta(366)
+    assert ben.http.post("/v1/schedules", json=body("@yearly"), headers=keyed).status_code == 422
+    rest = [create(ben, "@yearly") for _ in range(5)]
+
+    assert "TOWPATH_MAX_SCHEDULES" in ben.http.post("/v1/schedules", json=asked).json()["detail"]
+    assert (remove(ours, first), ours.http.get(f"/v1/schedules/{first['id']}").status_code) == (404, 404)
+    assert first not in ours.http.get("/v1/schedules").json()["items"]
+    assert ben.http.get("/v1/schedules").json()["items"] == [first, *rest]

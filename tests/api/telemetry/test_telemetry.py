@@ -1,0 +1,83 @@
+"""Metrics, traces and logs."""
+
+import json
+import subprocess
+import sys
+import uuid
+
+import httpx
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.jobs import eventually
+
+
+def scrape(jobs):
+    families = text_string_to_metric_families(jobs.http.get("/v1/metrics").raise_for_status().text)
+    return {" ".join([each.name, *each.labels.values()]): each.value for family in families for each in family.samples}
+
+
+def spans_of(collector, job, count):
+    def found():
+        batches = [ExportTraceServiceRequest.FromString(each.body) for each in list(collector.received)]
+        scopes = [scope for batch in batches for source in batch.resource_spans for scope in source.scope_spans]
+        spans = [span for scope in scopes for span in scope.spans if span.trace_id == uuid.UUID(job["id"]).bytes]
+        return sorted(spans, key=lambda span: span.end_time_unix_nano) if len(spans) >= count else None
+
+    return eventually(found)
+
+
+def test_metrics_follow_an_owners_jobs(ours, our_owners):
+    cy, gate = our_owners.member("cy"), ours.step()
+    job = cy.plan(f"wait {gate}\nspend 700", "say b", "say c", limits={"max_parallel": 1})
+    gate.begun()
+    cy.parked(job)
+
+    waiting = eventually(lambda: now if (now := scrape(cy))["towpath_tasks_queued"] == 2 else None)
+    assert waiting["towpath_jobs running"] == 1
+    assert waiting["towpath_task_wait_seconds"] > 0
+    gate.open()
+    cy.finished(job)
+
+    done = scrape(cy)
+    assert (done["towpath_jobs running"], done["towpath_jobs succeeded"], done["towpath_tasks_queued"]) == (0, 1, 0)
+    assert (done["towpath_tokens_total input"], done["towpath_jobs_finished_total succeeded"]) == (700, 1)
+    assert done["towpath_wake_delay_seconds_count"] == 1
+    assert done["towpath_wake_delay_seconds_sum"] > 0
+    assert scrape(our_owners.member("ben"))["towpath_tokens_total input"] == 0
+    assert scrape(our_owners.member("ops"))["towpath_tokens_total input"] >= 700
+    assert httpx.get(f"{ours.host.url}/v1/metrics", trust_env=False).status_code == 401
+
+
+def test_a_trace_joins_a_job_to_its_tasks_and_holds_none_of_their_text(jobs, collector):
+    job = jobs.plan("say private words", "flaky " + jobs.step().name + " 1", limits={"task_retries": 0})
+    jobs.finished(job, "failed")
+    jobs.post(job, "/retry")
+    jobs.finished(job)
+
+    eventually(lambda: [span.name for span in spans_of(collector, job, 1)].count("job") == 2)
+
+    spans = spans_of(collector, job, 5)
+    failed, retried = (span for span in spans if span.name == "job")
+    assert (failed.status.message, failed.parent_span_id, retried.status.code) == ("task_failed", b"", 0)
+    assert {span.parent_span_id for span in spans if span.name == "task stub"} == {failed.span_id, retried.span_id}
+    assert len({span.span_id for span in spans}) == len(spans)
+    assert "private words" not in str(spans)
+    assert scrape(jobs)["towpath_jobs succeeded"] >= 1
+
+
+def test_log_lines_are_json_with_the_ids_of_their_job_and_run(ours):
+    job = ours.finished(ours.plan("fail broken", limits={"task_retries": 0}), "failed")
+    [task], lines = job["tasks"], [json.loads(line) for line in ours.host.log.splitlines() if job["id"] in line]
+    [run] = ours.runs(task)
+
+    [raised] = [line for line in lines if "ValueError: broken" in line.get("exception", "")]
+    assert (raised["job_id"], raised["thread_id"], raised["run_id"]) == (job["id"], task["id"], run["run_id"])
+    ended = [(line.get("task_id"), line["job_id"]) for line in lines if line.get("status") == "failed"]
+    assert ended == [(task["id"], job["id"]), (None, job["id"])]
+
+
+def test_the_api_starts_without_importing_mcp_or_opentelemetry():
+    probe = "import sys, towpath_api.app; print([name for name in ('mcp', 'opentelemetry.sdk') if name in sys.modules])"
+
+    assert subprocess.check_output([sys.executable, "-c", probe], text=True).strip() == "[]"

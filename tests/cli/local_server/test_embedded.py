@@ -1,0 +1,77 @@
+"""The commands with no standing server."""
+
+import json
+import os
+import signal
+
+import pytest
+
+from tests.support.jobs import PROJECT, Step, eventually
+from towpath_cli.local_server.settings import server_settings
+from towpath_server import running_server
+
+
+@pytest.fixture
+def run(spawn, model, home):
+    """Start a job of the test project that waits for a step."""
+    os.environ.update(model.env, JOURNAL=str(home))
+    (home / "a.txt").write_text("Some text.")
+
+    def start(step):
+        options = ("-i", "a.txt", "--each", "stub", "--no-synthesize", "--config", PROJECT)
+        return spawn("run", f"wait {step}\nsay {step}", *options)
+
+    return start
+
+
+def test_a_run_keeps_the_server_that_another_started_and_the_last_one_ends_it(run, home):
+    early, late = Step(home), Step(home)
+    starter = run(early)
+    eventually((home / "data/server.log").exists)
+    guest = run(late)
+    early.begun()
+    late.begun()
+    early.open()
+    assert starter.end().out == f"{early}\n"
+    late.open()
+    assert guest.end().out == f"{late}\n"
+    assert late.times == 1
+    eventually(lambda: running_server(home / "data") is None)
+
+
+def test_ctrl_c_leaves_the_job_stored_and_its_hint_carries_it_on(run, towpath, home):
+    step = Step(home)
+    running = run(step)
+    step.begun()
+    running.process.send_signal(signal.SIGINT)
+    hint = running.end(130).err.split("Get back to it with `towpath ")[1].split("`")[0]
+    assert running_server(home / "data") is None
+    step.open()
+    assert towpath(*hint.split()).out == f"{step}\n"
+
+
+def test_a_job_submitted_to_no_server_says_so_and_runs_from_a_backup(towpath, spawn, home):
+    towpath("init")
+    submitted = towpath("submit", "Count the words", "-i", "samples", "--each", "counter")
+    assert "No server is running" in submitted.err
+    assert "No model is in use" in submitted.err
+    towpath("backup", "copy")
+
+    os.environ["TOWPATH_DATA_DIR"] = "copy"
+    server = spawn("serve", "--port", "0")
+    server.says("Serving on")
+    assert "samples/locks.md: 25 words" in towpath("watch", submitted.out).out
+    assert (
+        json.loads(towpath("list", "--json").out)["items"][0]["url"] in f"{running_server('copy')}/jobs/{submitted.out}"
+    )
+    server.process.terminate()
+    server.end()
+
+
+def test_the_shell_wins_over_the_projects_env_and_that_over_the_dotenv_beside_it(home):
+    (home / "langgraph.json").write_text('{"graphs": {"g": "./g.py:graph"}, "env": ".env.dev"}')
+    (home / ".env").write_text("FIRST=dotenv\nSECOND=dotenv\nTHIRD=dotenv")
+    (home / ".env.dev").write_text("FIRST=project\nSECOND=project\nTOWPATH_CONCURRENCY=7")
+    os.environ["FIRST"] = "shell"
+    assert server_settings().concurrency == 7
+    assert [os.environ[name] for name in ("FIRST", "SECOND", "THIRD")] == ["shell", "project", "dotenv"]
