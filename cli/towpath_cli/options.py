@@ -60,7 +60,7 @@ Metadata = Annotated[list[str] | None, _option(JOB, "K=V", "A label to find jobs
 
 
 @dataclasses.dataclass(frozen=True)
-class JobOptions:
+class JobFlags:
     """What a job is given besides its prompt and limits."""
 
     inputs: Annotated[

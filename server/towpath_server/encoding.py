@@ -15,7 +15,7 @@ from pydantic import BaseModel
 Json = dict[str, Any]
 
 _OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY | orjson.OPT_PASSTHROUGH_DATACLASS
-_DEEPEST = 200
+_MAX_DEPTH = 200
 
 
 def dumps(value: Any) -> bytes:
@@ -41,7 +41,7 @@ def new_id() -> str:
     return str(uuid7())
 
 
-def stamp(seconds: float) -> str:
+def iso_time(seconds: float) -> str:
     """A time as text of fixed width, so that it sorts."""
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds")
 
@@ -76,7 +76,7 @@ def _repair(value: Any, ancestors: tuple[int, ...]) -> Any:
     """Mend what orjson refuses outright: lone surrogates, huge integers, odd keys, cycles."""
     if isinstance(value, str):
         return value.encode(errors="replace").decode()
-    if id(value) in ancestors or len(ancestors) > _DEEPEST:
+    if id(value) in ancestors or len(ancestors) > _MAX_DEPTH:
         return "..."
     inside = (*ancestors, id(value))
     if isinstance(value, dict):

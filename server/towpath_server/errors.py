@@ -1,4 +1,4 @@
-"""What can go wrong, in the server's own words."""
+"""The server's errors. `http.app` gives each `Refusal` its HTTP status."""
 
 import contextlib
 from collections.abc import Iterator

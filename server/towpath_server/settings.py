@@ -1,4 +1,4 @@
-"""How one server process is set up."""
+"""The settings of one server process."""
 
 from pathlib import Path
 from typing import Annotated, Literal
@@ -38,7 +38,7 @@ class ServerSettings(BaseSettings):
     database_url: str | None = Field(default=None, repr=False)
     redis_url: str | None = Field(default=None, repr=False)
     database_connections: int = Field(default=10, ge=1)
-    """For requests and runs. A process opens up to five more, for the queue and for watching over the others."""
+    """For requests and runs. A process opens up to five more, for the queue and for heartbeats."""
     lease_seconds: float = Field(default=6, ge=1)
     """How long a runner may be silent before its runs go on elsewhere. The same for every process."""
     local_only: bool = False

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from towpath_cli.commands import JOBS
-from towpath_cli.options import AsJson, JobOptions, LimitOptions, Prompt, ServerOptions, grouped
+from towpath_cli.options import AsJson, JobFlags, LimitOptions, Prompt, ServerOptions, grouped
 
 ScheduleId = Annotated[str, typer.Argument(metavar="SCHEDULE", help="Its id, or a unique start of it.")]
 
@@ -31,7 +31,7 @@ def register(app: typer.Typer) -> None:
 def add(
     cron: Annotated[str, typer.Argument(help='When, such as "0 9 * * MON-FRI" or @daily.')],
     prompt: Prompt,
-    options: JobOptions,
+    options: JobFlags,
     limits: LimitOptions,
     server_options: ServerOptions,
     timezone: Annotated[str, typer.Option(metavar="ZONE", help="Such as Europe/Paris.")] = "UTC",

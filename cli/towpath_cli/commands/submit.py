@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from towpath_cli.commands import JOBS
-from towpath_cli.options import AsJson, JobOptions, LimitOptions, Prompt, ServerOptions, grouped
+from towpath_cli.options import AsJson, JobFlags, LimitOptions, Prompt, ServerOptions, grouped
 
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help="Save the result's files here.")]
 Key = Annotated[
@@ -22,7 +22,7 @@ def register(app: typer.Typer) -> None:
 
 def run(
     prompt: Prompt,
-    options: JobOptions,
+    options: JobFlags,
     limits: LimitOptions,
     server_options: ServerOptions,
     output: Output = None,
@@ -55,7 +55,7 @@ def run(
 
 def submit(
     prompt: Prompt,
-    options: JobOptions,
+    options: JobFlags,
     limits: LimitOptions,
     server_options: ServerOptions,
     idempotency_key: Key = None,

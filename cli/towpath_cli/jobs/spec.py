@@ -12,7 +12,7 @@ from towpath.local_files import collect_inputs
 from towpath_cli.display.terminal import say
 from towpath_cli.errors import UsageError
 from towpath_cli.jobs.resolve_ids import find_job
-from towpath_cli.options import JobOptions, LimitOptions
+from towpath_cli.options import JobFlags, LimitOptions
 
 NO_MODEL = "No model is in use{so}. To use one, set TOWPATH_MODEL{place}, such as anthropic:claude-sonnet-4-6."
 
@@ -30,7 +30,7 @@ class PreparedJob:
         return self.spec.model_dump(exclude_unset=True) | after | {"inputs": self.files}
 
 
-def prepare_job(prompt: str, options: JobOptions, limits: LimitOptions) -> PreparedJob:
+def prepare_job(prompt: str, options: JobFlags, limits: LimitOptions) -> PreparedJob:
     """Check the options and find the files, saying which were left out."""
     if prompt == "-":
         prompt = _decoded(sys.stdin.buffer.read(), "The prompt")
@@ -66,7 +66,7 @@ def pairs(given: list[str] | None) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in given or [])
 
 
-def announce(job: JobHandle, options: JobOptions, *, own_server: bool) -> None:
+def announce(job: JobHandle, options: JobFlags, *, own_server: bool) -> None:
     """Say what a user should know about a job that was just accepted."""
     if job.model is None:
         so = "" if options.each else ", so the answer is the best passages of a keyword search"

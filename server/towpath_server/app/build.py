@@ -1,4 +1,4 @@
-"""Putting a server together from a project, and taking it apart in the opposite order."""
+"""Builds a server's parts from a project, and closes them in the opposite order."""
 
 import asyncio
 import contextlib
@@ -11,14 +11,15 @@ from langgraph.store.base import ensure_embeddings
 
 from towpath_common.url_policy import UrlPolicy
 from towpath_server import _compat
-from towpath_server.app.context import ServerContext
 from towpath_server.auth.authorizer import Authorizer
-from towpath_server.backends import open_backend
 from towpath_server.backends.embedded import data_dir
+from towpath_server.backends.select import open_backend
+from towpath_server.context import ServerContext
 from towpath_server.errors import StartupError, Unavailable
 from towpath_server.events.signals import Signals
-from towpath_server.events.streams import mark_ending
-from towpath_server.http.app import Protocol
+from towpath_server.events.streams import publish_run_end
+from towpath_server.execution.runner import Runner
+from towpath_server.http.app import ProtocolApp
 from towpath_server.http.gateway import Gateway
 from towpath_server.http.lifespan import lifespan
 from towpath_server.http.loopback import Loopback
@@ -27,7 +28,6 @@ from towpath_server.project.config import Project
 from towpath_server.project.graphs import Graphs
 from towpath_server.project.loading import load_object
 from towpath_server.routes import routes_of
-from towpath_server.runs.runner import Runner
 from towpath_server.settings import ServerSettings
 from towpath_server.storage import assistants
 from towpath_server.storage.serde import Serde
@@ -44,7 +44,7 @@ _SHARED_FOLDER = (
 
 @contextlib.asynccontextmanager
 async def build_server(settings: ServerSettings, project: Project) -> AsyncIterator[tuple[ServerContext, Gateway]]:
-    """Storage, then loopback, then the project's app, and only then runs."""
+    """Open the storage, bind the loopback client, start the project's app, and only then execute runs."""
     if unsupported := list(project.unsupported()):
         logger.warning("%s: not supported, and ignored: %s", project.path.name, ", ".join(unsupported))
     if unknown := sorted(set(settings.graphs) - set(project.graphs)):
@@ -59,13 +59,15 @@ async def build_server(settings: ServerSettings, project: Project) -> AsyncItera
         if backend.single_process and (other := data_dir.note_project(settings.data_dir, project.path)):
             logger.warning(_SHARED_FOLDER, settings.data_dir, other)
         # Off the loop, so that a module may call `asyncio.run` as it is imported.
-        guard, graphs, index = await asyncio.to_thread(lambda: (Authorizer(project), Graphs(project), _index(project)))
+        authorizer, graphs, index = await asyncio.to_thread(
+            lambda: (Authorizer(project), Graphs(project), _index(project))
+        )
         custom = project.http.app and await asyncio.to_thread(load_object, project, project.http.app, "http.app")
         server = ServerContext(
             settings=settings,
             project=project,
             graphs=graphs,
-            authorizer=guard,
+            authorizer=authorizer,
             db=backend.db,
             signals=signals,
             streams=backend.streams,
@@ -76,8 +78,8 @@ async def build_server(settings: ServerSettings, project: Project) -> AsyncItera
             serves=backend.serves,
             single_process=backend.single_process,
         )
-        signals.on_commit += [server.metrics.count, partial(mark_ending, server.streams)]
-        gateway = Gateway(server, Protocol(server, routes_of(project, custom or None)), custom or None)
+        signals.on_commit += [server.metrics.count, partial(publish_run_end, server.streams)]
+        gateway = Gateway(server, ProtocolApp(server, routes_of(project, custom or None)), custom or None)
         loopback.bind(gateway.inside)
         try:
             descriptions = {name: entry.description for name, entry in project.graphs.items()}

@@ -1,4 +1,4 @@
-"""The serving process: its event loop, its threads, its signals and its quick end."""
+"""The serving process: its event loop, its threads, its signal handlers and its shutdown."""
 
 import asyncio
 import contextlib
@@ -16,8 +16,8 @@ from towpath_server.app.build import build_server
 from towpath_server.app.loop_monitor import monitor_loop
 from towpath_server.backends.embedded import data_dir
 from towpath_server.errors import StartupError
+from towpath_server.execution.tracking import TrackedTasks, TrackedThreads
 from towpath_server.project.config import Project
-from towpath_server.runs.tracking import TrackedTasks, TrackedThreads
 from towpath_server.settings import ServerSettings
 
 DRAIN_SECONDS = 0.25
@@ -25,7 +25,7 @@ DRAIN_SECONDS = 0.25
 
 
 class _Listener(uvicorn.Server):
-    """Uvicorn, with its start and its end in our hands."""
+    """Uvicorn, with our own signal handling and a shorter shutdown."""
 
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:

@@ -20,7 +20,7 @@ READY = "Serving on "
 
 
 def serve_and_reload(settings: ServerSettings, project: Project, on_ready: Callable[[str], None] | None) -> None:
-    """Runs are handed back at each reload and go on under the new code. A failed start waits for a change."""
+    """Runs are released at each reload and go on under the new code. A failed start waits for a change."""
     stopping, ordinary = threading.Event(), DefaultFilter()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())

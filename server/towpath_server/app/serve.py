@@ -5,11 +5,11 @@ import os
 import socket
 from collections.abc import Callable
 
-from towpath_server.app.logs import configure_logging
 from towpath_server.errors import StartupError
 from towpath_server.project.config import load_project
 from towpath_server.project.loading import prepare_process
 from towpath_server.settings import ServerSettings
+from towpath_server.telemetry.logs import configure_logging
 
 
 def serve(settings: ServerSettings, on_ready: Callable[[str], None] | None = None) -> None:

@@ -60,7 +60,7 @@ class Authorizer:
             raise Unauthenticated("Unauthorized")
         return Caller(user)
 
-    def admit(self, caller: Caller) -> None:
+    def require_identity(self, caller: Caller) -> None:
         """Refuse a caller who has no identity, if the project has auth."""
         if self._authenticate is not None and caller.user is None and not caller.trusted:
             raise Unauthenticated("This loopback call acts for no one: its run has no user, and its thread no `owner`.")
@@ -69,20 +69,20 @@ class Authorizer:
         """Ask the handler, which may change `value`. Returns its filter, or raises."""
         if self._authenticate is None or caller.trusted:
             return None
-        self.admit(caller)
+        self.require_identity(caller)
         if (handler := self._handler(resource, action)) is None:
             return None
         user: Any = caller.user
         context = Auth.types.AuthContext(user.permissions, user, resource, action)  # type: ignore[arg-type]
         try:
-            verdict = await handler(ctx=context, value=value)
+            decision = await handler(ctx=context, value=value)
         except AssertionError as error:
             raise Forbidden(str(error) or "Forbidden") from error
-        if verdict is None or verdict is True:
+        if decision is None or decision is True:
             return None
-        if not isinstance(verdict, dict):
+        if not isinstance(decision, dict):
             raise Forbidden("Forbidden")
-        return verdict
+        return decision
 
     def _handler(self, resource: str, action: str) -> sdk_auth.Handler | None:
         return sdk_auth.most_specific(sdk_auth.handlers(self._auth), resource, action)

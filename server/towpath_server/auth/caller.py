@@ -1,4 +1,4 @@
-"""Who is asking: a signed-in user, the project's own app, or a run acting for its owner."""
+"""The caller of a request: a signed-in user, the project's own app, or a run acting for its owner."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextvars import ContextVar
@@ -69,11 +69,11 @@ NOBODY = Caller()
 TRUSTED = Caller(trusted=True)
 
 current_caller: ContextVar[Caller] = ContextVar("towpath_acting")
-"""As whom a loopback client calls. Each run sets it. Where it is unset, `web.loopback` decides."""
+"""The caller of loopback requests. Each run sets it. Where it is unset, `http.loopback` decides."""
 
 
-def owner_of(stored_user: bytes | None, thread_metadata: bytes) -> Caller:
-    """As whom a run acts: the user who created it, or else the `owner` of its thread."""
+def run_caller(stored_user: bytes | None, thread_metadata: bytes) -> Caller:
+    """The caller that a run acts as: the user who created it, or else the `owner` of its thread."""
     fields = loads(stored_user) if stored_user else {"identity": loads(thread_metadata).get("owner")}
     if not isinstance(fields["identity"], str):
         return NOBODY

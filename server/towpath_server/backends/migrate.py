@@ -1,4 +1,4 @@
-"""From one process to a cluster."""
+"""Moves an embedded store into a cluster's Postgres. `db.schema` has the migrations of the schema."""
 
 import asyncio
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The seam between the core and a SQL database.
+"""The interface to a SQL database, which each backend implements.
 
 A transaction is a plain function over a `Tx`, run on a thread. Its SQL is portable, with `?` for values.
 A dialect may run it again after a failed commit, so it has no effects but its SQL, `emit` and `after`.
@@ -7,6 +7,7 @@ A dialect may run it again after a failed commit, so it has no effects but its S
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence, Sized
+from contextvars import ContextVar
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from towpath_server.errors import Unavailable
@@ -16,6 +17,9 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 logger = logging.getLogger(__name__)
+
+deleting: ContextVar[bool] = ContextVar("towpath_deleting", default=False)
+"""True during a request that deletes. All its writes may use the disk space that is set aside for deletes."""
 
 
 class Row(Protocol):
@@ -28,7 +32,7 @@ class Tx(Protocol):
     """One transaction."""
 
     for_update: str
-    """Appended to a SELECT to lock its rows. Empty where writers take turns anyway."""
+    """Appended to a SELECT to lock its rows. Empty where only one transaction writes at a time."""
     for_share: str
 
     def run(self, sql: str, *values: Any) -> int:
@@ -69,7 +73,7 @@ class Database(Protocol):
         """The same database, for a caller whose writes must commit in the order in which it makes them."""
 
 
-def marks(values: Sized) -> str:
+def placeholders(values: Sized) -> str:
     """The placeholders of an `IN (...)` list."""
     return ", ".join("?" * len(values))
 

@@ -1,16 +1,16 @@
-"""The database as a graph reaches it: behind a fence, and from any thread."""
+"""A database whose writes pass a fence: a check, in the write's own transaction, that the writer may still write."""
 
 import asyncio
-from collections.abc import Callable, Coroutine
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import dataclass, replace
+from typing import Any, Concatenate, Self
 
-from towpath_server.db import Database, T, Tx, retry_until_available
+from towpath_server.db import Database, P, T, Tx, retry_until_available
 
 
 @dataclass(frozen=True)
 class FencedDatabase:
-    """`fence` runs first in each write's transaction, and raises to refuse it.
+    """A `Database`. `fence` runs first in each write's transaction, and raises to refuse it.
 
     With a `run_id`, calls wait out a database outage, so that a step that has been done is not lost.
     """
@@ -20,24 +20,28 @@ class FencedDatabase:
     fence: Callable[[Tx], None] | None = None
     run_id: str | None = None
 
-    async def write(self, work: Callable[..., T], *args: Any) -> T:
+    async def write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
         def fenced(tx: Tx) -> T:
             if self.fence:
                 self.fence(tx)
-            return work(tx, *args)
+            return work(tx, *args, **kwargs)
 
-        return await (retry_until_available(self.db.write, fenced) if self.run_id else self.db.write(fenced))
+        return await self._call(self.db.write, fenced)
 
-    async def read(self, work: Callable[..., T], *args: Any) -> T:
-        return await (retry_until_available(self.db.read, work, *args) if self.run_id else self.db.read(work, *args))
+    async def read(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._call(self.db.read, lambda tx: work(tx, *args, **kwargs))
 
-    async def read_small(self, work: Callable[..., T], *args: Any) -> T:
-        return await (
-            retry_until_available(self.db.read_small, work, *args) if self.run_id else self.db.read_small(work, *args)
-        )
+    async def read_small(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await self._call(self.db.read_small, lambda tx: work(tx, *args, **kwargs))
+
+    def now(self) -> float:
+        return self.db.now()
+
+    def ordered(self) -> Self:
+        return replace(self, db=self.db.ordered())
 
     def blocking(self, call: Coroutine[Any, Any, T]) -> T:
-        """Serve a sync node, which runs on a thread of its own."""
+        """Wait for `call` from a sync node, which runs on a thread of its own."""
         try:
             on_the_loop = asyncio.get_running_loop() is self.loop
         except RuntimeError:
@@ -46,3 +50,6 @@ class FencedDatabase:
             call.close()
             raise asyncio.InvalidStateError("In async code, use the async method: `await store.aget(...)` and so on.")
         return asyncio.run_coroutine_threadsafe(call, self.loop).result()
+
+    def _call(self, operation: Callable[[Callable[[Tx], T]], Awaitable[T]], work: Callable[[Tx], T]) -> Awaitable[T]:
+        return retry_until_available(operation, work) if self.run_id else operation(work)

@@ -8,10 +8,10 @@ from towpath_server.db import Database, P, T, Tx
 from towpath_server.errors import Unavailable
 
 _Write = tuple[Callable[[Tx], Any], asyncio.Future[Any]]
-_LARGEST_GROUP = 64
+_MAX_GROUP_SIZE = 64
 
 
-class Ordered:
+class OrderedWrites:
     """A `Database` for one writer. What has piled up behind one commit shares the next."""
 
     def __init__(self, db: Database) -> None:
@@ -31,7 +31,7 @@ class Ordered:
 
     async def _drain(self) -> None:
         while self._waiting:
-            group, self._waiting = self._waiting[:_LARGEST_GROUP], self._waiting[_LARGEST_GROUP:]
+            group, self._waiting = self._waiting[:_MAX_GROUP_SIZE], self._waiting[_MAX_GROUP_SIZE:]
             await self._commit(group)
         self._draining = None
 

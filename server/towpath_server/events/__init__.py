@@ -1,1 +1,1 @@
-"""What is passed on as it happens: changes, and the events of streams. None of it is the truth."""
+"""Live notifications: committed changes, and stream events. Any may be lost; the database has what matters."""

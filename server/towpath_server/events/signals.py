@@ -1,4 +1,4 @@
-"""Waking whoever in this process waits for a change."""
+"""Wakes the tasks of this process that wait for a change."""
 
 import asyncio
 import contextlib
@@ -9,7 +9,7 @@ from towpath_server.events.transitions import Transitions
 
 
 class Signals:
-    """A signal only says "look again": the one who wakes reads the database."""
+    """A signal carries no state that a waiter relies on: it reads the database when it wakes."""
 
     def __init__(self) -> None:
         self.transitions = Transitions()
@@ -17,8 +17,8 @@ class Signals:
         """Called with the changes that this process committed. A cluster forwards them from here."""
         self.on_change: list[Callable[[Change], None]] = [self.transitions.record]
         """Called with every change, whoever committed it."""
-        self.on_doubt: list[Callable[[], None]] = []
-        self._bells: dict[str, set[asyncio.Event]] = {}
+        self.on_maybe_missed: list[Callable[[], None]] = []
+        self._wakeups: dict[str, set[asyncio.Event]] = {}
 
     def announce(self, change: Change) -> None:
         """Pass on a change that this process committed."""
@@ -29,34 +29,34 @@ class Signals:
     def deliver(self, change: Change) -> None:
         """Pass on a change from any process."""
         if change.kind == "stop" or change.ends_run:
-            for wakeup in self._bells.get(change.run_id, ()):
+            for wakeup in self._wakeups.get(change.run_id, ()):
                 wakeup.set()
         for listener in self.on_change:
             listener(change)
 
     def maybe_missed(self) -> None:
         """This process may have committed a change without announcing it."""
-        for listener in self.on_doubt:
+        for listener in self.on_maybe_missed:
             listener()
         self.resync()
 
     def resync(self) -> None:
-        """Changes may have been missed: have everyone look again."""
-        self.transitions.break_off()
+        """Changes may have been missed: make every waiter read the database again."""
+        self.transitions.invalidate_cursors()
         self.deliver(Change("timer"))
-        for bells in self._bells.values():
-            for wakeup in bells:
+        for wakeups in self._wakeups.values():
+            for wakeup in wakeups:
                 wakeup.set()
 
     @contextlib.contextmanager
     def watch(self, run_id: str) -> Iterator[asyncio.Event]:
         """An event that is set when the run ends or is asked to stop."""
         wakeup = asyncio.Event()
-        bells = self._bells.setdefault(run_id, set())
-        bells.add(wakeup)
+        wakeups = self._wakeups.setdefault(run_id, set())
+        wakeups.add(wakeup)
         try:
             yield wakeup
         finally:
-            bells.discard(wakeup)
-            if not bells:
-                del self._bells[run_id]
+            wakeups.discard(wakeup)
+            if not wakeups:
+                del self._wakeups[run_id]

@@ -1,4 +1,4 @@
-"""The seam for stream events: one ordered log for each thread, which readers follow at their own pace."""
+"""The interface for stream events: one ordered log for each thread, which readers follow at their own pace."""
 
 from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple, Protocol
@@ -11,7 +11,7 @@ START = "0"
 RUN_DONE = "run_done"
 
 
-class Event(NamedTuple):
+class StreamEvent(NamedTuple):
     """`data` is JSON. A gap has no id. `run_id` is empty for what concerns the thread as a whole."""
 
     id: str
@@ -21,13 +21,13 @@ class Event(NamedTuple):
 
 
 class Reader(Protocol):
-    """A place in a thread's log."""
+    """Reads a thread's log from a cursor."""
 
     @property
-    def place(self) -> str | None:
+    def cursor(self) -> str | None:
         """The cursor from which another reader would go on, or None if the log cannot be reached."""
 
-    async def take(self, seconds: float) -> list[Event]:
+    async def take(self, seconds: float) -> list[StreamEvent]:
         """The next events, waiting up to `seconds` for one. A `gap` event stands for any that are lost."""
 
 
@@ -49,19 +49,19 @@ class Streams(Protocol):
         """
 
 
-def gap(reason: str) -> Event:
+def gap(reason: str) -> StreamEvent:
     """The event that tells a reader to look at the thread's state again."""
-    return Event("", "", "gap", dumps({"reason": reason}))
+    return StreamEvent("", "", "gap", dumps({"reason": reason}))
 
 
-def within(most: int, name: str, data: bytes) -> tuple[str, bytes]:
+def gap_if_too_large(most: int, name: str, data: bytes) -> tuple[str, bytes]:
     """An event's name and data, or those of a gap if it is larger than a whole log may be."""
     if len(data) <= most:
         return name, data
     return "gap", dumps({"reason": "too_large", "mode": name.partition("|")[0]})
 
 
-def mark_ending(streams: Streams, change: Change) -> None:
+def publish_run_end(streams: Streams, change: Change) -> None:
     """Close a run's part of its thread's log."""
     if change.ends_run and streams.wanted(change.thread_id):
         if change.error:

@@ -19,7 +19,7 @@ class Transitions:
     """A bounded buffer. A cursor is valid only for the buffer that gave it, so a restart shows as a gap."""
 
     def __init__(self, kept: int = KEPT) -> None:
-        self.whole = True
+        self.complete = True
         """False while changes of other processes cannot be heard."""
         self.share = (0, 1)
         """This process's place among the API replicas, and their number, by which an app can divide its work."""
@@ -38,7 +38,7 @@ class Transitions:
                 if _concerns(change, label):
                     wakeup.set()
 
-    def break_off(self) -> None:
+    def invalidate_cursors(self) -> None:
         """Make every cursor given so far report a gap."""
         self._epoch = secrets.token_hex(4)
         for wakeup in self._polls:

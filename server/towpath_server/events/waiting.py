@@ -1,4 +1,4 @@
-"""Waiting for an event, but not for ever."""
+"""Waits for an `asyncio.Event` with a timeout."""
 
 import asyncio
 

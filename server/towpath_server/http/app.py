@@ -11,10 +11,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
 from towpath_server import errors
-from towpath_server.app.context import ServerContext
 from towpath_server.auth.caller import NOBODY, Caller
+from towpath_server.context import ServerContext
 from towpath_server.encoding import dumps
-from towpath_server.http.fencing import fenced
+from towpath_server.http.fence_header import fenced
 from towpath_server.http.parsing import parse_body, parse_path, parse_query, read_body
 from towpath_server.http.router import EVENTS, Call, Last, Reply, Route, json_reply
 
@@ -37,7 +37,7 @@ _STATUSES: dict[type[Exception], int] = {
 }
 
 
-class Protocol:
+class ProtocolApp:
     """Serves a request whose scope holds a `MATCH`."""
 
     def __init__(self, server: ServerContext, routes: Iterable[Route]) -> None:
@@ -45,18 +45,20 @@ class Protocol:
         self._open = 0
         self._routes: dict[tuple[str, int], list[Route]] = {}
         for route in sorted(routes, key=lambda route: route.path.count("{")):
-            self._routes.setdefault(_shelf(route.path), []).append(route)
+            self._routes.setdefault(_route_key(route.path), []).append(route)
 
     def match(self, method: str, path: str) -> tuple[Route, dict[str, str]] | None:
         """The route and its path parameters. A fixed segment wins over a parameter."""
-        for route in self._routes.get(_shelf(path), ()):
+        for route in self._routes.get(_route_key(path), ()):
             if route.method == method and (found := route.pattern.fullmatch(path)):
                 return route, found.groupdict()
         return None
 
     def methods(self, path: str) -> list[str]:
         """The methods that a path has routes for."""
-        return sorted({route.method for route in self._routes.get(_shelf(path), ()) if route.pattern.fullmatch(path)})
+        return sorted(
+            {route.method for route in self._routes.get(_route_key(path), ()) if route.pattern.fullmatch(path)}
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         route, scope["path_params"] = scope[MATCH]
@@ -109,7 +111,7 @@ class Protocol:
             caller = caller or NOBODY
         else:
             caller = caller or await server.authorizer.identify(Request(scope, replay))
-            server.authorizer.admit(caller)
+            server.authorizer.require_identity(caller)
         if crowded:
             raise errors.TooMany(f"{settings.max_streams} streams and waits are open already (TOWPATH_MAX_STREAMS).")
         call, shaped = Call(fenced(server, caller, scope), caller, scope, parse_path(scope["path_params"])), {}
@@ -131,7 +133,7 @@ def refusal(error: Exception) -> Reply:
     return json_reply({"detail": "Internal server error. The server's log has the cause."}, {}, 500)
 
 
-def _shelf(path: str) -> tuple[str, int]:
+def _route_key(path: str) -> tuple[str, int]:
     return path[1:].partition("/")[0], path.count("/")
 
 

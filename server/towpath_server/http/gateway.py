@@ -1,4 +1,4 @@
-"""The front door: checks that hold for every request, then the protocol routes or the project's own app."""
+"""The outermost ASGI app. It checks every request, and passes it to a protocol route or the project's own app."""
 
 import asyncio
 import ipaddress
@@ -14,22 +14,22 @@ from starlette.requests import Request
 from starlette.routing import compile_path
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from towpath_server.app.context import ServerContext
 from towpath_server.auth.caller import TRUSTED, current_caller
-from towpath_server.db.reserve import deleting
+from towpath_server.context import ServerContext
+from towpath_server.db import deleting
 from towpath_server.errors import Forbidden
-from towpath_server.http.app import CALLER, MATCH, Protocol, refusal
+from towpath_server.http.app import CALLER, MATCH, ProtocolApp, refusal
 from towpath_server.http.router import json_reply
 
-_OF_A_RUNNER = ("/ok", "/ready", "/metrics")
-_DESCRIBE_BOTH = ("/docs", "/openapi.json")
+_RUNNER_PATHS = ("/ok", "/ready", "/metrics")
+_DOCUMENTATION_PATHS = ("/docs", "/openapi.json")
 _DEPRECATED = "threads.stream() is not supported. Use runs.stream(), runs.join_stream() or threads.join_stream()."
 
 
 class Gateway:
     """The ASGI app that the server listens with. `inside` is the same, for the loopback client."""
 
-    def __init__(self, server: ServerContext, protocol: Protocol, custom: Any | None) -> None:
+    def __init__(self, server: ServerContext, protocol: ProtocolApp, custom: Any | None) -> None:
         self._server = server
         self._protocol = protocol
         self._custom = custom
@@ -51,7 +51,7 @@ class Gateway:
                 await self._refuse(
                     Forbidden(f"This server is local: it refuses a foreign {header} header."), scope, receive, send
                 )
-            elif self._server.settings.runner_only and scope["path"] not in _OF_A_RUNNER:
+            elif self._server.settings.runner_only and scope["path"] not in _RUNNER_PATHS:
                 await self._refuse(Forbidden("This is a runner. Call an API replica."), scope, receive, send)
             else:
                 await self._outside(scope, receive, send)
@@ -71,7 +71,7 @@ class Gateway:
         scope["state"] = self.state.copy()
         scope["app"] = self._custom
         match = scope["type"] == "http" and self._protocol.match(scope["method"], scope["path"])
-        if match and (CALLER in scope or not self._is_the_apps(scope["method"], scope["path"])):
+        if match and (CALLER in scope or not self._is_custom_route(scope["method"], scope["path"])):
             scope[MATCH] = match
             await (self._protocol if CALLER in scope else self._wrapped)(scope, receive, send)
         elif scope["type"] == "websocket" and (self._custom is None or scope["path"].startswith("/threads/")):
@@ -85,14 +85,14 @@ class Gateway:
         else:
             await self._protocol.send(json_reply({"detail": "Not Found"}, {}, 404), receive, send)
 
-    def _is_the_apps(self, method: str, path: str) -> bool:
+    def _is_custom_route(self, method: str, path: str) -> bool:
         return any(method in methods and pattern.match(path) for methods, pattern in self._own.get(_top(path), ()))
 
     async def _to_custom_app(self, app: ASGIApp, scope: Scope, receive: Receive, send: Send) -> None:
         if self._server.project.http.enable_custom_route_auth:
             try:
                 caller = scope.get(CALLER) or await self._server.authorizer.identify(Request({**scope, "type": "http"}))
-                self._server.authorizer.admit(caller)
+                self._server.authorizer.require_identity(caller)
             except Exception as error:
                 await self._refuse(error, scope, receive, send)
                 return
@@ -123,7 +123,7 @@ def _routes_of(app: Any) -> dict[str, list[tuple[set[str], re.Pattern[str]]]]:
     """The app's routes by their first segment. They go before the protocol's, unless that segment is a parameter."""
     found: dict[str, list[tuple[set[str], re.Pattern[str]]]] = {}
     for route in iter_route_contexts(getattr(app, "routes", ())):
-        if route.path and route.methods and route.path not in _DESCRIBE_BOTH:
+        if route.path and route.methods and route.path not in _DOCUMENTATION_PATHS:
             found.setdefault(_top(route.path), []).append((route.methods, compile_path(route.path)[0]))
     return found
 

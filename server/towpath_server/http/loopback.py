@@ -1,4 +1,4 @@
-"""The transport of `get_client()` with no URL: straight into the app, streaming, as whoever is acting."""
+"""The transport of `get_client()` with no URL: it calls the app in process, as the current caller."""
 
 import asyncio
 import contextvars
@@ -9,7 +9,7 @@ import httpx
 from starlette.types import ASGIApp, Message
 
 from towpath_server.auth.caller import NOBODY, TRUSTED, Caller, current_caller
-from towpath_server.db.reserve import deleting
+from towpath_server.db import deleting
 from towpath_server.http.app import CALLER
 
 logger = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope
 
 from towpath_server.errors import Invalid, TooLarge, explain
-from towpath_server.http.models import canonical_id
+from towpath_server.request_models import canonical_id
 
 _UUIDS = ("thread_id", "run_id", "cron_id")
 _NULL_MEANS_CLEAR = "end_time"

@@ -10,8 +10,8 @@ from uuid import UUID
 from starlette.datastructures import Headers
 from starlette.types import Scope
 
-from towpath_server.app.context import ServerContext
 from towpath_server.auth.caller import Caller
+from towpath_server.context import ServerContext
 from towpath_server.encoding import Json, dumps
 from towpath_server.storage.filters import Filter
 

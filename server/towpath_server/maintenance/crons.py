@@ -7,10 +7,10 @@ from orjson import loads
 
 from towpath_common.cron import InvalidExpression, InvalidTimezone, next_time
 from towpath_server.db import Row, Tx
-from towpath_server.encoding import Json, dumps, new_id, stamp
+from towpath_server.encoding import Json, dumps, iso_time, new_id
 from towpath_server.errors import Invalid, NotFound, Refusal
 from towpath_server.events.changes import Change
-from towpath_server.http.models import Config
+from towpath_server.request_models import Config
 from towpath_server.runs.lifecycle import Lifecycle
 from towpath_server.runs.request import RunOptions, new_run
 from towpath_server.storage import assistants, threads
@@ -32,7 +32,7 @@ def next_date(cron: Json, now: float) -> str | None:
         raise Invalid(f"schedule: {error}") from error
     if coming is None or not cron["enabled"]:
         return None
-    date = stamp(coming)
+    date = iso_time(coming)
     return None if cron["end_time"] and date > cron["end_time"] else date
 
 
@@ -85,7 +85,7 @@ def fire(tx: Tx, lifecycle: Lifecycle, cron_id: str, ttl: threads.Ttl | None, no
         cron = get(tx, cron_id, None, lock=True)
     except NotFound:
         return
-    if not cron["next_run_date"] or cron["next_run_date"] > stamp(now):
+    if not cron["next_run_date"] or cron["next_run_date"] > iso_time(now):
         return
     save(tx, cron, now)
     options = RunOptions.model_validate({k: v for k, v in cron["payload"].items() if k in RunOptions.model_fields})

@@ -5,9 +5,9 @@ import logging
 import math
 from datetime import datetime
 
-from towpath_server.app.context import ServerContext
+from towpath_server.context import ServerContext
 from towpath_server.db import Tx
-from towpath_server.encoding import stamp
+from towpath_server.encoding import iso_time
 from towpath_server.events.changes import Change
 from towpath_server.events.waiting import wait_for_event
 from towpath_server.maintenance import crons, webhooks
@@ -15,9 +15,9 @@ from towpath_server.storage import checkpoint_history, items, threads
 
 logger = logging.getLogger(__name__)
 
-LONGEST_SLEEP = 60
+MAX_SLEEP_SECONDS = 60
 """In case the clock was set, or another process's signal was lost."""
-SHORTEST_SLEEP = 0.05
+MIN_SLEEP_SECONDS = 0.05
 _BATCH = 200
 _DELIVERIES = 32
 
@@ -27,7 +27,7 @@ class Timers:
 
     def __init__(self, server: ServerContext) -> None:
         self._server = server
-        self._bell = asyncio.Event()
+        self._wakeup = asyncio.Event()
         self._wake_at = math.inf
         self._deliveries: set[asyncio.Task[None]] = set()
         server.signals.on_change.append(self._notice)
@@ -42,9 +42,9 @@ class Timers:
                 except Exception as error:
                     logger.warning("Timed work failed and will be tried again: %r", error)
                     due = self._server.db.now() + 2
-                self._wake_at = min(self._wake_at, due, self._server.db.now() + LONGEST_SLEEP)
-                await asyncio.sleep(SHORTEST_SLEEP)
-                while (left := self._wake_at - self._server.db.now()) > 0 and await wait_for_event(self._bell, left):
+                self._wake_at = min(self._wake_at, due, self._server.db.now() + MAX_SLEEP_SECONDS)
+                await asyncio.sleep(MIN_SLEEP_SECONDS)
+                while (left := self._wake_at - self._server.db.now()) > 0 and await wait_for_event(self._wakeup, left):
                     pass
         finally:
             for delivery in self._deliveries:
@@ -53,7 +53,7 @@ class Timers:
     def _notice(self, change: Change) -> None:
         if change.kind == "timer" and change.at < self._wake_at:
             self._wake_at = change.at
-            self._bell.set()
+            self._wakeup.set()
 
     async def _work(self, now: float) -> float:
         """Do what is due, and say when the next thing is."""
@@ -61,7 +61,7 @@ class Timers:
         due = await db.read_small(_next_times)
         if due["crons"] <= now:
             sql = "SELECT cron_id FROM crons WHERE next_run_date <= ? ORDER BY next_run_date LIMIT ?"
-            for row in await db.read(lambda tx: tx.all(sql, stamp(now), _BATCH)):
+            for row in await db.read(lambda tx: tx.all(sql, iso_time(now), _BATCH)):
                 await db.write(crons.fire, server.lifecycle, row["cron_id"], server.default_ttl, now)
         if due["threads"] <= now:
             rows = await db.read(
@@ -82,7 +82,7 @@ class Timers:
         if thread is None or thread["expires_at"] is None or thread["expires_at"] > now:
             return
         if thread["status"] == "busy":
-            tx.run("UPDATE threads SET expires_at = ? WHERE thread_id = ?", now + LONGEST_SLEEP, thread_id)
+            tx.run("UPDATE threads SET expires_at = ? WHERE thread_id = ?", now + MAX_SLEEP_SECONDS, thread_id)
         elif thread["ttl_strategy"] == "delete":
             self._server.lifecycle.delete_thread(tx, thread)
         else:

@@ -56,7 +56,7 @@ class HeaderPatterns(Section):
     excludes: list[str] = []
 
 
-class Http(Section):
+class HttpSection(Section):
     app: str | None = None
     cors: Cors | None = None
     configurable_headers: HeaderPatterns | None = None
@@ -80,7 +80,7 @@ class StoreTtl(Section):
     default_ttl: float | None = None
 
 
-class Store(Section):
+class StoreSection(Section):
     index: StoreIndex | None = None
     ttl: StoreTtl = StoreTtl()
 
@@ -90,13 +90,13 @@ class ThreadTtl(Section):
     default_ttl: float | None = None
 
 
-class Serde(Section):
+class SerdeSection(Section):
     allowed_msgpack_modules: list[tuple[str, ...]] | None = None
 
 
-class Checkpointer(Section):
+class CheckpointerSection(Section):
     ttl: ThreadTtl = ThreadTtl()
-    serde: Serde = Serde()
+    serde: SerdeSection = SerdeSection()
 
 
 def _as_entry(value: Any) -> Any:
@@ -111,9 +111,9 @@ class Project(Section):
     dependencies: list[str] = []
     env: str | dict[str, str] = {}
     auth: AuthSection | None = None
-    http: Http = Http()
-    store: Store = Store()
-    checkpointer: Checkpointer = Checkpointer()
+    http: HttpSection = HttpSection()
+    store: StoreSection = StoreSection()
+    checkpointer: CheckpointerSection = CheckpointerSection()
 
     def anchored(self, reference: str) -> str:
         """`./file.py:name` with an absolute path. `module:name` is left as it is."""

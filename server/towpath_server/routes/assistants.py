@@ -11,12 +11,22 @@ from pydantic import Field
 from towpath_server.db import Tx
 from towpath_server.encoding import Json, new_id
 from towpath_server.errors import NotFound
-from towpath_server.http.models import Config, Id, IfExists, Page, RequestModel, Settings, SortOrder, Text, canonical_id
+from towpath_server.execution.thread_state import open_graph
 from towpath_server.http.router import Call, Reply, Routes, no_content
 from towpath_server.project.graph_schemas import describe_graph
 from towpath_server.project.graphs import Graph
+from towpath_server.request_models import (
+    Config,
+    Id,
+    IfExists,
+    Page,
+    RequestModel,
+    Settings,
+    SortOrder,
+    Text,
+    canonical_id,
+)
 from towpath_server.routes.paging import sorted_page
-from towpath_server.runs.states import open_graph
 from towpath_server.storage import assistants, thread_search, threads
 from towpath_server.storage.filters import Filter
 

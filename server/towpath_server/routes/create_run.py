@@ -1,4 +1,4 @@
-"""From a request for a run to a stored run."""
+"""Checks, authorises and stores a run, for each route that creates one."""
 
 import dataclasses
 from fnmatch import fnmatchcase
@@ -9,16 +9,16 @@ from starlette.datastructures import Headers
 from towpath_common.url_policy import UrlRefused, parse_url
 from towpath_server.encoding import Json, new_id
 from towpath_server.errors import Invalid
-from towpath_server.http.models import unreserved
 from towpath_server.http.router import Call
+from towpath_server.request_models import unreserved
 from towpath_server.routes import assistants
-from towpath_server.routes.states import require_checkpoint
+from towpath_server.routes.thread_state import require_checkpoint
 from towpath_server.routes.threads import allow_creating
 from towpath_server.runs.lifecycle import NewRun
 from towpath_server.runs.request import RunOptions, new_run
 from towpath_server.storage import threads
 
-_LONGEST_KEY = 255
+_MAX_KEY_LENGTH = 255
 
 
 def check_webhook(call: Call, url: str | None) -> None:
@@ -73,8 +73,8 @@ async def submit(call: Call, options: RunOptions, thread_id: str | None) -> Json
     """Store a run. The same `Idempotency-Key` on the same thread gives the first run back."""
     new = await prepare(call, options, thread_id)
     if (key := call.header("idempotency-key")) is not None:
-        if thread_id is None or not 0 < len(key) <= _LONGEST_KEY:
-            raise Invalid(f"Idempotency-Key: needs a thread, and 1 to {_LONGEST_KEY} characters")
+        if thread_id is None or not 0 < len(key) <= _MAX_KEY_LENGTH:
+            raise Invalid(f"Idempotency-Key: needs a thread, and 1 to {_MAX_KEY_LENGTH} characters")
         new = dataclasses.replace(new, idempotency_key=key)
     return await call.server.db.write(call.server.lifecycle.submit, new, call.server.db.now())
 

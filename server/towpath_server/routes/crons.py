@@ -7,11 +7,11 @@ from uuid import UUID
 from pydantic import AfterValidator, Field
 
 from towpath_server.db import Tx
-from towpath_server.encoding import Json, new_id, stamp
+from towpath_server.encoding import Json, iso_time, new_id
 from towpath_server.errors import Invalid
-from towpath_server.http.models import Id, Page, RequestModel, SortOrder, Text
 from towpath_server.http.router import Call, Reply, Routes, no_content
 from towpath_server.maintenance import crons
+from towpath_server.request_models import Id, Page, RequestModel, SortOrder, Text
 from towpath_server.routes import assistants
 from towpath_server.routes.create_run import check_webhook, prepare
 from towpath_server.routes.paging import sorted_page
@@ -41,7 +41,7 @@ class CronChanges(GraphOptions):
     def columns(self) -> Json:
         """The cron's own fields, of those that were given."""
         given = self.model_dump(include=_OWN, exclude_unset=True)
-        return given | ({"end_time": stamp(self.end_time.timestamp())} if self.end_time else {})
+        return given | ({"end_time": iso_time(self.end_time.timestamp())} if self.end_time else {})
 
     def payload(self) -> Json:
         """What goes to each run."""
@@ -95,7 +95,11 @@ async def create(call: Call, body: NewCron) -> Json:
             "enabled": True,
             "on_run_completed": None if thread_id else "delete",
         }
-        cron |= {"created_at": stamp(now), "updated_at": stamp(now), "metadata": sample.new_thread or sample.metadata}
+        cron |= {
+            "created_at": iso_time(now),
+            "updated_at": iso_time(now),
+            "metadata": sample.new_thread or sample.metadata,
+        }
         payload = value["payload"] | {"assistant_id": assistant_id, "schedule": body.schedule}
         return crons.view(crons.save(tx, cron | _for_thread(body.columns(), thread_id) | {"payload": payload}, now))
 
@@ -107,7 +111,7 @@ async def search(call: Call, body: CronSearch) -> Reply:
     """Search crons."""
     found = await _matching(call, body, {} if body.enabled is None else {"enabled": int(body.enabled)})
     if "now" in (body.select or ()):
-        found = [cron | {"now": stamp(call.server.db.now())} for cron in found]
+        found = [cron | {"now": iso_time(call.server.db.now())} for cron in found]
     return sorted_page(found, body, body.sort_by, body.sort_order, body.select)
 
 
@@ -141,7 +145,7 @@ async def update(call: Call, body: CronChanges) -> Json:
 
     def change(tx: Tx, now: float) -> Json:
         cron = crons.get(tx, cron_id, allowed, lock=True)
-        cron |= _for_thread(body.columns(), cron["thread_id"]) | {"updated_at": stamp(now)}
+        cron |= _for_thread(body.columns(), cron["thread_id"]) | {"updated_at": iso_time(now)}
         cron["metadata"] |= value["metadata"]
         cron["payload"] |= value["payload"] | {"schedule": cron["schedule"], "metadata": cron["metadata"]}
         return crons.view(crons.save(tx, cron, now))

@@ -14,8 +14,8 @@ from towpath_server.errors import Forbidden, Unavailable
 from towpath_server.http import openapi
 from towpath_server.http.app import OPEN_STREAMS
 from towpath_server.http.docs_page import HEADERS, render_docs
-from towpath_server.http.models import RequestModel, Text
 from towpath_server.http.router import Call, Last, Reply, Route, Routes
+from towpath_server.request_models import RequestModel, Text
 from towpath_server.storage import runs
 
 routes = Routes("meta")
@@ -75,7 +75,7 @@ async def transitions(call: Call, query: Poll) -> Reply:
     """Long-poll for changes. Only the project's own app may, through its loopback client."""
     if not call.caller.trusted:
         raise Forbidden("Only the project's own app may read transitions.")
-    if not (feed := call.server.signals.transitions).whole:
+    if not (feed := call.server.signals.transitions).complete:
         raise Unavailable("Some process of the cluster cannot be heard through Redis.")
 
     async def page() -> AsyncGenerator[bytes, None]:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from towpath_server.encoding import Json
-from towpath_server.http.models import Page
 from towpath_server.http.router import Reply, json_reply
+from towpath_server.request_models import Page
 
 
 def sorted_page(found: list[Json], page: Page, sort_by: str, order: str, select: Sequence[str] | None) -> Reply:

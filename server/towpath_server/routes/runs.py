@@ -8,14 +8,14 @@ from uuid import UUID
 
 from pydantic import Field, model_validator
 
-from towpath_server.app.context import ServerContext
+from towpath_server.context import ServerContext
 from towpath_server.db import Row, Tx
 from towpath_server.encoding import Json
 from towpath_server.errors import Conflict, NotFound, Unavailable
 from towpath_server.events.changes import LIVE_STATUSES
 from towpath_server.events.waiting import wait_for_event
-from towpath_server.http.models import Id, OneOrMany, Page, RequestModel
 from towpath_server.http.router import Call, Last, Reply, Routes, json_reply, no_content
+from towpath_server.request_models import Id, OneOrMany, Page, RequestModel
 from towpath_server.routes.create_run import prepare, submit
 from towpath_server.runs.request import RunOptions
 from towpath_server.storage import runs, threads
@@ -58,7 +58,7 @@ class Targets(RequestModel):
         return self
 
 
-def address(run: Row | Json, action: str = "") -> dict[str, str]:
+def run_headers(run: Row | Json, action: str = "") -> dict[str, str]:
     """The headers that name a run, and say where a dropped client picks it up again."""
     path = f"/threads/{run['thread_id']}/runs/{run['run_id']}"
     return {"content-location": path} | ({"location": f"{path}/{action}"} if action else {})
@@ -68,7 +68,7 @@ async def find(call: Call, action: str = "read", /, **more: object) -> Row:
     """The run in the path, if the caller may do this to its thread."""
     run_id, thread_id = call.path["run_id"], call.path.get("thread_id")
     if thread_id is None:
-        known = await call.server.db.read_small(runs.brief, run_id)
+        known = await call.server.db.read_small(runs.summary, run_id)
         thread_id = known["thread_id"] if known else run_id
     allowed = await call.allow("threads", action, {"thread_id": UUID(thread_id), "run_id": UUID(run_id), **more})
     return await call.server.db.read_small(runs.require, thread_id, run_id, allowed)
@@ -79,7 +79,7 @@ def _shown(server: ServerContext, run: Row) -> Json:
     return runs.view(run) | ({"unserved": True} if unserved else {})
 
 
-def canceller(server: ServerContext, run_id: str) -> Callable[[], Awaitable[bool]]:
+def cancel_callback(server: ServerContext, run_id: str) -> Callable[[], Awaitable[bool]]:
     """What to do when a client that asked for it disconnects."""
     return lambda: server.db.write(server.lifecycle.cancel, run_id, "interrupt", server.db.now())
 
@@ -103,15 +103,15 @@ async def result(
 async def create(call: Call, body: RunOptions) -> Reply:
     """Start a run in the background. It is stored before this answers."""
     run = await submit(call, body, call.path["thread_id"])
-    return json_reply(run, address(run))
+    return json_reply(run, run_headers(run))
 
 
 @routes.add("POST", "/threads/{thread_id}/runs/wait", holds=True)
 async def wait(call: Call, body: RunOptions) -> Reply:
     """Start a run and answer with its output."""
     run = await submit(call, body, call.path["thread_id"])
-    on_disconnect = canceller(call.server, run["run_id"]) if body.on_disconnect == "cancel" else None
-    return Reply(result(call.server, run), headers=address(run, "join"), on_disconnect=on_disconnect)
+    on_disconnect = cancel_callback(call.server, run["run_id"]) if body.on_disconnect == "cancel" else None
+    return Reply(result(call.server, run), headers=run_headers(run, "join"), on_disconnect=on_disconnect)
 
 
 @routes.add("POST", "/runs/batch")
@@ -148,8 +148,8 @@ async def join(call: Call, query: Joining) -> Reply:
     run = await find(call)
     if query.cancel_on_disconnect:
         await find(call, "update", action="interrupt", metadata={})
-    on_disconnect = canceller(call.server, run["run_id"]) if query.cancel_on_disconnect else None
-    return Reply(result(call.server, run), headers=address(run, "join"), on_disconnect=on_disconnect)
+    on_disconnect = cancel_callback(call.server, run["run_id"]) if query.cancel_on_disconnect else None
+    return Reply(result(call.server, run), headers=run_headers(run, "join"), on_disconnect=on_disconnect)
 
 
 @routes.add("POST", "/runs/{run_id}/cancel")
@@ -161,9 +161,9 @@ async def cancel(call: Call, query: Cancelling) -> Reply:
         raise NotFound("Unfinished run", run["run_id"])
 
     def ended(tx: Tx) -> bytes | None:
-        return None if (now := runs.brief(tx, run["run_id"])) and now["status"] in LIVE_STATUSES else b"{}"
+        return None if (now := runs.summary(tx, run["run_id"])) and now["status"] in LIVE_STATUSES else b"{}"
 
-    return Reply(result(server, run, ended), headers=address(run, "join")) if query.wait else no_content()
+    return Reply(result(server, run, ended), headers=run_headers(run, "join")) if query.wait else no_content()
 
 
 @routes.add("POST", "/runs/cancel")
@@ -199,7 +199,7 @@ async def delete(call: Call) -> Reply:
 
     def remove(tx: Tx, now: float) -> None:
         call.server.lifecycle.cancel(tx, run_id, "interrupt", now)
-        if (run := runs.brief(tx, run_id)) and run["status"] in LIVE_STATUSES:
+        if (run := runs.summary(tx, run_id)) and run["status"] in LIVE_STATUSES:
             raise Conflict(f"Run {run_id} is running. Cancel it first.")
         tx.run("DELETE FROM runs WHERE run_id = ?", run_id)
 

@@ -9,8 +9,8 @@ from pydantic import Field
 from towpath_server.db import Row
 from towpath_server.encoding import Json, raw
 from towpath_server.errors import Forbidden, Invalid
-from towpath_server.http.models import Limit, Minutes, Offset, Page, RequestModel, Text
 from towpath_server.http.router import Call, Reply, Routes, no_content
+from towpath_server.request_models import Limit, Minutes, Offset, Page, RequestModel, Text
 from towpath_server.storage import items
 from towpath_server.storage.filters import Filter, equalities, permits
 

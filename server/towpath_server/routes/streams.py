@@ -9,23 +9,23 @@ from urllib.parse import urlencode
 from orjson import loads
 from pydantic import Field
 
-from towpath_server.app.context import ServerContext
+from towpath_server.context import ServerContext
 from towpath_server.db import Row
 from towpath_server.encoding import Json
 from towpath_server.errors import Invalid, Unavailable
 from towpath_server.events.changes import LIVE_STATUSES
-from towpath_server.events.streams import RUN_DONE, START, Event, gap
-from towpath_server.http.models import OneOrMany, RequestModel, Text
+from towpath_server.events.streams import RUN_DONE, START, StreamEvent, gap
 from towpath_server.http.router import EVENTS, Call, Reply, Routes
+from towpath_server.request_models import OneOrMany, RequestModel, Text
 from towpath_server.routes.create_run import submit
-from towpath_server.routes.runs import Joining, address, canceller, find
+from towpath_server.routes.runs import Joining, cancel_callback, find, run_headers
 from towpath_server.runs.request import RunOptions, StreamMode
 from towpath_server.storage import runs, threads
 
 routes = Routes("runs")
 HEARTBEAT = b": heartbeat\n\n"
 _ALWAYS = ("metadata", "error", "gap")
-_LAST_WORDS = 0.5
+_LATE_EVENT_SECONDS = 0.5
 """How long to wait for the events of a run that has ended, which another process may still be passing on."""
 
 
@@ -50,8 +50,8 @@ async def start_streaming(call: Call, options: RunOptions, thread_id: str | None
     """Submit a run with its events kept, and follow it from its first."""
     options.stream_resumable = True
     run = await submit(call, options, thread_id)
-    on_disconnect = canceller(call.server, run["run_id"]) if options.on_disconnect == "cancel" else None
-    return Reply(_run_events(call.server, run, START, ()), 200, address(run, "stream"), EVENTS, on_disconnect)
+    on_disconnect = cancel_callback(call.server, run["run_id"]) if options.on_disconnect == "cancel" else None
+    return Reply(_run_events(call.server, run, START, ()), 200, run_headers(run, "stream"), EVENTS, on_disconnect)
 
 
 @routes.add("GET", "/runs/{run_id}/stream", holds=True)
@@ -73,8 +73,8 @@ async def join(call: Call, query: StreamJoining) -> Reply:
         lost=after == START and unrecorded,
         closing_state=unrecorded and run["status"] not in LIVE_STATUSES,
     )
-    on_disconnect = canceller(call.server, run["run_id"]) if query.cancel_on_disconnect else None
-    return Reply(events, 200, address(run, "stream"), EVENTS, on_disconnect)
+    on_disconnect = cancel_callback(call.server, run["run_id"]) if query.cancel_on_disconnect else None
+    return Reply(events, 200, run_headers(run, "stream"), EVENTS, on_disconnect)
 
 
 @routes.add("GET", "/threads/{thread_id}/stream", holds=True)
@@ -84,9 +84,9 @@ async def follow_thread(call: Call, query: ThreadFollowing) -> Reply:
     await server.db.read_small(threads.require, thread_id, await call.allow_thread("read"))
     if (after := _cursor(call) or query.after) is None:
         async with server.streams.follow(thread_id, None) as now:
-            after = now.place
+            after = now.cursor
 
-    def wanted(event: Event) -> bool:
+    def wanted(event: StreamEvent) -> bool:
         if event.name in ("metadata", RUN_DONE):
             return "lifecycle" in modes or "run_modes" in modes
         return event.name == "gap" or ("state_update" if event.name == "state_update" else "run_modes") in modes
@@ -120,8 +120,8 @@ def _cursor(call: Call) -> str | None:
     return START if given in ("-", "-1", "0", "0-0") else given
 
 
-def _frames(events: Iterable[Event]) -> bytes:
-    def frame(event: Event) -> bytes:
+def _frames(events: Iterable[StreamEvent]) -> bytes:
+    def frame(event: StreamEvent) -> bytes:
         name = "metadata" if event.name == RUN_DONE else event.name.replace("\n", " ").replace("\r", " ")
         identity = b"id: %s\n" % event.id.encode() if event.id else b""
         return b"event: %s\ndata: %s\n%s\n" % (name.encode(), event.data, identity)
@@ -156,7 +156,11 @@ async def _run_events(
                     yield HEARTBEAT
                 ended, error = await _ending(server, run_id)
                 ask_at = time.monotonic() + heartbeat
-            patience = (0 if server.single_process else _LAST_WORDS) if ended else max(ask_at - time.monotonic(), 0.001)
+            patience = (
+                (0 if server.single_process else _LATE_EVENT_SECONDS)
+                if ended
+                else max(ask_at - time.monotonic(), 0.001)
+            )
             batch = await reader.take(patience)
             if own := [event for event in batch if event.run_id == run_id or not event.id]:
                 heard, ask_at = heard or bool(own[-1].id), time.monotonic() + heartbeat
@@ -169,12 +173,12 @@ async def _run_events(
         yield await _summary(server, run, error, lost=not (lost or closing_state), with_state=closing_state)
         return
     cut_short = [] if server.single_process else [gap("unavailable")]  # Its runner's last events never reached Redis.
-    yield _frames([*cut_short, Event("", run_id, "error", error)] if error else cut_short)
+    yield _frames([*cut_short, StreamEvent("", run_id, "error", error)] if error else cut_short)
 
 
 async def _ending(server: ServerContext, run_id: str) -> tuple[bool, bytes | None]:
     try:
-        run = await server.db.read_small(runs.brief, run_id)
+        run = await server.db.read_small(runs.summary, run_id)
     except Unavailable:
         return False, None
     return (True, None) if run is None else (run["status"] not in LIVE_STATUSES, run["error"])
@@ -187,7 +191,7 @@ async def _summary(
     events = [gap("expired")] if lost else []
     read = server.db.read_small
     if with_state and (
-        values := await read(runs.shown_values, run["thread_id"], await read(runs.brief, run["run_id"]))
+        values := await read(runs.shown_values, run["thread_id"], await read(runs.summary, run["run_id"]))
     ):
-        events.append(Event("", "", "values", values))
-    return _frames([*events, Event("", "", "error", error)] if error else events)
+        events.append(StreamEvent("", "", "values", values))
+    return _frames([*events, StreamEvent("", "", "error", error)] if error else events)

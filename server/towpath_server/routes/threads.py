@@ -12,11 +12,11 @@ from pydantic import Field
 from towpath_server.db import Row, Tx
 from towpath_server.encoding import Json, dumps, new_id
 from towpath_server.errors import NotFound, Refusal
-from towpath_server.http.models import Id, IfExists, Minutes, OneOrMany, Page, RequestModel, SortOrder
+from towpath_server.execution import thread_state
+from towpath_server.execution.resuming import PriorProgress, graph_input
 from towpath_server.http.router import Call, Reply, Routes, json_reply, no_content
-from towpath_server.runs import states
+from towpath_server.request_models import Id, IfExists, Minutes, OneOrMany, Page, RequestModel, SortOrder
 from towpath_server.runs.request import Command
-from towpath_server.runs.resuming import PriorProgress, graph_input
 from towpath_server.storage import checkpoint_history, thread_search, threads
 from towpath_server.storage.filters import Filter
 
@@ -111,7 +111,7 @@ async def create(call: Call, body: NewThread) -> Json:
         for step in body.supersteps
     ]
     try:
-        await states.update(
+        await thread_state.update(
             server, await server.db.read_small(threads.require, thread_id, None), call.caller, steps, {}
         )
     except Refusal:
@@ -163,7 +163,7 @@ async def update(call: Call, body: ThreadPatch) -> Json | Reply:
     allowed = await call.allow("threads", "update", value)
     if values := (body.values or {}) | ({"messages": body.messages} if body.messages else {}):
         thread = await db.read_small(threads.require, thread_id, allowed)
-        await states.update(call.server, thread, call.caller, [[StateUpdate(values)]], {})
+        await thread_state.update(call.server, thread, call.caller, [[StateUpdate(values)]], {})
     await db.write(threads.update, thread_id, value["metadata"], body.lifetime, allowed, call.server.db.now())
     return (
         no_content() if call.header("prefer") == "return=minimal" else await db.read_small(threads.get, thread_id, None)
@@ -193,7 +193,7 @@ async def copy(call: Call) -> Json:
             source["rest_status"], threads.values_of(tx, source_id), loads(source["interrupts"])
         )
         error = source["error"] and loads(source["error"])
-        threads.settle(tx, threads.require(tx, thread_id, None), state, error, busy=False, now=now)
+        threads.record_state(tx, threads.require(tx, thread_id, None), state, error, busy=False, now=now)
         checkpoint_history.copy(tx, source_id, thread_id)
         return threads.get(tx, thread_id, None)
 

@@ -1,1 +1,1 @@
-"""A run from its submission to its end. Start reading at `lifecycle`."""
+"""A run's stored state, from its submission to its end. Start at `lifecycle`; `execution` runs the graph."""

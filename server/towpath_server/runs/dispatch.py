@@ -1,4 +1,4 @@
-"""The seam between stored runs and the processes that execute them."""
+"""The interface to the run queue, which each backend implements."""
 
 from typing import NamedTuple, Protocol
 
@@ -6,12 +6,12 @@ from towpath_server.db import Tx
 
 
 class QueuedRun(NamedTuple):
-    """A run that is at the head of its thread's queue."""
+    """A run that is the first of its thread's unfinished runs."""
 
     run_id: str
     graph_id: str
     lane: str
-    """Runs in one lane share one claim to slots: the children of a parent thread, or else a thread by itself."""
+    """Lanes share the runner's slots evenly. A lane is the children of one parent thread, or else one thread."""
     due_at: float
     wait: float
     """Seconds until it may start."""
@@ -23,10 +23,10 @@ class Dispatcher(Protocol):
     """Gets each offered run to `Runner.execute`, with a token that is never used twice."""
 
     def offer(self, tx: Tx, queued: QueuedRun) -> None:
-        """Called inside the transaction that made the run its thread's head.
+        """Called inside the transaction that made the run the first of its thread.
 
         A run may be offered more than once, and an offer may go stale. `lifecycle.claim` sorts that out.
         """
 
     def is_current(self, tx: Tx, token: str) -> bool:
-        """Whether the offer behind a token has not been taken back. If so, it stands until the transaction ends."""
+        """Whether the offer behind a token has not been taken back. If so, that holds until the transaction ends."""

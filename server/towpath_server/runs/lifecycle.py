@@ -2,10 +2,10 @@
 
     submit ─> pending ── claim ─> running ── finish ─> success | error | timeout | interrupted
                  ▲  └─ cancel        │ └─ cancel asks the runner to finish early
-                 └── hand_back ──────┤    (shutdown; free)
+                 └── release ────────┤    (shutdown; free)
                  └── recover ────────┘    (crash; counted)
 
-Each step locks the thread's row first. A thread runs one run at a time, and only its head is offered for dispatch.
+Each step locks the thread's row first. A thread runs one run at a time, and only its first unfinished run is queued.
 """
 
 from collections.abc import Collection, Mapping, Sequence
@@ -15,11 +15,11 @@ from typing import NamedTuple
 from orjson import loads
 
 from towpath_server.db import Row, Tx
-from towpath_server.encoding import Json, dumps, raw, stamp
+from towpath_server.encoding import Json, dumps, iso_time, raw
 from towpath_server.errors import Conflict, Superseded
 from towpath_server.events.changes import Change
 from towpath_server.runs.configurable import merged
-from towpath_server.runs.crash_reports import Blame
+from towpath_server.runs.crash_policy import Blame, is_cleared, probation_seconds
 from towpath_server.runs.dispatch import Dispatcher, QueuedRun
 from towpath_server.storage import checkpoint_history, checkpoint_ids, runs, threads
 from towpath_server.storage.filters import Filter
@@ -28,8 +28,6 @@ from towpath_server.storage.threads import ThreadState, Ttl
 CANCELLED = {"error": "UserInterrupt", "message": "The run was cancelled."}
 REPLACED = "replaced"
 REQUESTED = "requested"
-MOST_OUTSIDE_KILLS = 50
-"""A run can have its process killed in a way that looks like a kill from outside. Past this many, each one counts."""
 
 
 @dataclass(frozen=True)
@@ -51,12 +49,12 @@ class NewRun:
     idempotency_key: str | None = None
 
 
-class Claim(NamedTuple):
-    """A run in a runner's hands. `again` says that an earlier attempt began it."""
+class ClaimedRun(NamedTuple):
+    """A run that an attempt has claimed. `resumed` says that an earlier attempt began it."""
 
     run: Row
     thread: Row
-    again: bool
+    resumed: bool
     newest_checkpoint: str | None
 
 
@@ -67,7 +65,7 @@ class Outcome(NamedTuple):
     """A final status, or the action of the cancel that ended it."""
     error: Json | None = None
     state: ThreadState | None = None
-    harmless: bool = False
+    run_only: bool = False
     """The error is the run's alone, and does not mark the thread."""
     hidden: Collection[str] = ()
     """Keys of the state that are no part of the run's output."""
@@ -102,23 +100,23 @@ class Lifecycle:
             self._offer(tx, run, now)
         return runs.view(run)
 
-    def claim(self, tx: Tx, run_id: str, token: str, now: float) -> Claim | None:
-        """Give the run to the attempt `token`, if it is its thread's head and waiting."""
+    def claim(self, tx: Tx, run_id: str, token: str, now: float) -> ClaimedRun | None:
+        """Give the run to the attempt `token`, if it is the first of its thread and is waiting."""
         if not self.dispatcher.is_current(tx, token):
             return None
         thread = _lock_thread_of(tx, run_id)
-        head = next(iter(runs.live_on(tx, thread["thread_id"])), None) if thread else None
-        if thread is None or head is None or head["run_id"] != run_id:
+        first = next(iter(runs.live_on(tx, thread["thread_id"])), None) if thread else None
+        if thread is None or first is None or first["run_id"] != run_id:
             return None
-        if head["status"] == "running" and head["token"] != token:
+        if first["status"] == "running" and first["token"] != token:
             return None
         (run,) = tx.all(
             "UPDATE runs SET status = 'running', token = ?, started_at = ?, updated_at = ? "
             "WHERE run_id = ? RETURNING *",
-            *(token, now, stamp(now), run_id),
+            *(token, now, iso_time(now), run_id),
         )
         tx.emit(Change("run", thread["thread_id"], run_id, "running", thread["metadata"]))
-        return Claim(run, thread, head["started_at"] is not None, checkpoint_ids.newest(tx, thread["thread_id"]))
+        return ClaimedRun(run, thread, first["started_at"] is not None, checkpoint_ids.newest(tx, thread["thread_id"]))
 
     def fence(self, tx: Tx, run_id: str, token: str, *, even_if_cancelled: bool) -> None:
         """Refuse the write that follows, unless `token` still holds the run."""
@@ -128,7 +126,7 @@ class Lifecycle:
 
     def finish(self, tx: Tx, run_id: str, token: str, outcome: Outcome, now: float) -> str | None:
         """End the run. If it has been cancelled and `outcome` does not reflect that, return the action instead."""
-        thread, run = _lock_thread_of(tx, run_id), runs.brief(tx, run_id)
+        thread, run = _lock_thread_of(tx, run_id), runs.summary(tx, run_id)
         if thread is None or run is None or run["token"] != token:
             return None
         if run["cancel_action"] and outcome.status != run["cancel_action"]:
@@ -138,10 +136,10 @@ class Lifecycle:
 
     def fail(self, tx: Tx, run_id: str, token: str, error: Json, now: float) -> None:
         """End a run whose claim or finish cannot be stored. This writes as little as it can, and no state."""
-        stands, thread = self.dispatcher.is_current(tx, token), _lock_thread_of(tx, run_id)
-        head = next(iter(runs.live_on(tx, thread["thread_id"])), None) if thread else None
-        if stands and thread and head and head["run_id"] == run_id and head["token"] in (None, token):
-            self._end(tx, thread, head, Outcome("error", error), now)
+        is_current, thread = self.dispatcher.is_current(tx, token), _lock_thread_of(tx, run_id)
+        first = next(iter(runs.live_on(tx, thread["thread_id"])), None) if thread else None
+        if is_current and thread and first and first["run_id"] == run_id and first["token"] in (None, token):
+            self._end(tx, thread, first, Outcome("error", error), now)
 
     def cancel(self, tx: Tx, run_id: str, action: str, now: float) -> bool:
         """`interrupt` keeps the run's finished steps; `rollback` removes them and the run. False if it had ended."""
@@ -155,8 +153,8 @@ class Lifecycle:
         return True
 
     def release(self, tx: Tx, run_id: str, token: str, now: float) -> None:
-        """Give up a run in good order. It goes on from its last checkpoint, and is not charged an attempt."""
-        thread, run = _lock_thread_of(tx, run_id), runs.brief(tx, run_id)
+        """Give up a run at shutdown. It goes on from its last checkpoint, and is not charged an attempt."""
+        thread, run = _lock_thread_of(tx, run_id), runs.summary(tx, run_id)
         if thread and run and run["token"] == token:
             self._requeue(tx, thread, run_id, now, recovered=False)
 
@@ -167,9 +165,9 @@ class Lifecycle:
         run with no new checkpoint gets one. Runs with several are suspects and start one at a time, and a suspect is
         failed only if it crashed with no other beside it.
         """
-        locked = [(_lock_thread_of(tx, run_id), runs.brief(tx, run_id), token) for run_id, token in sorted(lost)]
+        locked = [(_lock_thread_of(tx, run_id), runs.summary(tx, run_id), token) for run_id, token in sorted(lost)]
         held = [(thread, run) for thread, run, token in locked if thread and run and run["token"] == token]
-        cleared = {run["run_id"] for _, run in held if _is_cleared(run, blame.get(run["token"]))}
+        cleared = {run["run_id"] for _, run in held if is_cleared(run, blame.get(run["token"]))}
         suspects = sum(1 for _, run in held if self._probation(run) and run["run_id"] not in cleared)
         for thread, run in sorted(held, key=lambda pair: -pair[1]["started_at"]):
             tx.run("UPDATE runs SET attempts = attempts + 1 WHERE run_id = ?", run["run_id"])
@@ -187,12 +185,12 @@ class Lifecycle:
     ) -> None:
         """`recover`, for offers that died with a process, some of them before it had claimed their run."""
         for run_id, _ in sorted(lost):
-            if _lock_thread_of(tx, run_id) and (run := runs.brief(tx, run_id)):
+            if _lock_thread_of(tx, run_id) and (run := runs.summary(tx, run_id)):
                 self._offer(tx, run, now)
         self.recover(tx, lost, blame, now)
 
     def restart(self, tx: Tx, blame: Mapping[str, Blame], now: float) -> None:
-        """For the only process there is: recover what was running, and offer every thread's head again."""
+        """For the only process there is: recover what was running, and offer every thread's first run again."""
         live = runs.all_live(tx)
         lost = [run for run in live if run["status"] == "running"]
         self.recover(tx, [(run["run_id"], run["token"]) for run in lost], blame, now)
@@ -220,25 +218,25 @@ class Lifecycle:
         if not runs.live_on(tx, run["thread_id"]):
             tx.run(
                 "UPDATE threads SET status = rest_status, updated_at = ? WHERE thread_id = ?",
-                stamp(now),
+                iso_time(now),
                 run["thread_id"],
             )
-        self._follow_up(tx, thread, stored, now)
+        self._after_end(tx, thread, stored, now)
         return True
 
     def _end(self, tx: Tx, thread: Row, run: Row, outcome: Outcome, now: float) -> None:
         stored = self._close(tx, thread, run["run_id"], outcome, now)
         state = outcome.state or ThreadState(thread["rest_status"], None, loads(thread["interrupts"]))
         error = CANCELLED if outcome.status == "interrupt" else None
-        if outcome.error and not outcome.harmless:
+        if outcome.error and not outcome.run_only:
             state, error = state._replace(status="error"), outcome.error
         elif outcome.status == "rollback" and thread["rest_status"] == "error":
             state, error = state._replace(status="error"), loads(thread["error"])
         waiting = runs.live_on(tx, run["thread_id"])
-        threads.settle(tx, thread, state, error, busy=bool(waiting), now=now)
+        threads.record_state(tx, thread, state, error, busy=bool(waiting), now=now)
         if waiting:
             self._offer(tx, waiting[0], now)
-        self._follow_up(tx, thread, stored, now)
+        self._after_end(tx, thread, stored, now)
 
     def _close(self, tx: Tx, thread: Row, run_id: str, outcome: Outcome, now: float) -> Row:
         status = "interrupted" if outcome.status in ("interrupt", "rollback") else outcome.status
@@ -246,18 +244,18 @@ class Lifecycle:
         (run,) = tx.all(
             "UPDATE runs SET status = ?, token = NULL, error = ?, hidden = ?, updated_at = ? "
             "WHERE run_id = ? RETURNING *",
-            *(status, outcome.error and dumps(outcome.error), hidden, stamp(now), run_id),
+            *(status, outcome.error and dumps(outcome.error), hidden, iso_time(now), run_id),
         )
         if outcome.status == "rollback":
             tx.run("DELETE FROM runs WHERE run_id = ?", run_id)
         tx.emit(Change("run", thread["thread_id"], run_id, status, thread["metadata"], outcome.error))
         return run
 
-    def _follow_up(self, tx: Tx, thread: Row, run: Row, now: float) -> None:
-        """Queue the run's webhook, and put away a stateless run's thread."""
+    def _after_end(self, tx: Tx, thread: Row, run: Row, now: float) -> None:
+        """Queue the run's webhook, and hide a stateless run's thread."""
         kwargs, thread_id = loads(run["kwargs"]), run["thread_id"]
         if kwargs.get("webhook"):
-            times = {"run_started_at": run["started_at"] and stamp(run["started_at"]), "run_ended_at": stamp(now)}
+            times = {"run_started_at": run["started_at"] and iso_time(run["started_at"]), "run_ended_at": iso_time(now)}
             result = {"values": raw(threads.values_of(tx, thread_id)), "error": raw(run["error"])}
             body = dumps(runs.view(run) | times | result)
             tx.run("INSERT INTO webhooks VALUES (?, ?, 0, 0, ?)", run["run_id"], kwargs["webhook"], body)
@@ -268,9 +266,10 @@ class Lifecycle:
 
     def _requeue(self, tx: Tx, thread: Row, run_id: str, now: float, *, recovered: bool) -> None:
         sql = (
-            f"UPDATE runs SET status = 'pending', token = NULL, updated_at = ? WHERE run_id = ? RETURNING {runs.BRIEF}"
+            "UPDATE runs SET status = 'pending', token = NULL, updated_at = ? "
+            f"WHERE run_id = ? RETURNING {runs.SUMMARY}"
         )
-        (run,) = tx.all(sql, stamp(now), run_id)
+        (run,) = tx.all(sql, iso_time(now), run_id)
         tx.emit(Change("run", run["thread_id"], run_id, "pending", thread["metadata"], recovered=recovered))
         self._offer(tx, run, now)
 
@@ -282,12 +281,7 @@ class Lifecycle:
             )
 
     def _probation(self, run: Row) -> float:
-        beyond = run["strikes"] - max(self.max_crashes - 3, 1)
-        return 0 if beyond < 0 else min(0.25 * 4.0 ** min(beyond, 10), 600)
-
-
-def _is_cleared(run: Row, blame: Blame | None) -> bool:
-    return blame is Blame.BYSTANDER or (blame is Blame.OUTSIDE and run["attempts"] <= MOST_OUTSIDE_KILLS)
+        return probation_seconds(run["strikes"], self.max_crashes)
 
 
 def _add_strike(tx: Tx, run: Row, *, culprit: bool) -> int:
@@ -306,7 +300,7 @@ def _lock_thread_of(tx: Tx, run_id: str) -> Row | None:
 def _insert(tx: Tx, thread: Row, new: NewRun, now: float) -> tuple[Row, bytes]:
     """Add the run and mark its thread busy. The thread keeps the run's `configurable`, to open its graph with."""
     now = runs.next_created_at(tx, new.thread_id, now)
-    assistant, asked, at = new.assistant, new.kwargs["config"], stamp(now)
+    assistant, asked, at = new.assistant, new.kwargs["config"], iso_time(now)
     names = {"graph_id": assistant["graph_id"], "assistant_id": assistant["assistant_id"]}
     of_thread = loads(thread["metadata"])
     given = asked.get("configurable", {}) | (new.kwargs.get("context") or {})

@@ -1,11 +1,11 @@
-"""What a client may ask of a run, and the run that it amounts to."""
+"""The request body that creates a run, and its conversion to a `NewRun`."""
 
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from towpath_server.encoding import Json, new_id
-from towpath_server.http.models import Checkpoint, Config, OneOrMany, RequestModel, Settings, Text
+from towpath_server.request_models import Checkpoint, Config, OneOrMany, RequestModel, Settings, Text
 from towpath_server.runs.lifecycle import NewRun
 from towpath_server.storage.filters import Filter
 from towpath_server.storage.threads import Ttl

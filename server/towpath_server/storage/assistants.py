@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from orjson import loads
 
 from towpath_server.db import Row, Tx
-from towpath_server.encoding import Json, dumps, stamp
+from towpath_server.encoding import Json, dumps, iso_time
 from towpath_server.errors import Conflict, NotFound
 from towpath_server.storage.filters import Filter, contains, permits
 
@@ -31,7 +31,7 @@ def get(tx: Tx, assistant_id: str, allowed: Filter, *, lock: bool = False) -> Js
 
 def create(tx: Tx, fields: Json, allowed: Filter, *, reuse: bool, now: float) -> Json:
     """Store version 1."""
-    assistant = _mirrored({}, fields) | {"version": 1, "created_at": stamp(now), "updated_at": stamp(now)}
+    assistant = _mirrored({}, fields) | {"version": 1, "created_at": iso_time(now), "updated_at": iso_time(now)}
     if _insert(tx, "assistants", FIELDS, assistant):
         _insert(tx, "assistant_versions", _VERSIONED, assistant)
         return assistant
@@ -56,8 +56,8 @@ def update(tx: Tx, assistant_id: str, changes: Json, allowed: Filter, now: float
     current = get(tx, assistant_id, allowed, lock=True)
     last = tx.all("SELECT max(version) AS n FROM assistant_versions WHERE assistant_id = ?", assistant_id)[0]["n"]
     metadata = current["metadata"] | changes.get("metadata", {})
-    assistant = _mirrored(current, changes) | {"metadata": metadata, "version": last + 1, "updated_at": stamp(now)}
-    _insert(tx, "assistant_versions", _VERSIONED, assistant | {"created_at": stamp(now)})
+    assistant = _mirrored(current, changes) | {"metadata": metadata, "version": last + 1, "updated_at": iso_time(now)}
+    _insert(tx, "assistant_versions", _VERSIONED, assistant | {"created_at": iso_time(now)})
     return _make_current(tx, assistant)
 
 
@@ -67,7 +67,9 @@ def set_latest(tx: Tx, assistant_id: str, version: int, allowed: Filter, now: fl
     row = tx.one("SELECT * FROM assistant_versions WHERE assistant_id = ? AND version = ?", assistant_id, version)
     if row is None:
         raise NotFound("Assistant version", str(version))
-    return _make_current(tx, _view(row, _VERSIONED) | {"created_at": current["created_at"], "updated_at": stamp(now)})
+    return _make_current(
+        tx, _view(row, _VERSIONED) | {"created_at": current["created_at"], "updated_at": iso_time(now)}
+    )
 
 
 def versions(tx: Tx, assistant_id: str, metadata: Json, allowed: Filter) -> list[Json]:

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 from orjson import loads
 
-from towpath_server.db import Tx, marks
+from towpath_server.db import Tx, placeholders
 from towpath_server.encoding import dumps
 from towpath_server.storage import checkpoints
-from towpath_server.storage.checkpoints import Place, Typed
+from towpath_server.storage.checkpoints import CheckpointScope, Typed
 
 _COLUMNS = {
     "checkpoints": "ns, checkpoint_id, parent_id, run_id, hidden, slots, metadata, kind, body",
@@ -57,35 +57,38 @@ def roll_back(tx: Tx, thread_id: str, run_id: str) -> None:
 def keep_latest(tx: Tx, thread_id: str, channels_of: ChannelsOf) -> None:
     """Keep the newest checkpoint of each namespace, and what its state is rebuilt from."""
     for row in tx.all("SELECT DISTINCT ns FROM checkpoints WHERE thread_id = ?", thread_id):
-        _keep_latest(tx, Place(thread_id, row["ns"]), channels_of)
+        _keep_latest(tx, CheckpointScope(thread_id, row["ns"]), channels_of)
     _drop_unused_values(tx, thread_id)
 
 
-def _keep_latest(tx: Tx, place: Place, channels_of: ChannelsOf) -> None:
+def _keep_latest(tx: Tx, scope: CheckpointScope, channels_of: ChannelsOf) -> None:
     """A delta channel is rebuilt from ancestors. Those stay, hidden from history and stripped of all else."""
-    rows = tx.all("SELECT checkpoint_id, slots FROM checkpoints WHERE thread_id = ? AND ns = ?", *place)
+    rows = tx.all("SELECT checkpoint_id, slots FROM checkpoints WHERE thread_id = ? AND ns = ?", *scope)
     slots = {row["checkpoint_id"]: loads(row["slots"]) for row in rows}
     latest = max(slots)
-    (body,) = tx.all(f"SELECT kind, body FROM checkpoints WHERE {_AT}", *place, latest)
+    (body,) = tx.all(f"SELECT kind, body FROM checkpoints WHERE {_AT}", *scope, latest)
     rebuilt = [
         channel
         for channel in channels_of((body["kind"], body["body"]))
         if channel not in slots[latest] and not channel.startswith(("branch:", "join:", "__"))
     ]
-    history = checkpoints.history(tx, place, latest, rebuilt)
+    history = checkpoints.history(tx, scope, latest, rebuilt)
     needed = {*history.seeds.values(), *(write["checkpoint_id"] for write in history.writes)}
-    _drop(tx, [(*place, each) for each in slots if each != latest and each not in needed])
+    _drop(tx, [(*scope, each) for each in slots if each != latest and each not in needed])
     for child, parent in pairwise([latest, *(each for each in history.ancestors if each in needed), None]):
-        tx.run(f"UPDATE checkpoints SET parent_id = ? WHERE {_AT}", parent, *place, child)
+        tx.run(f"UPDATE checkpoints SET parent_id = ? WHERE {_AT}", parent, *scope, child)
     for each in needed:
         seeds = {channel: slots[each][channel] for channel, holder in history.seeds.items() if holder == each}
         tx.run(
-            f"UPDATE checkpoints SET hidden = 1, slots = ?, metadata = ? WHERE {_AT}", dumps(seeds), b"{}", *place, each
+            f"UPDATE checkpoints SET hidden = 1, slots = ?, metadata = ? WHERE {_AT}", dumps(seeds), b"{}", *scope, each
         )
         if None not in seeds.values():
-            tx.run(f"UPDATE checkpoints SET body = ? WHERE {_AT}", b"", *place, each)
+            tx.run(f"UPDATE checkpoints SET body = ? WHERE {_AT}", b"", *scope, each)
         tx.run(
-            f"DELETE FROM checkpoint_writes WHERE {_AT} AND channel NOT IN ({marks(rebuilt)})", *place, each, *rebuilt
+            f"DELETE FROM checkpoint_writes WHERE {_AT} AND channel NOT IN ({placeholders(rebuilt)})",
+            *scope,
+            each,
+            *rebuilt,
         )
 
 

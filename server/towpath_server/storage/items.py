@@ -7,7 +7,7 @@ from langgraph.store.base import GetOp, ListNamespacesOp, MatchCondition, PutOp,
 from orjson import loads
 
 from towpath_server.db import Row, Tx
-from towpath_server.encoding import stamp
+from towpath_server.encoding import iso_time
 from towpath_server.events.changes import Change
 from towpath_server.storage.filters import satisfies
 
@@ -38,7 +38,7 @@ def put(tx: Tx, op: PutOp, body: bytes | None, vectors: tuple[int, bytes] | None
     tx.run(
         "INSERT INTO items VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (prefix, name) DO UPDATE SET body = excluded.body, "
         "updated_at = excluded.updated_at, ttl_minutes = excluded.ttl_minutes, expires_at = excluded.expires_at",
-        *(*key, stamp(now), stamp(now), op.ttl, expires_at, body),
+        *(*key, iso_time(now), iso_time(now), op.ttl, expires_at, body),
     )
     if vectors:
         tx.run("INSERT INTO item_vectors VALUES (?, ?, ?, ?)", *key, *vectors)

@@ -16,7 +16,7 @@ from towpath_server.storage.filters import Filter, contains, permits
 
 LIVE = "status IN ('pending', 'running')"
 """Spelled as in the partial index, so that the planner uses it."""
-BRIEF = (
+SUMMARY = (
     "run_id, thread_id, graph_id, status, due_at, lane, token, started_at, attempts, strikes, progress, "
     "cancel_action, error, hidden, created_at"
 )
@@ -42,9 +42,9 @@ def view(row: Row, fields: Sequence[str] = FIELDS) -> Json:
     return {name: raw(row[name]) if name in ("metadata", "kwargs") else row[name] for name in fields}
 
 
-def brief(tx: Tx, run_id: str) -> Row | None:
-    """The `BRIEF` columns, whoever asks."""
-    return tx.one(f"SELECT {BRIEF} FROM runs WHERE run_id = ?", run_id)
+def summary(tx: Tx, run_id: str) -> Row | None:
+    """The `SUMMARY` columns, whoever asks."""
+    return tx.one(f"SELECT {SUMMARY} FROM runs WHERE run_id = ?", run_id)
 
 
 def require(tx: Tx, thread_id: str | None, run_id: str, allowed: Filter) -> Row:
@@ -60,8 +60,8 @@ def require(tx: Tx, thread_id: str | None, run_id: str, allowed: Filter) -> Row:
 
 
 def live_on(tx: Tx, thread_id: str) -> list[Row]:
-    """A thread's unfinished runs, head first: one that has begun, then the others as they fall due."""
-    rows = tx.all(f"SELECT {BRIEF} FROM runs WHERE thread_id = ? AND {LIVE}", thread_id)
+    """A thread's unfinished runs, in order: one that has begun, then the others as they fall due."""
+    rows = tx.all(f"SELECT {SUMMARY} FROM runs WHERE thread_id = ? AND {LIVE}", thread_id)
     return sorted(rows, key=lambda run: (run["started_at"] is None, run["due_at"], run["run_id"]))
 
 
@@ -81,7 +81,7 @@ def seconds_to_wait(run: Row, now: float) -> float:
 
 def all_live(tx: Tx) -> Sequence[Row]:
     """Every unfinished run."""
-    return tx.all(f"SELECT {BRIEF} FROM runs WHERE {LIVE}")
+    return tx.all(f"SELECT {SUMMARY} FROM runs WHERE {LIVE}")
 
 
 def list_on(tx: Tx, thread_id: str, allowed: Filter, status: str | None, limit: int, offset: int) -> Sequence[Row]:
@@ -110,7 +110,7 @@ def search(tx: Tx, equal: dict[str, str], metadata: Json, allowed: Filter, limit
 
 def output(tx: Tx, thread_id: str, run_id: str) -> bytes | None:
     """What joining the run gives, as JSON; None while it has not ended."""
-    run = brief(tx, run_id)
+    run = summary(tx, run_id)
     if run and run["status"] in LIVE_STATUSES:
         return None
     if run and run["error"]:

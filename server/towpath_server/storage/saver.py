@@ -24,7 +24,7 @@ from towpath_server.db import Tx
 from towpath_server.db.fenced import FencedDatabase
 from towpath_server.encoding import Json, dumps
 from towpath_server.storage import checkpoint_history, checkpoint_ids, checkpoints
-from towpath_server.storage.checkpoints import Place, Stored
+from towpath_server.storage.checkpoints import CheckpointScope, StoredCheckpoint
 from towpath_server.storage.serde import Serde
 
 _SECRET = re.compile("key|token|secret|password|auth|cookie", re.IGNORECASE)
@@ -34,19 +34,17 @@ _INLINE_CHARACTERS = 64
 class Saver(BaseCheckpointSaver[float]):
     """Cheap to make, so each attempt at a run has its own, with its own fence."""
 
-    def __init__(self, access: FencedDatabase, serde: Serde) -> None:
+    def __init__(self, db: FencedDatabase, serde: Serde) -> None:
         self.serde = serde
         self._channels_of = serde.channels_of
-        self._access = access
+        self._db = db
 
     def get_next_version(self, current: float | None, channel: None) -> float:
         # The fraction keeps two forks from giving one version to different values.
         return int(current or 0) + 1 + _FRACTIONS.random() / 2
 
     async def aget_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        stored = await self._access.read_small(
-            checkpoints.get, _place(config), config["configurable"].get("checkpoint_id")
-        )
+        stored = await self._db.read_small(checkpoints.get, _scope(config), config["configurable"].get("checkpoint_id"))
         if stored is None:
             return None
         checkpoint_ids.continue_after(stored.row["checkpoint_id"])
@@ -64,7 +62,7 @@ class Saver(BaseCheckpointSaver[float]):
         columns = {"thread_id": "thread_id", "checkpoint_ns": "ns", "checkpoint_id": "checkpoint_id"}
         equal = {column: str(given[key]) for key, column in columns.items() if given.get(key) is not None}
         older_than = before["configurable"].get("checkpoint_id") if before else None
-        for stored in await self._access.read(checkpoints.search, equal, older_than, filter or {}, limit):
+        for stored in await self._db.read(checkpoints.search, equal, older_than, filter or {}, limit):
             yield self._decode(stored)
 
     async def aput(
@@ -84,42 +82,42 @@ class Saver(BaseCheckpointSaver[float]):
             slots[channel] = slot = f"{version}:{channel}"
             if channel in new_versions or isinstance(value, DeltaSnapshot):
                 values.append((slot, *self.serde.dumps_typed(value)))
-        place, described = _place(config), _metadata(config, metadata)
+        scope, described = _scope(config), _metadata(config, metadata)
         row = (
             *(checkpoint["id"], config["configurable"].get("checkpoint_id")),
-            *(self._access.run_id or metadata.get("run_id"), dumps(slots), dumps(described)),
+            *(self._db.run_id or metadata.get("run_id"), dumps(slots), dumps(described)),
             *self.serde.dumps_typed({**checkpoint, "channel_values": inline}),
         )
-        await self._access.write(checkpoints.put, place, row, values)
-        return _config(place, checkpoint["id"])
+        await self._db.write(checkpoints.put, scope, row, values)
+        return _config(scope, checkpoint["id"])
 
     async def aput_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
         checkpoint_id, run_id, encode = (
             config["configurable"]["checkpoint_id"],
-            self._access.run_id,
+            self._db.run_id,
             self.serde.dumps_typed,
         )
         rows = [
             (checkpoint_id, task_id, WRITES_IDX_MAP.get(channel, index), task_path, channel, run_id, *encode(value))
             for index, (channel, value) in enumerate(writes)
         ]
-        await self._access.write(checkpoints.put_writes, _place(config), rows)
+        await self._db.write(checkpoints.put_writes, _scope(config), rows)
 
     async def aget_delta_channel_history(
         self, *, config: RunnableConfig, channels: Sequence[str]
     ) -> Mapping[str, DeltaChannelHistory]:
-        place = _place(config)
+        scope = _scope(config)
 
-        def read(tx: Tx) -> tuple[checkpoints.History, dict[str, tuple[checkpoints.Typed, bool]]]:
+        def read(tx: Tx) -> tuple[checkpoints.DeltaHistory, dict[str, tuple[checkpoints.Typed, bool]]]:
             target = config["configurable"].get("checkpoint_id")
-            if not target and (latest := checkpoints.get(tx, place, None)):
+            if not target and (latest := checkpoints.get(tx, scope, None)):
                 target = latest.row["checkpoint_id"]
-            found = checkpoints.history(tx, place, target or "", channels)
-            return found, {name: checkpoints.seed(tx, place, holder, name) for name, holder in found.seeds.items()}
+            found = checkpoints.history(tx, scope, target or "", channels)
+            return found, {name: checkpoints.seed(tx, scope, holder, name) for name, holder in found.seeds.items()}
 
-        found, seeds = await self._access.read(read)
+        found, seeds = await self._db.read(read)
         histories: dict[str, DeltaChannelHistory] = {channel: {"writes": []} for channel in channels}
         for row in found.writes:
             value = self.serde.loads_typed((row["kind"], row["body"]))
@@ -130,10 +128,10 @@ class Saver(BaseCheckpointSaver[float]):
         return histories
 
     async def adelete_thread(self, thread_id: str) -> None:
-        await self._access.write(checkpoint_history.erase, str(thread_id))
+        await self._db.write(checkpoint_history.erase, str(thread_id))
 
     async def acopy_thread(self, source_thread_id: str, target_thread_id: str) -> None:
-        await self._access.write(checkpoint_history.copy, source_thread_id, target_thread_id)
+        await self._db.write(checkpoint_history.copy, source_thread_id, target_thread_id)
 
     async def adelete_for_runs(self, run_ids: Sequence[str]) -> None:
         def delete(tx: Tx, run_id: str) -> None:
@@ -141,45 +139,45 @@ class Saver(BaseCheckpointSaver[float]):
                 checkpoint_history.roll_back(tx, row["thread_id"], run_id)
 
         for run_id in run_ids:
-            await self._access.write(delete, run_id)
+            await self._db.write(delete, run_id)
 
     async def aprune(self, thread_ids: Sequence[str], *, strategy: str = "keep_latest") -> None:
         for thread_id in thread_ids:
             if strategy == "delete":
                 await self.adelete_thread(thread_id)
             else:
-                await self._access.write(checkpoint_history.keep_latest, thread_id, self._channels_of)
+                await self._db.write(checkpoint_history.keep_latest, thread_id, self._channels_of)
 
     def get_tuple(self, config: RunnableConfig) -> CheckpointTuple | None:
-        return self._access.blocking(self.aget_tuple(config))
+        return self._db.blocking(self.aget_tuple(config))
 
     def put(self, *args: Any, **kwargs: Any) -> RunnableConfig:
-        return self._access.blocking(self.aput(*args, **kwargs))
+        return self._db.blocking(self.aput(*args, **kwargs))
 
     def put_writes(
         self, config: RunnableConfig, writes: Sequence[tuple[str, Any]], task_id: str, task_path: str = ""
     ) -> None:
-        self._access.blocking(self.aput_writes(config, writes, task_id, task_path))
+        self._db.blocking(self.aput_writes(config, writes, task_id, task_path))
 
     def get_delta_channel_history(self, **kwargs: Any) -> Mapping[str, DeltaChannelHistory]:
-        return self._access.blocking(self.aget_delta_channel_history(**kwargs))
+        return self._db.blocking(self.aget_delta_channel_history(**kwargs))
 
     def list(self, config: RunnableConfig | None, **kwargs: Any) -> Iterator[CheckpointTuple]:
         async def collect() -> Sequence[CheckpointTuple]:
             return [each async for each in self.alist(config, **kwargs)]
 
-        return iter(self._access.blocking(collect()))
+        return iter(self._db.blocking(collect()))
 
-    def _decode(self, stored: Stored) -> CheckpointTuple:
+    def _decode(self, stored: StoredCheckpoint) -> CheckpointTuple:
         row, decode = stored.row, self.serde.loads_typed
-        place = Place(row["thread_id"], row["ns"])
+        scope = CheckpointScope(row["thread_id"], row["ns"])
         checkpoint = decode((row["kind"], row["body"]))
         checkpoint["channel_values"].update({channel: decode(typed) for channel, typed in stored.values.items()})
         return CheckpointTuple(
-            _config(place, row["checkpoint_id"]),
+            _config(scope, row["checkpoint_id"]),
             checkpoint,
             loads(row["metadata"]),
-            _config(place, row["parent_id"]) if row["parent_id"] else None,
+            _config(scope, row["parent_id"]) if row["parent_id"] else None,
             [(write["task_id"], write["channel"], decode((write["kind"], write["body"]))) for write in stored.writes],
         )
 
@@ -188,12 +186,12 @@ _FRACTIONS = random.Random()
 """Apart from the global generator, which a graph may seed."""
 
 
-def _place(config: RunnableConfig) -> Place:
-    return Place(str(config["configurable"]["thread_id"]), config["configurable"].get("checkpoint_ns") or "")
+def _scope(config: RunnableConfig) -> CheckpointScope:
+    return CheckpointScope(str(config["configurable"]["thread_id"]), config["configurable"].get("checkpoint_ns") or "")
 
 
-def _config(place: Place, checkpoint_id: str) -> RunnableConfig:
-    return {"configurable": {"thread_id": place.thread_id, "checkpoint_ns": place.ns, "checkpoint_id": checkpoint_id}}
+def _config(scope: CheckpointScope, checkpoint_id: str) -> RunnableConfig:
+    return {"configurable": {"thread_id": scope.thread_id, "checkpoint_ns": scope.ns, "checkpoint_id": checkpoint_id}}
 
 
 def _is_small(value: Any) -> bool:

@@ -29,7 +29,7 @@ from towpath_server.storage import items
 if TYPE_CHECKING:
     from towpath_server.storage.semantic import SemanticIndex
 
-_FEW = 16
+_SMALL_READ_ITEMS = 16
 
 
 class Store(BaseStore):
@@ -37,13 +37,13 @@ class Store(BaseStore):
 
     supports_ttl = True
 
-    def __init__(self, access: FencedDatabase, ttl: TTLConfig, index: "SemanticIndex | None") -> None:
+    def __init__(self, db: FencedDatabase, ttl: TTLConfig, index: "SemanticIndex | None") -> None:
         self.ttl_config = ttl
-        self._access = access
+        self._db = db
         self._index = index
 
     def batch(self, ops: Iterable[Op]) -> list[Result]:
-        return self._access.blocking(self.abatch(ops))
+        return self._db.blocking(self.abatch(ops))
 
     async def abatch(self, ops: Iterable[Op]) -> list[Result]:
         results: list[Result] = []
@@ -65,32 +65,32 @@ class Store(BaseStore):
 
     async def rows(self, ops: Sequence[GetOp]) -> list[Row | None]:
         """Items as stored, for a caller that has no need to parse them."""
-        now = self._access.db.now()
-        read = self._access.read_small if len(ops) <= _FEW else self._access.read
+        now = self._db.now()
+        read = self._db.read_small if len(ops) <= _SMALL_READ_ITEMS else self._db.read
         found: list[Row | None] = await read(lambda tx: [items.get(tx, op, now) for op in ops])
         await self._refresh([row for op, row in zip(ops, found, strict=True) if row and op.refresh_ttl])
         return found
 
     async def matches(self, op: SearchOp) -> list[tuple[Row, float | None]]:
         """A search's items as stored, with their scores. With no index, a query has no effect."""
-        now = self._access.db.now()
+        now = self._db.now()
         if op.query and (index := self._index):
             query = await index.embed_query(op.query)
-            best = await self._access.read(
+            best = await self._db.read(
                 lambda tx: index.rank(items.with_vectors(tx, op, now), query, op.offset + op.limit)
             )
             found = best[op.offset :]
         else:
-            rows = await self._access.read_small(items.search_if_small, op, now)
+            rows = await self._db.read_small(items.search_if_small, op, now)
             if rows is None:
-                rows = await self._access.read(items.search, op, now)
+                rows = await self._db.read(items.search, op, now)
             found = [(row, None) for row in rows]
         if op.refresh_ttl:
             await self._refresh([row for row, _ in found])
         return found
 
     async def _namespaces(self, op: ListNamespacesOp) -> list[items.Namespace]:
-        return await self._access.read(items.namespaces, op, self._access.db.now())
+        return await self._db.read(items.namespaces, op, self._db.now())
 
     async def _put(self, ops: Sequence[PutOp]) -> None:
         if any("\0" in op.key or not op.namespace for op in ops):
@@ -102,11 +102,11 @@ class Store(BaseStore):
             for op, body, embedded in zip(ops, bodies, vectors, strict=True):
                 items.put(tx, op, body, embedded, now)
 
-        await self._access.write(put_all, self._access.db.now())
+        await self._db.write(put_all, self._db.now())
 
     async def _refresh(self, rows: Sequence[Row]) -> None:
-        if mortal := [row for row in rows if row["ttl_minutes"] is not None]:
-            await self._access.write(items.refresh, mortal, self._access.db.now())
+        if expiring := [row for row in rows if row["ttl_minutes"] is not None]:
+            await self._db.write(items.refresh, expiring, self._db.now())
 
 
 def _fields(row: Row) -> Json:

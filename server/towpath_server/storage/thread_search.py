@@ -7,7 +7,7 @@ from typing import Any
 
 from orjson import loads
 
-from towpath_server.db import Row, Tx, marks
+from towpath_server.db import Row, Tx, placeholders
 from towpath_server.encoding import Json
 from towpath_server.storage import threads
 from towpath_server.storage.filters import Filter, contains, equalities, is_scalar, labels, permits
@@ -62,7 +62,7 @@ def _source(tx: Tx, query: Query) -> tuple[str, list[Any], str]:
     status = ("t.status = ?", query.status) if query.status else ("t.status <> ?", threads.GONE)
     if query.ids is not None:
         ids = list(query.ids) or [""]
-        return f"FROM threads t WHERE t.thread_id IN ({marks(ids)}) AND {status[0]}", [*ids, status[1]], "t"
+        return f"FROM threads t WHERE t.thread_id IN ({placeholders(ids)}) AND {status[0]}", [*ids, status[1]], "t"
     if not (wanted := _rarest_first(tx, query.labels[:_INDEXED_AT_MOST])):
         return f"FROM threads t WHERE {status[0]}", [status[1]], "t"
     also = (

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from orjson import loads
 
 from towpath_server.db import Row, Tx
-from towpath_server.encoding import Json, dumps, raw, stamp
+from towpath_server.encoding import Json, dumps, iso_time, raw
 from towpath_server.errors import Conflict, NotFound
 from towpath_server.events.changes import Change
 from towpath_server.storage.filters import Filter, labels, permits
@@ -75,7 +75,7 @@ def view(tx: Tx, row: Row, fields: tuple[str, ...] = FIELDS) -> Json:
         elif name == "context":
             shown[name] = loads(row["config"]).get("configurable", {})
         elif name == "ttl":
-            expiry = row["expires_at"] and stamp(row["expires_at"])
+            expiry = row["expires_at"] and iso_time(row["expires_at"])
             ttl = {"strategy": row["ttl_strategy"], "ttl_minutes": row["ttl_minutes"], "expires_at": expiry}
             shown[name] = ttl if row["ttl_strategy"] else None
         else:
@@ -90,7 +90,7 @@ def get(tx: Tx, thread_id: str, allowed: Filter, fields: tuple[str, ...] = FIELD
 
 def insert(tx: Tx, thread_id: str, metadata: Json, ttl: Ttl | None, now: float) -> Row | None:
     """The new row, or None if the id is taken."""
-    at, document = stamp(now), dumps(metadata)
+    at, document = iso_time(now), dumps(metadata)
     row = tx.one(
         "INSERT INTO threads VALUES (?, 'idle', 'idle', ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?) "
         "ON CONFLICT DO NOTHING RETURNING *",
@@ -125,7 +125,7 @@ def update(tx: Tx, thread_id: str, metadata: Json, ttl: Ttl | None, allowed: Fil
     tx.run(
         "UPDATE threads SET metadata = ?, updated_at = ?, ttl_minutes = ?, ttl_strategy = ?, expires_at = ? "
         "WHERE thread_id = ?",
-        *(merge_metadata(tx, row, metadata), stamp(now), minutes, strategy, _expiry(tx, minutes, now), thread_id),
+        *(merge_metadata(tx, row, metadata), iso_time(now), minutes, strategy, _expiry(tx, minutes, now), thread_id),
     )
 
 
@@ -137,9 +137,9 @@ def merge_metadata(tx: Tx, row: Row, changes: Mapping[str, Any]) -> bytes:
     return document
 
 
-def settle(tx: Tx, row: Row, state: ThreadState, error: Json | None, *, busy: bool, now: float) -> None:
+def record_state(tx: Tx, row: Row, state: ThreadState, error: Json | None, *, busy: bool, now: float) -> None:
     """Record the state in which a run or an update left the thread."""
-    at, thread_id = stamp(now), row["thread_id"]
+    at, thread_id = iso_time(now), row["thread_id"]
     tx.run(
         "UPDATE threads SET status = ?, rest_status = ?, interrupts = ?, error = ?, updated_at = ?, "
         "state_updated_at = ?, expires_at = ? WHERE thread_id = ?",

@@ -23,11 +23,12 @@ from towpath_server.db.fenced import FencedDatabase
 from towpath_server.errors import Superseded
 from towpath_server.events.changes import Change
 from towpath_server.events.transitions import Transitions
+from towpath_server.execution.crash_reports import blame_in
+from towpath_server.execution.resuming import at_breakpoint, graph_input, keep_finished_tasks, load_prior_progress
 from towpath_server.maintenance import crons
-from towpath_server.runs.crash_reports import Blame, blame_in
+from towpath_server.runs.crash_policy import Blame
 from towpath_server.runs.lifecycle import Lifecycle, Outcome
 from towpath_server.runs.request import RunOptions, new_run
-from towpath_server.runs.resuming import at_breakpoint, graph_input, keep_finished_tasks, load_prior_progress
 from towpath_server.storage import assistants, items, runs, thread_search, threads
 from towpath_server.storage.saver import Saver
 from towpath_server.storage.serde import Serde
@@ -92,7 +93,7 @@ async def test_an_attempt_that_lost_its_run_can_write_nothing(db):
     assert await db.write(lifecycle.claim, run_id, "old", 1)
     assert await db.write(lifecycle.claim, run_id, "rival", 1) is None
     await db.write(lifecycle.recover, [(run_id, "old")], {}, 2)
-    assert (await db.write(lifecycle.claim, run_id, "new", 3)).again
+    assert (await db.write(lifecycle.claim, run_id, "new", 3)).resumed
 
     stale = config_for(
         db, run["thread_id"], fence=lambda tx: lifecycle.fence(tx, run_id, "old", even_if_cancelled=True)
@@ -100,7 +101,7 @@ async def test_an_attempt_that_lost_its_run_can_write_nothing(db):
     with pytest.raises(Superseded):
         await plain.ainvoke({"todo": ["a"]}, stale, durability="sync")
     await db.write(lifecycle.finish, run_id, "old", Outcome("success"), 4)
-    assert (await db.read(runs.brief, run_id))["status"] == "running"
+    assert (await db.read(runs.summary, run_id))["status"] == "running"
     assert await saver_on(db).aget_tuple(stale) is None
 
 
@@ -173,7 +174,7 @@ async def test_no_run_is_recovered_without_end(db, blame, deaths):
     for token in map(str, range(deaths)):
         assert await db.write(lifecycle.claim, run_id, token, 1)
         await db.write(lifecycle.recover, [(run_id, token)], {token: blame} if blame else {}, 2)
-    assert b"RunCrashed" in (await db.read(runs.brief, run_id))["error"]
+    assert b"RunCrashed" in (await db.read(runs.summary, run_id))["error"]
 
 
 async def test_a_failing_write_does_not_undo_those_committed_with_it(db):

@@ -1,1 +1,1 @@
-"""Many processes as one server: Postgres holds the truth, Procrastinate dispatches, and Redis passes the word."""
+"""Many processes as one server: Postgres stores the data, Procrastinate queues runs, Redis carries events."""

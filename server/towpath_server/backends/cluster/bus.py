@@ -1,4 +1,4 @@
-"""Notes between processes, over one Redis channel. Any may be lost, but a loss is always noticed."""
+"""Messages between processes, over one Redis channel. Any may be lost, but a loss is always noticed."""
 
 import asyncio
 import contextlib
@@ -34,45 +34,45 @@ def connect(url: str) -> Redis:
 
 
 class Bus:
-    """Each process numbers its messages, and sends one at least every `beat` seconds."""
+    """Each process numbers its batches of messages, and sends one at least every `heartbeat_seconds` seconds."""
 
-    def __init__(self, redis: Redis, channel: str, beat: float) -> None:
+    def __init__(self, redis: Redis, channel: str, heartbeat_seconds: float) -> None:
         self.id = new_id()
         self.handlers: dict[str, Callable[[Any], None]] = {}
-        """By topic. A process does not get its own notes."""
+        """By topic. A process does not get its own messages."""
         self.on_loss: list[Callable[[], None]] = []
-        self.heard: dict[str, float] = {}
+        self.last_heard: dict[str, float] = {}
         """When each process, this one included, was last heard."""
-        self.settled = asyncio.Event()
+        self.first_try_done = asyncio.Event()
         """Set once the first try to subscribe has ended, either way."""
-        self._redis, self._channel, self._beat = redis, channel, beat
-        self._notes: list[tuple[str, Any]] = []
-        self._bell = asyncio.Event()
+        self._redis, self._channel, self._heartbeat_seconds = redis, channel, heartbeat_seconds
+        self._unsent: list[tuple[str, Any]] = []
+        self._wakeup = asyncio.Event()
         self._sending = asyncio.Lock()
         self._numbers = {self.id: 0}
         self._sent = 0
 
-    def send(self, topic: str, note: Any) -> None:
+    def send(self, topic: str, message: Any) -> None:
         """Pass a JSON value on, without waiting."""
-        self._notes.append((topic, note))
-        self._bell.set()
+        self._unsent.append((topic, message))
+        self._wakeup.set()
 
-    def admit_loss(self) -> None:
+    def report_loss(self) -> None:
         """Something was not passed on. Skipping a number tells everyone."""
         self._sent += 1
-        self._bell.set()
+        self._wakeup.set()
 
     def forget(self, member: str) -> None:
-        self.heard.pop(member, None)
+        self.last_heard.pop(member, None)
         self._numbers.pop(member, None)
 
     async def flush(self) -> bool:
         """Send what is waiting, and say whether Redis took it."""
         async with self._sending:
-            notes, self._notes = self._notes, []
+            messages, self._unsent = self._unsent, []
             self._sent += 1
             with contextlib.suppress(RedisError):
-                await self._redis.publish(self._channel, orjson.dumps((self.id, self._sent, notes)))
+                await self._redis.publish(self._channel, orjson.dumps((self.id, self._sent, messages)))
                 return True
             return False
 
@@ -80,7 +80,7 @@ class Bus:
         while True:
             if not await self.flush():
                 await asyncio.sleep(PAUSE)
-            await wait_for_event(self._bell, self._beat)
+            await wait_for_event(self._wakeup, self._heartbeat_seconds)
 
     async def keep_listening(self) -> None:
         down = False
@@ -89,28 +89,28 @@ class Bus:
                 async with self._redis.pubsub() as subscription:
                     await subscription.subscribe(self._channel)
                     # Its own messages come back to a process, so silence means that the connection is dead.
-                    while message := await subscription.get_message(timeout=5 * self._beat):
+                    while message := await subscription.get_message(timeout=5 * self._heartbeat_seconds):
                         if message["type"] == "message":
                             self._take(*orjson.loads(message["data"]))
                             continue
                         down = False
-                        self.settled.set()
+                        self.first_try_done.set()
                         self._lost()
             except RedisError as error:
                 if not down:
                     logger.warning("Redis cannot be reached. Runs go on, and live streams wait for it: %s", error)
                 down = True
-                self.settled.set()
+                self.first_try_done.set()
                 await asyncio.sleep(PAUSE)
 
-    def _take(self, sender: str, number: int, notes: list[tuple[str, Any]]) -> None:
-        self.heard[sender] = time.monotonic()
+    def _take(self, sender: str, number: int, messages: list[tuple[str, Any]]) -> None:
+        self.last_heard[sender] = time.monotonic()
         if self._numbers.get(sender, 0) != number - 1:
             self._lost()
         self._numbers[sender] = number
-        for topic, note in notes if sender != self.id else ():
+        for topic, message in messages if sender != self.id else ():
             if handler := self.handlers.get(topic):
-                handler(note)
+                handler(message)
 
     def _lost(self) -> None:
         for listener in self.on_loss:

@@ -8,7 +8,7 @@ from psycopg import sql
 
 from towpath_server.backends.cluster.backend import prepare
 from towpath_server.backends.cluster.postgres import Postgres, address_of, connection_of
-from towpath_server.backends.embedded.data_dir import DATABASE, hold
+from towpath_server.backends.embedded.data_dir import DATABASE, locked
 from towpath_server.backends.embedded.sqlite import open_sqlite
 from towpath_server.db import Tx
 from towpath_server.errors import Refusal, StartupError
@@ -24,7 +24,7 @@ async def move(data_dir: Path, database_url: str) -> dict[str, int]:
         raise StartupError(f"There is no store in {data_dir}.")
     # Under another name, so that no member takes this long transaction for a stuck one.
     target = Postgres(address_of(database_url, "towpath migrate"), 1, lambda change: None, lambda: None)
-    with hold(data_dir):
+    with locked(data_dir):
         try:
             async with open_sqlite(source, lambda change: None):
                 await prepare(target)

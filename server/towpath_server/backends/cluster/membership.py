@@ -1,4 +1,4 @@
-"""What every process of a cluster does once a second: report in, see who else is there, and take over from the dead."""
+"""Once a second, each process records a heartbeat, lists the live members, and takes over the runs of dead ones."""
 
 import asyncio
 import contextlib
@@ -13,16 +13,16 @@ from towpath_server.db import Database, Tx
 from towpath_server.errors import Unavailable
 from towpath_server.events.changes import Change
 from towpath_server.events.signals import Signals
-from towpath_server.runs.crash_reports import CrashReports
+from towpath_server.execution.crash_reports import CrashReports
 from towpath_server.runs.lifecycle import Lifecycle
 from towpath_server.settings import ServerSettings
 
 logger = logging.getLogger(__name__)
-ROUNDS_PER_LEASE = 6
+HEARTBEATS_PER_LEASE = 6
 _LEASES_BETWEEN_AUDITS = 5
 
 
-class Member(NamedTuple):
+class ClusterMember(NamedTuple):
     api: bool
     graphs: tuple[str, ...] | None
     """What it executes. None is everything."""
@@ -43,10 +43,10 @@ class Membership:
         self._db, self._bus, self._signals, self._lifecycle = db, bus, signals, lifecycle
         self._reports = reports
         self._lease = settings.lease_seconds
-        self._me = Member(not settings.runner_only, (settings.graphs or None) if settings.runner else ())
-        self._members: dict[str, Member] = {}
+        self._me = ClusterMember(not settings.runner_only, (settings.graphs or None) if settings.runner else ())
+        self._members: dict[str, ClusterMember] = {}
         self._unclaimed_since: dict[int, float] = {}
-        self._judge_from = time.monotonic() + self._lease / 2
+        self._take_over_from = time.monotonic() + self._lease / 2
         self._audit_at = 0.0
 
     def serves(self, graph_id: str) -> bool:
@@ -54,54 +54,57 @@ class Membership:
         return any(graphs is None or graph_id in graphs for _, graphs in self._members.values())
 
     async def run(self, attempts: Collection[tuple[str, str]]) -> None:
-        """Keep watch until cancelled. `attempts` are the (run id, token) pairs that this process is executing."""
-        in_touch, failing = time.monotonic(), False
+        """Repeat until cancelled. `attempts` are the (run id, token) pairs that this process is executing."""
+        last_heartbeat, failing = time.monotonic(), False
         while True:
             try:
                 await self.heartbeat()
-                if time.monotonic() - in_touch > self._lease / 2:
-                    # The others may have been cut off as this process was, and need time to report in.
-                    self._judge_from = time.monotonic() + self._lease
+                if time.monotonic() - last_heartbeat > self._lease / 2:
+                    # The others may have been cut off as this process was, and need time to record a heartbeat.
+                    self._take_over_from = time.monotonic() + self._lease
                     self._signals.resync()
-                in_touch, failing = time.monotonic(), False
+                last_heartbeat, failing = time.monotonic(), False
                 await self._stop_stale(list(attempts))
                 await self._db.read_small(takeover.end_stuck_sessions, self._lease * 2 / 3)
-                if in_touch >= self._judge_from:
-                    await self._take_over(in_touch)
+                if last_heartbeat >= self._take_over_from:
+                    await self._take_over(last_heartbeat)
             except Exception as error:
                 if not failing:
                     logger.warning("Cannot watch over the cluster for now: %s", error)
                 failing = True
-            await asyncio.sleep(self._lease / ROUNDS_PER_LEASE)
+            await asyncio.sleep(self._lease / HEARTBEATS_PER_LEASE)
 
     async def heartbeat(self) -> None:
-        """The feed of transitions is whole only while every member that Postgres knows is heard through Redis."""
-        feed, heard = self._signals.transitions, self._bus.heard
+        """The feed of transitions is complete only while every member that Postgres knows is heard through Redis."""
+        feed, heard = self._signals.transitions, self._bus.last_heard
         before = set(self._members.values()), feed.share
-        self._members, now = await self._db.read_small(self._report_in), time.monotonic()
+        self._members, now = await self._db.read_small(self._record_heartbeat), time.monotonic()
         replicas = sorted(name for name, member in self._members.items() if member.api)
         feed.share = (replicas.index(self._bus.id), len(replicas)) if self._bus.id in replicas else (0, 1)
         silent = {member for member in self._members if now - heard.setdefault(member, now) > self._lease / 2}
-        feed.whole = not silent
+        feed.complete = not silent
         for member in [each for each in heard if each not in self._members and now - heard[each] > self._lease]:
             self._bus.forget(member)
         if silent or before != (set(self._members.values()), feed.share):
             self._signals.resync()
 
     async def leave(self) -> None:
-        """Go in good order, so that nobody waits for this process."""
+        """Remove this process from the members, so that nobody waits for its lease to end."""
         if await self._bus.flush():
             with contextlib.suppress(Unavailable):
                 await self._db.read_small(lambda tx: tx.run("DELETE FROM members WHERE id = ?", self._bus.id))
 
-    def _report_in(self, tx: Tx) -> dict[str, Member]:
+    def _record_heartbeat(self, tx: Tx) -> dict[str, ClusterMember]:
         api, graphs = self._me
         tx.run(
             "INSERT INTO members VALUES (?, now(), ?, ?) ON CONFLICT (id) DO UPDATE SET seen_at = now()",
             *(self._bus.id, api, None if graphs is None else list(graphs)),
         )
         rows = tx.all("SELECT * FROM members WHERE seen_at > now() - make_interval(secs => ?)", self._lease)
-        return {row["id"]: Member(row["api"], None if row["graphs"] is None else tuple(row["graphs"])) for row in rows}
+        return {
+            row["id"]: ClusterMember(row["api"], None if row["graphs"] is None else tuple(row["graphs"]))
+            for row in rows
+        }
 
     async def _stop_stale(self, attempts: list[tuple[str, str]]) -> None:
         """A cancel or a takeover reaches a long step this way if its signal is lost."""
@@ -110,7 +113,7 @@ class Membership:
                 self._signals.deliver(Change("stop", run_id=run_id))
 
     async def _take_over(self, now: float) -> None:
-        jobs = await self._db.read_small(takeover.doubtful_jobs, self._lease)
+        jobs = await self._db.read_small(takeover.stalled_jobs, self._lease)
         if time.monotonic() - now > self._lease / 2:  # Postgres or this process stalled, so the answer may be unfair.
             return
         since = self._unclaimed_since = {job["id"]: self._unclaimed_since.get(job["id"], now) for job in jobs}

@@ -24,7 +24,7 @@ from psycopg.rows import DictRow, dict_row
 from towpath_server.backends.cluster.clock import DatabaseClock
 from towpath_server.backends.cluster.stall_monitor import StallMonitor
 from towpath_server.db import Database, P, Row, T, Tx
-from towpath_server.db.ordered import Ordered
+from towpath_server.db.ordered import OrderedWrites
 from towpath_server.errors import Invalid, StartupError, Unavailable
 from towpath_server.events.changes import Change
 
@@ -83,7 +83,7 @@ class PostgresTx:
         return self._cursor.execute(_numbered(sql), values, binary=True).fetchall()
 
     def scan(self, sql: str, *values: Any) -> Iterator[Row]:
-        if self.connection.info.transaction_status == TransactionStatus.IDLE:  # A peek, which has few rows.
+        if self.connection.info.transaction_status == TransactionStatus.IDLE:  # A `read_small`, which has few rows.
             return iter(self.all(sql, *values))
         cursor = psycopg.RawServerCursor(self.connection, f"scan{next(self._names)}", row_factory=dict_row)
         return iter(self._scans.enter_context(cursor).execute(_numbered(sql), values, binary=True))
@@ -106,11 +106,13 @@ def connection_of(tx: Tx) -> Connection:
 
 
 class Postgres:
-    """A `Database`. `doubt` is called when a connection is lost in a commit, which may then have gone unannounced."""
+    """A `Database`. `maybe_missed` is called if a connection is lost in a commit, which then is not announced."""
 
-    def __init__(self, address: str, size: int, announce: Callable[[Change], None], doubt: Callable[[], None]) -> None:
+    def __init__(
+        self, address: str, size: int, announce: Callable[[Change], None], maybe_missed: Callable[[], None]
+    ) -> None:
         self._address = address
-        self._announce, self._doubt = announce, doubt
+        self._announce, self._maybe_missed = announce, maybe_missed
         self._threads = ThreadPoolExecutor(size, "towpath-postgres")
         self._cursors: dict[int, psycopg.RawCursor[DictRow]] = {}
         self._closed = False
@@ -131,7 +133,7 @@ class Postgres:
         return self._clock.now()
 
     def ordered(self) -> Database:
-        return Ordered(self)
+        return OrderedWrites(self)
 
     async def close(self) -> None:
         """Give what is waiting a moment to commit, and close every connection."""
@@ -152,9 +154,9 @@ class Postgres:
                 with self._monitor.transaction():
                     result, callbacks = self._transact(begin, work)
             except Exception as error:
-                self._to_loop(_settle, future, partial(future.set_exception, _translated(error)), ())
+                self._to_loop(_resolve, future, partial(future.set_exception, _translated(error)), ())
             else:
-                self._to_loop(_settle, future, partial(future.set_result, result), callbacks)
+                self._to_loop(_resolve, future, partial(future.set_result, result), callbacks)
 
         self._threads.submit(on_a_thread)
         return future
@@ -178,7 +180,7 @@ class Postgres:
         try:
             tx.connection.commit()
         except psycopg.Error:
-            self._to_loop(self._doubt)
+            self._to_loop(self._maybe_missed)
             raise
         return result, tx.callbacks
 
@@ -206,7 +208,7 @@ def _read_clock(tx: Tx) -> float:
     return float(tx.all("SELECT extract(epoch FROM clock_timestamp()) AS now")[0]["now"])
 
 
-def _settle(future: asyncio.Future[Any], finish: Callable[[], None], callbacks: Sequence[Callable[[], None]]) -> None:
+def _resolve(future: asyncio.Future[Any], finish: Callable[[], None], callbacks: Sequence[Callable[[], None]]) -> None:
     for callback in callbacks:
         future.get_loop().call_soon(callback)
     if not future.cancelled():

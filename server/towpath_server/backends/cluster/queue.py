@@ -1,4 +1,4 @@
-"""Offering runs to Procrastinate. The id of its job is the token of the attempt."""
+"""Offering runs to Procrastinate. The id of the queue job is the token of the attempt."""
 
 from procrastinate import App, SyncPsycopgConnector
 
@@ -21,13 +21,13 @@ def queue_of(graph_id: str) -> str:
 
 
 class Queue:
-    """A `Dispatcher`. A job is stored in the transaction that made its run the head of its thread."""
+    """A `Dispatcher`. A queue job is stored in the transaction that made its run the first of its thread."""
 
     def __init__(self) -> None:
         self._app = App(connector=SyncPsycopgConnector())  # Never opened: it borrows each transaction's connection.
 
     def offer(self, tx: Tx, queued: QueuedRun) -> None:
-        """A run ranks as if it had come a little later for each other in its lane, so a crowd starves nobody."""
+        """Each other run in its lane lowers a run's priority, so that a large lane cannot starve the rest."""
         sql = f"SELECT count(*) AS n FROM (SELECT FROM runs WHERE lane = ? AND {LIVE} LIMIT ?) AS lane"
         rank = queued.due_at + _SIBLING_SECONDS * tx.all(sql, queued.lane, _SIBLINGS_COUNTED)[0]["n"]
         if queued.probation:  # Suspects start first, in the order of their offers, which tells them apart soonest.

@@ -16,7 +16,7 @@ from psycopg_pool import AsyncConnectionPool
 
 from towpath_server.backends.cluster.queue import TASK, queue_of
 from towpath_server.db import T
-from towpath_server.runs.runner import Runner
+from towpath_server.execution.runner import Runner
 from towpath_server.settings import ServerSettings
 
 logger = logging.getLogger(__name__)
@@ -24,27 +24,27 @@ _PAUSE = 0.25
 """Between tries while Postgres is away. Also between polls, which find delayed runs and any missed notification."""
 
 
-class _PatientConnector(PsycopgConnector):
+class _RetryingConnector(PsycopgConnector):
     """Waits out an outage. The stock one raises, and its worker then abandons runs that are in good health."""
 
     async def execute_query_async(self, query: LiteralString, **arguments: Any) -> None:
         try:
-            await _patiently(partial(super().execute_query_async, query, **arguments))
+            await _retry_until_connected(partial(super().execute_query_async, query, **arguments))
         except ConnectorException as error:
             if not isinstance(error.__cause__, psycopg.errors.RaiseException):  # Finishing a job that was taken over.
                 raise
 
     async def execute_query_one_async(self, query: LiteralString, **arguments: Any) -> Any:
-        return await _patiently(partial(super().execute_query_one_async, query, **arguments))
+        return await _retry_until_connected(partial(super().execute_query_one_async, query, **arguments))
 
     async def execute_query_all_async(self, query: LiteralString, **arguments: Any) -> Any:
-        return await _patiently(partial(super().execute_query_all_async, query, **arguments))
+        return await _retry_until_connected(partial(super().execute_query_all_async, query, **arguments))
 
     async def listen_notify(self, *args: Any, **kwargs: Any) -> None:
-        await _patiently(partial(super().listen_notify, *args, **kwargs))
+        await _retry_until_connected(partial(super().listen_notify, *args, **kwargs))
 
 
-async def _patiently(call: Callable[[], Awaitable[T]]) -> T:
+async def _retry_until_connected(call: Callable[[], Awaitable[T]]) -> T:
     while True:
         try:
             return await call()
@@ -60,7 +60,7 @@ async def _commit_at_once(connection: psycopg.AsyncConnection[Any]) -> None:
 
 
 class QueueWorker:
-    """Takes jobs from the queue, and has the runner execute them on the server's loop."""
+    """Takes queue jobs from the queue, and has the runner execute them on the server's loop."""
 
     def __init__(self, address: str, settings: ServerSettings, runner: Runner) -> None:
         self._address, self._settings, self._runner = address, settings, runner
@@ -71,7 +71,7 @@ class QueueWorker:
 
     @contextlib.asynccontextmanager
     async def working(self) -> AsyncIterator[None]:
-        """Leaving takes no more jobs and hands the runs back."""
+        """Leaving takes no more jobs and releases the runs."""
         self._thread.start()
         try:
             yield
@@ -81,8 +81,8 @@ class QueueWorker:
             await asyncio.to_thread(self._thread.join, 2)
 
     async def _work(self) -> None:
-        app = App(connector=_PatientConnector())
-        app.task(name=TASK, pass_context=True)(self._hand_over)
+        app = App(connector=_RetryingConnector())
+        app.task(name=TASK, pass_context=True)(self._run_on_server_loop)
         pool = AsyncConnectionPool(
             self._address, min_size=1, max_size=3, open=False, timeout=1, reconnect_timeout=1, configure=_commit_at_once
         )
@@ -111,7 +111,7 @@ class QueueWorker:
                 logger.exception("The queue's worker stopped, and starts again")
             await asyncio.sleep(_PAUSE)
 
-    async def _hand_over(self, context: JobContext, run_id: str, probation: float) -> None:
+    async def _run_on_server_loop(self, context: JobContext, run_id: str, probation: float) -> None:
         execution = self._execute(run_id, str(context.job.id), probation)
         await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(execution, self._loop))
 

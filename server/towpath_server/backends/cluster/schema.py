@@ -1,4 +1,4 @@
-"""What a cluster stores beside the core's tables, and bringing all of it up to date."""
+"""The tables that only a cluster has, and the migration of all tables."""
 
 from pathlib import Path
 
@@ -25,11 +25,11 @@ def prepare(tx: Tx) -> str:
     tx.run("SELECT pg_advisory_xact_lock(?)", _LOCK)
     schema.migrate(tx, TYPES)
     schema.migrate(tx, TYPES, "cluster_migrations", MIGRATIONS)
-    _prepare_engine(tx)
+    _prepare_queue(tx)
     return str(tx.all("SELECT id FROM cluster")[0]["id"])
 
 
-def _prepare_engine(tx: Tx) -> None:
+def _prepare_queue(tx: Tx) -> None:
     """Procrastinate ships its schema and its migrations as SQL, and leaves it to us to note which are applied."""
     applied = {row["name"] for row in tx.all("SELECT name FROM engine_migrations")}
     missing = [p for p in sorted(Path(SchemaManager.get_migrations_path()).glob("*.sql")) if p.name not in applied]

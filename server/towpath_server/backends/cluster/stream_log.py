@@ -8,14 +8,14 @@ from redis import RedisError
 from redis.asyncio import Redis
 
 from towpath_server.backends.cluster.bus import PAUSE
-from towpath_server.events.streams import START, Event, gap
+from towpath_server.events.streams import START, StreamEvent, gap
 from towpath_server.events.waiting import wait_for_event
 from towpath_server.settings import ServerSettings
 
 _PAGE = 500
 
 
-class Logs:
+class RedisStreamLog:
     """Each call raises `RedisError` while Redis is away."""
 
     def __init__(self, redis: Redis, prefix: str, settings: ServerSettings) -> None:
@@ -24,11 +24,11 @@ class Logs:
         self._limits = (settings.stream_buffer_bytes, int(settings.stream_retention_seconds * 1000) + 1)
 
     async def append(self, thread_id: str, *events: str | bytes) -> tuple[str, int]:
-        """Add events, as `log.lua` takes them. Returns the log's epoch and the number of its last event."""
+        """Add events, as `stream_log.lua` takes them. Returns the log's epoch and the number of its last event."""
         epoch, last = await self._script(self._keys(thread_id), (*self._limits, *events))
         return epoch.decode(), last
 
-    async def read(self, thread_id: str, epoch: str, first: int) -> tuple[int, list[Event]] | None:
+    async def read(self, thread_id: str, epoch: str, first: int) -> tuple[int, list[StreamEvent]] | None:
         """The last number, and a page of the events that are left from `first` on. None if that log is no more."""
         log, facts = self._keys(thread_id)
         batch = self._redis.pipeline()
@@ -50,15 +50,15 @@ class Logs:
         return f"{self._prefix}:log:{thread_id}", f"{self._prefix}:facts:{thread_id}"
 
 
-def _event(identity: bytes, fields: dict[bytes, Any]) -> Event:
-    return Event(identity.decode(), fields[b"run"].decode(), fields[b"name"].decode(), fields[b"data"])
+def _event(identity: bytes, fields: dict[bytes, Any]) -> StreamEvent:
+    return StreamEvent(identity.decode(), fields[b"run"].decode(), fields[b"name"].decode(), fields[b"data"])
 
 
 class LogReader:
-    """A `Reader`. It holds no connection while it waits: its bell is rung when its log grows."""
+    """A `Reader`. It holds no connection while it waits: its `wakeup` is set when its log grows."""
 
-    def __init__(self, logs: Logs, thread_id: str, after: str | None, run_id: str | None) -> None:
-        self.bell = asyncio.Event()
+    def __init__(self, logs: RedisStreamLog, thread_id: str, after: str | None, run_id: str | None) -> None:
+        self.wakeup = asyncio.Event()
         self._logs, self._thread_id, self._after, self._run_id = logs, thread_id, after, run_id
         self._epoch: str | None = None
         self._next = 1
@@ -67,14 +67,14 @@ class LogReader:
         self._cut_off = False
 
     @property
-    def place(self) -> str | None:
+    def cursor(self) -> str | None:
         return self._epoch and f"{self._epoch}-{self._next - 1}"
 
-    async def take(self, seconds: float) -> list[Event]:
+    async def take(self, seconds: float) -> list[StreamEvent]:
         try:
             events = await self._page() if self._behind or self._lost else []
             if not events and not self._lost:
-                await wait_for_event(self.bell, seconds)
+                await wait_for_event(self.wakeup, seconds)
                 events = await self._page()
         except RedisError:
             self._lost = "unavailable"  # Told again when Redis is back, for what has happened in between.
@@ -86,7 +86,7 @@ class LogReader:
         lost, self._lost, self._cut_off = self._lost, None, False
         return [gap(lost), *events] if lost else events
 
-    async def find_place(self) -> str:
+    async def resolve_cursor(self) -> str:
         """Turn the cursor that was asked for into a place in the log as it is now, and return its epoch."""
         epoch, last = await self._logs.append(self._thread_id)
         asked, _, number = (self._after or f"{epoch}-{last}").partition("-")
@@ -102,10 +102,10 @@ class LogReader:
         self._epoch = epoch
         return epoch
 
-    async def _page(self) -> list[Event]:
-        self.bell.clear()
+    async def _page(self) -> list[StreamEvent]:
+        self.wakeup.clear()
         self._behind = True
-        epoch = self._epoch or await self.find_place()
+        epoch = self._epoch or await self.resolve_cursor()
         if (page := await self._logs.read(self._thread_id, epoch, self._next)) is None:
             self._epoch, self._after, self._lost = None, START, "unavailable"
             return []

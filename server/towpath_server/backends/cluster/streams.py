@@ -9,21 +9,21 @@ from collections.abc import AsyncIterator
 from redis import RedisError
 
 from towpath_server.backends.cluster.bus import PAUSE, Bus
-from towpath_server.backends.cluster.stream_log import LogReader, Logs
+from towpath_server.backends.cluster.stream_log import LogReader, RedisStreamLog
 from towpath_server.events.changes import Change
-from towpath_server.events.streams import RUN_DONE, gap, within
+from towpath_server.events.streams import RUN_DONE, gap, gap_if_too_large
 from towpath_server.events.waiting import wait_for_event
 from towpath_server.settings import ServerSettings
 
 _Entry = tuple[str, str, bytes, str, str]
-"""An event as `log.lua` takes it."""
+"""An event as `stream_log.lua` takes it."""
 _BATCH = 500
 
 
 class RedisStreams:
     """`Streams` for a cluster. Followers tell every process which threads they follow, and tell them again."""
 
-    def __init__(self, logs: Logs, bus: Bus, settings: ServerSettings) -> None:
+    def __init__(self, logs: RedisStreamLog, bus: Bus, settings: ServerSettings) -> None:
         self._logs, self._bus = logs, bus
         self._retention, self._thread_bytes = settings.stream_retention_seconds, settings.stream_buffer_bytes
         self._readers: dict[str, set[LogReader]] = {}
@@ -33,14 +33,18 @@ class RedisStreams:
         self._room = 8 * self._thread_bytes
         self._filled, self._renew_now = asyncio.Event(), asyncio.Event()
         self._sending = asyncio.Lock()
-        bus.handlers |= {"follow": self._want, "grew": self._ring, "hello": lambda _: self._renew_now.set()}
-        bus.on_loss.append(self._start_afresh)
+        bus.handlers |= {
+            "follow": self._mark_followed,
+            "grew": self._wake_readers,
+            "hello": lambda _: self._renew_now.set(),
+        }
+        bus.on_loss.append(self._resync)
 
     def wanted(self, thread_id: str) -> bool:
         return thread_id in self._open_runs or thread_id in self._wanted_until
 
     def publish(self, thread_id: str, run_id: str, name: str, data: bytes, token: str | None = None) -> None:
-        name, data = within(self._thread_bytes, name, data)
+        name, data = gap_if_too_large(self._thread_bytes, name, data)
         continues = run_id in self._open_runs.get(thread_id, ())
         if token and not continues:
             self._open_runs.setdefault(thread_id, set()).add(run_id)
@@ -52,7 +56,7 @@ class RedisStreams:
             self._outbox[thread_id].append(entry)
         self._filled.set()
 
-    def notice(self, change: Change) -> None:
+    def on_change(self, change: Change) -> None:
         """Forget a run that is no longer going."""
         if change.kind == "run" and change.status != "running" and (runs := self._open_runs.get(change.thread_id)):
             runs.discard(change.run_id)
@@ -64,10 +68,10 @@ class RedisStreams:
         reader = LogReader(self._logs, thread_id, after, run_id)
         self._readers.setdefault(thread_id, set()).add(reader)
         try:
-            self._want([thread_id])
+            self._mark_followed([thread_id])
             self._bus.send("follow", [thread_id])
             with contextlib.suppress(RedisError):
-                await reader.find_place()
+                await reader.resolve_cursor()
             yield reader
         finally:
             self._readers[thread_id].remove(reader)
@@ -95,7 +99,7 @@ class RedisStreams:
             now = time.monotonic()
             self._wanted_until = {thread_id: until for thread_id, until in self._wanted_until.items() if until > now}
             if followed := list(self._readers):
-                self._want(followed)
+                self._mark_followed(followed)
                 self._bus.send("follow", followed)
             with contextlib.suppress(RedisError):
                 for thread_id in followed:
@@ -108,21 +112,21 @@ class RedisStreams:
             except RedisError:
                 self._outbox[thread_id][:0] = _gaps(entries[start:])
                 return False
-            self._ring(thread_id)
+            self._wake_readers(thread_id)
             self._bus.send("grew", thread_id)
         return True
 
-    def _want(self, thread_ids: list[str]) -> None:
+    def _mark_followed(self, thread_ids: list[str]) -> None:
         self._wanted_until |= dict.fromkeys(thread_ids, time.monotonic() + self._retention)
 
-    def _ring(self, thread_id: str) -> None:
+    def _wake_readers(self, thread_id: str) -> None:
         for reader in self._readers.get(thread_id, ()):
-            reader.bell.set()
+            reader.wakeup.set()
 
-    def _start_afresh(self) -> None:
+    def _resync(self) -> None:
         self._bus.send("hello", None)
         for thread_id in self._readers:
-            self._ring(thread_id)
+            self._wake_readers(thread_id)
 
 
 def _gaps(entries: list[_Entry]) -> list[_Entry]:

@@ -1,4 +1,4 @@
-"""The data folder of an embedded server: who holds it, and how to copy it."""
+"""The data folder of an embedded server: its lock, the address of its server, and backups."""
 
 import contextlib
 import os
@@ -18,8 +18,8 @@ PROJECT = "server.project"
 
 
 @contextlib.contextmanager
-def hold(data_dir: Path) -> Iterator[None]:
-    """Keep the folder to this process. The system lets go of it if the process dies."""
+def locked(data_dir: Path) -> Iterator[None]:
+    """Lock the folder for this process. The system frees the lock if the process dies."""
     lock = FileLock(data_dir / LOCK)
     try:
         data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -40,10 +40,10 @@ def hold(data_dir: Path) -> Iterator[None]:
 
 
 def publish_address(data_dir: Path, url: str) -> None:
-    """Say where the holder of the folder answers."""
-    draft = data_dir / f"{ADDRESS}.new"
-    draft.write_text(url)
-    draft.replace(data_dir / ADDRESS)
+    """Record the URL of the server that has locked the folder."""
+    partial = data_dir / f"{ADDRESS}.new"
+    partial.write_text(url)
+    partial.replace(data_dir / ADDRESS)
 
 
 def note_project(data_dir: Path, config: Path) -> str | None:
@@ -80,14 +80,14 @@ def backup(data_dir: str | Path, target: str | Path) -> Path:
         raise StartupError(f"There is no store in {data_dir}.")
     if copy.exists():
         raise StartupError(f"{target} already holds a store. Choose an empty folder.")
-    draft = copy.with_suffix(".partial")
+    partial = copy.with_suffix(".partial")
     try:
         copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        draft.unlink(missing_ok=True)
+        partial.unlink(missing_ok=True)
         with contextlib.closing(sqlite3.connect(f"{source.as_uri()}?mode=ro", uri=True)) as connection:
-            connection.execute("VACUUM INTO ?", (str(draft),))
-        return draft.replace(copy)
+            connection.execute("VACUUM INTO ?", (str(partial),))
+        return partial.replace(copy)
     except (OSError, sqlite3.Error) as error:
         with contextlib.suppress(OSError):
-            draft.unlink()
+            partial.unlink()
         raise StartupError(f"Cannot back up to {target}: {error}.") from error

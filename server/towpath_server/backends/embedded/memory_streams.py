@@ -6,7 +6,7 @@ import itertools
 import time
 from collections.abc import AsyncIterator
 
-from towpath_server.events.streams import RUN_DONE, START, Event, gap, within
+from towpath_server.events.streams import RUN_DONE, START, StreamEvent, gap, gap_if_too_large
 from towpath_server.events.waiting import wait_for_event
 
 _OVERHEAD = 250
@@ -19,12 +19,12 @@ class _Log:
 
     def __init__(self, epoch: int) -> None:
         self.epoch = epoch
-        self.events: dict[int, Event] = {}
+        self.events: dict[int, StreamEvent] = {}
         self.first = self.end = 1
         self.size = 0
         self.open_runs: set[str] = set()
         self.cut_runs: set[str] = set()
-        self.bells: set[asyncio.Event] = set()
+        self.wakeups: set[asyncio.Event] = set()
         self.timers = 0
 
     def drop_oldest(self) -> int:
@@ -40,7 +40,7 @@ class _Log:
 
 class _Reader:
     def __init__(self, log: _Log, after: str | None, run_id: str | None) -> None:
-        self.bell = asyncio.Event()
+        self.wakeup = asyncio.Event()
         self._log = log
         self._next = log.end if after is None else log.first
         self._lost = None
@@ -54,14 +54,14 @@ class _Reader:
                 self._lost = "unknown_id"
 
     @property
-    def place(self) -> str:
+    def cursor(self) -> str:
         return f"{self._log.epoch}-{self._next - 1}"
 
-    async def take(self, seconds: float) -> list[Event]:
+    async def take(self, seconds: float) -> list[StreamEvent]:
         log = self._log
         if self._next == log.end and not self._lost and seconds:
-            self.bell.clear()
-            await wait_for_event(self.bell, seconds)
+            self.wakeup.clear()
+            await wait_for_event(self.wakeup, seconds)
         if self._next < log.first:
             self._next, self._lost = log.first, self._lost or "expired"
         events, size = [gap(self._lost)] if self._lost else [], 0
@@ -89,13 +89,13 @@ class MemoryStreams:
 
     def publish(self, thread_id: str, run_id: str, name: str, data: bytes, token: str | None = None) -> None:
         log = self._log(thread_id)
-        name, data = within(self._thread_bytes, name, data)
+        name, data = gap_if_too_large(self._thread_bytes, name, data)
         size = len(data) + _OVERHEAD
         while log.events and log.size + size > self._thread_bytes:
             self._drop_oldest(log)
         while self._filled and self._room < size:
             self._drop_oldest(next(iter(self._filled)))
-        log.events[log.end] = Event(f"{log.epoch}-{log.end}", run_id, name, data)
+        log.events[log.end] = StreamEvent(f"{log.epoch}-{log.end}", run_id, name, data)
         log.end += 1
         log.size += size
         self._room -= size
@@ -105,18 +105,18 @@ class MemoryStreams:
             self._expire_later(thread_id, log, log.end)
         else:
             log.open_runs.add(run_id)
-        for wakeup in log.bells:
+        for wakeup in log.wakeups:
             wakeup.set()
 
     @contextlib.asynccontextmanager
     async def follow(self, thread_id: str, after: str | None, run_id: str | None = None) -> AsyncIterator[_Reader]:
         log = self._log(thread_id)
         reader = _Reader(log, after, run_id)
-        log.bells.add(reader.bell)
+        log.wakeups.add(reader.wakeup)
         try:
             yield reader
         finally:
-            log.bells.discard(reader.bell)
+            log.wakeups.discard(reader.wakeup)
             self._expire_later(thread_id, log, 0)
 
     def _log(self, thread_id: str) -> _Log:
@@ -137,7 +137,7 @@ class MemoryStreams:
         log.timers -= 1
         while log.first < end and log.events[log.first].run_id not in log.open_runs:
             self._drop_oldest(log)
-        if not (log.timers or log.bells or log.open_runs):
+        if not (log.timers or log.wakeups or log.open_runs):
             while log.events:
                 self._drop_oldest(log)
             del self._logs[thread_id]

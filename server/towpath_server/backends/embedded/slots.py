@@ -1,4 +1,4 @@
-"""Dispatch within one process: a fixed number of slots, shared fairly between lanes."""
+"""The embedded run queue: a fixed number of slots, shared fairly between lanes."""
 
 import asyncio
 import contextvars

@@ -1,7 +1,7 @@
 """The embedded dialect: SQLite in WAL mode, where work that waits together is committed together.
 
 A small commit costs less than the hop to a thread and back, so it is made on the event loop. The writer thread takes
-whatever may wait: work that runs long or fails, flushes to the disk, and folding the log into the file.
+whatever may wait: work that runs long or fails, flushes to the disk, and copying the write-ahead log into the file.
 """
 
 import asyncio
@@ -18,23 +18,23 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Concatenate, Self
 
-from towpath_server.db import P, Row, T, Tx
-from towpath_server.db.reserve import DiskReserve, deleting
+from towpath_server.backends.embedded.disk_reserve import DiskReserve
+from towpath_server.db import P, Row, T, Tx, deleting
 from towpath_server.db.schema import migrate, refuse_newer
 from towpath_server.errors import StartupError, Unavailable
 from towpath_server.events.changes import Change
 
 TYPES = {"text": "TEXT", "blob": "BLOB", "compact": "WITHOUT ROWID"}
 READERS = 4
-LARGEST_GROUP = 128
+MAX_GROUP_SIZE = 128
 QUICK_SECONDS = 0.01
 """The CPU after which a commit on the loop is undone, and left to the writer thread."""
-TURN_SECONDS = 0.05
-"""Only the writer thread folds the log, so it gets a group whenever the loop has spent this long on commits."""
-_STEPS_PER_GLANCE = 5000
+LOOP_BUDGET_SECONDS = 0.05
+"""Only the writer thread empties the log, so it gets a group whenever the loop has spent this long on commits."""
+_STEPS_PER_CHECK = 5000
 _PAGE_BYTES = 4096
-_MOST_PAGES = 2**31 - 2
-_PASSING = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN}
+_MAX_PAGES = 2**31 - 2
+_TRANSIENT = {sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN}
 
 
 class SqliteTx:
@@ -101,9 +101,9 @@ class Sqlite:
         self._announce = announce
         self._loop = asyncio.get_running_loop()
         self._reserve = DiskReserve(path.with_suffix(".reserve"))
-        # Folding the log enlarges the file, so what the log has added must always fit into the reserve.
+        # Emptying the log enlarges the file, so what the log has added must always fit into the reserve.
         self._log_pages = min(4000, self._reserve.size // _PAGE_BYTES // 4)
-        self._pages_at_turn = 0
+        self._pages_at_handover = 0
         self._writer = _connect(path)
         try:
             _prepare(self._writer, fsync, self._log_pages)
@@ -115,7 +115,7 @@ class Sqlite:
         self._spent = 0.0
         self._on_loop = _connect(path)
         self._on_loop.executescript(f"{_tuning(fsync)} PRAGMA wal_autocheckpoint = 0; PRAGMA busy_timeout = 0;")
-        self._on_loop.set_progress_handler(lambda: time.thread_time() > self._deadline, _STEPS_PER_GLANCE)
+        self._on_loop.set_progress_handler(lambda: time.thread_time() > self._deadline, _STEPS_PER_CHECK)
         self._readers: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
         for _ in range(READERS):
             self._readers.put(_connect(path))
@@ -125,7 +125,7 @@ class Sqlite:
         self._committing = False
         self._closed = False
         self._context = contextvars.Context()
-        self._thread = threading.Thread(target=self._keep_writing, name="towpath-write", daemon=True)
+        self._thread = threading.Thread(target=self._write_loop, name="towpath-write", daemon=True)
         self._thread.start()
 
     async def write(self, work: Callable[Concatenate[Tx, P], T], /, *args: P.args, **kwargs: P.kwargs) -> T:
@@ -133,7 +133,7 @@ class Sqlite:
         future: asyncio.Future[T] = self._loop.create_future()
         self._waiting.append(_Write(lambda tx: work(tx, *args, **kwargs), future))
         if not self._committing:
-            # Waiting one turn of the loop lets the writes of one graph step share a commit.
+            # Waiting one iteration of the loop lets the writes of one graph step share a commit.
             self._committing = True
             self._loop.call_soon(self._hand_over, context=self._context)
         return await future
@@ -186,21 +186,21 @@ class Sqlite:
             connection.rollback()
 
     def _hand_over(self) -> None:
-        group, self._waiting = self._waiting[:LARGEST_GROUP], self._waiting[LARGEST_GROUP:]
+        group, self._waiting = self._waiting[:MAX_GROUP_SIZE], self._waiting[MAX_GROUP_SIZE:]
         if self._commit_quickly(group):
-            self._settle(group)
+            self._resolve(group)
         else:
             self._spent = 0
             self._groups.put(group)
 
     def _commit_quickly(self, group: list[_Write]) -> bool:
-        if self._fsync or self._reserve.in_use or self._spent > TURN_SECONDS:
+        if self._fsync or self._reserve.in_use or self._spent > LOOP_BUDGET_SECONDS:
             return False
         began, self._deadline = time.monotonic(), time.thread_time() + QUICK_SECONDS
         try:
             (pages,) = self._on_loop.execute("PRAGMA page_count").fetchone()
-            if pages - self._pages_at_turn > self._log_pages:
-                self._pages_at_turn = pages
+            if pages - self._pages_at_handover > self._log_pages:
+                self._pages_at_handover = pages
                 return False
             self._perform(self._on_loop, group)
         except Exception:
@@ -209,10 +209,10 @@ class Sqlite:
             self._spent += time.monotonic() - began
         return True
 
-    def _keep_writing(self) -> None:
+    def _write_loop(self) -> None:
         while group := self._groups.get():
             self._commit(group)
-            self._loop.call_soon_threadsafe(self._settle, group, context=self._context)
+            self._loop.call_soon_threadsafe(self._resolve, group, context=self._context)
 
     def _commit(self, group: list[_Write]) -> None:
         """Commit the group as one. If any of it fails, undo it all and take its members one at a time."""
@@ -229,7 +229,7 @@ class Sqlite:
 
     def _commit_one(self, write: _Write) -> None:
         try:
-            with self._sparing_the_disk(write) if self._reserve.in_use else contextlib.nullcontext():
+            with self._using_reserve(write) if self._reserve.in_use else contextlib.nullcontext():
                 self._perform(self._writer, [write])
         except Exception as error:
             if isinstance(error, sqlite3.OperationalError) and self._reserve.release_if_full():
@@ -238,17 +238,17 @@ class Sqlite:
                 write.error, write.callbacks = _translated(error), ()
 
     @contextlib.contextmanager
-    def _sparing_the_disk(self, write: _Write) -> Iterator[None]:
+    def _using_reserve(self, write: _Write) -> Iterator[None]:
         """Reuse the log from its start, log no zeros for freed pages, and let only a delete enlarge the file."""
         with contextlib.suppress(sqlite3.OperationalError):
             self._writer.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
         (zeroing,) = self._writer.execute("PRAGMA secure_delete").fetchone()
-        most = _MOST_PAGES if write.deleting else 1  # SQLite raises a lower limit to the present size.
+        most = _MAX_PAGES if write.deleting else 1  # SQLite raises a lower limit to the present size.
         self._writer.executescript(f"PRAGMA secure_delete = FAST; PRAGMA max_page_count = {most}")
         try:
             yield
         finally:
-            self._writer.executescript(f"PRAGMA secure_delete = {zeroing}; PRAGMA max_page_count = {_MOST_PAGES}")
+            self._writer.executescript(f"PRAGMA secure_delete = {zeroing}; PRAGMA max_page_count = {_MAX_PAGES}")
 
     def _perform(self, connection: sqlite3.Connection, group: list[_Write]) -> None:
         try:
@@ -264,7 +264,7 @@ class Sqlite:
                 connection.rollback()
             raise
 
-    def _settle(self, group: list[_Write]) -> None:
+    def _resolve(self, group: list[_Write]) -> None:
         self._committing = bool(self._waiting)
         if self._waiting:
             self._loop.call_soon(self._hand_over, context=self._context)
@@ -317,6 +317,6 @@ def _tuning(fsync: bool) -> str:
 
 
 def _translated(error: Exception) -> Exception:
-    if isinstance(error, sqlite3.OperationalError) and error.sqlite_errorcode & 0xFF in _PASSING:
+    if isinstance(error, sqlite3.OperationalError) and error.sqlite_errorcode & 0xFF in _TRANSIENT:
         return Unavailable(f"The store cannot be used now: {error}. Check the disk's free space.")
     return error

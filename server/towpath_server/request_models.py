@@ -1,4 +1,4 @@
-"""The pieces that request bodies are made of."""
+"""The base class and the field types of request bodies and queries."""
 
 from typing import Annotated, Any, Literal
 from uuid import UUID

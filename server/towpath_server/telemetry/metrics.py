@@ -6,7 +6,7 @@ from towpath_server.encoding import Json
 from towpath_server.events.changes import Change
 
 
-class Metrics:
+class RunMetrics:
     """A registry of its own, so that a custom app can keep the default one."""
 
     def __init__(self) -> None:

@@ -13,7 +13,7 @@ def hidden_keys(graph: Graph) -> frozenset[str]:
     return frozenset() if isinstance(state, str) or isinstance(output, str) else frozenset(state).difference(output)
 
 
-class Output:
+class OutputFilter:
     """Filters the top graph's chunks. LangGraph can too, but then the state would have to be read back at the end."""
 
     def __init__(self, hidden: Collection[str] = ()) -> None:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from langgraph.store.base import TTLConfig
 
 from towpath_common.url_policy import UrlPolicy
-from towpath_server.app.metrics import Metrics
 from towpath_server.auth.authorizer import Authorizer
 from towpath_server.db import Database
 from towpath_server.db.fenced import FencedDatabase
@@ -22,6 +21,7 @@ from towpath_server.storage.saver import Saver
 from towpath_server.storage.serde import Serde
 from towpath_server.storage.store import Store
 from towpath_server.storage.threads import Ttl
+from towpath_server.telemetry.metrics import RunMetrics
 
 if TYPE_CHECKING:
     from towpath_server.storage.semantic import SemanticIndex
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class ServerContext:
-    """Made once, by `assembly`."""
+    """Made once, by `app.build`."""
 
     settings: ServerSettings
     project: Project
@@ -45,7 +45,7 @@ class ServerContext:
     serves: Callable[[str], bool]
     """Whether a live runner takes runs of a graph."""
     single_process: bool
-    metrics: Metrics = field(default_factory=Metrics)
+    metrics: RunMetrics = field(default_factory=RunMetrics)
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
     closing: bool = False
     """Set at shutdown, when a dropped connection is no longer the client's doing."""
@@ -56,12 +56,12 @@ class ServerContext:
         ttl = self.project.checkpointer.ttl
         return None if ttl.default_ttl is None else Ttl(ttl.default_ttl, ttl.strategy)
 
-    def saver(self, access: FencedDatabase | None = None) -> Saver:
+    def saver(self, db: FencedDatabase | None = None) -> Saver:
         """A checkpoint saver, by default with no fence."""
-        return Saver(access or FencedDatabase(self.db, self.loop), self.serde.for_graphs())
+        return Saver(db or FencedDatabase(self.db, self.loop), self.serde.for_graphs())
 
-    def store(self, access: FencedDatabase | None = None) -> Store:
+    def store(self, db: FencedDatabase | None = None) -> Store:
         """The store, by default with no fence."""
         ttl = self.project.store.ttl
         config = TTLConfig(refresh_on_read=ttl.refresh_on_read, default_ttl=ttl.default_ttl)
-        return Store(access or FencedDatabase(self.db, self.loop), config, self.index)
+        return Store(db or FencedDatabase(self.db, self.loop), config, self.index)

@@ -14,24 +14,16 @@ import re
 import signal
 import time
 from collections.abc import Callable, Iterator
-from enum import Enum
 from pathlib import Path
 from typing import Any
 
 from towpath_server.encoding import new_id
-from towpath_server.runs.tracking import FRAME_PREFIX, current_attempt
+from towpath_server.execution.tracking import FRAME_PREFIX, current_attempt
+from towpath_server.runs.crash_policy import Blame
 
 logger = logging.getLogger(__name__)
 _KEPT_SECONDS = 7 * 86_400
 _ENDING_SIGNALS = ("SIGKILL", "SIGTERM", "SIGINT", "SIGQUIT", "SIGHUP")
-
-
-class Blame(Enum):
-    """What a report says of one attempt. Of an attempt that has none of these, nothing is known."""
-
-    CULPRIT = "Its own code ended the process."
-    BYSTANDER = "Another run ended the process."
-    OUTSIDE = "The process was killed or paused from outside."
 
 
 class CrashReports:

@@ -1,4 +1,4 @@
-"""Executing a dispatched run: claim it, watch over its attempt, and record how it ended."""
+"""Executes a queued run: claims it, supervises its attempt, and records how it ended."""
 
 import asyncio
 import contextlib
@@ -6,21 +6,22 @@ import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from towpath_server.app.context import ServerContext
+from towpath_server.context import ServerContext
 from towpath_server.db import T, retry_until_available
 from towpath_server.encoding import describe
 from towpath_server.errors import Superseded
 from towpath_server.events.waiting import wait_for_event
-from towpath_server.runs.attempt import Attempt
-from towpath_server.runs.crash_reports import Blame, CrashReports
+from towpath_server.execution.attempt import Attempt
+from towpath_server.execution.crash_reports import CrashReports
+from towpath_server.execution.tracking import TrackedAttempt, current_attempt
+from towpath_server.runs.crash_policy import Blame
 from towpath_server.runs.lifecycle import Outcome
-from towpath_server.runs.tracking import TrackedAttempt, current_attempt
 from towpath_server.storage import checkpoint_ids, runs
 
-logger = logging.getLogger(__name__)
+logger = logging.getLogger("towpath_server.runs.runner")  # the released name, which log filters may use
 GRACE_SECONDS = 1
 """How long a graph gets to unwind. After that it is left behind, and its fence keeps it from writing."""
-_LEAVING = "leaving"
+_SHUTDOWN = "leaving"
 _PAUSES = (0.1, 0.5, 2)
 
 
@@ -31,16 +32,16 @@ class Runner:
         self._server, self._reports = server, reports
         self.attempts: set[tuple[str, str]] = set()
         """The (run id, token) pairs whose graphs are going."""
-        self._leaving = False
-        self._bells: set[asyncio.Event] = set()
+        self._shutting_down = False
+        self._wakeups: set[asyncio.Event] = set()
         self._idle = asyncio.Event()
 
     async def execute(self, run_id: str, token: str) -> None:
-        """Return when the run has ended, has been handed back, or turns out not to be this token's."""
+        """Return when the run has ended, has been released, or turns out not to be this token's."""
         server = self._server
         with server.signals.watch(run_id) as wakeup:
-            self._bells.add(wakeup)
-            if self._leaving:
+            self._wakeups.add(wakeup)
+            if self._shutting_down:
                 wakeup.set()
             try:
                 await self._execute(run_id, token, wakeup)
@@ -50,17 +51,17 @@ class Runner:
                 logger.exception("Run %s fails, because its start or its end cannot be stored", run_id)
                 await self._fail(run_id, token, error)
             finally:
-                self._bells.remove(wakeup)
-                if not self._bells:
+                self._wakeups.remove(wakeup)
+                if not self._wakeups:
                     self._idle.set()
 
     async def release_all(self, seconds: float = 3) -> None:
-        """Stop every attempt and give its run back. One that cannot be recorded in time counts as a crash."""
-        self._leaving = True
+        """Stop every attempt and release its run. One that cannot be recorded in time counts as a crash."""
+        self._shutting_down = True
         self._idle.clear()
-        for wakeup in self._bells:
+        for wakeup in self._wakeups:
             wakeup.set()
-        if self._bells:
+        if self._wakeups:
             await wait_for_event(self._idle, seconds)
 
     async def _execute(self, run_id: str, token: str, wakeup: asyncio.Event) -> None:
@@ -68,15 +69,15 @@ class Runner:
         claimed = await _retrying(server.db.write, lifecycle.claim, run_id, token, server.db.now())
         if claimed is None:
             return
-        run, thread, again, newest_checkpoint = claimed
+        run, thread, resumed, newest_checkpoint = claimed
         checkpoint_ids.continue_after(newest_checkpoint)
         if crashed_before := run["attempts"] > 1:
             self._reports.watch(token)
         current_attempt.set(TrackedAttempt(run_id, token, watched=crashed_before))
         attempt = Attempt(server, run, thread, token)
-        ending = run["cancel_action"] or await self._oversee(attempt, run_id, token, wakeup, again=again)
+        ending = run["cancel_action"] or await self._supervise(attempt, run_id, token, wakeup, resumed=resumed)
         while ending is not None:
-            if ending == _LEAVING:
+            if ending == _SHUTDOWN:
                 if self._reports.culprit == token:
                     lost, blame = [(run_id, token)], {token: Blame.CULPRIT}
                     await _retrying(server.db.write, lifecycle.recover, lost, blame, server.db.now())
@@ -89,7 +90,7 @@ class Runner:
     async def _fail(self, run_id: str, token: str, error: Exception) -> None:
         """Keep trying, since nothing else would free the run's thread while this process lives."""
         server = self._server
-        while not self._leaving:
+        while not self._shutting_down:
             try:
                 return await _retrying(
                     server.db.write, server.lifecycle.fail, run_id, token, describe(error), server.db.now()
@@ -99,11 +100,11 @@ class Runner:
                 await asyncio.sleep(_PAUSES[-1])
         return None
 
-    async def _oversee(
-        self, attempt: Attempt, run_id: str, token: str, wakeup: asyncio.Event, *, again: bool
+    async def _supervise(
+        self, attempt: Attempt, run_id: str, token: str, wakeup: asyncio.Event, *, resumed: bool
     ) -> Outcome | str:
         """The attempt's outcome, or the reason why it was stopped."""
-        work = asyncio.create_task(attempt.run(again=again))
+        work = asyncio.create_task(attempt.run(resumed=resumed))
         work.add_done_callback(lambda _: wakeup.set())
         limit = self._server.settings.run_timeout_seconds
         reason = None
@@ -132,9 +133,9 @@ class Runner:
         return work.result()
 
     async def _reason_to_stop(self, run_id: str, token: str) -> str | None:
-        if self._leaving:
-            return _LEAVING
-        run = await _retrying(self._server.db.read_small, runs.brief, run_id)
+        if self._shutting_down:
+            return _SHUTDOWN
+        run = await _retrying(self._server.db.read_small, runs.summary, run_id)
         if run is None or run["token"] != token:
             raise Superseded
         action: str | None = run["cancel_action"]

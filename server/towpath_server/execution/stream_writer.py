@@ -1,4 +1,4 @@
-"""A graph's output on its way to the stream. Nothing is serialised unless someone asked for it."""
+"""Turns a graph's output into stream events. Nothing is serialised unless someone asked for it."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,7 @@ from langchain_core.messages import BaseMessageChunk, message_chunk_to_message
 from towpath_server._compat import INTERRUPT
 from towpath_server.encoding import Json, dumps
 from towpath_server.events.streams import Streams
-from towpath_server.runs.output import Output
+from towpath_server.execution.output import OutputFilter
 
 _GRAPH_MODES = {"messages-tuple": "messages", "lifecycle": "tasks", "events": "values"}
 _TOOL_EVENTS = {
@@ -29,10 +29,10 @@ class StreamWriter:
         self._nested = kwargs["subgraphs"]
         self._partial: dict[str | None, BaseMessageChunk | None] = {}
         self._subgraphs: dict[str, tuple[str, ...]] = {}
-        self._causes: dict[str, str] = {}
+        self._tool_calls: dict[str, str] = {}
         self._tool_names: dict[str, str | None] = {}
         self.modes = frozenset(kwargs["stream_mode"])
-        self.output = Output()
+        self.output = OutputFilter()
         self.values: Any = None
         self.paused = False
 
@@ -93,23 +93,24 @@ class StreamWriter:
 
     def _lifecycle(self, path: tuple[str, ...], task: Json) -> None:
         """A subgraph starts with its first task, and ends with the task that holds it."""
-        if path and (holder := path[-1].partition(":")[2]) and holder not in self._subgraphs:
-            self._subgraphs[holder] = path
-            self._announce(holder, {"event": "started"})
+        if path and (parent_task := path[-1].partition(":")[2]) and parent_task not in self._subgraphs:
+            self._subgraphs[parent_task] = path
+            self._announce(parent_task, {"event": "started"})
         if "input" in task:
             if call := _tool_call_id(task["input"]):
-                self._causes[task["id"]] = call
+                self._tool_calls[task["id"]] = call
             return
         if task["id"] in self._subgraphs:
             ending = {"event": "interrupted" if task.get("interrupts") else "completed"}
             self._announce(task["id"], {"event": "failed", "error": task["error"]} if task.get("error") else ending)
         self._subgraphs.pop(task["id"], None)
-        self._causes.pop(task["id"], None)
+        self._tool_calls.pop(task["id"], None)
 
-    def _announce(self, holder: str, news: Json) -> None:
-        path, cause = self._subgraphs[holder], self._causes.get(holder)
+    def _announce(self, parent_task: str, event: Json) -> None:
+        path, tool_call = self._subgraphs[parent_task], self._tool_calls.get(parent_task)
         self.send(
-            "|".join(("lifecycle", *path)), news | {"namespace": path} | ({"tool_call_id": cause} if cause else {})
+            "|".join(("lifecycle", *path)),
+            event | {"namespace": path} | ({"tool_call_id": tool_call} if tool_call else {}),
         )
 
 

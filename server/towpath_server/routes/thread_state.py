@@ -8,9 +8,9 @@ from pydantic import Field
 from towpath_server.db import Row
 from towpath_server.encoding import Json
 from towpath_server.errors import NotFound
-from towpath_server.http.models import Checkpoint, Config, Limit, OneOrMany, RequestModel, Text
+from towpath_server.execution import thread_state
 from towpath_server.http.router import Call, Routes
-from towpath_server.runs import states
+from towpath_server.request_models import Checkpoint, Config, Limit, OneOrMany, RequestModel, Text
 from towpath_server.storage import checkpoints, threads
 
 routes = Routes("threads")
@@ -67,7 +67,9 @@ async def update(call: Call, body: StateChange) -> Json:
     thread = await _thread(call, "update", metadata={})
     at = body.checkpoint.coordinates() | ({"checkpoint_id": body.checkpoint_id} if body.checkpoint_id else {})
     await require_checkpoint(call, thread["thread_id"], at)
-    written = await states.update(call.server, thread, call.caller, [[StateUpdate(body.values, body.as_node)]], at)
+    written = await thread_state.update(
+        call.server, thread, call.caller, [[StateUpdate(body.values, body.as_node)]], at
+    )
     return {"checkpoint": written, "configurable": written, "checkpoint_id": (written or {}).get("checkpoint_id")}
 
 
@@ -79,7 +81,7 @@ async def history(call: Call, body: HistorySearch) -> list[Json]:
         before = (before.coordinates() if isinstance(before, Checkpoint) else before.configurable or {}).get(
             "checkpoint_id"
         )
-    async with states.open_thread(call.server, await _thread(call, "read"), call.caller) as opened:
+    async with thread_state.open_thread(call.server, await _thread(call, "read"), call.caller) as opened:
         if opened is None:
             return []
         found = opened.graph.aget_state_history(
@@ -100,8 +102,8 @@ async def history_page(call: Call, query: HistoryPage) -> list[Json]:
 async def require_checkpoint(call: Call, thread_id: str, at: Json) -> None:
     """LangGraph takes a checkpoint that does not exist for an empty one, which would drop the thread's state."""
     if checkpoint_id := at.get("checkpoint_id"):
-        place = checkpoints.Place(thread_id, at.get("checkpoint_ns", ""))
-        if not await call.server.db.read_small(checkpoints.get, place, checkpoint_id):
+        scope = checkpoints.CheckpointScope(thread_id, at.get("checkpoint_ns", ""))
+        if not await call.server.db.read_small(checkpoints.get, scope, checkpoint_id):
             raise NotFound("Checkpoint", checkpoint_id)
 
 
@@ -112,8 +114,8 @@ async def _thread(call: Call, action: str, **more: Any) -> Row:
 
 
 async def _state(call: Call, checkpoint: Checkpoint, shown: StateView) -> Json:
-    state, at = states.NO_STATE, checkpoint.coordinates()
-    async with states.open_thread(call.server, await _thread(call, "read"), call.caller) as opened:
+    state, at = thread_state.NO_STATE, checkpoint.coordinates()
+    async with thread_state.open_thread(call.server, await _thread(call, "read"), call.caller) as opened:
         if opened:
             state = await opened.graph.aget_state(opened.at(at), subgraphs=shown.subgraphs)
     if checkpoint.checkpoint_id and state.created_at is None:
@@ -122,7 +124,7 @@ async def _state(call: Call, checkpoint: Checkpoint, shown: StateView) -> Json:
 
 
 def _selected(state: StateSnapshot, select: list[str]) -> Json:
-    whole = states.view(state)
+    whole = thread_state.view(state)
     if not select:
         return whole
     keys = [name.removeprefix("values.") for name in select if name.startswith("values.")]

@@ -25,7 +25,7 @@ class PriorProgress(NamedTuple):
 
 
 def load_prior_progress(tx: Tx, thread_id: str, run_id: str, serde: Serde) -> PriorProgress:
-    """Read the trace. A command that no checkpoint holds yet is taken back, to be applied afresh."""
+    """Read what earlier attempts stored. A command that no checkpoint holds yet is taken back, to be applied afresh."""
     sql = "SELECT metadata FROM checkpoints WHERE thread_id = ? AND ns = '' AND run_id = ? LIMIT 2"
     # An update is the checkpoint of `keep_finished_tasks`, which comes before the input.
     if any(loads(row["metadata"]).get("source") != "update" for row in tx.all(sql, thread_id, run_id)):
@@ -45,16 +45,16 @@ def load_prior_progress(tx: Tx, thread_id: str, run_id: str, serde: Serde) -> Pr
     )
 
 
-def graph_input(kwargs: Json, trace: PriorProgress) -> Any:
-    """The input or the command, less what `trace` shows to be consumed. None goes on from the last checkpoint."""
-    if trace.checkpointed:
+def graph_input(kwargs: Json, progress: PriorProgress) -> Any:
+    """The input or the command, less what `progress` shows to be consumed. None goes on from the last checkpoint."""
+    if progress.checkpointed:
         return None
     if not (command := kwargs.get("command")):
         return kwargs.get("input")
     resume, update, goto = command.get("resume"), command.get("update"), command.get("goto") or []
-    if trace.answered is not None:
+    if progress.answered is not None:
         by_id = isinstance(resume, dict) and all(map(is_interrupt_id, resume))
-        resume = ({k: v for k, v in resume.items() if k not in trace.answered} or None) if by_id else None
+        resume = ({k: v for k, v in resume.items() if k not in progress.answered} or None) if by_id else None
         if resume is None and not update and not goto:
             return None
     targets = goto if isinstance(goto, list) else [goto]

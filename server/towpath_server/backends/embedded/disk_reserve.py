@@ -5,15 +5,11 @@ import logging
 import os
 import shutil
 import sys
-from contextvars import ContextVar
 from pathlib import Path
 
 logger = logging.getLogger(__name__)
 LARGEST = 64 * 2**20
-_NEXT_TO_NOTHING = 2**20
-
-deleting: ContextVar[bool] = ContextVar("towpath_deleting", default=False)
-"""True during a request that deletes. All its writes may use the reserve, such as one that marks a job as deleted."""
+_FULL_BELOW_BYTES = 2**20
 
 
 class DiskReserve:
@@ -29,7 +25,7 @@ class DiskReserve:
 
     def release_if_full(self) -> bool:
         """Say whether this made room."""
-        if self.in_use or self._free() > _NEXT_TO_NOTHING:
+        if self.in_use or self._free() > _FULL_BELOW_BYTES:
             return False
         logger.warning("The disk of %s is full. The store stops growing, and deletes still work", self._path.parent)
         self._path.unlink(missing_ok=True)

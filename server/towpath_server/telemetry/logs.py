@@ -9,7 +9,7 @@ from typing import Any
 from towpath_server.db import Row
 from towpath_server.settings import ServerSettings
 
-MOST_FIELDS = 8
+MAX_FIELDS = 8
 _BUILT_IN = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 _run: ContextVar[Row] = ContextVar("towpath_logged_run")
 
@@ -50,6 +50,6 @@ def _run_fields() -> dict[str, Any]:
     if (run := _run.get(None)) is None:
         return {}
     given = json.loads(run["metadata"]).get("log_fields")
-    items = list(given.items())[:MOST_FIELDS] if isinstance(given, dict) else []
+    items = list(given.items())[:MAX_FIELDS] if isinstance(given, dict) else []
     fields = {key[:100]: str(value)[:200] for key, value in items}
     return fields | {"run_id": run["run_id"], "thread_id": run["thread_id"]}

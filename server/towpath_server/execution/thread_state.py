@@ -10,8 +10,8 @@ from langgraph.types import PregelTask, StateSnapshot, StateUpdate
 from orjson import loads
 
 from towpath_server import _compat
-from towpath_server.app.context import ServerContext
-from towpath_server.auth.caller import Caller, current_caller, owner_of
+from towpath_server.auth.caller import Caller, current_caller, run_caller
+from towpath_server.context import ServerContext
 from towpath_server.db import Row, Tx
 from towpath_server.db.fenced import FencedDatabase
 from towpath_server.encoding import Json, dumps
@@ -24,7 +24,7 @@ NO_STATE = StateSnapshot({}, (), {}, None, None, None, (), ())
 _CHECKPOINT_KEYS = ("thread_id", "checkpoint_ns", "checkpoint_id", "checkpoint_map")
 
 
-class Opened(NamedTuple):
+class ThreadGraph(NamedTuple):
     """A thread's graph with its saver, and a config that names the thread."""
 
     graph: Graph
@@ -35,7 +35,7 @@ class Opened(NamedTuple):
         return {"configurable": self.config["configurable"] | checkpoint}
 
 
-def settled(state: StateSnapshot) -> ThreadState:
+def state_from_snapshot(state: StateSnapshot) -> ThreadState:
     """What a thread shows of a state."""
     interrupts = {task.id: task.interrupts for task in state.tasks if task.interrupts and task.result is None}
     return ThreadState("interrupted" if state.next or interrupts else "idle", dumps(state.values), interrupts)
@@ -72,7 +72,7 @@ async def open_graph(
     user: Any = caller.user
     runtime: Any = _compat.ReadRuntime(access_context=purpose, user=user, store=server.store())
     config["configurable"] = config.get("configurable", {}) | {"graph_id": graph_id, "langgraph_auth_user": user}
-    token = current_caller.set(owner_of(dumps(caller.stored), b"{}") if user else caller)
+    token = current_caller.set(run_caller(dumps(caller.stored), b"{}") if user else caller)
     try:
         async with server.graphs.open(graph_id, config, runtime) as graph:
             yield graph
@@ -87,7 +87,7 @@ async def open_graph(
 @contextlib.asynccontextmanager
 async def open_thread(
     server: ServerContext, thread: Row, caller: Caller, *, to_write: bool = False
-) -> AsyncIterator[Opened | None]:
+) -> AsyncIterator[ThreadGraph | None]:
     """The graph that last ran on the thread, or None if the thread has none yet."""
     metadata, thread_id = loads(thread["metadata"]), thread["thread_id"]
     if not isinstance(graph_id := metadata.get("graph_id"), str):
@@ -105,9 +105,9 @@ async def open_thread(
         # With the saver in the config, as for a run, the top graph would take a subgraph's checkpoint for its own.
         own = copy.copy(graph)
         own.checkpointer = server.saver(
-            FencedDatabase(server.db, server.loop, lambda tx: _require_quiet(tx, thread_id))
+            FencedDatabase(server.db, server.loop, lambda tx: _require_not_busy(tx, thread_id))
         )
-        yield Opened(own, config)
+        yield ThreadGraph(own, config)
 
 
 async def update(
@@ -124,15 +124,15 @@ async def update(
 
     def record(tx: Tx, shown: ThreadState) -> None:
         row = threads.require(tx, thread_id, None, lock=True)
-        threads.settle(tx, row, shown, None, busy=row["status"] == "busy", now=server.db.now())
+        threads.record_state(tx, row, shown, None, busy=row["status"] == "busy", now=server.db.now())
 
-    await server.db.write(record, settled(state))
+    await server.db.write(record, state_from_snapshot(state))
     if server.streams.wanted(thread_id):
         server.streams.publish(thread_id, "", "state_update", dumps({"state": view(state)}))
     return checkpoint_of(written)
 
 
-def _require_quiet(tx: Tx, thread_id: str) -> None:
+def _require_not_busy(tx: Tx, thread_id: str) -> None:
     if threads.require(tx, thread_id, None, lock=True)["status"] == "busy":
         raise Conflict(f"Thread {thread_id} has a run in flight. Wait for it, or cancel it.")
 
