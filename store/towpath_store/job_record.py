@@ -1,6 +1,6 @@
-"""A job's record: a head, and one entry for each task. Only the holder of the job's turn writes it.
+"""The stored record of a job and its request. Only the holder of the job lock writes them.
 
-Times are seconds since the epoch, by the job's own clock. The head's revision orders every change.
+Times are seconds since the epoch, by the job's own clock. The job record's revision orders every change.
 """
 
 from typing import Any, Literal
@@ -20,7 +20,7 @@ from towpath.models.spec import JobSpec, Limits
 from towpath_store.stored_model import StoredModel
 from towpath_store.task_record import TaskRecord
 
-FORMAT = 1
+FORMAT = 2
 
 # Parts of a job's space, and the keys in the first
 JOB, TASKS, COMMANDS, REPORTS, BUDGET = "job", "tasks", "mail", "meters", "budget"
@@ -56,7 +56,7 @@ class PendingWebhook(BaseModel):
 
 
 class JobRecord(StoredModel):
-    """The part of the record that is about the job as a whole."""
+    """The state of the job as a whole. Each task has a `TaskRecord` beside it."""
 
     format: int = FORMAT
     id: str
@@ -65,7 +65,7 @@ class JobRecord(StoredModel):
         description="Given to the job's runs, as proof that the reconciler started them.", alias="ticket"
     )
     revision: int = 0
-    prompt: str = Field(description="Its beginning; the brief has all of it.")
+    prompt: str = Field(description="Its beginning; the job request has all of it.")
     metadata: dict[str, Any] = Field(default_factory=dict)
     model: str | None = None
     chosen_model: str | None = Field(None, description="The job's own choice, in place of the project's model.")

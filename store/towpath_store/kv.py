@@ -28,6 +28,9 @@ class KeyValueStore(Protocol):
     async def search(self, namespace: Namespace, where: Value | None = None) -> dict[str, Value]:
         """Return every matching item by key, those of nested namespaces too."""
 
+    async def has_items(self, namespace: Namespace) -> bool:
+        """Whether a search would find anything. The last label must not be the beginning of another one."""
+
 
 class Found(NamedTuple):
     """An item as a store's search returns it."""

@@ -36,3 +36,33 @@ class JobKey(NamedTuple):
 
     def part(self, *labels: str) -> Namespace:
         return (ROOT, "jobs", self.owner, self.job, *labels)
+
+
+class FileNamespaces:
+    """Where a job's files are."""
+
+    def __init__(self, job_key: JobKey) -> None:
+        self.inputs = job_key.part("files", "inputs")
+        self.index = job_key.part("files", "cards")
+        self.data = job_key.part("files", "data")
+        self.pending = job_key.part("files", "ledger")
+        self.manifest = job_key.part("files", "manifest")
+        """The list of inputs in format 1."""
+
+
+class BlobNamespaces:
+    """Where an owner's blobs are. `owner` is an `owner_label`."""
+
+    def __init__(self, owner: str) -> None:
+        self._root = (ROOT, "blobs", owner)
+        self.lookup = (*self._root, "lookup")
+        self.chunks = (*self._root, "chunks")
+
+    def holds_on(self, blob_id: str) -> Namespace:
+        return (*self._root, "holds", blob_id)
+
+    def held_by(self, holder: str) -> Namespace:
+        return (*self._root, "held", owner_label(holder))
+
+    def derived_from(self, blob_id: str) -> Namespace:
+        return (*self._root, "derived", blob_id)

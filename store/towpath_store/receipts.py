@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from towpath.models.result import Check, FileInfo, Receipt, Result
+from towpath_store.files.job_path import JobPath
 
 
 def canonical_sha256(value: Any) -> str:
@@ -18,7 +19,7 @@ def issue_receipt(job_id: str, result: Result, checks: list[Check], files: list[
     """`files` is every input and every file that the result delivers."""
     hashes: dict[str, Any] = {
         "result_sha256": canonical_sha256(result.model_dump(mode="json")),
-        "inputs": {info.path: info.sha256 for info in files if info.path.startswith("inputs/")},
-        "outputs": {info.path: info.sha256 for info in files if not info.path.startswith("inputs/")},
+        "inputs": {info.path: info.sha256 for info in files if JobPath.is_input(info.path)},
+        "outputs": {info.path: info.sha256 for info in files if not JobPath.is_input(info.path)},
     }
     return Receipt(job_id=job_id, issued_at=at, result=result, checks=checks, digest=canonical_sha256(hashes), **hashes)

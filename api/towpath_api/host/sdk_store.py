@@ -40,3 +40,6 @@ class SdkStore:
             return [Found(item["namespace"], item["key"], item["value"]) for item in page["items"]]
 
         return await search_all(namespace, page_of)
+
+    async def has_items(self, namespace: Namespace) -> bool:
+        return bool((await self._store.search_items(namespace, limit=1))["items"])

@@ -1,13 +1,12 @@
 """Accepts a job. When this returns, the job is stored, and no crash loses it."""
 
 import asyncio
-import hashlib
 import io
 import json
 import uuid
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -22,7 +21,9 @@ from towpath_api.state.new_job import new_job
 from towpath_api.state.snapshot import JobSnapshot
 from towpath_api.storage.deletion import delete_job
 from towpath_api.storage.repository import JobRepository
-from towpath_store.files.job_files import Upload, new_input_paths
+from towpath_store.files.blobs import Content
+from towpath_store.files.job_files import Upload, new_input_paths, scan_uploads
+from towpath_store.files.job_path import JobPath
 from towpath_store.graph_info import WORKER_TOOLS
 from towpath_store.job_record import JOB, JobRequest
 from towpath_store.namespaces import ACTIVE_JOBS, JobKey, owner_label
@@ -32,7 +33,10 @@ KEYED_JOBS = uuid.UUID("0b8f6c52-3f0a-4f5e-8d3b-746f77706174")
 LISTED_INPUTS = 20
 PREVIOUS = "previous"
 """The folder of a follow-up's inputs that holds what the earlier job delivered."""
+PREVIOUS_RESULT = f"{PREVIOUS}/result.md"
 PREVIOUS_CHARS = 6_000
+SMALL_UPLOAD_BYTES = 64 * 1024
+"""A second copy of less than this costs less than a lock does."""
 
 
 @dataclass(frozen=True)
@@ -63,8 +67,13 @@ async def accept(
 ) -> JobSnapshot:
     """Store the job, or return the one that its idempotency key already names. Only a new job takes `place`."""
     uploads = _uploads(submission)
-    fingerprint = await asyncio.to_thread(_fingerprint, submission.spec, uploads) if submission.idempotency_key else ""
-    async with await repository.lock(job_key.job), AsyncExitStack() as held:
+    contents = await asyncio.to_thread(scan_uploads, uploads) if uploads else []
+    fingerprint = await asyncio.to_thread(_fingerprint, submission.spec, contents) if submission.idempotency_key else ""
+    async with (
+        await _upload_lock(repository, job_key, contents),
+        await repository.lock(job_key.job),
+        AsyncExitStack() as held,
+    ):
         if (
             submission.idempotency_key
             and (known := await repository.load_for_update(job_key))
@@ -86,11 +95,11 @@ async def accept(
             await repository.host.store.put(job_key.part(JOB), WORKER_TOOLS, worker_tools)
         files = repository.files(job_key)
         if earlier := submission.earlier:
-            await files.copy_from(repository.files(earlier.job_key), inherited)
-            uploads += _previous_result(earlier, set(paths))
-        if uploads:
-            await files.store_inputs(uploads)
-        inputs = await files.listing("inputs") if paths or earlier else []
+            await _copy_earlier(repository, job_key, earlier, inherited)
+            contents += scan_uploads(_previous_result(earlier, set(paths)))
+        if contents:
+            await files.store_contents(contents)
+        inputs = await files.listing(JobPath.INPUTS) if paths or earlier else []
         job_request = JobRequest(
             spec=spec,
             fingerprint=fingerprint,
@@ -136,14 +145,36 @@ def _uploads(submission: Submission) -> list[Upload]:
     return uploads
 
 
-def _fingerprint(spec: JobSpec, uploads: list[Upload]) -> str:
-    hashes = {}
-    for upload in uploads:
-        digest, stream = hashlib.sha256(), upload.open()
-        for block in iter(partial(stream.read, 1 << 20), b""):
-            digest.update(block)
-        hashes[upload.path] = digest.hexdigest()
+def _fingerprint(spec: JobSpec, contents: Sequence[tuple[str, Content]]) -> str:
+    hashes = {name: content.sha256 for name, content in contents}
     return canonical_sha256([spec.model_dump(mode="json", exclude={"inputs"}, exclude_defaults=True), hashes])
+
+
+async def _upload_lock(
+    repository: JobRepository, job_key: JobKey, contents: Sequence[tuple[str, Content]]
+) -> AbstractAsyncContextManager[None]:
+    """Makes submissions of the same files follow each other. Side by side, each would safely store its own copy.
+
+    It is named for the largest file, so other submissions do not wait. Take it before the job lock, since only the
+    innermost lock fences writes.
+    """
+    _, sha256 = max(((content.size, content.sha256) for _, content in contents), default=(0, ""))
+    if sum(content.size for _, content in contents) < SMALL_UPLOAD_BYTES:
+        return nullcontext()
+    return await repository.lock(f"upload:{job_key.owner}:{sha256}")
+
+
+async def _copy_earlier(
+    repository: JobRepository, job_key: JobKey, earlier: JobSnapshot, inherited: dict[str, str]
+) -> None:
+    """Give a follow-up the earlier job's files, or refuse it if that job is deleted meanwhile."""
+    with suppress(FileNotFoundError):
+        await repository.files(job_key).copy_from(repository.files(earlier.job_key), inherited)
+        # A deletion removes the job record before any file, so if it is still there, `inherited` was complete.
+        if await repository.is_stored(earlier):
+            return
+    await delete_job(repository, job_key)
+    raise Invalid(f"`after` names no job. The job {earlier.job.id} has just been deleted.")
 
 
 async def _inherited(repository: JobRepository, earlier: JobSnapshot | None, taken: set[str]) -> dict[str, str]:
@@ -153,9 +184,9 @@ async def _inherited(repository: JobRepository, earlier: JobSnapshot | None, tak
     if earlier.job.open:
         raise Invalid(f"`after` needs a finished job, and {earlier.job.id} is {earlier.job.status}.")
     files = repository.files(earlier.job_key)
-    inputs = {info.path: info.path.removeprefix("inputs/") for info in await files.listing("inputs")}
+    inputs = {info.path: JobPath.input_name(info.path) for info in await files.listing(JobPath.INPUTS)}
     inherited = {source: path for source, path in inputs.items() if not path.startswith(f"{PREVIOUS}/")}
-    inherited |= {info.path: f"{PREVIOUS}/{info.path}" for info in await files.listing("outputs")}
+    inherited |= {info.path: f"{PREVIOUS}/{info.path}" for info in await files.listing(JobPath.OUTPUTS)}
     return {source: path for source, path in inherited.items() if path not in taken}
 
 
@@ -165,7 +196,7 @@ def _result_text(earlier: JobSnapshot) -> str | None:
 
 
 def _previous_result(earlier: JobSnapshot, taken: set[str]) -> list[Upload]:
-    path, text = f"{PREVIOUS}/result.md", _result_text(earlier)
+    path, text = PREVIOUS_RESULT, _result_text(earlier)
     return [Upload(path, partial(io.BytesIO, text.encode()))] if text and path not in taken else []
 
 
@@ -174,14 +205,14 @@ def _opening(spec: JobSpec, inputs: list[FileInfo], earlier: JobSnapshot | None)
     parts = [spec.prompt]
     if earlier:
         text = _result_text(earlier)
-        ending = (
-            f"Its result, whole in /inputs/{PREVIOUS}/result.md:\n{text[:PREVIOUS_CHARS]}"
-            if text
-            else "It gave no result."
-        )
+        whole = JobPath.for_model(JobPath.input(PREVIOUS_RESULT))
+        ending = f"Its result, whole in {whole}:\n{text[:PREVIOUS_CHARS]}" if text else "It gave no result."
         parts.append(f"This follows an earlier job, which asked: {earlier.job.prompt}\n{ending}")
     if inputs:
-        listed = [f"/{info.path}" + (" (cannot be read)" if info.problem else "") for info in inputs[:LISTED_INPUTS]]
+        listed = [
+            JobPath.for_model(info.path) + (" (cannot be read)" if info.problem else "")
+            for info in inputs[:LISTED_INPUTS]
+        ]
         more = f", and {len(inputs) - LISTED_INPUTS} more" if len(inputs) > LISTED_INPUTS else ""
         parts.append(f"Input files: {', '.join(listed)}{more}")
     if spec.tasks:

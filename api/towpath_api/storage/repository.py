@@ -18,10 +18,11 @@ from towpath_api.host.locks import JobLocks
 from towpath_api.state.snapshot import JobSnapshot, JobUpdate
 from towpath_store.files.job_files import JobFiles
 from towpath_store.gate_result import GateResult
-from towpath_store.job_record import FORMAT, GATE_RESULT, JOB, JOB_RECORD, JOB_REQUEST, TASKS, JobRecord, JobRequest
+from towpath_store.job_record import GATE_RESULT, JOB, JOB_RECORD, JOB_REQUEST, TASKS, JobRequest
 from towpath_store.namespaces import ACTIVE_JOBS, JobKey
 from towpath_store.task_record import TaskRecord
 from towpath_store.task_search import changed_tasks
+from towpath_store.upgrade import NewerFormat, upgraded
 
 log = logging.getLogger(__name__)
 
@@ -68,6 +69,11 @@ class JobRepository:
         if (cached := self._cache.get(job_key)) and (await self.host.features()).single_process:
             return cached
         return self._remember(await self._load(job_key, cached, orphans=True))
+
+    async def is_stored(self, snapshot: JobSnapshot) -> bool:
+        """Whether the deletion of this job has yet to remove anything. It needs no lock."""
+        stored = await self.host.store.get(snapshot.job_key.part(JOB), JOB_RECORD)
+        return stored is not None and upgraded(stored).run_secret == snapshot.job.run_secret
 
     async def create(self, snapshot: JobSnapshot) -> None:
         """Store a new job whose files and live entry are in place. The head goes last: it is what makes it exist."""
@@ -148,13 +154,15 @@ class JobRepository:
         if (stored := await store.get(job_key.part(JOB), JOB_RECORD)) is None:
             self._cache.pop(job_key, None)
             return None
-        if stored["format"] > FORMAT:
-            raise Conflict("This job was stored by a newer release of Towpath. Upgrade to open it.")
-        if known and known.job.run_secret != stored["ticket"]:  # deleted, and submitted again under the same key
+        try:
+            job = upgraded(stored)
+        except NewerFormat as error:
+            raise Conflict(str(error)) from error
+        if known and known.job.run_secret != job.run_secret:  # deleted, and submitted again under the same key
             known = None
-        if known and known.job.revision == stored["revision"] and not orphans:
+        if known and known.job.revision == job.revision and not orphans:
             return known
-        job, since = JobRecord.model_validate(stored), known.job.revision if known else 0
+        since = known.job.revision if known else 0
         fresh = await changed_tasks(store, job_key, since, job.revision)
         tasks = (known.tasks if known else {}) | {record.id: record for record in fresh}
         if orphans and any(record.revision > job.revision for record in fresh):

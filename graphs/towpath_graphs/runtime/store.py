@@ -40,6 +40,9 @@ class GraphStore:
 
         return await search_all(namespace, page_of)
 
+    async def has_items(self, namespace: Namespace) -> bool:
+        return bool(await self._store.asearch(namespace, limit=1, refresh_ttl=False))
+
 
 class ThreadedGraphStore(GraphStore):
     """For a sync node's thread, where the store's async methods belong to another loop."""

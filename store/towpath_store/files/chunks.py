@@ -1,17 +1,17 @@
-"""How one file is cut into store items.
+"""How a written file is cut into store items.
 
-A file is a run of pieces: those of its text, then those of its original if that differs. Its `FileHeader` holds the
-first piece, so a small text file is one item. The other pieces have keys that no other write uses, and the
-body is stored after them, so a file changes all at once.
+A file is a run of chunks: those of its text, then those of its original if that differs. Its `FileHeader` holds the
+first chunk, so a small text file is one item. The other chunks have keys that no other write uses, and the
+header is stored after them, so a file changes all at once.
 """
 
 import hashlib
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from itertools import chain
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 from uuid import uuid4
 
 from pydantic import BaseModel
@@ -22,12 +22,15 @@ from towpath_store.kv import Value
 
 FORMAT = 1
 CHUNK_BYTES = 256 * 1024
+BATCH = 32
+"""Items in one call to the store, which is 8 MiB at most."""
 
 Item = tuple[str, Value]
+T = TypeVar("T")
 
 
 class FileHeader(BaseModel):
-    """The item that a file's path leads to. `text` and `original` are ranges of piece numbers."""
+    """The item that a file's path leads to. `text` and `original` are ranges of chunk numbers."""
 
     format: int = FORMAT
     info: FileInfo
@@ -37,7 +40,7 @@ class FileHeader(BaseModel):
     first: Value
 
     def keys(self, span: tuple[int, int] | None = None) -> list[str]:
-        """The keys of a range's pieces, or of all, without the one that is held here."""
+        """The keys of a range's chunks, or of all, without the one that is held here."""
         start, stop = span or (0, self.original[1])
         return [f"{self.version}-{number}" for number in range(max(start, 1), stop)]
 
@@ -47,12 +50,12 @@ def key_of(path: str) -> str:
     return hashlib.sha256(path.encode()).hexdigest()[:32]
 
 
-def pack(piece: bytes) -> Value:
+def pack(chunk: bytes) -> Value:
     """Bytes as a value that JSON and jsonb can hold. The second refuses U+0000."""
-    if b"\0" not in piece:
+    if b"\0" not in chunk:
         with suppress(UnicodeDecodeError):
-            return {"utf8": piece.decode()}
-    return {"base64": b64encode(piece).decode()}
+            return {"utf8": chunk.decode()}
+    return {"base64": b64encode(chunk).decode()}
 
 
 def unpack(value: Value) -> bytes:
@@ -61,11 +64,11 @@ def unpack(value: Value) -> bytes:
 
 
 def chunk_stream(path: str, stream: BinaryIO) -> Iterator[Item]:
-    """A file's items, the body last. What is too large to be read as text is never held whole."""
+    """A file's items, the header last. What is too large to be read as text is never held whole."""
     rest = iter(partial(stream.read, CHUNK_BYTES), b"")
     start = bytearray()
-    for piece in rest:
-        start += piece
+    for chunk in rest:
+        start += chunk
         if len(start) > MAX_TEXT_BYTES:
             break
     content = bytes(start)
@@ -74,23 +77,23 @@ def chunk_stream(path: str, stream: BinaryIO) -> Iterator[Item]:
 
 
 def chunk_text(path: str, text: str) -> Iterator[Item]:
-    """The items of a file that is known to be text, the body last."""
-    return _cut(path, _utf8(text), Extract(with_plain_newlines(text)), ())
+    """The items of a file that is known to be text, the header last."""
+    return _cut(path, utf8(text), Extract(with_plain_newlines(text)), ())
 
 
 def _cut(path: str, content: bytes, read: Extract, rest: Iterable[bytes]) -> Iterator[Item]:
     version, digest, size = uuid4().hex, hashlib.sha256(), 0
-    text = None if read.text is None else _utf8(read.text)
+    text = None if read.text is None else utf8(read.text)
     apart = [] if text is None or text == content else list(_slices(text))
     first: Value = {}
-    for number, piece in enumerate(chain(apart, _slices(content), rest)):
+    for number, chunk in enumerate(chain(apart, _slices(content), rest)):
         if number >= len(apart):
-            digest.update(piece)
-            size += len(piece)
+            digest.update(chunk)
+            size += len(chunk)
         if number:
-            yield f"{version}-{number}", pack(piece)
+            yield f"{version}-{number}", pack(chunk)
         else:
-            first = pack(piece)
+            first = pack(chunk)
     original = (len(apart), number + 1)
     info = FileInfo(path=path, size=size, sha256=digest.hexdigest(), problem=read.problem)
     span = None if text is None else (0, len(apart) or original[1])
@@ -104,6 +107,10 @@ def _slices(content: bytes) -> Iterator[bytes]:
     return (content[start : start + CHUNK_BYTES] for start in range(0, len(content) or 1, CHUNK_BYTES))
 
 
-def _utf8(text: str) -> bytes:
-    # Models and PDFs both produce lone surrogates.
+def utf8(text: str) -> bytes:
+    """The text as bytes. Models and PDFs both produce lone surrogates, which become question marks."""
     return text.encode(errors="replace")
+
+
+def batches(things: Sequence[T], size: int = BATCH) -> Iterator[Sequence[T]]:
+    return (things[start : start + size] for start in range(0, len(things), size))

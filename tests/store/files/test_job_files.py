@@ -6,7 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from langgraph.store.base import GetOp, PutOp
+from langgraph.store.base import PutOp, SearchOp
 from langgraph.store.memory import InMemoryStore
 
 from tests.support.stored_job import StoredJob, uploads
@@ -103,12 +103,12 @@ async def test_bad_paths_are_refused_before_anything_is_stored(job, paths, cause
     assert len(job.store.held()) == before
 
 
-async def test_later_inputs_join_the_manifest_which_is_one_read(job):
+async def test_later_inputs_join_the_list_which_is_one_read(job):
     await job.files.store_inputs(uploads({"b/c.md": "x", "bb.md": "x"}))
     await job.files.store_inputs(uploads({"a.md": "x"}))
     job.store.ops.clear()
     assert [i.path for i in await job.files.listing("inputs")] == ["inputs/a.md", "inputs/b/c.md", "inputs/bb.md"]
-    assert [type(op) for op in job.store.ops] == [GetOp]
+    assert [type(op) for op in job.store.ops] == [SearchOp]
     assert [i.path for i in await job.files.listing("inputs/b")] == ["inputs/b/c.md"]
 
 
@@ -142,9 +142,7 @@ async def test_replacing_and_removing_free_the_contents(job):
     await job.files.write("outputs/a.bin", NOISE)
     await job.files.write("outputs/a.bin", NOISE[::-1])
     assert await original(job.files, "outputs/a.bin") == NOISE[::-1]
-    await job.files.store_inputs(uploads({"b.bin": NOISE}))
     await job.files.remove("outputs/a.bin")
-    await job.files.remove("inputs/b.bin")
     assert await job.files.listing() == []
     assert not await job.kv.search(job.job_key.part("files", "data"))
 
@@ -158,7 +156,7 @@ async def test_a_copy_outlives_its_source(job):
     assert [info.path for info in await later.files.listing()] == ["inputs/a.txt", "inputs/earlier/r.bin"]
     assert await later.files.text("inputs/a.txt") == LONG.replace("\r", "")
     assert await original(later.files, "inputs/earlier/r.bin") == NOISE
-    with pytest.raises(ValueError, match="no file 'inputs/gone'"):
+    with pytest.raises(FileNotFoundError, match="no file 'inputs/gone'"):
         await later.files.copy_from(job.files, {"inputs/gone": "gone"})
 
 

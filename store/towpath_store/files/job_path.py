@@ -1,0 +1,56 @@
+"""Every spelling of a path in a job."""
+
+
+class JobPath:
+    """Converts between the three spellings, which are all plain strings.
+
+    A *path* is what the files API and the store use: `inputs/a.md`, `tasks/<id>/notes.md` or `outputs/report.md`.
+    A *name* is relative to one of those folders: submissions, shares and citations say `a.md`.
+    A *model path* is what the file tools use: `/inputs/a.md`.
+    """
+
+    INPUTS = "inputs"
+    TASKS = "tasks"
+    OUTPUTS = "outputs"
+    FOLDERS = (INPUTS, TASKS, OUTPUTS)
+
+    @staticmethod
+    def input(name: str) -> str:
+        return f"{JobPath.INPUTS}/{name}"
+
+    @staticmethod
+    def task_folder(task_id: str) -> str:
+        return f"{JobPath.TASKS}/{task_id}"
+
+    @staticmethod
+    def task_file(task_id: str, name: str) -> str:
+        return f"{JobPath.task_folder(task_id)}/{name}"
+
+    @staticmethod
+    def is_input(path: str) -> bool:
+        return path.startswith(f"{JobPath.INPUTS}/")
+
+    @staticmethod
+    def is_task_file(path: str) -> bool:
+        return path.startswith(f"{JobPath.TASKS}/") and path.count("/") > 1
+
+    @staticmethod
+    def is_output(path: str) -> bool:
+        return path.startswith(f"{JobPath.OUTPUTS}/")
+
+    @staticmethod
+    def input_name(path: str) -> str:
+        """The name of an input, from its path or its model path. Anything else only loses a leading slash."""
+        return JobPath.from_model(path).removeprefix(f"{JobPath.INPUTS}/")
+
+    @staticmethod
+    def output_name(path: str) -> str:
+        return path.removeprefix(f"{JobPath.OUTPUTS}/")
+
+    @staticmethod
+    def for_model(path: str) -> str:
+        return f"/{path}"
+
+    @staticmethod
+    def from_model(model_path: str) -> str:
+        return model_path.lstrip("/")
