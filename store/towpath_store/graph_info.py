@@ -7,8 +7,6 @@ from pydantic import BaseModel, Field
 FIELD = "towpath"
 """The property of the input schema that carries the catalog, under `KEYWORD`."""
 KEYWORD = "x-towpath"
-WORKER_TOOLS = "worker_tools"
-"""The key, beside a job's head, of the names of each worker's tools. Its supervisor is told them."""
 
 
 class WorkerSpec(BaseModel):

@@ -22,10 +22,6 @@ from towpath_store.task_record import TaskRecord
 
 FORMAT = 2
 
-# Parts of a job's space, and the keys in the first
-JOB, TASKS, COMMANDS, REPORTS, BUDGET = "job", "tasks", "mail", "meters", "budget"
-JOB_RECORD, JOB_REQUEST, GATE_RESULT = "head", "brief", "verdict"
-
 
 class JobRequest(BaseModel):
     """What was asked. It never changes. The spec has its plan filled in and no file contents."""

@@ -1,21 +1,45 @@
-"""Where records live in the host's store, and the few operations that they need.
+"""Every namespace and fixed key that Towpath uses in the host's store. Their spellings are stored format.
 
-They assume only what all of LangGraph's stores do. In Postgres a filter compares as text, a value cannot hold U+0000,
-and a search is ordered by the time of the last write, so its pages shift while others write.
+The records assume only what all of LangGraph's stores do. In Postgres a filter compares as text, a value cannot hold
+U+0000, and a search is ordered by the time of the last write, so its pages shift while others write.
 """
 
 import hashlib
+from collections.abc import Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
-from towpath_store.kv import (
-    Namespace,
-)
+from towpath_store.kv import Namespace
 
 ROOT = "towpath"
 ACTIVE_JOBS: Namespace = (ROOT, "live")
 """One entry for each job that the reconciler still has to look after."""
 UNADOPTED_THREADS: Namespace = (ROOT, "strays")
 """One entry for each supervisor thread that was started through the protocol, and waits to be made a job."""
+DELETED_THREADS: Namespace = (ROOT, "orphans")
+"""One entry for each job whose thread its creator has deleted through the protocol."""
+SCHEDULES: Namespace = (ROOT, "schedules")
+CLOCK_PROBES: Namespace = (ROOT, "clock")
+
+
+class Part(StrEnum):
+    """The namespaces of a job, apart from those of its files. Deleting a job clears each, in this order."""
+
+    TASKS = "tasks"
+    COMMANDS = "mail"
+    REPORTS = "meters"
+    BUDGET = "budget"
+    SHARES = "shares"
+    JOB = "job"
+
+
+class JobItem:
+    """The keys in `Part.JOB`."""
+
+    RECORD = "head"
+    REQUEST = "brief"
+    GATE_RESULT = "verdict"
+    WORKER_TOOLS = "worker_tools"
 
 
 def owner_label(owner: str) -> str:
@@ -28,6 +52,10 @@ def owner_namespace(label: str, part: str) -> Namespace:
     return (ROOT, "owners", label, part)
 
 
+def schedules_of(owner: str) -> Namespace:
+    return (*SCHEDULES, owner_label(owner))
+
+
 class JobKey(NamedTuple):
     """One job's part of the store. `owner` is an `owner_label`."""
 
@@ -35,7 +63,15 @@ class JobKey(NamedTuple):
     job: str
 
     def part(self, *labels: str) -> Namespace:
-        return (ROOT, "jobs", self.owner, self.job, *labels)
+        return (ROOT, "jobs", self.owner, self.job, *map(str, labels))
+
+
+def job_part_of(namespace: Sequence[str]) -> tuple[JobKey, str] | None:
+    """The reverse of `JobKey.part`, for a single label."""
+    match namespace:
+        case [_, "jobs", owner, job, part]:
+            return JobKey(owner, job), part
+    return None
 
 
 class FileNamespaces:

@@ -30,9 +30,9 @@ STEPS: dict[int, Callable[[Value], Value]] = {1: _to_format_2}
 """By the format that each one reads."""
 
 
-def upgraded(stored: Value) -> JobRecord:
-    """The job record in today's format. Raises `NewerFormat` if it has a later one."""
-    if stored["format"] > FORMAT:
+def upgraded(stored: Value, *, allow_newer: bool = False) -> JobRecord:
+    """The job record in today's format. Raises `NewerFormat` if it has a later one, unless that is allowed."""
+    if stored["format"] > FORMAT and not allow_newer:
         raise NewerFormat
     while stored["format"] < FORMAT:
         stored = STEPS[stored["format"]](stored)

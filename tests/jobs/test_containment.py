@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.jobs import eventually
 from tests.support.model import say, start, use
-from towpath_store.job_record import COMMANDS, REPORTS
+from towpath_store.namespaces import Part
 
 WORDS = r"^(\w+\s?)+$"
 SENTENCE = "The tenant must give ninety days written notice beforehand!"
@@ -29,12 +29,12 @@ def test_a_task_that_cannot_be_read_fails_alone(ours, model):
 
 
 def test_a_meter_that_cannot_be_read_is_passed_over(ours):
-    job = ours.plan(f"scribble {REPORTS}\nsay fine")
+    job = ours.plan(f"scribble {Part.REPORTS}\nsay fine")
     assert ours.finished(job)["result"]["text"] == "fine"
 
 
 def test_the_deadline_is_kept_while_every_pass_fails(ours):
-    job = ours.plan(f"scribble {COMMANDS}\nwait {(gate := ours.step())}", limits={"max_seconds": 6})
+    job = ours.plan(f"scribble {Part.COMMANDS}\nwait {(gate := ours.step())}", limits={"max_seconds": 6})
     gate.begun()
     failed = ours.finished(job, "failed")
     assert failed["error"]["code"] == "deadline_exceeded"

@@ -7,7 +7,8 @@ from langgraph.checkpoint.memory import InMemorySaver
 
 from tests.support.stored_job import StoredJob
 from towpath.models.spec import JobSpec
-from towpath_store.job_record import JOB, JOB_REQUEST, REPORTS, JobRequest
+from towpath_store.job_record import JobRequest
+from towpath_store.namespaces import JobItem, Part
 from towpath_store.telemetry import RunReport
 
 
@@ -36,7 +37,7 @@ class Run:
     async def open(self, inputs=None, task="t1", share=None, prompt="A job."):
         await self.job.open(inputs or {})
         brief = JobRequest(spec=JobSpec(prompt=prompt))
-        await self.job.kv.put(self.job.job_key.part(JOB), JOB_REQUEST, brief.model_dump(mode="json"))
+        await self.job.kv.put(self.job.job_key.part(Part.JOB), JobItem.REQUEST, brief.model_dump(mode="json"))
         self.thread = task or self.job.id
         self.config = await self.job.task(task, share) if task else self.job.config(self.job.id)
         return self
@@ -50,7 +51,7 @@ class Run:
         return self
 
     async def meter(self):
-        return RunReport.model_validate(await self.job.kv.get(self.job.job_key.part(REPORTS), self.thread))
+        return RunReport.model_validate(await self.job.kv.get(self.job.job_key.part(Part.REPORTS), self.thread))
 
     async def paths(self):
         return [info.path for info in await self.job.files.listing()]

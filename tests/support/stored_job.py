@@ -9,8 +9,8 @@ from langgraph.store.memory import InMemoryStore
 from towpath.models.spec import Limits
 from towpath_graphs.runtime.store import GraphStore
 from towpath_store.files.job_files import JobFiles, Upload
-from towpath_store.job_record import JOB, JOB_RECORD, TASKS, JobRecord
-from towpath_store.namespaces import JobKey
+from towpath_store.job_record import JobRecord
+from towpath_store.namespaces import JobItem, JobKey, Part
 from towpath_store.run_credentials import CONFIG_KEY, RunCredentials
 from towpath_store.task_record import TaskRecord
 
@@ -42,14 +42,14 @@ class StoredJob:
             created_at=0,
             updated_at=0,
         )
-        await self.kv.put(self.job_key.part(JOB), JOB_RECORD, job.model_dump(mode="json"))
+        await self.kv.put(self.job_key.part(Part.JOB), JobItem.RECORD, job.model_dump(mode="json"))
         await self.files.store_inputs(uploads(inputs))
         return self
 
     async def task(self, name, inputs=None):
         """Add a task, and return the config of its run."""
         record = TaskRecord(id=name, parent=self.id, worker="w", graph_id="w", description="", inputs=inputs)
-        await self.kv.put(self.job_key.part(TASKS), name, record.model_dump(mode="json"))
+        await self.kv.put(self.job_key.part(Part.TASKS), name, record.model_dump(mode="json"))
         return self.config(name)
 
     def config(self, thread):

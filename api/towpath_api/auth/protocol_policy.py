@@ -11,15 +11,12 @@ from towpath_api.auth.prefetch import detached, metadata_on
 from towpath_api.host import thread_metadata
 from towpath_api.host.local import LocalHost
 from towpath_api.host.locks import is_lease
-from towpath_store.kv import Namespace
-from towpath_store.namespaces import ROOT, owner_label
+from towpath_store.namespaces import DELETED_THREADS, ROOT, owner_label
 from towpath_store.run_credentials import CONFIG_KEY
 
 Value = dict[str, Any]
 Filter = dict[str, Any] | None
 
-DELETED_THREADS: Namespace = (ROOT, "orphans")
-"""One entry for each job whose creator is deleting its thread through the protocol."""
 SYSTEM = {"created_by": "system"}
 PLAIN_LABEL = re.compile(r"[A-Za-z0-9][A-Za-z0-9_@+:-]{0,99}")
 

@@ -9,9 +9,8 @@ from uuid import uuid4
 import httpx
 from langgraph_sdk.client import LangGraphClient
 
-from towpath_store.namespaces import ROOT
+from towpath_store.namespaces import CLOCK_PROBES
 
-PROBES = (ROOT, "clock")
 SYNC_SECONDS = 60.0
 
 
@@ -40,9 +39,11 @@ class Clock:
     async def _compare(self, client: LangGraphClient) -> None:
         key, before = uuid4().hex, time.monotonic()
         self._sync_at = before + SYNC_SECONDS
-        await client.store.put_item(PROBES, key, {"probe": True}, index=False)
+        await client.store.put_item(CLOCK_PROBES, key, {"probe": True}, index=False)
         after = time.monotonic()
-        stamped = datetime.fromisoformat(str((await client.store.get_item(PROBES, key))["updated_at"])).timestamp()
-        await client.store.delete_item(PROBES, key)
+        stamped = datetime.fromisoformat(
+            str((await client.store.get_item(CLOCK_PROBES, key))["updated_at"])
+        ).timestamp()
+        await client.store.delete_item(CLOCK_PROBES, key)
         # The item was stamped at some moment of the put, so the clock moves only as far as that proves it wrong.
         self._offset = min(max(self.now() - time.monotonic(), stamped - after), stamped - before)

@@ -13,7 +13,7 @@ from towpath_api.errors import Invalid
 from towpath_api.host import thread_metadata
 from towpath_api.host.local import LocalHost
 from towpath_api.state.views import summary_of
-from towpath_store.job_record import JOB, JOB_RECORD, JobRecord
+from towpath_store.job_store import JobStore
 from towpath_store.namespaces import JobKey, owner_label
 
 SCAN_PAGE = 500
@@ -47,8 +47,8 @@ async def search_jobs(host: LocalHost, owner: str, query: JobQuery) -> JobList:
         wanted |= thread_metadata.metadata_label(key, value)
     ids, cursor = await _scan(host, wanted, query)
     label = owner_label(owner)
-    stored = await each(ids, lambda job_id: host.store.get(JobKey(label, job_id).part(JOB), JOB_RECORD))
-    job_records = [JobRecord.model_validate(value) for value in stored if value]
+    stored = await each(ids, lambda job_id: JobStore(host.store, JobKey(label, job_id)).record(allow_newer=True))
+    job_records = [job for job in stored if job]
     items = [summary_of(job) for job in job_records if not job.deleting and query.status in (None, job.status)]
     return JobList(items=items, next=cursor and base64.urlsafe_b64encode(cursor.model_dump_json().encode()).decode())
 

@@ -6,10 +6,10 @@ from contextlib import suppress
 from datetime import datetime
 
 from towpath.models.job import FINAL
-from towpath_api.auth.protocol_policy import DELETED_THREADS
 from towpath_api.errors import Conflict, NotFound
 from towpath_api.host import thread_metadata
 from towpath_api.jobs.jobs import Jobs
+from towpath_store.namespaces import DELETED_THREADS
 
 log = logging.getLogger(__name__)
 

@@ -13,8 +13,7 @@ from fastapi import Request
 from towpath_api.auth.authenticator import authenticator_of
 from towpath_api.errors import Invalid, NotFound
 from towpath_api.jobs.jobs import Jobs
-from towpath_api.storage.deletion import SHARES
-from towpath_store.namespaces import JobKey
+from towpath_store.namespaces import JobKey, Part
 
 DEFAULT_SECONDS = 7 * 86_400
 TOKEN = re.compile(r"[A-Za-z0-9_-]{64}")
@@ -42,14 +41,13 @@ async def share(jobs: Jobs, owner: str, job_id: str, seconds: float | None = Non
     async with await jobs.repository.lock(job_id):  # so that it cannot be stored just after the job is erased
         if (snapshot := await jobs.repository.load_for_update(job_key)) is None or snapshot.job.deleting:
             raise NotFound(f"There is no job {job_id!r}.")
-        await jobs.host.store.put(job_key.part(SHARES), _hash(link.token), {"expires_at": link.expires_at})
+        await jobs.repository.store(job_key).put_share(_hash(link.token), link.expires_at)
     return link
 
 
 async def unshare(jobs: Jobs, owner: str, job_id: str) -> None:
     """End every link to the job."""
-    part = (await jobs.snapshot(owner, job_id)).job_key.part(SHARES)
-    await jobs.host.store.delete(part, list(await jobs.host.store.search(part)))
+    await jobs.repository.store((await jobs.snapshot(owner, job_id)).job_key).clear(Part.SHARES)
 
 
 async def open_link(jobs: Jobs, request: Request, token: str) -> Link:
@@ -57,11 +55,11 @@ async def open_link(jobs: Jobs, request: Request, token: str) -> Link:
     if TOKEN.fullmatch(token):
         packed = base64.urlsafe_b64decode(token)
         job_key = JobKey(packed[:LABEL_BYTES].hex(), str(UUID(bytes=packed[LABEL_BYTES : LABEL_BYTES + ID_BYTES])))
-        stored = await jobs.host.store.get(job_key.part(SHARES), _hash(token))
-        snapshot = await jobs.repository.read(job_key) if stored and time.time() < stored["expires_at"] else None
-        if stored and snapshot and not snapshot.job.deleting:
+        expires_at = await jobs.repository.store(job_key).share_expiry(_hash(token))
+        snapshot = await jobs.repository.read(job_key) if expires_at and time.time() < expires_at else None
+        if expires_at and snapshot and not snapshot.job.deleting:
             authenticator_of(request).charge(request, f"visitors of {snapshot.job.owner}")
-            return Link(token, snapshot.job.owner, job_key.job, stored["expires_at"])
+            return Link(token, snapshot.job.owner, job_key.job, expires_at)
     raise NotFound("This link has expired, or its job has been deleted.")
 
 

@@ -24,9 +24,8 @@ from towpath_api.storage.repository import JobRepository
 from towpath_store.files.blobs import Content
 from towpath_store.files.job_files import Upload, new_input_paths, scan_uploads
 from towpath_store.files.job_path import JobPath
-from towpath_store.graph_info import WORKER_TOOLS
-from towpath_store.job_record import JOB, JobRequest
-from towpath_store.namespaces import ACTIVE_JOBS, JobKey, owner_label
+from towpath_store.job_record import JobRequest
+from towpath_store.namespaces import JobKey, owner_label
 from towpath_store.receipts import canonical_sha256
 
 KEYED_JOBS = uuid.UUID("0b8f6c52-3f0a-4f5e-8d3b-746f77706174")
@@ -88,11 +87,11 @@ async def accept(
         spec, model = await validate_and_plan(submission.spec, paths, graph_infos)
         worker_tools = await graph_infos.worker_tools() if spec.synthesize else {}
 
-        if submission.idempotency_key and await repository.host.store.get(ACTIVE_JOBS, job_key.job):
+        if submission.idempotency_key and await repository.store(job_key).is_active():
             await delete_job(repository, job_key)  # what a try that was cut short left behind
         await repository.mark_active(job_key)
         if worker_tools:
-            await repository.host.store.put(job_key.part(JOB), WORKER_TOOLS, worker_tools)
+            await repository.store(job_key).put_worker_tools(worker_tools)
         files = repository.files(job_key)
         if earlier := submission.earlier:
             await _copy_earlier(repository, job_key, earlier, inherited)

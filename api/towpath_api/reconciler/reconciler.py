@@ -26,9 +26,8 @@ from towpath_api.storage.deletion import can_delete, delete_job
 from towpath_api.storage.repository import JobRepository
 from towpath_store.commands import TaskCommand
 from towpath_store.graph_info import WorkerSpec
-from towpath_store.job_record import COMMANDS, REPORTS
 from towpath_store.kv import Value
-from towpath_store.namespaces import ACTIVE_JOBS, JobKey
+from towpath_store.namespaces import JobKey, Part
 from towpath_store.task_record import TaskRecord
 from towpath_store.telemetry import RunReport
 
@@ -189,11 +188,11 @@ class Reconciler:
             del self._passes[job_key]
 
     async def _gather(self, snapshot: JobSnapshot, pending: Pending) -> Observations:
-        store, job_key = self._repository.host.store, snapshot.job_key
+        store, job_key = self._repository.store(snapshot.job_key), snapshot.job_key
         threads = [seen for seen in pending.found if isinstance(seen, ThreadObservation)] + await self._observe(
             snapshot, pending
         )
-        commands, reports = await each([COMMANDS, REPORTS], lambda part: store.search(job_key.part(part)))
+        commands, reports = await each([Part.COMMANDS, Part.REPORTS], store.items)
         if not snapshot.job.open:  # so a command that cannot be read stops neither its last steps nor its deletion
             commands = {key: value for key, value in commands.items() if _parsed(TaskCommand, value)}
         done = any(seen.thread_id == job_key.job and seen.state == "done" for seen in threads)
@@ -244,7 +243,7 @@ class Reconciler:
             self.schedule(snapshot.job_key, after=max(pause, min(map(_pause_after, done))), found=done)
 
     async def _clean_up(self, snapshot: JobSnapshot, observations: Observations) -> None:
-        store, job_key = self._repository.host.store, snapshot.job_key
+        store, job_key = self._repository.store(snapshot.job_key), snapshot.job_key
         if can_delete(snapshot, self._repository.now(snapshot)):
             await delete_job(self._repository, job_key)
             return
@@ -254,15 +253,15 @@ class Reconciler:
             for command in observations.commands
             if all(launch.id in snapshot.tasks for launch in command.launches)
         ]
-        await store.delete(job_key.part(COMMANDS), read)
+        await store.delete(Part.COMMANDS, read)
         closed = [
             record.id
             for key in observations.reports
             if (record := snapshot.find(key)) and not (record.open or record.cancel_requested)
         ]
-        await store.delete(job_key.part(REPORTS), closed)
+        await store.delete(Part.REPORTS, closed)
         if not snapshot.live:
-            await store.delete(ACTIVE_JOBS, [job_key.job])
+            await store.mark_inactive()
 
     def _plan_next(self, snapshot: JobSnapshot, next_look: float | None) -> None:
         now = self._repository.now(snapshot)

@@ -14,8 +14,7 @@ from towpath_api.reconciler.adoption import adopt
 from towpath_api.reconciler.changed_threads import ChangedThreads
 from towpath_api.reconciler.reconciler import Reconciler
 from towpath_api.storage.repository import JobRepository
-from towpath_store.job_record import COMMANDS, JOB, JOB_RECORD, REPORTS
-from towpath_store.namespaces import ACTIVE_JOBS, ROOT, UNADOPTED_THREADS, JobKey
+from towpath_store.namespaces import ACTIVE_JOBS, ROOT, UNADOPTED_THREADS, JobItem, JobKey, Part, job_part_of
 
 log = logging.getLogger(__name__)
 
@@ -140,16 +139,14 @@ class Triggers:
                 delay = REPORT_DELAY if item["status"] == "running" else 0
                 self._reconciler.schedule(job_key, after=delay, changed_thread=item["thread_id"])
             return
-        match item["namespace"]:
-            case [_, "jobs", owner, job, part] if part == COMMANDS and self._owns(job):
-                self._reconciler.schedule(JobKey(owner, job))
-            case [_, "jobs", owner, job, part] if part == REPORTS and self._owns(job):
-                self._reconciler.schedule(JobKey(owner, job), after=REPORT_DELAY)
-            case [_, "jobs", owner, job, part] if (part, item["key"]) == (JOB, JOB_RECORD):
-                self._repository.announce(JobKey(owner, job))
-                if not self._single_process and self._owns(
-                    job
-                ):  # in case the replica that wrote it dies before it acts
-                    self._reconciler.schedule(JobKey(owner, job), after=LEASE_SECONDS)
-            case namespace if tuple(namespace) == UNADOPTED_THREADS:
+        match job_part_of(item["namespace"]):
+            case (job_key, Part.COMMANDS) if self._owns(job_key.job):
+                self._reconciler.schedule(job_key)
+            case (job_key, Part.REPORTS) if self._owns(job_key.job):
+                self._reconciler.schedule(job_key, after=REPORT_DELAY)
+            case (job_key, Part.JOB) if item["key"] == JobItem.RECORD:
+                self._repository.announce(job_key)
+                if not self._single_process and self._owns(job_key.job):  # in case its writer dies before it acts
+                    self._reconciler.schedule(job_key, after=LEASE_SECONDS)
+            case None if tuple(item["namespace"]) == UNADOPTED_THREADS:
                 self._start_adoption(item["key"])

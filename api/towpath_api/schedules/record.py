@@ -7,16 +7,10 @@ from pydantic import BaseModel
 from towpath.models.schedule import Schedule, ScheduleRun, ScheduleSpec
 from towpath.models.spec import JobSpec
 from towpath_api.errors import Conflict
-from towpath_store.kv import Namespace, Value
-from towpath_store.namespaces import ROOT, owner_label
+from towpath_store.kv import Value
 
 FORMAT = 1
-EVERYONES: Namespace = (ROOT, "schedules")
 NEVER = 9_999_999_999
-
-
-def namespace_of(owner: str) -> Namespace:
-    return (*EVERYONES, owner_label(owner))
 
 
 def moment(seconds: float) -> datetime:

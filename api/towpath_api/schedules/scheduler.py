@@ -8,9 +8,10 @@ from towpath.models.schedule import ScheduleRun
 from towpath_api.concurrency import each
 from towpath_api.errors import Conflict, NotFound, Problem, Unavailable
 from towpath_api.jobs.jobs import Jobs
-from towpath_api.schedules.record import EVERYONES, NEVER, Record, moment, namespace_of
+from towpath_api.schedules.record import NEVER, Record, moment
 from towpath_api.schedules.times import next_time
 from towpath_store.kv import Value
+from towpath_store.namespaces import SCHEDULES, schedules_of
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +40,7 @@ class Scheduler:
             try:
                 await self._jobs.host.sync_clock()
                 self._wake_at = self._now() + LOOK_SECONDS
-                soon = await self._jobs.host.store.search(EVERYONES, {"next_at": {"$lte": self._wake_at}})
+                soon = await self._jobs.host.store.search(SCHEDULES, {"next_at": {"$lte": self._wake_at}})
                 await each(list(soon.values()), self._attend)
             except Exception as error:
                 log.warning("The schedules could not be read, and will be read again: %r", error)
@@ -59,7 +60,7 @@ class Scheduler:
 
     async def _fire(self, owner: str, schedule_id: str) -> float:
         """Return when it is next due. Times that were missed are passed over, so they make one job between them."""
-        store, namespace = self._jobs.host.store, namespace_of(owner)
+        store, namespace = self._jobs.host.store, schedules_of(owner)
         async with await self._jobs.repository.lock(f"schedule {schedule_id}"):
             if (stored := await store.get(namespace, schedule_id)) is None:
                 return NEVER

@@ -6,9 +6,10 @@ import uuid
 from towpath.models.schedule import Schedule, ScheduleList, ScheduleSpec
 from towpath_api.errors import Invalid, NotFound
 from towpath_api.jobs.jobs import Jobs
-from towpath_api.schedules.record import Record, namespace_of
+from towpath_api.schedules.record import Record
 from towpath_api.schedules.scheduler import Scheduler
 from towpath_api.schedules.times import in_words, next_time
+from towpath_store.namespaces import schedules_of
 
 MOST_METADATA = 64
 
@@ -29,7 +30,7 @@ class Schedules:
     ) -> Schedule:
         """Refuse what `Jobs.submit` would refuse. A key that has been used gives the first schedule again."""
         await self._jobs.host.sync_clock()
-        store, namespace, now = self._jobs.host.store, namespace_of(owner), self._jobs.host.clock.now()
+        store, namespace, now = self._jobs.host.store, schedules_of(owner), self._jobs.host.clock.now()
         keyed = idempotency_key and uuid.uuid5(uuid.NAMESPACE_OID, f"{'/'.join(namespace)}:{idempotency_key}")
         if (first := await asyncio.to_thread(next_time, spec.cron, spec.timezone, now)) is None:
             raise Invalid(f"cron: {spec.cron!r} never falls due.")
@@ -59,11 +60,11 @@ class Schedules:
 
     async def search(self, owner: str) -> ScheduleList:
         """All of the owner's schedules, oldest first."""
-        records = map(Record.load, (await self._jobs.host.store.search(namespace_of(owner))).values())
+        records = map(Record.load, (await self._jobs.host.store.search(schedules_of(owner))).values())
         return ScheduleList(items=[record.view() for record in sorted(records, key=lambda each: each.created_at)])
 
     async def get(self, owner: str, schedule_id: str) -> Schedule:
-        stored = _is_id(schedule_id) and await self._jobs.host.store.get(namespace_of(owner), schedule_id)
+        stored = _is_id(schedule_id) and await self._jobs.host.store.get(schedules_of(owner), schedule_id)
         if not stored:
             raise NotFound(f"There is no schedule {schedule_id[:100]!r}.")
         return Record.load(stored).view()
@@ -72,7 +73,7 @@ class Schedules:
         """It starts no job after this returns. The jobs that it has started stay."""
         await self.get(owner, schedule_id)
         async with await self._jobs.repository.lock(f"schedule {schedule_id}"):
-            await self._jobs.host.store.delete(namespace_of(owner), [schedule_id])
+            await self._jobs.host.store.delete(schedules_of(owner), [schedule_id])
 
 
 def _is_id(text: str) -> bool:

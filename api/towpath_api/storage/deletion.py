@@ -8,12 +8,10 @@ from towpath_api.concurrency import each
 from towpath_api.host import thread_metadata
 from towpath_api.state.snapshot import JobSnapshot
 from towpath_api.storage.repository import JobRepository
-from towpath_store.job_record import BUDGET, COMMANDS, GATE_RESULT, JOB, JOB_RECORD, JOB_REQUEST, REPORTS, TASKS
-from towpath_store.namespaces import ACTIVE_JOBS, JobKey, owner_label
+from towpath_store.namespaces import JobKey, owner_label
 
 PAGE = 500
 REMOTE_PATIENCE = 600.0
-SHARES = "shares"
 
 
 def can_delete(snapshot: JobSnapshot, now: float) -> bool:
@@ -26,13 +24,13 @@ def can_delete(snapshot: JobSnapshot, now: float) -> bool:
 
 async def delete_job(repository: JobRepository, job_key: JobKey) -> None:
     """The live entry goes last, so a sweep finishes what a crash interrupts. Call it inside the job's turn."""
-    client, store = repository.host.client, repository.host.store
+    client, store = repository.host.client, repository.store(job_key)
 
     async def delete_thread(thread_id: str) -> None:
         with suppress(NotFoundError):
             await client.threads.delete(thread_id)
 
-    await store.delete(job_key.part(JOB), [JOB_RECORD, JOB_REQUEST, GATE_RESULT])
+    await store.delete_record()
     repository.forget(job_key)
     while found := await client.threads.search(
         metadata={thread_metadata.JOB: job_key.job}, limit=PAGE, select=["thread_id", "metadata"]
@@ -41,7 +39,4 @@ async def delete_job(repository: JobRepository, job_key: JobKey) -> None:
         if owners != {job_key.owner}:
             return  # the id is another owner's job
         await each([thread["thread_id"] for thread in found], delete_thread)
-    await repository.files(job_key).erase()
-    for part in (TASKS, COMMANDS, REPORTS, BUDGET, SHARES, JOB):
-        await store.delete(job_key.part(part), list(await store.search(job_key.part(part))))
-    await store.delete(ACTIVE_JOBS, [job_key.job])
+    await store.erase()

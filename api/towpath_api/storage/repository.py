@@ -18,11 +18,10 @@ from towpath_api.host.locks import JobLocks
 from towpath_api.state.snapshot import JobSnapshot, JobUpdate
 from towpath_store.files.job_files import JobFiles
 from towpath_store.gate_result import GateResult
-from towpath_store.job_record import GATE_RESULT, JOB, JOB_RECORD, JOB_REQUEST, TASKS, JobRequest
-from towpath_store.namespaces import ACTIVE_JOBS, JobKey
+from towpath_store.job_store import JobStore
+from towpath_store.namespaces import JobKey
 from towpath_store.task_record import TaskRecord
-from towpath_store.task_search import changed_tasks
-from towpath_store.upgrade import NewerFormat, upgraded
+from towpath_store.upgrade import NewerFormat
 
 log = logging.getLogger(__name__)
 
@@ -51,8 +50,11 @@ class JobRepository:
         """The time by the job's clock."""
         return snapshot.job.time_at(self.host.clock.now())
 
+    def store(self, job_key: JobKey) -> JobStore:
+        return JobStore(self.host.store, job_key)
+
     def files(self, job_key: JobKey) -> JobFiles:
-        return JobFiles(self.host.store, job_key)
+        return self.store(job_key).files
 
     async def read(self, job_key: JobKey) -> JobSnapshot | None:
         """The job's newest revision. Only a holder of its turn fills the cache, so the cache is never behind it."""
@@ -72,20 +74,20 @@ class JobRepository:
 
     async def is_stored(self, snapshot: JobSnapshot) -> bool:
         """Whether the deletion of this job has yet to remove anything. It needs no lock."""
-        stored = await self.host.store.get(snapshot.job_key.part(JOB), JOB_RECORD)
-        return stored is not None and upgraded(stored).run_secret == snapshot.job.run_secret
+        stored = await self.store(snapshot.job_key).record()
+        return stored is not None and stored.run_secret == snapshot.job.run_secret
 
     async def create(self, snapshot: JobSnapshot) -> None:
         """Store a new job whose files and live entry are in place. The head goes last: it is what makes it exist."""
-        job, part = snapshot.job, snapshot.job_key.part(JOB)
-        await self.host.store.put(part, JOB_REQUEST, snapshot.job_request.model_dump(mode="json"))
-        await self.host.store.put(part, JOB_RECORD, job.model_dump(mode="json"))
+        store = self.store(snapshot.job_key)
+        await store.put_request(snapshot.job_request)
+        await store.put_record(snapshot.job)
         self._remember(snapshot)
 
     async def commit(self, update: JobUpdate) -> JobSnapshot:
         """Store a draft, its tasks before its head. Nothing that it orders is carried out before this returns."""
         snapshot, changed = update.finish()
-        before, job_key, store = update.base, snapshot.job_key, self.host.store
+        before, job_key, store = update.base, snapshot.job_key, self.store(snapshot.job_key)
         if snapshot is before:
             return snapshot
         try:
@@ -97,9 +99,8 @@ class JobRepository:
                     await self.host.client.threads.update(
                         job_key.job, metadata={thread_metadata.STATUS: snapshot.job.status}
                     )
-            records = {task.id: task.model_dump(mode="json", exclude_defaults=True) for task in changed}
-            await store.put_many(job_key.part(TASKS), records)
-            await store.put(job_key.part(JOB), JOB_RECORD, snapshot.job.model_dump(mode="json"))
+            await store.put_tasks(changed)
+            await store.put_record(snapshot.job)
         except BaseException:
             self.forget(job_key)  # some of it may be stored
             raise
@@ -114,11 +115,10 @@ class JobRepository:
 
     async def mark_active(self, job_key: JobKey) -> None:
         """Put the job where the reconciler's sweep finds it."""
-        await self.host.store.put(ACTIVE_JOBS, job_key.job, {"owner": job_key.owner})
+        await self.store(job_key).mark_active()
 
     async def gate_result(self, job_key: JobKey) -> GateResult | None:
-        stored = await self.host.store.get(job_key.part(JOB), GATE_RESULT)
-        return GateResult.model_validate(stored) if stored else None
+        return await self.store(job_key).gate_result()
 
     async def next_after(self, job_key: JobKey, revision: int, seconds: float) -> JobSnapshot | None:
         """Wait until the job is no longer at `revision`, or until the time is up, and return it."""
@@ -150,26 +150,24 @@ class JobRepository:
         return snapshot
 
     async def _load(self, job_key: JobKey, known: JobSnapshot | None, *, orphans: bool) -> JobSnapshot | None:
-        store = self.host.store
-        if (stored := await store.get(job_key.part(JOB), JOB_RECORD)) is None:
-            self._cache.pop(job_key, None)
-            return None
+        store = self.store(job_key)
         try:
-            job = upgraded(stored)
+            job = await store.record()
         except NewerFormat as error:
             raise Conflict(str(error)) from error
+        if job is None:
+            self._cache.pop(job_key, None)
+            return None
         if known and known.job.run_secret != job.run_secret:  # deleted, and submitted again under the same key
             known = None
         if known and known.job.revision == job.revision and not orphans:
             return known
         since = known.job.revision if known else 0
-        fresh = await changed_tasks(store, job_key, since, job.revision)
+        fresh = await store.changed_tasks(since, job.revision)
         tasks = (known.tasks if known else {}) | {record.id: record for record in fresh}
         if orphans and any(record.revision > job.revision for record in fresh):
             # A writer died between its tasks and its head. They stand, under a head that graphs can see them by.
             job.revision = max(record.revision for record in fresh)
-            await store.put(job_key.part(JOB), JOB_RECORD, job.model_dump(mode="json"))
-        job_request = (
-            known.job_request if known else JobRequest.model_validate(await store.get(job_key.part(JOB), JOB_REQUEST))
-        )
+            await store.put_record(job)
+        job_request = known.job_request if known else await store.request()
         return JobSnapshot(job_key, job, job_request, tasks, None if job.open else await self.gate_result(job_key))

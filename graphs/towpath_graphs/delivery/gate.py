@@ -22,7 +22,6 @@ from towpath_graphs.tasks.state import SupervisorState
 from towpath_graphs.tasks.updates import JobUpdates, read_task_records, read_updates
 from towpath_store.files.job_files import JobFiles
 from towpath_store.gate_result import GateResult
-from towpath_store.job_record import GATE_RESULT, JOB
 from towpath_store.task_record import Park, TaskRecord
 
 TO_MODEL = {"jump_to": "model", "job_waiting": False}
@@ -81,7 +80,7 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
             return update | {"job_result": result.model_dump(), "job_checks": verdicts, "job_candidate": None}
         if run.is_supervisor:
             refused = GateResult(seen=updates.seen, draft=result, checks=checks)
-            await run.store.put(run.job_key.part(JOB), GATE_RESULT, refused.model_dump(mode="json"))
+            await run.job_store.put_gate_result(refused)
         tries_left = self._max_refusals - state.get("job_refusals", 0) if spec.synthesize else 0
         return update | _refuse(checks, state.get("job_refusals", 0) + 1, tries_left)
 

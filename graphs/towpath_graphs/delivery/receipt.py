@@ -13,7 +13,6 @@ from towpath_graphs.tasks.middleware import supervisor_run
 from towpath_graphs.tasks.state import SupervisorState, known_outcomes, tasks_of
 from towpath_store.files.job_files import JobFiles
 from towpath_store.gate_result import GateResult
-from towpath_store.job_record import GATE_RESULT, JOB
 from towpath_store.receipts import issue_receipt
 
 
@@ -43,4 +42,4 @@ async def _store_receipt(run: RunContext, result: Result, state: SupervisorState
     bound = [*await files.listing("inputs"), *outputs, *listed]
     receipt = issue_receipt(run.job_key.job, result, checks, bound, datetime.now(UTC))
     gate_result = GateResult(seen=state.get("job_seen", 0), tasks=known_outcomes(tasks_of(state)), receipt=receipt)
-    await run.store.put(run.job_key.part(JOB), GATE_RESULT, gate_result.model_dump(mode="json"))
+    await run.job_store.put_gate_result(gate_result)

@@ -24,7 +24,6 @@ from towpath.models.spec import Limits
 from towpath_graphs.runtime.context import RunContext
 from towpath_graphs.runtime.errors import RunFailed
 from towpath_store.budget import LargestCall, Spending, budget_failure
-from towpath_store.job_record import BUDGET
 from towpath_store.namespaces import JobKey
 from towpath_store.pricing import cost_of
 from towpath_store.run_credentials import CONFIG_KEY
@@ -171,12 +170,12 @@ class Budget:
         async with self._syncing:
             if self._synced >= asked:
                 return
-            covered, revision, namespace = self._asked, self._own.revision, run.job_key.part(BUDGET)
+            covered, revision = self._asked, self._own.revision
             if revision != self._written:
-                await run.store.put(namespace, self._process, self._own.model_dump(mode="json"))
+                await run.job_store.put_spending(self._process, self._own)
                 self._written, self._written_at = revision, time.monotonic()
             job = await run.job()  # before the records, which are then at least as new as its usage
-            stored = {key: Spending.model_validate(each) for key, each in (await run.store.search(namespace)).items()}
+            stored = await run.job_store.spending()
             if (earlier := stored.pop(self._process, None)) and not self._synced:
                 self._own = Spending(revision=earlier.revision, spent=earlier.spent, largest=earlier.largest)
             for key, record in stored.items():

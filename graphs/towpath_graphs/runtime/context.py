@@ -15,7 +15,8 @@ from langgraph.types import StreamWriter
 
 from towpath.models.spec import JobSpec
 from towpath_graphs.runtime.store import GraphStore
-from towpath_store.job_record import JOB, JOB_RECORD, JOB_REQUEST, REPORTS, TASKS, JobRecord, JobRequest
+from towpath_store.job_record import JobRecord
+from towpath_store.job_store import JobStore
 from towpath_store.kv import KeyValueStore
 from towpath_store.namespaces import JobKey
 from towpath_store.run_credentials import CONFIG_KEY, RunCredentials
@@ -40,6 +41,10 @@ class RunContext:
     _report_due: bool = False
 
     @property
+    def job_store(self) -> JobStore:
+        return JobStore(self.store, self.job_key)
+
+    @property
     def is_supervisor(self) -> bool:
         """Whether this is the job's own thread, and not one of its tasks."""
         return self.record.parent is None
@@ -51,19 +56,19 @@ class RunContext:
 
     async def job(self) -> JobRecord:
         """The job record as it stands now."""
-        return await _read_job_record(self.store, self.job_key)
+        return await _read_job_record(self.job_store)
 
     async def spec(self) -> JobSpec | None:
         """What the user asked of this thread: the job's spec for its supervisor, and None for a task."""
         if not self.is_supervisor:
             return None
-        return JobRequest.model_validate(await self.store.get(self.job_key.part(JOB), JOB_REQUEST)).spec
+        return (await self.job_store.request()).spec
 
     async def save_report(self) -> None:
         """Store the run report, which also serves as a heartbeat."""
         async with self._writing:
             self.report.at = time.time()
-            await self.store.put(self.job_key.part(REPORTS), self.record.id, self.report.model_dump(mode="json"))
+            await self.job_store.put_report(self.record.id, self.report)
 
     def save_report_soon(self) -> None:
         """Store the run report from any thread, without waiting. A burst of calls makes few writes."""
@@ -116,10 +121,10 @@ def _attempt() -> _Attempt | None:
     return _Attempt(get_runtime().control, str(configurable["thread_id"]), given["ticket"], given["order"])
 
 
-async def _read_job_record(store: KeyValueStore, job_key: JobKey) -> JobRecord:
-    if (stored := await store.get(job_key.part(JOB), JOB_RECORD)) is None:
+async def _read_job_record(job_store: JobStore) -> JobRecord:
+    if (job := await job_store.record()) is None:
         raise PermissionError("This run belongs to no job.")
-    return JobRecord.model_validate(stored)
+    return job
 
 
 async def load_run(store: KeyValueStore) -> RunContext | None:
@@ -129,13 +134,13 @@ async def load_run(store: KeyValueStore) -> RunContext | None:
     thread_id, given = attempt.thread_id, RunCredentials.model_validate(get_config()["configurable"][CONFIG_KEY])
     # A graph reaches the whole store, and anyone can write a run's config, so the credentials are checked.
     job_key = JobKey(given.owner, given.job)
-    job = await _read_job_record(store, job_key)
-    stored = job.supervisor if thread_id == job.id else await store.get(job_key.part(TASKS), thread_id)
-    if stored is None or not compare_digest(job.run_secret.encode(), given.run_secret.encode()):
+    job_store = JobStore(store, job_key)
+    job = await _read_job_record(job_store)
+    record = job.supervisor if thread_id == job.id else await job_store.task(thread_id)
+    if record is None or not compare_digest(job.run_secret.encode(), given.run_secret.encode()):
         raise PermissionError("This run belongs to no job.")
-    record = TaskRecord.model_validate(stored)
     so_far = {"usage": record.usage, "plan": record.plan, "compactions": record.compactions}
-    report = RunReport.model_validate(await store.get(job_key.part(REPORTS), thread_id) or so_far)
+    report = await job_store.report(thread_id) or RunReport.model_validate(so_far)
     report.at = 0  # it was another runner's clock
     return RunContext(store, job_key, record, given.order, report)
 

@@ -30,7 +30,6 @@ from towpath_graphs.tasks.state import (
 )
 from towpath_graphs.tasks.updates import read_task_records
 from towpath_store.commands import TaskCommand, TaskLaunch, derive_id
-from towpath_store.job_record import COMMANDS, TASKS
 from towpath_store.remote_credentials import public_url
 from towpath_store.task_record import TaskRecord
 
@@ -53,7 +52,7 @@ def _launch_of(worker: AsyncSubAgent, task_id: str, description: str) -> TaskLau
 
 async def _send(run: RunContext, command: TaskCommand) -> None:
     """Store a command for the reconciler."""
-    await run.store.put(run.job_key.part(COMMANDS), command.id, command.model_dump(mode="json", exclude_defaults=True))
+    await run.job_store.put_command(command)
 
 
 def task_tools(workers: Sequence[AsyncSubAgent]) -> list[BaseTool]:
@@ -162,9 +161,8 @@ async def _look_up(task_id: str, runtime: ToolRuntime) -> tuple[TrackedTask | No
     if (task := tasks_of(runtime.state).get(task_id.strip())) is None:
         return None, None
     run = await _job_run()
-    if (stored := await run.store.get(run.job_key.part(TASKS), task["task_id"])) is None:
+    if (record := await run.job_store.task(task["task_id"])) is None:
         return task, None
-    record = TaskRecord.model_validate(stored)
     return refreshed(task, record), record
 
 

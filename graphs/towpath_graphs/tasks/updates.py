@@ -12,7 +12,6 @@ from towpath_graphs.runtime.context import RunContext
 from towpath_graphs.tasks.state import OPEN, STATUS, Tasks, launched, outcome_of, refreshed, tasks_of
 from towpath_store.job_record import UserMessage
 from towpath_store.task_record import TaskRecord
-from towpath_store.task_search import changed_tasks
 
 SHARE_OF_WINDOW = 0.2
 CHARS_PER_TOKEN = 3
@@ -71,7 +70,7 @@ async def read_updates(run: RunContext, state: Mapping[str, Any], *, every_task:
     changed: Tasks = {}
     outcomes = []
     if (tracked or job.progress.total) and job.revision > since:
-        for record in await changed_tasks(run.store, run.job_key, since, job.revision, run.record.id):
+        for record in await run.job_store.changed_tasks(since, job.revision, run.record.id):
             task = tracked.get(record.id) or launched(record.id, record.worker, record.description)
             if (fresh := refreshed(task, record)) is not tracked.get(record.id):
                 changed[record.id] = fresh
@@ -85,7 +84,7 @@ async def read_updates(run: RunContext, state: Mapping[str, Any], *, every_task:
 async def read_task_records(run: RunContext, since: int = 0) -> list[TaskRecord]:
     """This thread's own tasks that changed after revision `since`, in the order of their launch."""
     revision = (await run.job()).revision if since else 0
-    return await changed_tasks(run.store, run.job_key, since, revision, run.record.id)
+    return await run.job_store.changed_tasks(since, revision, run.record.id)
 
 
 def _notice(outcomes: list[TaskRecord], window: int) -> str:

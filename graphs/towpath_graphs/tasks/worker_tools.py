@@ -8,8 +8,6 @@ from towpath_graphs import prompts
 from towpath_graphs.model.resolve import window_of
 from towpath_graphs.model.tokens import clip
 from towpath_graphs.runtime.context import current_run, inline_name
-from towpath_store.graph_info import WORKER_TOOLS
-from towpath_store.job_record import JOB
 
 SHARE_OF_WINDOW = 0.05
 
@@ -18,7 +16,7 @@ async def worker_tools_section(request: ModelRequest[Any]) -> dict[str, str]:
     """Only the API can ask other graphs for their tools, and it stores them with the job."""
     if inline_name() or not (run := await current_run()):
         return {}
-    stored = await run.store.get(run.job_key.part(JOB), WORKER_TOOLS) or {}
+    stored = await run.job_store.worker_tools()
     workers_by_tools: dict[str, list[str]] = {}
     for worker, tools in sorted(stored.items()):
         workers_by_tools.setdefault(", ".join(tools), []).append(worker)

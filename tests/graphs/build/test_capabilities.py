@@ -22,7 +22,7 @@ from tests.support.model import refuse, say, start, use
 from towpath_graphs import create_supervisor, create_worker
 from towpath_graphs.runtime.errors import RunFailed
 from towpath_store.graph_info import FIELD, KEYWORD
-from towpath_store.job_record import COMMANDS
+from towpath_store.namespaces import Part
 
 WORKERS = [{"name": "w", "description": "Works.", "graph_id": "w"}]
 INPUTS = {"docs/a.md": "open words", "docs/.draft": "open draft", ".env": "SECRET", "x/.git/y/.key": "SECRET"}
@@ -267,7 +267,7 @@ async def test_an_inline_subagent_is_no_supervisor(model, kind):
     assert "Task ledger" not in helper[0].text
     assert parent[-1].tool_results[-1] == "Helped."
     assert "<summary>" not in parent[-1].text
-    assert len(await run.job.kv.search(run.job.job_key.part(COMMANDS))) == len(run.state["async_tasks"]) == 1
+    assert len(await run.job.kv.search(run.job.job_key.part(Part.COMMANDS))) == len(run.state["async_tasks"]) == 1
     assert run.state["__interrupt__"][0].value["towpath"] == "parked"
     state = (await run.graph.aget_state(run.config)).values
     assert not any(state.get(key) for key in ("job_candidate", "job_result", "todos"))

@@ -14,7 +14,7 @@ from towpath.models.result import Passage
 from towpath_graphs.finder.graph import create_finder
 from towpath_graphs.finder.passages import NOTHING, best_passages, render_passages
 from towpath_graphs.finder.splitter import MAX_CHARS, cut
-from towpath_store.job_record import REPORTS
+from towpath_store.namespaces import Part
 
 INPUTS = {
     "lease.md": "# Lease\r\n\r\nRent is due monthly.\r\n\r\n## Term\r\n\r\nIt renews every year.\r\n".encode("utf-16"),
@@ -49,7 +49,7 @@ async def test_a_question_finds_its_passage(question, place):
     assert f"{best.path}:{best.line}" == place
     assert best.quote in await job.files.text(f"inputs/{best.path}")
     assert state["messages"][-1].text.startswith(f"1. `{place}`")
-    assert (await job.kv.get(job.job_key.part(REPORTS), "t"))["activity"]
+    assert (await job.kv.get(job.job_key.part(Part.REPORTS), "t"))["activity"]
 
 
 @pytest.mark.parametrize(("inputs", "question"), [(INPUTS, "What is the zeppelin?"), (INPUTS, "?"), ({}, "rent")])

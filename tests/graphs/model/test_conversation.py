@@ -14,7 +14,7 @@ from towpath_graphs import create_supervisor, create_worker
 from towpath_graphs.model import system_sections
 from towpath_graphs.model.bound_reasoning import mark_reasoning, with_valid_reasoning
 from towpath_graphs.runtime.errors import RunFailed
-from towpath_store.job_record import JOB, JOB_RECORD, TASKS
+from towpath_store.namespaces import JobItem, Part
 from towpath_store.owner_documents import MEMORY, DocumentStore
 from towpath_store.task_record import TaskRecord
 
@@ -85,8 +85,12 @@ async def finish(run, task_id, revision):
     shelf, space = run.job.kv, run.job.job_key
     ended = {"phase": "succeeded", "result": "Fine.", "stamp": revision}
     entry = TaskRecord(id=task_id, parent=run.job.id, worker="w", graph_id="w", description="Work.", **ended)
-    await shelf.put(space.part(TASKS), task_id, entry.model_dump(mode="json"))
-    await shelf.put(space.part(JOB), JOB_RECORD, await shelf.get(space.part(JOB), JOB_RECORD) | {"revision": revision})
+    await shelf.put(space.part(Part.TASKS), task_id, entry.model_dump(mode="json"))
+    await shelf.put(
+        space.part(Part.JOB),
+        JobItem.RECORD,
+        await shelf.get(space.part(Part.JOB), JobItem.RECORD) | {"revision": revision},
+    )
     await run.send(Command(resume=True))
 
 

@@ -7,18 +7,19 @@ from towpath.models.job import JobError
 from towpath_graphs.runtime.context import RunContext
 from towpath_graphs.tasks.state import known_outcomes, launched
 from towpath_graphs.tasks.updates import read_updates
-from towpath_store.job_record import JOB, JOB_RECORD, TASKS, JobRecord
+from towpath_store.job_record import JobRecord
+from towpath_store.namespaces import JobItem, Part
 from towpath_store.task_record import STOPPED, TaskRecord
 from towpath_store.telemetry import RunReport
 
 
 async def context_with_a_task(**fields):
     job = await StoredJob().open({})
-    head = JobRecord.model_validate(await job.kv.get(job.job_key.part(JOB), JOB_RECORD))
+    head = JobRecord.model_validate(await job.kv.get(job.job_key.part(Part.JOB), JobItem.RECORD))
     head.revision, head.progress.total = 7, 1
     entry = TaskRecord(id="t", parent=job.id, worker="w", graph_id="w", description="Look.", turn=1, stamp=5, **fields)
-    await job.kv.put(job.job_key.part(JOB), JOB_RECORD, head.model_dump(mode="json"))
-    await job.kv.put(job.job_key.part(TASKS), entry.id, entry.model_dump(mode="json"))
+    await job.kv.put(job.job_key.part(Part.JOB), JobItem.RECORD, head.model_dump(mode="json"))
+    await job.kv.put(job.job_key.part(Part.TASKS), entry.id, entry.model_dump(mode="json"))
     return RunContext(job.kv, job.job_key, head.supervisor, "order", RunReport()), entry
 
 
