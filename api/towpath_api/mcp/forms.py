@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from towpath.models.approval import Approval
 from towpath.models.job import InputRequest
 from towpath_api.errors import Invalid
 
@@ -13,8 +14,8 @@ FLAT_DECISIONS = ("approve", "reject", "respond")
 
 
 def form_for(request: InputRequest) -> Json:
-    if request.kind == "approval":
-        message, fields = _approval(request.value)
+    if approval := Approval.of(request.value):
+        message, fields = _approval(approval)
     else:
         message, fields = _text(request.value), {"answer": _answer_field(request)}
     required = [name for name in fields if name != "message"]
@@ -26,11 +27,10 @@ def answer_in(request: InputRequest, response: Json) -> Any:
     """None leaves the request open. Declining an approval rejects every action in it."""
     action, content = response.get("action"), response.get("content")
     content = content if isinstance(content, dict) else {}
-    if request.kind == "approval" and action in ("accept", "decline"):
-        numbers = range(1, len(request.value["action_requests"]) + 1)
+    if (approval := Approval.of(request.value)) and action in ("accept", "decline"):
+        numbers = range(1, len(approval.actions) + 1)
         chosen = [content.get(f"decision_{number}") if action == "accept" else "reject" for number in numbers]
-        note = {"message": content["message"]} if content.get("message") else {}
-        return {"decisions": [{"type": kind} | ({} if kind == "approve" else note) for kind in chosen]}
+        return Approval.answer(Approval.decision(kind, content.get("message")) for kind in chosen)
     if action != "accept":
         return None
     if (answer := content.get("answer")) is None:
@@ -41,14 +41,12 @@ def answer_in(request: InputRequest, response: Json) -> Any:
         raise Invalid(f"The answer must be JSON: {error}") from error
 
 
-def _approval(value: Json) -> tuple[str, Json]:
-    allowed = {config.get("action_name"): config.get("allowed_decisions", []) for config in value["review_configs"]}
+def _approval(approval: Approval) -> tuple[str, Json]:
     lines, fields = ["The job asks to do this:"], {}
-    for number, action in enumerate(value["action_requests"], 1):
-        name = action.get("name")
-        lines.append(f"{number}. {name} {_text(action.get('args', {}))}")
-        choices = [kind for kind in FLAT_DECISIONS if kind in allowed.get(name, [])]
-        fields[f"decision_{number}"] = {"type": "string", "title": f"{number}. {name}", "enum": choices}
+    for number, action in enumerate(approval.actions, 1):
+        lines.append(f"{number}. {action.name} {_text(action.args)}")
+        choices = [kind for kind in FLAT_DECISIONS if kind in action.allowed]
+        fields[f"decision_{number}"] = {"type": "string", "title": f"{number}. {action.name}", "enum": choices}
     return "\n".join(lines), fields | {"message": {"type": "string", "title": "If you do not approve, say why"}}
 
 

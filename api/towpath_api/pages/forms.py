@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from fastapi import Request
 from pydantic import BaseModel, ValidationError
 
+from towpath.models.approval import Action, Approval
 from towpath.models.job import InputRequest
 from towpath.models.spec import JobSpec, Limits
 from towpath_api.errors import Invalid
@@ -14,7 +15,6 @@ from towpath_api.http.problems import invalid
 
 Fields = Mapping[str, str]
 Model = TypeVar("Model", bound=BaseModel)
-DECISIONS = ("approve", "edit", "reject", "respond")
 PROSE = ("prompt", "rubric", "output_schema", "metadata", "text", "value", "args", "message")
 """The fields that take effort to fill in, which a refusal repeats."""
 
@@ -50,21 +50,13 @@ def spec_of(fields: Fields, **more: Any) -> JobSpec:
 
 def answer_of(request: InputRequest, fields: Fields) -> Any:
     """An approval's decisions; for a question, the text, or JSON where its schema wants something else."""
-    if request.kind == "approval":
-        actions = request.value["action_requests"]
-        return {"decisions": [_decision(action, number, fields) for number, action in enumerate(actions)]}
+    if approval := Approval.of(request.value):
+        return Approval.answer(_decision(action, number, fields) for number, action in enumerate(approval.actions))
     if "json" in fields:
         return _json(fields["json"], "The answer")
     if not (text := fields.get("value", "")).strip():
         raise Invalid("The answer is empty.")
     return text if takes_text(request.response_schema) else _json(text, "The answer")
-
-
-def allowed_for(action: Mapping[str, Any], approval: Mapping[str, Any]) -> list[str]:
-    """The decisions that an approval allows for one of its actions."""
-    configs = {config.get("action_name"): config for config in approval["review_configs"]}
-    allowed = configs.get(action.get("name"), {}).get("allowed_decisions")
-    return [kind for kind in DECISIONS if isinstance(allowed, list) and kind in allowed]
 
 
 def takes_text(schema: Mapping[str, Any] | None) -> bool:
@@ -78,14 +70,13 @@ def choices_of(schema: Mapping[str, Any] | None) -> list[tuple[str, str]]:
     return [("Yes", "true"), ("No", "false")] if schema and schema.get("type") == "boolean" else []
 
 
-def _decision(action: Mapping[str, Any], number: int, fields: Fields) -> dict[str, Any]:
+def _decision(action: Action, number: int, fields: Fields) -> dict[str, Any]:
     kind, message = fields.get(f"decision-{number}"), fields.get(f"message-{number}", "").strip()
     if kind is None:
-        raise Invalid(f"Choose what to do with {action.get('name')}.")
+        raise Invalid(f"Choose what to do with {action.name}.")
     if kind == "edit":
-        arguments = _json(fields.get(f"args-{number}", ""), "The edited text")
-        return {"type": kind, "edited_action": {"name": action.get("name"), "args": arguments}}
-    return {"type": kind, "message": message} if message and kind != "approve" else {"type": kind}
+        return action.edit(_json(fields.get(f"args-{number}", ""), "The edited text"))
+    return Approval.decision(kind, message)
 
 
 def _json(text: str, label: str) -> Any:

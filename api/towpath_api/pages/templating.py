@@ -11,6 +11,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import DictLoader, Environment, StrictUndefined
 
+from towpath.models.approval import Approval
 from towpath.models.job import FINAL
 from towpath.models.spec import Limits
 from towpath_api.auth.dependencies import signed_in_as
@@ -40,7 +41,7 @@ _templates.globals.update(
     FINAL=FINAL, STATUSES=formatting.STATUSES, LIMITS=gauges.LIMITS, DEFAULT_LIMITS=Limits(), query=_query
 )
 _templates.filters.update(
-    allowed_for=forms.allowed_for,
+    approval_of=Approval.of,
     amount=formatting.amount,
     as_json=formatting.as_json,
     choices=forms.choices_of,

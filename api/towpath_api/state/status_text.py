@@ -1,8 +1,8 @@
 """One sentence on what a job is doing or waiting for."""
 
+from towpath.models.approval import Approval
 from towpath.models.job import ProviderWait
 from towpath_api.state import provider_waits
-from towpath_api.state.answers import is_approval
 from towpath_api.state.snapshot import JobSnapshot
 
 
@@ -45,8 +45,9 @@ def _wanted(snapshot: JobSnapshot) -> str:
     asked = [
         each.value for record in snapshot.active for each in record.questions if each.interrupt_id not in record.answers
     ]
-    actions = [action.get("name") for value in asked if is_approval(value) for action in value["action_requests"]]
-    questions = sum(not is_approval(value) for value in asked)
+    approvals = [approval for value in asked if (approval := Approval.of(value))]
+    actions = [action.name for approval in approvals for action in approval.actions]
+    questions = len(asked) - len(approvals)
     wants = []
     if actions:
         wants.append(f"approve {str(actions[0])[:80] if len(actions) == 1 else _count(len(actions), 'action')}")

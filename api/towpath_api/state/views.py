@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any
 
+from towpath.models.approval import Approval
 from towpath.models.job import FINAL, Event, InputRequest, Job, JobSummary, SentMessage, Status, Task
 from towpath_api.state import provider_waits
-from towpath_api.state.answers import is_approval
 from towpath_api.state.snapshot import JobSnapshot
 from towpath_api.state.transitions import WAITING_NOTES
 from towpath_store.job_record import JobRecord
@@ -121,7 +121,7 @@ def _requests(record: TaskRecord, request_seconds: float) -> list[InputRequest]:
             id=question.id,
             task_id=record.id if record.parent else None,
             value=question.value,
-            kind="approval" if is_approval(question.value) else "question",
+            kind="approval" if Approval.of(question.value) else "question",
             response_schema=question.response_schema,
             expires_at=_moment(question.asked_at + request_seconds),
         )

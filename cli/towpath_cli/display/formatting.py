@@ -6,6 +6,7 @@ from typing import Any
 from rich.text import Text
 
 from towpath import InputRequest, Task, Usage
+from towpath.models.approval import Approval
 
 SHORT_ID = 8
 STATUS_STYLES = {
@@ -65,19 +66,14 @@ def doing(task: Task) -> str:
     return ", ".join(filter(None, parts))
 
 
-def actions(request: InputRequest) -> list[dict[str, Any]]:
-    """The tool calls that an approval is about."""
-    return list(request.value["action_requests"]) if request.kind == "approval" else []
-
-
-def call_text(action: dict[str, Any]) -> str:
-    return f"{action.get('name')} {json.dumps(action.get('args', {}), ensure_ascii=False)}"
+def call_text(name: str | None, args: Any) -> str:
+    return f"{name} {json.dumps(args, ensure_ascii=False)}"
 
 
 def asked(request: InputRequest) -> str:
     """A request in full."""
-    if request.kind == "approval":
-        return "\n".join(f"Approve {call_text(action)}" for action in actions(request))
+    if approval := Approval.of(request.value):
+        return "\n".join(f"Approve {call_text(action.name, action.args)}" for action in approval.actions)
     value = request.value
     if isinstance(value, dict) and list(value) == ["question"]:
         value = value["question"]

@@ -45,7 +45,10 @@ def print_task(task: TaskDetail) -> None:
     """One task with its transcript."""
     emit(" · ".join(filter(None, [f"{task.id} {task.status}", task.worker, spend(task.usage), task.error])))
     for message in task.transcript:
-        lines = [message.text, *(f"calls {call_text(call)}" for call in message.tool_calls)]
+        lines = [
+            message.text,
+            *(f"calls {call_text(call.get('name'), call.get('args', {}))}" for call in message.tool_calls),
+        ]
         emit(f"\n[{message.name or message.role}]\n" + "\n".join(filter(None, lines)))
     if not task.transcript:
         emit(f"\n{task.description}\n\n{task.result or ''}")

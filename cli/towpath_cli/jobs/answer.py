@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from towpath import InputRequest, JobHandle
-from towpath_cli.display.formatting import actions, asked, call_text, short
+from towpath.models.approval import Action, Approval
+from towpath_cli.display.formatting import asked, call_text, short
 from towpath_cli.display.prompt import read_line
 from towpath_cli.display.terminal import interactive, one_line, say
 from towpath_cli.errors import Failure, UsageError
@@ -51,28 +52,28 @@ def _ask_each(job: JobHandle, requests: list[InputRequest]) -> JobHandle:
 def value_for(request: InputRequest, words: list[str]) -> Any:
     """The value that the words stand for. An approval's decision holds for each of its actions."""
     text = " ".join(words).strip()
-    if request.kind == "question":
+    if (approval := Approval.of(request.value)) is None:
         return _typed(text, request.response_schema)
     if text.startswith("{"):
         return parse_json(text)
-    if len(actions(request)) > 1 and _verb(text) == "edit":
+    if len(approval.actions) > 1 and _verb(text) == "edit":
         raise UsageError("This approval has several actions. Answer it on a terminal with no words, or with --value.")
-    return {"decisions": [_decision(action, text) for action in actions(request)]}
+    return Approval.answer(_decision(action, text) for action in approval.actions)
 
 
 def ask(request: InputRequest, still_open: Callable[[], bool] = lambda: True) -> Any:
     """Ask on the terminal. None means that the user left it for later."""
-    if request.kind == "question":
+    if (approval := Approval.of(request.value)) is None:
         say(asked(request), "bold yellow")
         text = read_line("Your answer (Enter leaves it for later): ", still_open)
         return _typed(text, request.response_schema) if text else None
     decisions = []
-    for action in actions(request):
-        say(f"Approve {call_text(action)}", "bold yellow")
+    for action in approval.actions:
+        say(f"Approve {call_text(action.name, action.args)}", "bold yellow")
         if not (text := read_line(f"{FORMS} (Enter leaves it for later): ", still_open)):
             return None
         decisions.append(_decision(action, text))
-    return {"decisions": decisions}
+    return Approval.answer(decisions)
 
 
 def parse_json(text: str) -> Any:
@@ -92,17 +93,17 @@ def _verb(text: str) -> str:
     return SYNONYMS.get(word, word)
 
 
-def _decision(action: dict[str, Any], text: str) -> dict[str, Any]:
+def _decision(action: Action, text: str) -> dict[str, Any]:
     rest = text.partition(" ")[2].strip()
     match _verb(text):
         case "approve" if not rest:  # "yes, but..." must not approve the call as it stands
-            return {"type": "approve"}
+            return Approval.decision("approve")
         case "reject":
-            return {"type": "reject"} | ({"message": rest} if rest else {})
+            return Approval.decision("reject", rest)
         case "respond" if rest:
-            return {"type": "respond", "message": rest}
+            return Approval.decision("respond", rest)
         case "edit" if rest and isinstance(changes := parse_json(rest), dict):
-            return {"type": "edit", "edited_action": {"name": action["name"], "args": action["args"] | changes}}
+            return action.edit(action.args | changes)
     raise UsageError(f"This is an approval. Answer with {FORMS}.")
 
 
