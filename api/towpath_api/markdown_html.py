@@ -9,6 +9,8 @@ import nh3
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from towpath_store.files.job_path import JobPath
+
 MOST_LINK_CHARS = 2_000_000
 """A reference can repeat one long address many times."""
 TAGS = {"a", "blockquote", "br", "code", "em", "h3", "h4", "h5", "h6", "hr", "li", "ol", "p", "pre", "s", "strong"}
@@ -42,7 +44,7 @@ class Links:
 
     def cited(self, match: re.Match[str] | None) -> str | None:
         """The address of a `path:line`, if that is one of the inputs."""
-        for path in (match[1], match[1].lstrip("/").removeprefix("inputs/")) if match else ():
+        for path in (match[1], JobPath.input_name(match[1])) if match else ():
             if match and path in self.inputs:
                 return self.source(path, int(match[2]), int(match[3] or 0))
         return None
@@ -106,6 +108,6 @@ def _target(url: str, links: Links) -> dict[str, str | int | float]:
     path = unquote(url).lstrip("/")
     if cited := links.cited(WHOLE_PLACE.fullmatch(path)):
         return {"href": cited}
-    if path.startswith(("inputs/", "outputs/", "tasks/")) and ".." not in path.split("/"):
+    if JobPath.is_in_folder(path) and ".." not in path.split("/"):
         return {"href": links.file(path)}
     return {"href": links.source(path)} if path in links.inputs else {}

@@ -2,6 +2,7 @@
 
 import json
 
+from towpath_store.files.job_path import JobPath
 from towpath_store.task_record import TaskRecord
 
 LISTED_INPUTS = 30
@@ -149,7 +150,7 @@ def worker_files(folder: str, share: list[str] | None) -> str:
     if share is None or len(share) > LISTED_INPUTS:
         inputs = "Your input files are in /inputs/."
     else:
-        inputs = "Your input files: " + (", ".join(f"/inputs/{path}" for path in share) or "none") + "."
+        inputs = "Your input files: " + (", ".join(JobPath.model_input(path) for path in share) or "none") + "."
     return f"{inputs} You can write files only in /{folder}/."
 
 

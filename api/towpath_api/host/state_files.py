@@ -9,6 +9,7 @@ from typing import Any
 from towpath.paths import clean_path
 from towpath_api.errors import TooLarge
 from towpath_store.files.job_files import JobFiles
+from towpath_store.files.job_path import JobPath
 from towpath_store.task_record import TaskRecord
 
 log = logging.getLogger(__name__)
@@ -18,16 +19,21 @@ MOST_CHARS = 16_000_000
 
 async def inputs_for(record: TaskRecord, files: JobFiles) -> dict[str, dict[str, str]]:
     """The text of a task's share of the inputs, and of any other task's file that its description names."""
-    share = None if record.inputs is None else {f"inputs/{path}" for path in record.inputs}
-    paths = [info.path for info in await files.listing("inputs") if share is None or info.path in share]
-    if "tasks/" in record.description:
-        paths += [info.path for info in await files.listing("tasks") if info.path in record.description]
+    share = None if record.inputs is None else {JobPath.input(path) for path in record.inputs}
+    paths = [info.path for info in await files.listing(JobPath.INPUTS) if share is None or info.path in share]
+    if f"{JobPath.TASKS}/" in record.description:
+        paths += [info.path for info in await files.listing(JobPath.TASKS) if info.path in record.description]
     now, state_files, size = datetime.now(UTC).isoformat(), {}, 0
     for path in paths:
         if (text := await files.text(path)) is not None:
             if (size := size + len(text)) > MOST_CHARS:
                 raise TooLarge(f"A remote task takes at most {MOST_CHARS:,} characters of input. Give it a share.")
-            state_files[f"/{path}"] = {"content": text, "encoding": "utf-8", "created_at": now, "modified_at": now}
+            state_files[JobPath.for_model(path)] = {
+                "content": text,
+                "encoding": "utf-8",
+                "created_at": now,
+                "modified_at": now,
+            }
     return state_files
 
 
@@ -51,7 +57,7 @@ def files_in(values: Mapping[str, Any]) -> dict[str, bytes]:
 
 async def import_task_files(record: TaskRecord, values: Mapping[str, Any], files: JobFiles) -> None:
     """Copy the files that a task wrote in its state into its folder."""
-    folder = f"tasks/{record.id}/"
+    folder = JobPath.task_file(record.id, "")
     for path, content in files_in(values).items():
-        if not path.startswith("inputs/") and not (path.startswith("tasks/") and path in record.description):
+        if not JobPath.is_input(path) and not (JobPath.is_task_file(path) and path in record.description):
             await files.write(folder + path.removeprefix(folder), content)

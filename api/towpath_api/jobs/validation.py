@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from towpath.models.spec import JobSpec, Limits, PlannedTask
 from towpath_api.errors import Invalid
 from towpath_api.host.graph_info import GraphInfos
+from towpath_store.files.job_path import JobPath
 from towpath_store.graph_info import GraphInfo, WorkerSpec
 from towpath_store.pricing import has_price
 from towpath_store.schemas import schema_flaw
@@ -80,7 +81,7 @@ def _plan(spec: JobSpec, paths: Sequence[str], graph_info: GraphInfo, model: str
 
 def _about(spec: JobSpec, path: str) -> str:
     """The finder's description is its query, so the file's name stays out of it."""
-    return spec.prompt if spec.each == FINDER else f"{spec.prompt[:190_000]}\n\nFile: /inputs/{path}"
+    return spec.prompt if spec.each == FINDER else f"{spec.prompt[:190_000]}\n\nFile: {JobPath.model_input(path)}"
 
 
 def _worker_spec(name: str, graph_info: GraphInfo) -> WorkerSpec:

@@ -18,6 +18,7 @@ from towpath_api.auth.dependencies import signed_in_as
 from towpath_api.errors import NotFound
 from towpath_api.http.problems import ProblemRoute
 from towpath_api.pages import formatting, forms, gauges, markdown
+from towpath_store.files.job_path import JobPath
 
 HERE = Path(__file__).parent
 MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -38,7 +39,12 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.globals.update(
-    FINAL=FINAL, STATUSES=formatting.STATUSES, LIMITS=gauges.LIMITS, DEFAULT_LIMITS=Limits(), query=_query
+    JobPath=JobPath,
+    FINAL=FINAL,
+    STATUSES=formatting.STATUSES,
+    LIMITS=gauges.LIMITS,
+    DEFAULT_LIMITS=Limits(),
+    query=_query,
 )
 _templates.filters.update(
     approval_of=Approval.of,

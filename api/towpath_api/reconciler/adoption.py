@@ -21,6 +21,7 @@ from towpath_api.state.new_job import new_job
 from towpath_api.state.task import park_in
 from towpath_api.storage.repository import JobRepository
 from towpath_store.files.job_files import Upload, new_input_paths
+from towpath_store.files.job_path import JobPath
 from towpath_store.gate_result import ABANDON
 from towpath_store.job_record import JobRequest
 from towpath_store.namespaces import UNADOPTED_THREADS, JobKey, owner_label
@@ -83,8 +84,8 @@ def _storable(files: dict[str, bytes]) -> tuple[dict[str, bytes], list[str]]:
     """The files that can be inputs together, and a warning for each other one. Nobody is there to be refused."""
     kept: dict[str, bytes] = {}
     warnings = []
-    for given, content in sorted(files.items(), key=lambda file: file[0].removeprefix("inputs/")):
-        path = given.removeprefix("inputs/")
+    for given, content in sorted(files.items(), key=lambda file: JobPath.input_name(file[0])):
+        path = JobPath.input_name(given)
         clashes = [each for each in (path, *map(str, PurePosixPath(path).parents)) if each in kept]
         try:
             new_input_paths([path, *clashes])

@@ -19,6 +19,7 @@ from towpath_api.host.state_files import import_task_files
 from towpath_api.reconciler.run_errors import failure_from_error
 from towpath_api.state.observations import TaskResult, ThreadObservation
 from towpath_store.files.job_files import JobFiles
+from towpath_store.files.job_path import JobPath
 from towpath_store.gate_result import ABANDONED, ERROR_KEY
 from towpath_store.pricing import usage_of
 from towpath_store.task_record import TaskRecord
@@ -107,7 +108,7 @@ class ThreadObserver:
             return replace(
                 seen, state="failed", failure=RunFailure(code="empty_result", message="Its result was empty.")
             )
-        stored = await self.files.write(f"tasks/{record.id}/{RESULT_FILE}", text)
+        stored = await self.files.write(JobPath.task_file(record.id, RESULT_FILE), text)
         outcome = TaskResult(text[:RESULT_CHARS], len(text), stored.path, _passages_in(values))
         return replace(seen, state="done", outcome=outcome)
 

@@ -14,6 +14,7 @@ from towpath_cli.display.terminal import interactive, one_line, say
 from towpath_cli.errors import INTERRUPTED, Failure, UsageError
 from towpath_cli.jobs.answer import ask
 from towpath_cli.local_server.connection import Connection
+from towpath_store.files.job_path import JobPath
 
 REDRAW_SECONDS = 0.05
 
@@ -66,9 +67,9 @@ def how_to_answer(connection: Connection, job: Job, request: InputRequest) -> st
 
 def save_files(job: JobHandle, folder: Path, *, everything: bool = False) -> None:
     """Write `outputs/` into a folder or, with `everything`, all of the job's files under their full paths."""
-    paths = [info.path for info in job.files() if everything or info.path.startswith("outputs/")]
+    paths = [info.path for info in job.files() if everything or JobPath.is_output(info.path)]
     for path in paths:
-        target = job.download(path, folder / clean_path(path if everything else path.removeprefix("outputs/")))
+        target = job.download(path, folder / clean_path(path if everything else JobPath.output_name(path)))
         say(f"Saved {target}")
     if not paths:
         say("The job has no files to save.")

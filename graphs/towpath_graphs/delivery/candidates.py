@@ -20,6 +20,7 @@ from towpath_graphs.finder.passages import best_passages, render_passages
 from towpath_graphs.model.reasoning_tags import without_reasoning
 from towpath_graphs.tasks.state import OPEN, tasks_of
 from towpath_store.files.job_files import JobFiles
+from towpath_store.files.job_path import JobPath
 from towpath_store.task_record import TaskRecord
 
 
@@ -76,7 +77,7 @@ async def from_model(state: Mapping[str, Any], files: JobFiles, schema: dict[str
         result.text = json.dumps(result.data, ensure_ascii=False, indent=2)
     result.files = list(dict.fromkeys(_spelled(path) for path in result.files))
     if result.citations:
-        inputs = {info.path.removeprefix("inputs/") for info in await files.listing("inputs")}
+        inputs = {JobPath.input_name(info.path) for info in await files.listing(JobPath.INPUTS)}
         for citation in result.citations:
             citation.path = _as_submitted(citation.path, inputs)
     return result
@@ -130,7 +131,7 @@ def _parsed(value: Any, otherwise: Any) -> Any:
 def _as_submitted(cited: str, inputs: set[str]) -> str:
     """A model may cite a file by its place under /inputs/, and a PDF by the name of its text."""
     path = _spelled(cited)
-    inside = path.removeprefix("inputs/")
+    inside = JobPath.input_name(path)
     guesses = [inside, path] if cited.startswith("/") else [path, inside]
     if inside.lower().endswith(".pdf.txt"):
         guesses.append(inside.removesuffix(".txt"))

@@ -7,6 +7,7 @@ from towpath.models.result import FileInfo
 from towpath.paths import clean_path
 from towpath_graphs.runtime.context import RunContext
 from towpath_store.files.job_files import JobFiles
+from towpath_store.files.job_path import JobPath
 
 SCRATCH = ("conversation_history", "large_tool_results", "blobs")
 """The folders at the root in which deepagents puts what it moves out of the model's context."""
@@ -18,7 +19,7 @@ def scratch_file(run: RunContext, path: str) -> str:
     Raises `ValueError` for a path that no file can have.
     """
     cleaned = clean_path(path.lstrip("/"))
-    return f"tasks/{run.record.id}/{cleaned}" if cleaned.split("/")[0] in SCRATCH else cleaned
+    return JobPath.task_file(run.record.id, cleaned) if cleaned.split("/")[0] in SCRATCH else cleaned
 
 
 def is_scratch(path: str) -> bool:
@@ -42,7 +43,7 @@ class FileAccess:
     def share(self) -> frozenset[str] | None:
         """The paths of the inputs that this thread was given, or None if it has all."""
         given = self.seat.record.inputs
-        return None if given is None else frozenset(f"inputs/{path}" for path in given)
+        return None if given is None else frozenset(JobPath.input(path) for path in given)
 
     def locate(self, path: str | None) -> str:
         """The files-API path for a path of the model's; the root is the empty string."""
@@ -50,7 +51,7 @@ class FileAccess:
 
     def may_read(self, path: str) -> bool:
         """Everything can be read but the inputs of other shares."""
-        return self.share is None or not path.startswith("inputs/") or path in self.share
+        return self.share is None or not JobPath.is_input(path) or path in self.share
 
     def refusal(self, path: str) -> str | None:
         """Why the model may not write at this path of its own, or None if it may."""
@@ -59,10 +60,10 @@ class FileAccess:
             located = self.locate(path)
         except ValueError as error:
             return f"Cannot write there: {error}. {advice}"
-        scratch = tuple(f"tasks/{self.seat.record.id}/{folder}/" for folder in SCRATCH)
+        scratch = tuple(JobPath.task_file(self.seat.record.id, f"{folder}/") for folder in SCRATCH)
         if located.startswith((f"{self.seat.folder}/", *scratch)):
             return None
-        reason = "the inputs are read-only" if located.startswith("inputs/") else "it is not a file in your folder"
+        reason = "the inputs are read-only" if JobPath.is_input(located) else "it is not a file in your folder"
         return f"Cannot change '{path}': {reason}. {advice}"
 
     async def info(self, path: str) -> FileInfo | None:

@@ -24,6 +24,7 @@ from towpath_graphs.model.retry_replies import Handler
 from towpath_graphs.model.tokens import CHARS_PER_TOKEN, message_tokens, text_tokens, tool_tokens
 from towpath_graphs.runtime.context import RunContext, current_run, inline_name
 from towpath_store.commands import planned_task_id
+from towpath_store.files.job_path import JobPath
 
 MARK = "towpath_first_reads"
 """The key of `response_metadata` on the turn that Towpath took for the model."""
@@ -92,7 +93,7 @@ async def _files_of(view: FileAccess) -> list[FileInfo]:
         return [info for path in paths if (info := await view.info(path))]
     if not entry.parent or entry.id != planned_task_id(entry.parent, entry.index):
         return []
-    found = await view.files.listing("inputs")
+    found = await view.files.listing(JobPath.INPUTS)
     return found if len(found) <= MOST_FILES and sum(info.size for info in found) <= MOST_BYTES_UNASSIGNED else []
 
 

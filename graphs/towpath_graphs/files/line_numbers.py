@@ -8,6 +8,8 @@ from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
+from towpath_store.files.job_path import JobPath
+
 READ_HEADER = re.compile(r"^@@ lines (?P<first>\d+)-(?P<last>\d+)(?: of (?P<total>\d+))?.* @@\n", re.MULTILINE)
 
 
@@ -23,7 +25,7 @@ class LineNumbers(AgentMiddleware[Any, Any]):
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolMessage | Command[Any]]]
     ) -> ToolMessage | Command[Any]:
         call, read = request.tool_call, await handler(request)
-        if call["name"] != "read_file" or not str(call["args"].get("file_path")).lstrip("/").startswith("inputs/"):
+        if call["name"] != "read_file" or not JobPath.is_input(JobPath.from_model(str(call["args"].get("file_path")))):
             return read
         if not isinstance(read, ToolMessage) or not isinstance(text := read.content, str):
             return read

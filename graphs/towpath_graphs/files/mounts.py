@@ -9,8 +9,9 @@ from deepagents.backends import protocol as p
 
 from towpath_graphs.files.access import SCRATCH
 from towpath_graphs.files.backend import JobBackend
+from towpath_store.files.job_path import JobPath
 
-JOB_FOLDERS = ("inputs", "tasks", "outputs", *SCRATCH)
+JOB_FOLDERS = (*JobPath.FOLDERS, *SCRATCH)
 READ_ONLY = "Cannot change it: this folder is read-only."
 
 Found = TypeVar("Found", bound=Mapping[str, Any])

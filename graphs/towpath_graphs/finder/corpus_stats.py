@@ -8,6 +8,7 @@ from zlib import crc32
 
 from towpath_graphs.finder.ranking import CorpusStats
 from towpath_store.files.job_files import JobFiles
+from towpath_store.files.job_path import JobPath
 from towpath_store.kv import Value
 from towpath_store.namespaces import JobKey
 
@@ -26,15 +27,15 @@ async def input_texts(files: JobFiles, paths: Sequence[str], doing: str, report:
     """The texts of inputs in batches, by their paths as submitted, with a word on how far it has come."""
     done = 0
     await report(f"{doing} {len(paths):,} files" if len(paths) != 1 else f"{doing} {paths[0]}")
-    async for batch in files.text_batches(f"inputs/{path}" for path in paths):
-        yield {path.removeprefix("inputs/"): text for path, text in batch.items()}
+    async for batch in files.text_batches(JobPath.input(path) for path in paths):
+        yield {JobPath.input_name(path): text for path, text in batch.items()}
         done += len(batch)
         await report(f"{doing}: {done:,} of {len(paths):,} files")
 
 
 async def input_paths(files: JobFiles) -> list[str]:
     """The paths of all inputs, as submitted."""
-    return [info.path.removeprefix("inputs/") for info in await files.listing("inputs")]
+    return [JobPath.input_name(info.path) for info in await files.listing(JobPath.INPUTS)]
 
 
 async def job_corpus_stats(files: JobFiles, job_key: JobKey, question: Sequence[str], report: Report) -> CorpusStats:

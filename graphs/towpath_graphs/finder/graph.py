@@ -16,6 +16,7 @@ from towpath_graphs.finder.ranking import CorpusStats, rank
 from towpath_graphs.finder.tokenizer import question_terms
 from towpath_graphs.runtime.context import RunContext, current_run
 from towpath_store.files.job_files import JobFiles
+from towpath_store.files.job_path import JobPath
 from towpath_store.files.text import with_plain_newlines
 
 REPORT_SECONDS = 1.0
@@ -57,7 +58,7 @@ async def _search_share(run: RunContext, question: list[str]) -> list[Passage]:
 
 def _search_state(files: dict[str, Any], question: list[str]) -> list[Passage]:
     texts = {
-        path.lstrip("/").removeprefix("inputs/"): with_plain_newlines(file["content"])
+        JobPath.input_name(path): with_plain_newlines(file["content"])
         for path, file in files.items()
         if file and file.get("encoding") != "base64"
     }

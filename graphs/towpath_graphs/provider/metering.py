@@ -9,6 +9,7 @@ from langchain_core.outputs import ChatGeneration, LLMResult
 
 from towpath.settings import ModelSettings
 from towpath_graphs.provider.intercept import LimitCalls, loaded_run
+from towpath_store.files.job_path import JobPath
 from towpath_store.pricing import price_list, usage_of
 
 DOING = {
@@ -58,7 +59,7 @@ class Metering(LimitCalls):
 
 
 def _activity(call: ToolCall) -> str:
-    arguments = {key: str(value).removeprefix("/inputs/")[:120] for key, value in call["args"].items()}
+    arguments = {key: str(value).removeprefix(JobPath.model_input(""))[:120] for key, value in call["args"].items()}
     try:
         return DOING[call["name"]].format_map(arguments)
     except KeyError:

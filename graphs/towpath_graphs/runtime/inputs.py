@@ -2,6 +2,7 @@
 
 from towpath_graphs.runtime.context import current_run
 from towpath_store.files.job_files import JobFiles
+from towpath_store.files.job_path import JobPath
 
 
 async def read_inputs() -> dict[str, str]:
@@ -10,6 +11,6 @@ async def read_inputs() -> dict[str, str]:
         return {}
     files = JobFiles(run.store, run.job_key)
     if (share := run.record.inputs) is None:
-        share = [info.path.removeprefix("inputs/") for info in await files.listing("inputs")]
-    texts = await files.texts([f"inputs/{path}" for path in share])
-    return {path.removeprefix("inputs/"): text for path, text in texts.items()}
+        share = [JobPath.input_name(info.path) for info in await files.listing(JobPath.INPUTS)]
+    texts = await files.texts([JobPath.input(path) for path in share])
+    return {JobPath.input_name(path): text for path, text in texts.items()}

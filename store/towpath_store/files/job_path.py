@@ -27,6 +27,10 @@ class JobPath:
         return f"{JobPath.task_folder(task_id)}/{name}"
 
     @staticmethod
+    def is_in_folder(path: str) -> bool:
+        return path.startswith(tuple(f"{folder}/" for folder in JobPath.FOLDERS))
+
+    @staticmethod
     def is_input(path: str) -> bool:
         return path.startswith(f"{JobPath.INPUTS}/")
 
@@ -50,6 +54,10 @@ class JobPath:
     @staticmethod
     def for_model(path: str) -> str:
         return f"/{path}"
+
+    @staticmethod
+    def model_input(name: str) -> str:
+        return JobPath.for_model(JobPath.input(name))
 
     @staticmethod
     def from_model(model_path: str) -> str:

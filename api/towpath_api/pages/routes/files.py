@@ -19,10 +19,11 @@ from towpath_api.pages.templating import page_router, render
 from towpath_api.pages.viewer import Mount, Viewer
 from towpath_api.state.snapshot import JobSnapshot
 from towpath_store.files.job_files import JobFiles
+from towpath_store.files.job_path import JobPath
 
 PAGE = 200
 Folder = Literal["all", "outputs", "tasks", "inputs"]
-ORDER = ("outputs", "tasks", "inputs")
+ORDER = (JobPath.OUTPUTS, JobPath.TASKS, JobPath.INPUTS)
 
 
 def download_routes(jobs: Jobs, mount: Mount) -> APIRouter:
@@ -78,7 +79,7 @@ async def _folders(files: JobFiles, snapshot: JobSnapshot) -> dict[str, list[Fil
     folders: dict[str, list[FileInfo]] = {name: [] for name in ORDER}
     for info in await files.listing():
         if info.path in delivered:
-            folders["outputs"].append(info)
+            folders[JobPath.OUTPUTS].append(info)
         elif info.path not in results:
             folders[info.path.partition("/")[0]].append(info)
     return {"all": [info for each in folders.values() for info in each], **folders}

@@ -22,6 +22,7 @@ from towpath_api.pages.tree import PAGE, Show, tree_of
 from towpath_api.pages.viewer import Mount, Viewer
 from towpath_api.state.snapshot import JobSnapshot
 from towpath_api.state.views import task_of
+from towpath_store.files.job_path import JobPath
 
 LINES = 400
 """Lines of an input on one page."""
@@ -53,9 +54,9 @@ def job_pages(jobs: Jobs, mount: Mount) -> APIRouter:
         shown = [row.record for row in tree.rows]
         job = jobs.view(snapshot, [*shown, *(task for task in snapshot.active[1:] if task.questions)])
         now, files = datetime.now(UTC), jobs.repository.files(snapshot.job_key)
-        inputs, outputs = await files.listing("inputs"), await files.listing("outputs")
+        inputs, outputs = await files.listing(JobPath.INPUTS), await files.listing(JobPath.OUTPUTS)
         for path in job.result.files if job.result else []:
-            if not path.startswith("outputs/") and (info := await files.info(path)):
+            if not JobPath.is_output(path) and (info := await files.info(path)):
                 outputs.append(info)
         return await asyncio.to_thread(
             render,
@@ -83,7 +84,7 @@ def job_pages(jobs: Jobs, mount: Mount) -> APIRouter:
         task = await jobs.task(viewer.owner, viewer.job_id, task_id)
         snapshot = await jobs.snapshot(viewer.owner, viewer.job_id)
         job, files, record = jobs.view(snapshot, ()), jobs.repository.files(snapshot.job_key), snapshot.find(task_id)
-        written, turns = await files.listing(f"tasks/{task.id}"), turns_of(task.transcript)
+        written, turns = await files.listing(JobPath.task_folder(task.id)), turns_of(task.transcript)
         return await asyncio.to_thread(
             render,
             request,
@@ -94,7 +95,7 @@ def job_pages(jobs: Jobs, mount: Mount) -> APIRouter:
             passages=record.passages if record else None,
             turns=turns if whole else turns[-TURNS:],
             axis=await asyncio.to_thread(Axis.of, job, snapshot.records, datetime.now(UTC)),
-            links=_links(viewer, await files.listing("inputs")),
+            links=_links(viewer, await files.listing(JobPath.INPUTS)),
             files=[info for info in written if info.path != task.result_file],
         )
 
@@ -110,7 +111,7 @@ def job_pages(jobs: Jobs, mount: Mount) -> APIRouter:
         """An input's text. What an agent wrote has no such page: it can only be downloaded."""
         snapshot = await jobs.snapshot(viewer.owner, viewer.job_id)
         files = jobs.repository.files(snapshot.job_key)
-        if (info := await files.info(f"inputs/{path}")) is None:
+        if (info := await files.info(JobPath.input(path))) is None:
             raise NotFound(f"The job has no input {path[:200]!r}.")
         if (text := await files.text(info.path)) is None:
             raise Invalid(f"{path} cannot be shown as text: {info.problem}")
@@ -150,7 +151,7 @@ async def _revisions(jobs: Jobs, viewer: Viewer, snapshot: JobSnapshot) -> Async
 
 
 def _links(viewer: Viewer, inputs: list[FileInfo]) -> Links:
-    return Links(viewer.base, frozenset(info.path.removeprefix("inputs/") for info in inputs))
+    return Links(viewer.base, frozenset(JobPath.input_name(info.path) for info in inputs))
 
 
 def _only_passages(snapshot: JobSnapshot) -> bool:

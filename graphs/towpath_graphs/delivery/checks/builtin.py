@@ -8,6 +8,7 @@ import orjson
 from towpath.models.result import Citation, Result
 from towpath_graphs.delivery.checks.candidate import texts_of
 from towpath_store.files.job_files import JobFiles
+from towpath_store.files.job_path import JobPath
 from towpath_store.schemas import misfits
 
 MOST_PROBLEMS = 20
@@ -20,9 +21,9 @@ async def missing_files(paths: list[str], files: JobFiles) -> list[str]:
 
 async def false_citations(citations: list[Citation], files: JobFiles) -> list[str]:
     """Each quote must begin on the cited line of that input. Only white space may differ."""
-    texts = await texts_of(files, sorted({f"inputs/{citation.path}" for citation in citations}))
+    texts = await texts_of(files, sorted({JobPath.input(citation.path) for citation in citations}))
     lines = {path: text.split("\n") for path, text in texts.items()}
-    problems = (_citation_problem(citation, lines.get(f"inputs/{citation.path}")) for citation in citations)
+    problems = (_citation_problem(citation, lines.get(JobPath.input(citation.path))) for citation in citations)
     return [problem for problem in problems if problem]
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from towpath.models.result import Citation, Result
 from towpath_store.files.job_files import JobFiles
+from towpath_store.files.job_path import JobPath
 
 
 class Inputs(Mapping[str, str]):
@@ -15,7 +16,7 @@ class Inputs(Mapping[str, str]):
         self._texts = texts
 
     def __getitem__(self, path: str) -> str:
-        return self._texts[path if path in self._texts else path.lstrip("/").removeprefix("inputs/")]
+        return self._texts[path if path in self._texts else JobPath.input_name(path)]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._texts)
@@ -47,7 +48,7 @@ async def texts_of(files: JobFiles, paths: list[str]) -> dict[str, str]:
 
 async def candidate_of(result: Result, files: JobFiles) -> Candidate:
     """Load what verifiers may read, so that a plain function can use it."""
-    inputs = await texts_of(files, [info.path for info in await files.listing("inputs")])
-    by_name = Inputs({path.removeprefix("inputs/"): text for path, text in inputs.items()})
+    inputs = await texts_of(files, [info.path for info in await files.listing(JobPath.INPUTS)])
+    by_name = Inputs({JobPath.input_name(path): text for path, text in inputs.items()})
     outputs = await texts_of(files, result.files)
     return Candidate(result.text, result.data, result.files, result.citations, by_name, outputs)
