@@ -15,6 +15,7 @@ from towpath._client.retries import exchange, pause_after
 from towpath._client.sans_io import Operation, Request, RunInThread, Sleep, Steps
 from towpath._client.upload import Inputs, JobOptions, LocalPath, MultipartBody, checked
 from towpath.errors import Invalid, RateLimited, Unavailable, Unreachable, WaitTimeout
+from towpath.models.approval import Approval
 from towpath.models.job import Job, JobList, Status, TaskChoice, TaskDetail, TaskList, Worker, WorkerList
 from towpath.models.result import FileInfo, FileList, Receipt
 from towpath.models.spec import JobSpec, Limits
@@ -214,11 +215,12 @@ class JobOperations(BaseClient, Generic[J]):
     def _decide(self, job_id: str, request_id: str, decision: dict[str, str]) -> Steps[J]:
         job = yield from self._read(Job, _job(job_id), params=_choice("none"))
         request = next((each for each in job.requests if each.id == request_id), None)
-        if request and request.kind != "approval":
+        approval = Approval.of(request.value) if request else None
+        if request and not approval:
             raise Invalid(422, "That request is a question, not an approval. Give it an answer.")
         # For a request that is not open, the server says whether it was answered or never existed.
-        decisions = [decision] * (len(request.value["action_requests"]) if request else 1)
-        return (yield from JobOperations.answer.steps(self, job_id, request_id, {"decisions": decisions}))
+        decisions = [decision] * (len(approval.actions) if approval else 1)
+        return (yield from JobOperations.answer.steps(self, job_id, request_id, Approval.answer(decisions)))
 
     def _change(self, path: str, body: object) -> Steps[J]:
         return self._handle((yield from self._call("POST", path, json=body)))
