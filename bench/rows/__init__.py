@@ -4,6 +4,7 @@ from bench.rows.endurance import ended, held, many, parked, stored
 from bench.rows.growth import tasks, wakes, watchers
 from bench.rows.jobs import large, planned, poll, wake, worker
 from bench.rows.runs import agent, cluster, fsync, latency, noop, starts, stream
+from bench.rows.storage import resubmit
 
 _IN_ORDER = (
     noop,
@@ -23,6 +24,7 @@ _IN_ORDER = (
     parked,
     poll,
     stored,
+    resubmit,
     many,
     ended,
     fsync,
