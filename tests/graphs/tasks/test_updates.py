@@ -34,5 +34,5 @@ async def test_a_task_that_was_stopped_with_its_job_is_no_outcome():
     context, entry = await context_with_a_task(
         phase="cancelled", error=JobError(code=STOPPED, message="The job ended.")
     )
-    updates = await read_updates(context, {"async_tasks": {"t": launched(entry)}})
+    updates = await read_updates(context, {"async_tasks": {"t": launched(entry.id, entry.worker, entry.description)}})
     assert (updates.outcomes, updates.any_open) == ([], True)
