@@ -12,6 +12,7 @@ from towpath_graphs.runtime.context import RunContext
 from towpath_graphs.tasks.middleware import supervisor_run
 from towpath_graphs.tasks.state import SupervisorState, known_outcomes, tasks_of
 from towpath_store.files.job_files import JobFiles
+from towpath_store.files.job_path import JobPath
 from towpath_store.gate_result import GateResult
 from towpath_store.receipts import issue_receipt
 
@@ -35,11 +36,11 @@ class Delivery(AgentMiddleware[SupervisorState, Any]):
 
 async def _store_receipt(run: RunContext, result: Result, state: SupervisorState) -> None:
     files = JobFiles(run.store, run.job_key)
-    outputs = await files.listing("outputs")
-    listed = [info for path in result.files if not path.startswith("outputs/") and (info := await files.info(path))]
+    outputs = await files.listing(JobPath.OUTPUTS)
+    listed = [info for path in result.files if not JobPath.is_output(path) and (info := await files.info(path))]
     result.files = list(dict.fromkeys([*result.files, *(info.path for info in outputs)]))
     checks = [Check.model_validate(check) for check in state.get("job_checks", [])]
-    bound = [*await files.listing("inputs"), *outputs, *listed]
+    bound = [*await files.listing(JobPath.INPUTS), *outputs, *listed]
     receipt = issue_receipt(run.job_key.job, result, checks, bound, datetime.now(UTC))
     gate_result = GateResult(seen=state.get("job_seen", 0), tasks=known_outcomes(tasks_of(state)), receipt=receipt)
     await run.job_store.put_gate_result(gate_result)

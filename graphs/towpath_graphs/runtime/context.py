@@ -15,6 +15,7 @@ from langgraph.types import StreamWriter
 
 from towpath.models.spec import JobSpec
 from towpath_graphs.runtime.store import GraphStore
+from towpath_store.files.job_path import JobPath
 from towpath_store.job_record import JobRecord
 from towpath_store.job_store import JobStore
 from towpath_store.kv import KeyValueStore
@@ -52,7 +53,7 @@ class RunContext:
     @property
     def folder(self) -> str:
         """The one folder that this thread may write in."""
-        return "outputs" if self.is_supervisor else f"tasks/{self.record.id}"
+        return JobPath.OUTPUTS if self.is_supervisor else JobPath.task_folder(self.record.id)
 
     async def job(self) -> JobRecord:
         """The job record as it stands now."""
