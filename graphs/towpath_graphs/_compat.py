@@ -36,6 +36,8 @@ from langchain_core.outputs import ChatGenerationChunk, ChatResult
 from langgraph.types import Command
 from wcmatch import glob
 
+from towpath_common.library_check import IncompatibleLibrary, require
+
 if TYPE_CHECKING:  # slow to import, and of no use to other providers
     from langchain_openai.chat_models.base import BaseChatOpenAI as _OpenAIBase
 else:
@@ -44,19 +46,6 @@ else:
 __all__ = ["LangChainBetaWarning", "append_to_system_message", "is_anthropic_chat_model"]
 
 Json = dict[str, Any]
-
-
-class IncompatibleLibrary(RuntimeError):
-    """An installed library no longer works as Towpath relies on."""
-
-    def __init__(self, cause: str) -> None:
-        super().__init__(f"{cause}. Install the versions in Towpath's constraints.txt.")
-
-
-def require(owner: type | ModuleType, *names: str) -> None:
-    """Raise `IncompatibleLibrary` unless a class or module has these names."""
-    if missing := [name for name in names if not hasattr(owner, name)]:
-        raise IncompatibleLibrary(f"{owner.__name__} has no {', '.join(missing)}")
 
 
 # deepagents

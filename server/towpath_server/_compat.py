@@ -1,4 +1,8 @@
-"""Every use of another library's private names. A test fails when one of them moves."""
+"""Every use of another library's private names.
+
+A name that is imported fails loudly when it moves. One that is replaced would just stop having an effect, so those are
+checked at start. `pyproject.toml` holds these libraries to the tested versions.
+"""
 
 import contextlib
 import os
@@ -18,6 +22,8 @@ from langgraph.pregel._utils import is_xxh3_128_hexdigest
 from langgraph_sdk._async import client as sdk_client
 from langgraph_sdk.runtime import _ExecutionRuntime, _ReadRuntime
 
+from towpath_common.library_check import IncompatibleLibrary, require
+
 CHECKPOINTER_KEY: str = _constants.CONFIG_KEY_CHECKPOINTER
 RUNTIME_KEY: str = _constants.CONFIG_KEY_RUNTIME
 STRICT_RESUME_KEY: str = _constants.CONFIG_KEY_STRICT_RESUME
@@ -31,6 +37,14 @@ ReadRuntime: type[Any] = _ReadRuntime
 is_interrupt_id: Callable[[str], bool] = is_xxh3_128_hexdigest
 thread_frames = sys._current_frames
 _checkpoint_clock_lock = threading.Lock()
+
+
+def check() -> None:
+    """Raise `IncompatibleLibrary` unless each name that this module replaces is there to be replaced."""
+    require(_serde, "STRICT_MSGPACK_ENABLED", "build_serde_allowlist")
+    require(sdk_client, "get_asgi_transport", "_registered_transports")
+    require(checkpoint_clock, "_last_v6_timestamp")
+    require(_checkpoint, "uuid6")
 
 
 def enforce_strict_msgpack(declare: Callable[[Iterable[tuple[str, ...]]], None]) -> None:
@@ -58,6 +72,8 @@ def route_loopback(transport: httpx.AsyncBaseTransport) -> None:
     """Send every `get_client()` with no URL through `transport`, whenever it is called."""
     os.environ["__LANGGRAPH_DEFER_LOOPBACK_TRANSPORT"] = "true"
     vars(sdk_client).update(get_asgi_transport=lambda: lambda **_: transport, _registered_transports=deque(maxlen=0))
+    if sdk_client.get_client(api_key=None).http.client._transport is not transport:
+        raise IncompatibleLibrary("langgraph_sdk.get_client() would not call this server in process")
 
 
 def advance_checkpoint_clock(ticks: int) -> None:

@@ -12,7 +12,10 @@ from langchain_openai.chat_models.base import BaseChatOpenAI
 from wcmatch import glob
 
 import towpath_api
+import towpath_cli
+import towpath_common
 import towpath_graphs
+import towpath_server
 from towpath_graphs import AgentOptions, _compat, create_worker
 from towpath_graphs.options import Options
 
@@ -21,7 +24,7 @@ NAMED_TUPLE = {"_asdict", "_replace", "_fields", "_make"}
 
 
 def is_private(name):
-    return name.startswith("_") and not name.endswith("__")
+    return name.startswith("_") and not name.endswith("__") and name != "_exit"  # os._exit is documented
 
 
 def private_names(path):
@@ -38,9 +41,11 @@ def private_names(path):
 
 
 def test_only_compat_uses_private_names():
-    paths = [path for package in (towpath_api, towpath_graphs) for path in Path(package.__path__[0]).rglob("*.py")]
+    packages = (towpath_api, towpath_cli, towpath_common, towpath_graphs, towpath_server)
+    paths = [path for package in packages for path in Path(package.__path__[0]).rglob("*.py")]
     found = {path: names for path in paths if (names := set(private_names(path)))}
-    assert found.pop(Path(_compat.__file__))
+    for package in (towpath_common, towpath_graphs, towpath_server):
+        assert found.pop(Path(package.__path__[0], "_compat.py"))
     assert found == {}
 
 

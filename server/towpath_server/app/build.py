@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from langgraph.store.base import ensure_embeddings
 
+from towpath_common.library_check import IncompatibleLibrary
 from towpath_common.url_policy import UrlPolicy
 from towpath_server import _compat
 from towpath_server.auth.authorizer import Authorizer
@@ -51,8 +52,12 @@ async def build_server(settings: ServerSettings, project: Project) -> AsyncItera
         raise StartupError(f"{project.path.name} has no graph {unknown[0]!r}. It has: {', '.join(project.graphs)}.")
     signals, loopback = Signals(), Loopback()
     serde = Serde(project.checkpointer.serde.allowed_msgpack_modules)
-    _compat.enforce_strict_msgpack(serde.declare)
-    _compat.route_loopback(loopback)
+    try:
+        _compat.check()
+        _compat.enforce_strict_msgpack(serde.declare)
+        _compat.route_loopback(loopback)
+    except IncompatibleLibrary as error:
+        raise StartupError(str(error)) from error
     async with contextlib.AsyncExitStack() as stack:
         backend = await stack.enter_async_context(open_backend(settings, signals))
         stack.enter_context(backend.crash_reports.recording())
