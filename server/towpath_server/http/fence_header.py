@@ -4,7 +4,7 @@ import dataclasses
 from functools import partial
 
 from orjson import loads
-from starlette.types import Scope
+from starlette.requests import Request
 
 from towpath_server.auth.caller import Caller
 from towpath_server.context import ServerContext
@@ -13,15 +13,13 @@ from towpath_server.db.fenced import FencedDatabase
 from towpath_server.errors import Unavailable
 
 
-def fenced(server: ServerContext, caller: Caller, scope: Scope) -> ServerContext:
+def fenced(server: ServerContext, caller: Caller, request: Request) -> ServerContext:
     """The server context for one request. If a trusted caller sent the header, its database checks each write."""
-    if caller.trusted:
-        for name, value in scope["headers"]:
-            if name == b"towpath-fence":
-                thread_id, _, holder = value.decode("latin-1").partition("/")
-                fence = partial(_require_holder, thread_id, holder)
-                return dataclasses.replace(server, db=FencedDatabase(server.db, server.loop, fence))
-    return server
+    if not caller.trusted or (header := request.headers.get("towpath-fence")) is None:
+        return server
+    thread_id, _, holder = header.partition("/")
+    fence = partial(_require_holder, thread_id, holder)
+    return dataclasses.replace(server, db=FencedDatabase(server.db, server.loop, fence))
 
 
 def _require_holder(thread_id: str, holder: str, tx: Tx) -> None:

@@ -19,7 +19,6 @@ from towpath_server.context import ServerContext
 from towpath_server.db import deleting
 from towpath_server.errors import Forbidden
 from towpath_server.http.app import CALLER, MATCH, ProtocolApp, refusal
-from towpath_server.http.router import json_reply
 
 _RUNNER_PATHS = ("/ok", "/ready", "/metrics")
 _DOCUMENTATION_PATHS = ("/docs", "/openapi.json")
@@ -48,11 +47,10 @@ class Gateway:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             if self._server.settings.local_only and (header := self._foreign_header(scope)):
-                await self._refuse(
-                    Forbidden(f"This server is local: it refuses a foreign {header} header."), scope, receive, send
-                )
+                foreign = Forbidden(f"This server is local: it refuses a foreign {header} header.")
+                await refusal(foreign)(scope, receive, send)
             elif self._server.settings.runner_only and scope["path"] not in _RUNNER_PATHS:
-                await self._refuse(Forbidden("This is a runner. Call an API replica."), scope, receive, send)
+                await refusal(Forbidden("This is a runner. Call an API replica."))(scope, receive, send)
             else:
                 await self._outside(scope, receive, send)
         except asyncio.CancelledError:
@@ -70,20 +68,16 @@ class Gateway:
     async def _route(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope["state"] = self.state.copy()
         scope["app"] = self._custom
-        match = scope["type"] == "http" and self._protocol.match(scope["method"], scope["path"])
+        match = self._protocol.match(scope)
         if match and (CALLER in scope or not self._is_custom_route(scope["method"], scope["path"])):
             scope[MATCH] = match
             await (self._protocol if CALLER in scope else self._wrapped)(scope, receive, send)
         elif scope["type"] == "websocket" and (self._custom is None or scope["path"].startswith("/threads/")):
-            await self._refuse(Forbidden(_DEPRECATED), scope, receive, send)
+            await refusal(Forbidden(_DEPRECATED))(scope, receive, send)
         elif self._custom is not None:
             await self._to_custom_app(self._custom, scope, receive, send)
-        elif methods := self._protocol.methods(scope["path"]):
-            await self._protocol.send(
-                json_reply({"detail": "Method Not Allowed"}, {"allow": ", ".join(methods)}, 405), receive, send
-            )
         else:
-            await self._protocol.send(json_reply({"detail": "Not Found"}, {}, 404), receive, send)
+            await self._protocol.unmatched(scope)(scope, receive, send)
 
     def _is_custom_route(self, method: str, path: str) -> bool:
         return any(method in methods and pattern.match(path) for methods, pattern in self._own.get(_top(path), ()))
@@ -94,18 +88,12 @@ class Gateway:
                 caller = scope.get(CALLER) or await self._server.authorizer.identify(Request({**scope, "type": "http"}))
                 self._server.authorizer.require_identity(caller)
             except Exception as error:
-                await self._refuse(error, scope, receive, send)
+                await refusal(error)(scope, receive, send)
                 return
             if caller.user:
                 scope["user"], scope["auth"] = caller.user, AuthCredentials(caller.user.permissions)
         current_caller.set(TRUSTED)
         await app(scope, receive, send)
-
-    async def _refuse(self, error: Exception, scope: Scope, receive: Receive, send: Send) -> None:
-        async def as_denial(message: Any) -> None:
-            await send(message | {"type": f"websocket.{message['type']}"})
-
-        await self._protocol.send(refusal(error), receive, send if scope["type"] == "http" else as_denial)
 
     def _foreign_header(self, scope: Scope) -> str | None:
         """A page elsewhere can make a browser call a local port, directly or by rebinding its own name."""

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from towpath_server.encoding import Json
 from towpath_server.http.parsing import adapter
-from towpath_server.http.router import Route
+from towpath_server.http.router import ProtocolRoute
 
 _REFERENCE = "#/components/schemas/protocol.{model}"
 _ERROR = {
@@ -18,32 +18,32 @@ _ERROR = {
 }
 
 
-def document(routes: Sequence[Route], custom: Any) -> Json:
+def document(routes: Sequence[ProtocolRoute], custom: Any) -> Json:
     """Where both have a route, the protocol's is the one that is served and described."""
-    theirs: Json = custom.openapi() if hasattr(custom, "openapi") else {}
+    app_document: Json = custom.openapi() if hasattr(custom, "openapi") else {}
     bodies, shared = TypeAdapter.json_schemas(
         [(route.body, "validation", adapter(route.body)) for route in routes if route.body], ref_template=_REFERENCE
     )
-    paths: Json = {path: dict(item) for path, item in theirs.get("paths", {}).items()}
+    paths: Json = {path: dict(item) for path, item in app_document.get("paths", {}).items()}
     for route in routes:
         operation = _operation(route)
         if route.body:
             operation["requestBody"] = {"content": {"application/json": {"schema": bodies[route.body, "validation"]}}}
         paths.setdefault(route.path, {})[route.method.lower()] = operation
-    components = theirs.get("components", {})
-    ours = {f"protocol.{name}": schema for name, schema in shared.get("$defs", {}).items()}
-    return theirs | {
+    components = app_document.get("components", {})
+    protocol_schemas = {f"protocol.{name}": schema for name, schema in shared.get("$defs", {}).items()}
+    return app_document | {
         "openapi": "3.1.0",
-        "info": theirs.get("info") or {"title": "Towpath", "version": version("towpath")},
+        "info": app_document.get("info") or {"title": "Towpath", "version": version("towpath")},
         "paths": paths,
-        "components": components | {"schemas": components.get("schemas", {}) | ours},
+        "components": components | {"schemas": components.get("schemas", {}) | protocol_schemas},
     }
 
 
-def _operation(route: Route) -> Json:
+def _operation(route: ProtocolRoute) -> Json:
     parameters = [
         {"name": name, "in": "path", "required": True, "schema": {"type": "string"} | _format(name)}
-        for name in route.pattern.groupindex
+        for name in route.param_convertors
     ]
     if route.query:
         query = adapter(route.query).json_schema()

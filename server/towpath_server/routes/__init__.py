@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from towpath_server.http.router import Route
+from towpath_server.http.router import ProtocolRoute
 from towpath_server.project.config import Project
 from towpath_server.routes import (
     agents,
@@ -18,7 +18,7 @@ from towpath_server.routes import (
 )
 
 
-def routes_of(project: Project, custom: Any) -> list[Route]:
+def routes_of(project: Project, custom: Any) -> list[ProtocolRoute]:
     """The routes that this project serves, with the pages that describe them."""
     modules = (assistants, threads, thread_state, runs, streams, crons, store, stateless_runs, agents, meta)
     routes = [route for module in modules for route in module.routes]

@@ -1,4 +1,4 @@
-"""Assistants, their versions, and what can be read off their graphs."""
+"""Assistants, their versions, and their graphs' structure and schemas."""
 
 import asyncio
 import contextlib
@@ -7,12 +7,14 @@ from typing import Annotated, Literal
 from uuid import UUID
 
 from pydantic import Field
+from starlette.responses import Response
 
 from towpath_server.db import Tx
 from towpath_server.encoding import Json, new_id
 from towpath_server.errors import NotFound
 from towpath_server.execution.thread_state import open_graph
-from towpath_server.http.router import Call, Reply, Routes, no_content
+from towpath_server.http.responses import no_content
+from towpath_server.http.router import Call, Routes
 from towpath_server.project.graph_schemas import describe_graph
 from towpath_server.project.graphs import Graph
 from towpath_server.request_models import (
@@ -96,7 +98,7 @@ def identify(call: Call, name: str) -> str:
 
 
 async def runnable(call: Call, name: str) -> Json:
-    """The assistant for a run or a cron. A graph's own is open to whoever may create the run."""
+    """The assistant for a run or a cron. Whoever may create the run may use a graph's default assistant."""
     assistant_id = identify(call, name)
     assistant = await call.server.db.read_small(assistants.get, assistant_id, None)
     if assistant_id != assistants.default_id(assistant["graph_id"]):
@@ -129,7 +131,7 @@ async def create(call: Call, body: NewAssistant) -> Json:
 
 
 @routes.add("POST", "/assistants/search")
-async def search(call: Call, body: AssistantSearch) -> Reply:
+async def search(call: Call, body: AssistantSearch) -> Response:
     """Search assistants."""
     return sorted_page(await matching(call, body), body, body.sort_by, body.sort_order, body.select)
 
@@ -158,7 +160,7 @@ async def update(call: Call, body: AssistantChanges) -> Json:
 
 
 @routes.add("DELETE", "/assistants/{assistant_id}")
-async def delete(call: Call, query: Deletion) -> Reply:
+async def delete(call: Call, query: Deletion) -> Response:
     """Delete an assistant, and if asked the threads that it last ran on."""
     assistant_id, allowed = await _allow(call, "delete", {})
     db, doomed = call.server.db, {}

@@ -4,8 +4,6 @@ import dataclasses
 from fnmatch import fnmatchcase
 from uuid import UUID
 
-from starlette.datastructures import Headers
-
 from towpath_common.url_policy import UrlRefused, parse_url
 from towpath_server.encoding import Json, new_id
 from towpath_server.errors import Invalid
@@ -87,5 +85,5 @@ def _forwarded_headers(call: Call) -> Json:
     def among(name: str, some: list[str]) -> bool:
         return any(fnmatchcase(name, pattern.lower()) for pattern in some)
 
-    headers = Headers(scope=call.scope).items()
+    headers = call.request.headers.items()
     return unreserved({k: v for k, v in headers if among(k, patterns.includes) and not among(k, patterns.excludes)})

@@ -5,11 +5,13 @@ from typing import Annotated, Literal
 from uuid import UUID
 
 from pydantic import AfterValidator, Field
+from starlette.responses import Response
 
 from towpath_server.db import Tx
 from towpath_server.encoding import Json, iso_time, new_id
 from towpath_server.errors import Invalid
-from towpath_server.http.router import Call, Reply, Routes, no_content
+from towpath_server.http.responses import no_content
+from towpath_server.http.router import Call, Routes
 from towpath_server.maintenance import crons
 from towpath_server.request_models import Id, Page, RequestModel, SortOrder, Text
 from towpath_server.routes import assistants
@@ -107,7 +109,7 @@ async def create(call: Call, body: NewCron) -> Json:
 
 
 @routes.add("POST", "/runs/crons/search")
-async def search(call: Call, body: CronSearch) -> Reply:
+async def search(call: Call, body: CronSearch) -> Response:
     """Search crons."""
     found = await _matching(call, body, {} if body.enabled is None else {"enabled": int(body.enabled)})
     if "now" in (body.select or ()):
@@ -154,7 +156,7 @@ async def update(call: Call, body: CronChanges) -> Json:
 
 
 @routes.add("DELETE", "/runs/crons/{cron_id}")
-async def delete(call: Call) -> Reply:
+async def delete(call: Call) -> Response:
     """Delete a cron."""
     allowed = await call.allow("crons", "delete", {"cron_id": UUID(call.path["cron_id"])})
     await call.server.db.write(crons.delete, call.path["cron_id"], allowed)

@@ -8,13 +8,15 @@ from typing import Any
 
 from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import Field
+from starlette.responses import Response
 
 from towpath_server.encoding import Json, dumps
 from towpath_server.errors import Forbidden, Unavailable
 from towpath_server.http import openapi
 from towpath_server.http.app import OPEN_STREAMS
 from towpath_server.http.docs_page import HEADERS, render_docs
-from towpath_server.http.router import Call, Last, Reply, Route, Routes
+from towpath_server.http.responses import JSON, ChunkedResponse, LastChunk
+from towpath_server.http.router import Call, ProtocolRoute, Routes
 from towpath_server.request_models import RequestModel, Text
 from towpath_server.storage import runs
 
@@ -64,14 +66,16 @@ async def info(call: Call) -> Json:
 
 
 @routes.add("GET", "/metrics", public=True)
-async def metrics(call: Call) -> Reply:
+async def metrics(call: Call) -> Response:
     """Prometheus metrics of runs and the queue."""
-    readings = await call.server.db.read(runs.backlog, call.server.db.now()) | {"streams": call.scope[OPEN_STREAMS]}
-    return Reply(call.server.metrics.render(readings), media_type=CONTENT_TYPE_LATEST)
+    readings = await call.server.db.read(runs.backlog, call.server.db.now()) | {
+        "streams": call.request.scope[OPEN_STREAMS]
+    }
+    return Response(call.server.metrics.render(readings), media_type=CONTENT_TYPE_LATEST)
 
 
 @routes.add("GET", "/transitions")
-async def transitions(call: Call, query: Poll) -> Reply:
+async def transitions(call: Call, query: Poll) -> Response:
     """Long-poll for changes. Only the project's own app may, through its loopback client."""
     if not call.caller.trusted:
         raise Forbidden("Only the project's own app may read transitions.")
@@ -79,26 +83,26 @@ async def transitions(call: Call, query: Poll) -> Reply:
         raise Unavailable("Some process of the cluster cannot be heard through Redis.")
 
     async def page() -> AsyncGenerator[bytes, None]:
-        yield Last(dumps(await feed.poll(query.cursor, query.wait, query.namespace) | {"share": feed.share}))
+        yield LastChunk(dumps(await feed.poll(query.cursor, query.wait, query.namespace) | {"share": feed.share}))
 
-    return Reply(page())
+    return ChunkedResponse(page())
 
 
-def documentation(described: list[Route], custom: Any) -> Routes:
+def documentation(described: list[ProtocolRoute], custom: Any) -> Routes:
     """The routes that describe the others."""
     pages = Routes("meta")
     document = cache(lambda: dumps(openapi.document(described, custom)))
     page = cache(lambda: render_docs(openapi.document(described, custom)))
 
     @pages.add("GET", "/openapi.json", public=True)
-    async def schema(call: Call) -> Reply:
+    async def schema(call: Call) -> Response:
         """This document."""
-        return Reply(document())
+        return Response(document(), media_type=JSON)
 
     @pages.add("GET", "/docs", public=True)
-    async def docs(call: Call) -> Reply:
+    async def docs(call: Call) -> Response:
         """This document as a page."""
-        return Reply(page(), headers=HEADERS, media_type="text/html; charset=utf-8")
+        return Response(page(), headers=HEADERS, media_type="text/html; charset=utf-8")
 
     if custom is None:
         pages.add("GET", "/", public=True)(ok)

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, Self
 from uuid import UUID
 
 from pydantic import Field, model_validator
+from starlette.responses import Response
 
 from towpath_server.context import ServerContext
 from towpath_server.db import Row, Tx
@@ -14,7 +15,8 @@ from towpath_server.encoding import Json
 from towpath_server.errors import Conflict, NotFound, Unavailable
 from towpath_server.events.changes import LIVE_STATUSES
 from towpath_server.events.waiting import wait_for_event
-from towpath_server.http.router import Call, Last, Reply, Routes, json_reply, no_content
+from towpath_server.http.responses import ChunkedResponse, LastChunk, json_response, no_content
+from towpath_server.http.router import Call, Routes
 from towpath_server.request_models import Id, OneOrMany, Page, RequestModel
 from towpath_server.routes.create_run import prepare, submit
 from towpath_server.runs.request import RunOptions
@@ -79,9 +81,14 @@ def _shown(server: ServerContext, run: Row) -> Json:
     return runs.view(run) | ({"unserved": True} if unserved else {})
 
 
-def cancel_callback(server: ServerContext, run_id: str) -> Callable[[], Awaitable[bool]]:
-    """What to do when a client that asked for it disconnects."""
-    return lambda: server.db.write(server.lifecycle.cancel, run_id, "interrupt", server.db.now())
+def cancel_callback(server: ServerContext, run_id: str) -> Callable[[], Awaitable[None]]:
+    """What to do when a client that asked for it disconnects. A shutdown cuts connections too, and cancels nothing."""
+
+    async def cancel_run() -> None:
+        if not server.closing:
+            await server.db.write(server.lifecycle.cancel, run_id, "interrupt", server.db.now())
+
+    return cancel_run
 
 
 async def result(
@@ -93,25 +100,25 @@ async def result(
         while True:
             with contextlib.suppress(Unavailable):
                 if (output := await server.db.read_small(read)) is not None:
-                    yield Last(output)
+                    yield LastChunk(output)
                     return
             if not await wait_for_event(wakeup, server.settings.heartbeat_seconds):
                 yield b"\n"
 
 
 @routes.add("POST", "/threads/{thread_id}/runs")
-async def create(call: Call, body: RunOptions) -> Reply:
+async def create(call: Call, body: RunOptions) -> Response:
     """Start a run in the background. It is stored before this answers."""
     run = await submit(call, body, call.path["thread_id"])
-    return json_reply(run, run_headers(run))
+    return json_response(run, run_headers(run))
 
 
-@routes.add("POST", "/threads/{thread_id}/runs/wait", holds=True)
-async def wait(call: Call, body: RunOptions) -> Reply:
+@routes.add("POST", "/threads/{thread_id}/runs/wait", long_lived=True)
+async def wait(call: Call, body: RunOptions) -> Response:
     """Start a run and answer with its output."""
     run = await submit(call, body, call.path["thread_id"])
     on_disconnect = cancel_callback(call.server, run["run_id"]) if body.on_disconnect == "cancel" else None
-    return Reply(result(call.server, run), headers=run_headers(run, "join"), on_disconnect=on_disconnect)
+    return ChunkedResponse(result(call.server, run), headers=run_headers(run, "join"), on_disconnect=on_disconnect)
 
 
 @routes.add("POST", "/runs/batch")
@@ -142,19 +149,19 @@ async def get(call: Call) -> Json:
     return _shown(call.server, await find(call))
 
 
-@routes.add("GET", "/threads/{thread_id}/runs/{run_id}/join", holds=True)
-async def join(call: Call, query: Joining) -> Reply:
+@routes.add("GET", "/threads/{thread_id}/runs/{run_id}/join", long_lived=True)
+async def join(call: Call, query: Joining) -> Response:
     """Wait for a run to end, and answer with its thread's state."""
     run = await find(call)
     if query.cancel_on_disconnect:
         await find(call, "update", action="interrupt", metadata={})
     on_disconnect = cancel_callback(call.server, run["run_id"]) if query.cancel_on_disconnect else None
-    return Reply(result(call.server, run), headers=run_headers(run, "join"), on_disconnect=on_disconnect)
+    return ChunkedResponse(result(call.server, run), headers=run_headers(run, "join"), on_disconnect=on_disconnect)
 
 
 @routes.add("POST", "/runs/{run_id}/cancel")
 @routes.add("POST", "/threads/{thread_id}/runs/{run_id}/cancel")
-async def cancel(call: Call, query: Cancelling) -> Reply:
+async def cancel(call: Call, query: Cancelling) -> Response:
     """Cancel a run that has not ended."""
     server, run = call.server, await find(call, "update", action=query.action, metadata={})
     if not await server.db.write(server.lifecycle.cancel, run["run_id"], query.action, server.db.now()):
@@ -163,11 +170,11 @@ async def cancel(call: Call, query: Cancelling) -> Reply:
     def ended(tx: Tx) -> bytes | None:
         return None if (now := runs.summary(tx, run["run_id"])) and now["status"] in LIVE_STATUSES else b"{}"
 
-    return Reply(result(server, run, ended), headers=run_headers(run, "join")) if query.wait else no_content()
+    return ChunkedResponse(result(server, run, ended), headers=run_headers(run, "join")) if query.wait else no_content()
 
 
 @routes.add("POST", "/runs/cancel")
-async def cancel_many(call: Call, body: Targets, query: Action) -> Reply:
+async def cancel_many(call: Call, body: Targets, query: Action) -> Response:
     """Cancel runs by id or by status. Runs that the caller cannot see are left alone."""
     server, ids = call.server, set(body.run_ids or ())
     value: Json = {"thread_id": body.thread_id and UUID(body.thread_id), "action": query.action, "metadata": {}}
@@ -193,7 +200,7 @@ async def cancel_many(call: Call, body: Targets, query: Action) -> Reply:
 
 @routes.add("DELETE", "/runs/{run_id}")
 @routes.add("DELETE", "/threads/{thread_id}/runs/{run_id}")
-async def delete(call: Call) -> Reply:
+async def delete(call: Call) -> Response:
     """Delete a run that is not executing. The state that it made stays."""
     run_id = (await find(call, "delete"))["run_id"]
 

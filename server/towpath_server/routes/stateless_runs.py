@@ -6,10 +6,12 @@ from uuid import UUID
 
 from orjson import loads
 from pydantic import Field, model_validator
+from starlette.responses import Response
 
 from towpath_server.db import Row, Tx
 from towpath_server.encoding import Json, dumps
-from towpath_server.http.router import Call, Reply, Routes, json_reply
+from towpath_server.http.responses import ChunkedResponse, json_response
+from towpath_server.http.router import Call, Routes
 from towpath_server.request_models import Id, Page, Text
 from towpath_server.routes import assistants
 from towpath_server.routes.create_run import submit
@@ -50,28 +52,28 @@ class RunSearch(Page):
 
 
 @routes.add("POST", "/runs")
-async def create(call: Call, body: UnboundRun) -> Reply:
+async def create(call: Call, body: UnboundRun) -> Response:
     """Start a run in the background, by default on a thread of its own that is deleted afterwards."""
     run = await submit(call, body.with_assistant(call), body.thread_id)
-    return json_reply(_with_agent(run), run_headers(run))
+    return json_response(_with_agent(run), run_headers(run))
 
 
-@routes.add("POST", "/runs/wait", holds=True)
-async def wait(call: Call, body: UnboundRun) -> Reply:
+@routes.add("POST", "/runs/wait", long_lived=True)
+async def wait(call: Call, body: UnboundRun) -> Response:
     """Start a run and answer with its output; for an `agent_id`, with the run and its values."""
     run = await submit(call, body.with_assistant(call), body.thread_id)
     on_disconnect = cancel_callback(call.server, run["run_id"]) if body.on_disconnect == "cancel" else None
     if body.assistant_id:
-        return Reply(result(call.server, run), headers=run_headers(run, "join"), on_disconnect=on_disconnect)
-    return Reply(
+        return ChunkedResponse(result(call.server, run), headers=run_headers(run, "join"), on_disconnect=on_disconnect)
+    return ChunkedResponse(
         result(call.server, run, partial(_run_with_values, run=run)),
         headers=run_headers(run),
         on_disconnect=on_disconnect,
     )
 
 
-@routes.add("POST", "/runs/stream", holds=True)
-async def stream(call: Call, body: UnboundRun) -> Reply:
+@routes.add("POST", "/runs/stream", long_lived=True)
+async def stream(call: Call, body: UnboundRun) -> Response:
     """Start a run and stream it."""
     return await start_streaming(call, body.with_assistant(call), body.thread_id)
 
@@ -100,15 +102,15 @@ async def get(call: Call) -> Json:
     return _with_agent(runs.view(await find(call)))
 
 
-@routes.add("GET", "/runs/{run_id}/wait", holds=True)
-async def wait_for(call: Call) -> Reply:
+@routes.add("GET", "/runs/{run_id}/wait", long_lived=True)
+async def wait_for(call: Call) -> Response:
     """Wait for a run to end, and answer with the run and its values."""
     run = await find(call)
-    return Reply(result(call.server, run, partial(_run_with_values, run=run)), headers=run_headers(run))
+    return ChunkedResponse(result(call.server, run, partial(_run_with_values, run=run)), headers=run_headers(run))
 
 
-@routes.add("GET", "/runs/{run_id}/join", holds=True)
-async def join_by_id(call: Call, query: Joining) -> Reply:
+@routes.add("GET", "/runs/{run_id}/join", long_lived=True)
+async def join_by_id(call: Call, query: Joining) -> Response:
     """Wait for a run to end, and answer with its thread's state."""
     return await join(call, query)
 

@@ -5,11 +5,13 @@ from typing import Annotated, Literal
 from langgraph.store.base import GetOp, InvalidNamespaceError, PutOp, SearchOp, validate_op_namespace
 from orjson import loads
 from pydantic import Field
+from starlette.responses import Response
 
 from towpath_server.db import Row
 from towpath_server.encoding import Json, raw
 from towpath_server.errors import Forbidden, Invalid
-from towpath_server.http.router import Call, Reply, Routes, no_content
+from towpath_server.http.responses import no_content
+from towpath_server.http.router import Call, Routes
 from towpath_server.request_models import Limit, Minutes, Offset, Page, RequestModel, Text
 from towpath_server.storage import items
 from towpath_server.storage.filters import Filter, equalities, permits
@@ -51,7 +53,7 @@ class NamespaceListing(RequestModel):
 
 
 @routes.add("PUT", "/store/items")
-async def put(call: Call, body: ItemPut) -> Reply:
+async def put(call: Call, body: ItemPut) -> Response:
     """Store an item."""
     value: Json = {"namespace": tuple(body.namespace), "key": body.key, "value": body.value, "index": body.index}
     value["ttl"] = body.ttl
@@ -78,7 +80,7 @@ async def get(call: Call, query: ItemGet) -> Json | None:
 
 
 @routes.add("DELETE", "/store/items")
-async def delete(call: Call, body: ItemKey) -> Reply:
+async def delete(call: Call, body: ItemKey) -> Response:
     """Delete an item."""
     value: Json = {"namespace": tuple(body.namespace), "key": body.key}
     allowed = await _allow(call, "delete", value)

@@ -8,6 +8,7 @@ from urllib.parse import urlencode
 
 from orjson import loads
 from pydantic import Field
+from starlette.responses import Response
 
 from towpath_server.context import ServerContext
 from towpath_server.db import Row
@@ -15,7 +16,8 @@ from towpath_server.encoding import Json
 from towpath_server.errors import Invalid, Unavailable
 from towpath_server.events.changes import LIVE_STATUSES
 from towpath_server.events.streams import RUN_DONE, START, StreamEvent, gap
-from towpath_server.http.router import EVENTS, Call, Reply, Routes
+from towpath_server.http.responses import EVENT_STREAM_HEADERS, ChunkedResponse
+from towpath_server.http.router import Call, Routes
 from towpath_server.request_models import OneOrMany, RequestModel, Text
 from towpath_server.routes.create_run import submit
 from towpath_server.routes.runs import Joining, cancel_callback, find, run_headers
@@ -40,23 +42,25 @@ class ThreadFollowing(RequestModel):
     after: Text | None = Field(default=None, description="Where to begin if there is no Last-Event-ID.")
 
 
-@routes.add("POST", "/threads/{thread_id}/runs/stream", holds=True)
-async def stream(call: Call, body: RunOptions) -> Reply:
+@routes.add("POST", "/threads/{thread_id}/runs/stream", long_lived=True)
+async def stream(call: Call, body: RunOptions) -> Response:
     """Start a run and stream it."""
     return await start_streaming(call, body, call.path["thread_id"])
 
 
-async def start_streaming(call: Call, options: RunOptions, thread_id: str | None) -> Reply:
+async def start_streaming(call: Call, options: RunOptions, thread_id: str | None) -> Response:
     """Submit a run with its events kept, and follow it from its first."""
     options.stream_resumable = True
     run = await submit(call, options, thread_id)
     on_disconnect = cancel_callback(call.server, run["run_id"]) if options.on_disconnect == "cancel" else None
-    return Reply(_run_events(call.server, run, START, ()), 200, run_headers(run, "stream"), EVENTS, on_disconnect)
+    return ChunkedResponse(
+        _run_events(call.server, run, START, ()), run_headers(run, "stream") | EVENT_STREAM_HEADERS, on_disconnect
+    )
 
 
-@routes.add("GET", "/runs/{run_id}/stream", holds=True)
-@routes.add("GET", "/threads/{thread_id}/runs/{run_id}/stream", holds=True)
-async def join(call: Call, query: StreamJoining) -> Reply:
+@routes.add("GET", "/runs/{run_id}/stream", long_lived=True)
+@routes.add("GET", "/threads/{thread_id}/runs/{run_id}/stream", long_lived=True)
+async def join(call: Call, query: StreamJoining) -> Response:
     """Follow a run: after `Last-Event-ID`, or else from its oldest kept event."""
     run = await find(call)
     if query.cancel_on_disconnect:
@@ -74,11 +78,11 @@ async def join(call: Call, query: StreamJoining) -> Reply:
         closing_state=unrecorded and run["status"] not in LIVE_STATUSES,
     )
     on_disconnect = cancel_callback(call.server, run["run_id"]) if query.cancel_on_disconnect else None
-    return Reply(events, 200, run_headers(run, "stream"), EVENTS, on_disconnect)
+    return ChunkedResponse(events, run_headers(run, "stream") | EVENT_STREAM_HEADERS, on_disconnect)
 
 
-@routes.add("GET", "/threads/{thread_id}/stream", holds=True)
-async def follow_thread(call: Call, query: ThreadFollowing) -> Reply:
+@routes.add("GET", "/threads/{thread_id}/stream", long_lived=True)
+async def follow_thread(call: Call, query: ThreadFollowing) -> Response:
     """Follow every run of a thread until the client leaves or the thread is deleted."""
     server, thread_id, modes = call.server, call.path["thread_id"], query.stream_mode or ["run_modes"]
     await server.db.read_small(threads.require, thread_id, await call.allow_thread("read"))
@@ -102,9 +106,9 @@ async def follow_thread(call: Call, query: ThreadFollowing) -> Reply:
                 yield _frames(filter(wanted, batch)) or HEARTBEAT
 
     # A client that reconnects before its first event has no id to send, so its place goes into the address.
-    again = {"stream_mode": ",".join(modes)} | ({"after": after} if after else {})
-    location = f"/threads/{thread_id}/stream?{urlencode(again, safe=',')}"
-    return Reply(events(), headers={"location": location}, media_type=EVENTS)
+    query_on_reconnect = {"stream_mode": ",".join(modes)} | ({"after": after} if after else {})
+    location = f"/threads/{thread_id}/stream?{urlencode(query_on_reconnect, safe=',')}"
+    return ChunkedResponse(events(), {"location": location} | EVENT_STREAM_HEADERS)
 
 
 @routes.add("POST", "/threads/{thread_id}/commands")
@@ -143,7 +147,7 @@ async def _run_events(
     lost: bool = False,
     closing_state: bool = False,
 ) -> AsyncGenerator[bytes, None]:
-    """The log says when the run is done. The database is asked at the start and in silences, in case it cannot."""
+    """The log marks the run's end. In case that event is lost, the database is read at the start and when idle."""
     thread_id, run_id = run["thread_id"], run["run_id"]
     heartbeat, ended, error, heard = server.settings.heartbeat_seconds, False, None, False
     ask_at = 0.0
@@ -187,7 +191,7 @@ async def _ending(server: ServerContext, run_id: str) -> tuple[bool, bytes | Non
 async def _summary(
     server: ServerContext, run: Row | Json, error: bytes | None, *, lost: bool, with_state: bool
 ) -> bytes:
-    """What stands in for the events of a run that has ended and has none kept."""
+    """The events to send for a run that has ended, when its own have not been kept."""
     events = [gap("expired")] if lost else []
     read = server.db.read_small
     if with_state and (

@@ -8,13 +8,15 @@ from uuid import UUID
 from langgraph.types import StateUpdate
 from orjson import loads
 from pydantic import Field
+from starlette.responses import Response
 
 from towpath_server.db import Row, Tx
 from towpath_server.encoding import Json, dumps, new_id
 from towpath_server.errors import NotFound, Refusal
 from towpath_server.execution import thread_state
 from towpath_server.execution.resuming import PriorProgress, graph_input
-from towpath_server.http.router import Call, Reply, Routes, json_reply, no_content
+from towpath_server.http.responses import json_response, no_content
+from towpath_server.http.router import Call, Routes
 from towpath_server.request_models import Id, IfExists, Minutes, OneOrMany, Page, RequestModel, SortOrder
 from towpath_server.runs.request import Command
 from towpath_server.storage import checkpoint_history, thread_search, threads
@@ -121,7 +123,7 @@ async def create(call: Call, body: NewThread) -> Json:
 
 
 @routes.add("POST", "/threads/search")
-async def search(call: Call, body: ThreadSearch) -> Reply:
+async def search(call: Call, body: ThreadSearch) -> Response:
     """Search threads."""
     ids = None if body.ids is None else [UUID(each) for each in body.ids]
     allowed = await _allow_search(call, body, limit=body.limit, offset=body.offset, ids=ids)
@@ -136,7 +138,9 @@ async def search(call: Call, body: ThreadSearch) -> Reply:
 
     by_key = body.ids is not None and len(body.ids) <= 64 and not (body.values or body.extract or "values" in fields)
     found = await (call.server.db.read_small if by_key else call.server.db.read)(page)
-    return json_reply(found, {"x-pagination-next": str(body.offset + body.limit)} if len(found) == body.limit else {})
+    return json_response(
+        found, {"x-pagination-next": str(body.offset + body.limit)} if len(found) == body.limit else {}
+    )
 
 
 @routes.add("POST", "/threads/count")
@@ -156,7 +160,7 @@ async def get(call: Call, query: Included) -> Json:
 
 
 @routes.add("PATCH", "/threads/{thread_id}")
-async def update(call: Call, body: ThreadPatch) -> Json | Reply:
+async def update(call: Call, body: ThreadPatch) -> Json | Response:
     """Merge keys into a thread's metadata, set its TTL, or update its state."""
     db, thread_id = call.server.db, call.path["thread_id"]
     value: Json = {"thread_id": UUID(thread_id), "metadata": body.metadata}
@@ -171,7 +175,7 @@ async def update(call: Call, body: ThreadPatch) -> Json | Reply:
 
 
 @routes.add("DELETE", "/threads/{thread_id}")
-async def delete(call: Call) -> Reply:
+async def delete(call: Call) -> Response:
     """Delete a thread with its runs, checkpoints and crons."""
     await call.server.db.write(_delete, call, call.path["thread_id"], await call.allow_thread("delete"))
     return no_content()
