@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
-import time
+import math
 from collections import defaultdict
 from collections.abc import AsyncIterator
 
+from cachetools import TTLCache
 from redis import RedisError
 
 from towpath_server.backends.cluster.bus import PAUSE, Bus
@@ -21,13 +22,13 @@ _BATCH = 500
 
 
 class RedisStreams:
-    """`Streams` for a cluster. Followers tell every process which threads they follow, and tell them again."""
+    """`Streams` for a cluster. Each process announces the threads that its clients follow, at intervals."""
 
     def __init__(self, logs: RedisStreamLog, bus: Bus, settings: ServerSettings) -> None:
         self._logs, self._bus = logs, bus
         self._retention, self._thread_bytes = settings.stream_retention_seconds, settings.stream_buffer_bytes
         self._readers: dict[str, set[LogReader]] = {}
-        self._wanted_until: dict[str, float] = {}
+        self._followed = TTLCache[str, None](math.inf, self._retention)
         self._open_runs: dict[str, set[str]] = {}
         self._outbox: defaultdict[str, list[_Entry]] = defaultdict(list)
         self._room = 8 * self._thread_bytes
@@ -41,7 +42,7 @@ class RedisStreams:
         bus.on_loss.append(self._resync)
 
     def wanted(self, thread_id: str) -> bool:
-        return thread_id in self._open_runs or thread_id in self._wanted_until
+        return thread_id in self._open_runs or thread_id in self._readers or thread_id in self._followed
 
     def publish(self, thread_id: str, run_id: str, name: str, data: bytes, token: str | None = None) -> None:
         name, data = gap_if_too_large(self._thread_bytes, name, data)
@@ -93,11 +94,9 @@ class RedisStreams:
             return all(sent)
 
     async def keep_renewing(self) -> None:
-        """Keep followed threads wanted and their logs alive, and let the others go."""
+        """Announce the threads that are followed here, and keep their logs from expiring."""
         while True:
             await wait_for_event(self._renew_now, self._retention / 3)
-            now = time.monotonic()
-            self._wanted_until = {thread_id: until for thread_id, until in self._wanted_until.items() if until > now}
             if followed := list(self._readers):
                 self._mark_followed(followed)
                 self._bus.send("follow", followed)
@@ -117,7 +116,7 @@ class RedisStreams:
         return True
 
     def _mark_followed(self, thread_ids: list[str]) -> None:
-        self._wanted_until |= dict.fromkeys(thread_ids, time.monotonic() + self._retention)
+        self._followed.update(dict.fromkeys(thread_ids))
 
     def _wake_readers(self, thread_id: str) -> None:
         for reader in self._readers.get(thread_id, ()):
