@@ -17,7 +17,7 @@ async def noop(options):
     """CPU per no-op background run."""
     with towpath() as ours, langgraph_dev() as dev:
         mine, theirs = await in_turns(*(partial(cpu_ms, it, noop_run, options.size(200), 50) for it in (ours, dev)))
-    yield Figure("CPU per no-op run", "ms", mine, dev.name, theirs, "≤ 0.4")
+    yield Figure("CPU per no-op run", "ms", mine, dev.name, theirs, "≤ 0.35")
 
 
 async def agent(options):
@@ -29,7 +29,7 @@ async def agent(options):
             partial(loop.run_in_executor, own, _bare_cpu_ms, count),
         )
     yield Figure("CPU per agent run", "ms", mine, "no server, no saver", bare, "≤ 1.35")
-    yield Figure("CPU per agent run", "ms", mine, dev.name, theirs, "< 1")
+    yield Figure("CPU per agent run", "ms", mine, dev.name, theirs, "≤ 0.9")
 
 
 def _bare_cpu_ms(count):
