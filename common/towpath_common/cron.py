@@ -25,7 +25,7 @@ class InvalidTimezone(ValueError):
 def next_time(expression: str, timezone: str, after: float) -> float | None:
     """The first time later than `after`, or None if there is none. It may read the zone's file, so it blocks."""
     moments = _parse(expression, datetime.fromtimestamp(after, _zone(timezone)))
-    # In the second pass of a repeated hour, cronsim offers a time from the first pass, which is over.
+    # When clocks go back and an hour repeats, cronsim can return a time in the first, which is past.
     return next((moment.timestamp() for moment in moments if moment.timestamp() > after), None)
 
 

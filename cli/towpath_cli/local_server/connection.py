@@ -124,7 +124,7 @@ class Connection:
                 f"{project.path} cannot run jobs. It needs a graph named supervisor and "
                 '"http": {"app": "towpath_api.app:app"}; `towpath init` writes an example.'
             )
-        Settings()  # a bad one is named here, and not in the server's log
+        Settings()  # a bad setting is reported here, and not in the server's log
         self._process = launch(self.settings, runner=self._runner, environment=self._environment)
         return address(self._process, self.settings)
 

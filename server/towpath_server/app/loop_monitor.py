@@ -37,7 +37,7 @@ def monitor_loop(run_ids: Mapping[asyncio.Task[Any], str]) -> Iterator[None]:
         loop.call_soon_threadsafe(answered.set)
         before = None
         while not (answered.wait(BLOCKED_SECONDS / 2) or stop.is_set()):
-            # A loop that is only busy is found in another task each time.
+            # A loop that is busy but not blocked is in a different task at each check.
             if (task := asyncio.current_task(loop)) and task is before:
                 warn(task, time.monotonic() - asked_at)
                 answered.wait()

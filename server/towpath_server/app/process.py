@@ -100,7 +100,7 @@ async def _serve(
             stopping.set()
 
         def ready() -> None:
-            # What is loaded by now lives for good, so the collector need not walk it again and again.
+            # What is loaded by now is never freed, so the garbage collector need not scan it.
             gc.freeze()
             gc.set_threshold(20_000, 20, 20)
             gc.enable()

@@ -35,7 +35,7 @@ class Streams(Protocol):
     """Keeps events while their run lasts and for a while after, within a size limit."""
 
     def wanted(self, thread_id: str) -> bool:
-        """Whether anyone follows the thread, or did so lately. Called for each event, so it must be cheap."""
+        """Whether a client follows the thread, or did so recently. Called for each event, so it must be cheap."""
 
     def publish(self, thread_id: str, run_id: str, name: str, data: bytes, token: str | None = None) -> None:
         """Append an event without waiting. `token` is the attempt that sends it; `RUN_DONE` is a run's last."""

@@ -1,4 +1,4 @@
-"""What a process writes down about its own death, so that the process that recovers its runs knows whom to blame.
+"""Crash reports, from which the process that recovers runs learns which run caused the crash.
 
 A report is one text file for each process. It is begun when the process first takes a run that has been through a
 crash. It lists such attempts, and gets a last entry if the process ends itself. A process that is killed from outside
@@ -82,7 +82,7 @@ class CrashReports:
         file = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_EXCL, 0o600)
         faulthandler.enable(file, all_threads=False)
         if os.name == "posix":
-            # A C library that calls exit() runs no Python. The report then goes, so that it clears nobody.
+            # A C library that calls exit() runs no Python. The report then goes, so that it clears no run.
             libc = ctypes.CDLL(None)
             libc.strdup.restype = ctypes.c_void_p
             libc["__cxa_atexit"](libc.unlink, ctypes.c_void_p(libc.strdup(bytes(self._path))), None)
@@ -102,7 +102,7 @@ class CrashReports:
 
 
 def blame_in(report: str, out_of_memory_kills: int) -> dict[str, Blame]:
-    """Read one report. The system also kills with signal 9 when memory runs out, and that clears nobody."""
+    """Read one report. The system also kills with signal 9 when memory runs out, and that clears no run."""
     attempts = dict(re.findall(r"^attempt (\S+) (\d+)$", report, re.MULTILINE))
     if named := re.search(rf" in {FRAME_PREFIX}(\S+)$", report, re.MULTILINE):
         return dict.fromkeys(attempts, Blame.BYSTANDER) | {named[1]: Blame.CULPRIT}

@@ -1,4 +1,4 @@
-"""What to feed a graph: a run's input the first time, and after a restart only what it has not yet consumed."""
+"""The input for a graph: a run's input the first time, and after a restart only what it has not yet consumed."""
 
 from typing import Any, NamedTuple, cast
 

@@ -95,8 +95,8 @@ class Runner:
                 return await _retrying(
                     server.db.write, server.lifecycle.fail, run_id, token, describe(error), server.db.now()
                 )
-            except Exception as again:
-                logger.warning("The failure of run %s cannot be stored yet: %r", run_id, again)
+            except Exception as second_error:
+                logger.warning("The failure of run %s cannot be stored yet: %r", run_id, second_error)
                 await asyncio.sleep(_PAUSES[-1])
         return None
 

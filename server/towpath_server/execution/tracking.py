@@ -13,7 +13,7 @@ FRAME_PREFIX = "attempt:"
 
 
 class TrackedAttempt:
-    """If it is `watched`, its code runs under a frame that bears its token, which the dump of a fatal signal shows."""
+    """If it is `watched`, its code runs under a frame named after its token, which the dump of a fatal signal shows."""
 
     def __init__(self, run_id: str, token: str, *, watched: bool) -> None:
         self.run_id, self.token = run_id, token

@@ -1,4 +1,4 @@
-"""What happens because time has passed: crons, expiry and webhooks. It sleeps until the next of them is due."""
+"""The loop that fires crons, deletes what has expired and sends webhooks. It sleeps until the next is due."""
 
 import asyncio
 import logging

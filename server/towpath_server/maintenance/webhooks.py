@@ -49,16 +49,16 @@ async def deliver(db: Database, policy: UrlPolicy, hook: Row) -> None:
     try:
         async with asyncio.timeout(_TIMEOUT):
             status = await post(policy, hook["url"], hook["body"])
-        problem, again = None if status < 300 else f"status {status}", status >= 500 or status in (408, 429)
+        problem, retryable = None if status < 300 else f"status {status}", status >= 500 or status in (408, 429)
     except UrlRefused as error:
-        problem, again = str(error), False
+        problem, retryable = str(error), False
     except (httpx.HTTPError, OSError, UnicodeError, OverflowError) as error:
-        problem, again = type(error).__name__, True
+        problem, retryable = type(error).__name__, True
     if problem:
         logger.warning("The webhook of run %s was not delivered: %s", hook["run_id"], problem)
 
     def record(tx: Tx, now: float) -> None:
-        if again and hook["tries"] < len(PAUSES):
+        if retryable and hook["tries"] < len(PAUSES):
             due_at = now + PAUSES[hook["tries"]]
             tx.run("UPDATE webhooks SET due_at = ?, tries = tries + 1 WHERE run_id = ?", due_at, hook["run_id"])
             tx.emit(Change("timer", at=due_at))

@@ -28,7 +28,7 @@ class Factory:
         self._function = function
         self._blocks = not _is_async(function)
         self._wants = [
-            (each, want) for each in inspect.signature(function).parameters.values() if (want := _want(each))
+            (each, want) for each in inspect.signature(function).parameters.values() if (want := _parameter_role(each))
         ]
 
     async def make(self, stack: contextlib.AsyncExitStack, **offered: Any) -> Graph:
@@ -76,7 +76,7 @@ class Graphs:
             yield graph
 
 
-def _want(parameter: inspect.Parameter) -> str | None:
+def _parameter_role(parameter: inspect.Parameter) -> str | None:
     """What a factory's parameter is for, by its name or its type. One with a default may be for something else."""
     kind = str(parameter.annotation)
     if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):

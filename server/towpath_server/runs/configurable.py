@@ -1,4 +1,4 @@
-"""A run's `context` and its `configurable` are two spellings of the same settings."""
+"""A run's `context` and its `configurable` are two names for the same settings."""
 
 import dataclasses
 from typing import Any
@@ -9,7 +9,7 @@ from towpath_server.encoding import Json
 
 
 def merged(assistant: Json, kwargs: Json) -> Json:
-    """The `config` and the `context` to store. The run's settings win over its assistant's, in either spelling."""
+    """The `config` and the `context` to store. The run's settings win over its assistant's, under either name."""
     asked, context = kwargs["config"], kwargs.get("context") or {}
     settings = assistant["config"].get("configurable", {}) | assistant["context"]
     settings |= asked.get("configurable", {}) | context

@@ -25,7 +25,7 @@ class Dispatcher(Protocol):
     def offer(self, tx: Tx, queued: QueuedRun) -> None:
         """Called inside the transaction that made the run the first of its thread.
 
-        A run may be offered more than once, and an offer may go stale. `lifecycle.claim` sorts that out.
+        A run may be offered more than once, and an offer may go stale. `lifecycle.claim` ignores those.
         """
 
     def is_current(self, tx: Tx, token: str) -> bool:

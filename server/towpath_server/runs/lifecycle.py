@@ -153,7 +153,7 @@ class Lifecycle:
         return True
 
     def release(self, tx: Tx, run_id: str, token: str, now: float) -> None:
-        """Give up a run at shutdown. It goes on from its last checkpoint, and is not charged an attempt."""
+        """Give up a run at shutdown. It goes on from its last checkpoint, and this does not count as an attempt."""
         thread, run = _lock_thread_of(tx, run_id), runs.summary(tx, run_id)
         if thread and run and run["token"] == token:
             self._requeue(tx, thread, run_id, now, recovered=False)
@@ -285,7 +285,7 @@ class Lifecycle:
 
 
 def _add_strike(tx: Tx, run: Row, *, culprit: bool) -> int:
-    """Count a crash against the run. A new checkpoint starts the count afresh, unless the run is the culprit."""
+    """Count a crash against the run. A new checkpoint starts the count afresh, unless this run caused the crash."""
     progress = checkpoint_ids.newest(tx, run["thread_id"])
     strikes: int = run["strikes"] + 1 if culprit or progress == run["progress"] else 1
     tx.run("UPDATE runs SET strikes = ?, progress = ? WHERE run_id = ?", strikes, progress, run["run_id"])

@@ -1,4 +1,4 @@
-"""Checkpoint ids that grow whatever the clock says.
+"""Checkpoint ids that increase even if the clock is set back.
 
 LangGraph makes each id from the clock, and the saver sorts by id. So before a process adds to a thread, it moves
 LangGraph's generator past the ids that the thread has. Until the clock catches up, ids then count up from there.

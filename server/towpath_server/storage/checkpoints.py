@@ -63,7 +63,7 @@ def put(tx: Tx, scope: CheckpointScope, row: Sequence[Any], values: Sequence[tup
 def put_writes(tx: Tx, scope: CheckpointScope, rows: Sequence[Sequence[Any]]) -> None:
     """Store (checkpoint, task, idx, path, channel, run, kind, body) writes.
 
-    The first of an ordinary write stands. An interrupt, a resume or an error has a negative index and replaces the
+    An ordinary write is never replaced. An interrupt, a resume or an error has a negative index and replaces the
     one before; what an earlier run wrote there is kept as `prior`, for a rollback.
     """
     same_run = "coalesce(w.run_id, '') = coalesce(excluded.run_id, '')"

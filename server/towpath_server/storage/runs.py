@@ -43,7 +43,7 @@ def view(row: Row, fields: Sequence[str] = FIELDS) -> Json:
 
 
 def summary(tx: Tx, run_id: str) -> Row | None:
-    """The `SUMMARY` columns, whoever asks."""
+    """The `SUMMARY` columns, with no auth filter."""
     return tx.one(f"SELECT {SUMMARY} FROM runs WHERE run_id = ?", run_id)
 
 

@@ -33,7 +33,7 @@ _SMALL_READ_ITEMS = 16
 
 
 class Store(BaseStore):
-    """Operations take effect in order. Puts that stand together in a batch are one transaction."""
+    """Operations take effect in order. Consecutive puts in a batch are one transaction."""
 
     supports_ttl = True
 

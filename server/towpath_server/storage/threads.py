@@ -44,7 +44,7 @@ class ThreadState(NamedTuple):
 
 
 def find(tx: Tx, thread_id: str, *, lock: bool = False) -> Row | None:
-    """The row, whoever asks."""
+    """The row, with no auth filter."""
     return tx.one(f"SELECT * FROM threads WHERE thread_id = ? {tx.for_update if lock else ''}", thread_id)
 
 

@@ -32,7 +32,7 @@ from towpath_server.settings import ServerSettings
 @contextlib.asynccontextmanager
 async def open_cluster(settings: ServerSettings, signals: Signals) -> AsyncIterator[Backend]:
     """A process needs Postgres to start, but not Redis."""
-    for name in ("procrastinate", "psycopg"):  # One tells of every job, the other of every try to connect.
+    for name in ("procrastinate", "psycopg"):  # They log every queue job and every try to connect.
         logging.getLogger(name).setLevel(logging.ERROR)
     address, redis = address_of(settings.database_url or ""), connect(settings.redis_url or "")
     async with contextlib.AsyncExitStack() as stack:

@@ -58,7 +58,7 @@ class Bus:
         self._wakeup.set()
 
     def report_loss(self) -> None:
-        """Something was not passed on. Skipping a number tells everyone."""
+        """Tell every process that a message was lost, by skipping a batch number."""
         self._sent += 1
         self._wakeup.set()
 

@@ -29,7 +29,7 @@ class ClusterMember(NamedTuple):
 
 
 class Membership:
-    """It has a connection to itself, so that it is never behind the transactions that it must free."""
+    """It has a connection of its own, so that it never waits behind the stuck transactions that it must end."""
 
     def __init__(
         self,
@@ -114,7 +114,7 @@ class Membership:
 
     async def _take_over(self, now: float) -> None:
         jobs = await self._db.read_small(takeover.stalled_jobs, self._lease)
-        if time.monotonic() - now > self._lease / 2:  # Postgres or this process stalled, so the answer may be unfair.
+        if time.monotonic() - now > self._lease / 2:  # Postgres or this process stalled, so live members may look dead.
             return
         since = self._unclaimed_since = {job["id"]: self._unclaimed_since.get(job["id"], now) for job in jobs}
         lapsed = [job["id"] for job in jobs if job["dead"] or now - since[job["id"]] > self._lease]

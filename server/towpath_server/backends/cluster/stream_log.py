@@ -29,7 +29,7 @@ class RedisStreamLog:
         return epoch.decode(), last
 
     async def read(self, thread_id: str, epoch: str, first: int) -> tuple[int, list[StreamEvent]] | None:
-        """The last number, and a page of the events that are left from `first` on. None if that log is no more."""
+        """The last number, and a page of the events that are left from `first` on. None if that log has expired."""
         log, facts = self._keys(thread_id)
         batch = self._redis.pipeline()
         batch.hmget(facts, ["epoch", "last"])
@@ -77,7 +77,7 @@ class LogReader:
                 await wait_for_event(self.wakeup, seconds)
                 events = await self._page()
         except RedisError:
-            self._lost = "unavailable"  # Told again when Redis is back, for what has happened in between.
+            self._lost = "unavailable"  # A second gap is sent when Redis is back.
             if not self._cut_off:
                 self._cut_off = True
                 return [gap("unavailable")]

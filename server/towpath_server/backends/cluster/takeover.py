@@ -56,7 +56,7 @@ def requeue_unqueued(tx: Tx, lifecycle: Lifecycle, now: float) -> None:
 
 
 def to_stop(tx: Tx, attempts: Sequence[tuple[str, str]]) -> list[str]:
-    """The runs among these (run id, token) attempts that have been cancelled or have moved on."""
+    """The runs among these (run id, token) attempts that have been cancelled, or no longer belong to that token."""
     sql = "SELECT run_id, token FROM runs WHERE run_id = ANY(?) AND cancel_action IS NULL"
     current = {(row["run_id"], row["token"]) for row in tx.all(sql, [run_id for run_id, _ in attempts])}
     return [run_id for run_id, token in attempts if (run_id, token) not in current]

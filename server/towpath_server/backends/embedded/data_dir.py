@@ -47,7 +47,7 @@ def publish_address(data_dir: Path, url: str) -> None:
 
 
 def note_project(data_dir: Path, config: Path) -> str | None:
-    """Remember which project holds the folder. Returns the config of the one before, if that was another."""
+    """Record which project uses the folder. Returns the previous project's config, if it was a different one."""
     note = data_dir / PROJECT
     before = os.fsdecode(note.read_bytes()) if note.exists() else None
     if before == str(config):
