@@ -28,7 +28,7 @@ class RedisStreams:
         self._logs, self._bus = logs, bus
         self._retention, self._thread_bytes = settings.stream_retention_seconds, settings.stream_buffer_bytes
         self._readers: dict[str, set[LogReader]] = {}
-        self._followed = TTLCache[str, None](math.inf, self._retention)
+        self._followed: TTLCache[str, None] = TTLCache(math.inf, self._retention)
         self._open_runs: dict[str, set[str]] = {}
         self._outbox: defaultdict[str, list[_Entry]] = defaultdict(list)
         self._room = 8 * self._thread_bytes
