@@ -2,12 +2,12 @@ PYTHON ?= python3
 BIN := .venv/bin
 QUESTION ?= What happens to a job when the server is killed?
 PYTEST := $(BIN)/pytest -q -n 4 --dist loadgroup --no-loadscope-reorder
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt --editable
+PIP := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt
 
 # Modules are compiled when first imported. Without this, every process would compile them again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo install tools test lint constraints
+.PHONY: demo install tools unit test lint constraints
 
 demo: .venv/.product
 	@$(BIN)/towpath run "$(QUESTION)" -i docs
@@ -15,6 +15,10 @@ demo: .venv/.product
 install: .venv/.product
 
 tools: .venv/.tools
+
+# Only the files that hold such tests are collected, because importing the others takes longer than the run.
+unit: .venv/.tools
+	$(BIN)/pytest -q -m unit $$(grep -rl --include='test_*.py' 'mark\.unit' tests)
 
 test: .venv/.tools
 	$(PYTEST)
@@ -36,10 +40,11 @@ $(BIN)/pip:
 
 .venv/.product: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing Towpath into .venv ..." >&2
-	@$(INSTALL) .
+	@$(PIP) --editable .
 	@touch $@
 
 .venv/.tools: pyproject.toml constraints.txt | $(BIN)/pip
 	@echo "Installing Towpath and its test tools into .venv ..." >&2
-	@$(INSTALL) '.[dev]'
+	@$(PIP) uv
+	@$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint constraints.txt --editable '.[dev]'
 	@touch $@ .venv/.product

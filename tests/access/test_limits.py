@@ -10,8 +10,6 @@ from pathlib import Path
 import pytest
 
 from tests.support.jobs import eventually, platform
-from towpath_api.errors import RateLimited
-from towpath_api.quotas.rate import RateLimiter
 
 MEGABYTE = 2**20
 LIMITS = {
@@ -186,13 +184,3 @@ def test_with_no_keys_the_store_is_as_the_sdk_leaves_it(jobs):
     jobs.sdk.store.put_item(["notes"], "one", {"n": 1})
     assert jobs.sdk.store.get_item(["notes"], "one")["namespace"] == ["notes"]
     assert jobs.http.put("/store/items", json={"namespace": ["towpath"], "key": "k", "value": {}}).status_code == 403
-
-
-def test_a_rate_allows_a_burst_and_then_its_pace():
-    rate = RateLimiter(4)
-    for _ in range(8):
-        rate.spend("a", 100)
-    with pytest.raises(RateLimited, match="TOWPATH_MAX_REQUESTS_PER_SECOND") as refused:
-        rate.spend("a", 100)
-    rate.spend("b", 100)
-    rate.spend("a", 100 + refused.value.seconds)

@@ -1,3 +1,5 @@
+"""In this folder `ours` and `jobs` are signed in, on the hosts that have keys, webhooks, metrics and traces."""
+
 import pytest
 
 

@@ -3,9 +3,7 @@
 import threading
 from datetime import UTC, datetime, timedelta
 
-from tests.api.schedules.test_schedules import EACH_SECOND, create, jobs_of, remove
-from tests.api.telemetry.test_telemetry import scrape, spans_of
-from tests.api.webhooks.test_outbox import attempts
+from tests.support.integrations import EACH_SECOND, attempts, create, jobs_of, remove, scrape, spans_of
 from tests.support.jobs import eventually
 
 

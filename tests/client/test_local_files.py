@@ -6,6 +6,8 @@ import pytest
 
 from towpath.local_files import collect_inputs
 
+pytestmark = pytest.mark.unit
+
 
 @pytest.fixture(autouse=True)
 def here(tmp_path, monkeypatch):

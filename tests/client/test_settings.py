@@ -4,6 +4,8 @@ from pydantic import ValidationError
 from towpath import Client
 from towpath.settings import ApiSettings, ClientSettings, ModelSettings, Settings
 
+pytestmark = pytest.mark.unit
+
 
 @pytest.mark.parametrize("in_file", [False, True])
 @pytest.mark.parametrize(

@@ -8,16 +8,9 @@ import pytest
 from tests.support.cluster import cluster
 from tests.support.hosts import Host, free_port
 from tests.support.jobs import PROJECT, Platform, platform
-from tests.support.model import scripted_model
 from tests.support.services import shared_services
 
 pytestmark = pytest.mark.services
-
-
-@pytest.fixture(scope="module")
-def model():
-    with scripted_model() as endpoint:
-        yield endpoint
 
 
 def towpath(folder, *args, **env):

@@ -7,7 +7,7 @@ import pytest
 from langgraph_sdk import get_client
 
 from tests.support.hosts import langgraph_dev_host, towpath_host
-from tests.support.protocol import PROJECT, Control
+from tests.support.protocol import PROJECT
 
 HOSTS = {"ours": functools.partial(towpath_host, runner_apart=True), "dev": langgraph_dev_host}
 
@@ -28,8 +28,3 @@ def host(request, started_hosts):
 async def client(host):
     async with get_client(url=host.url, api_key=None) as connected:
         yield connected
-
-
-@pytest.fixture
-def control(tmp_path):
-    return Control(tmp_path)

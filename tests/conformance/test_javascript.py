@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.certificates import with_all_authorities
+
 
 @pytest.fixture(scope="module")
 def script(tmp_path_factory):
@@ -13,7 +15,8 @@ def script(tmp_path_factory):
     for name in ("package.json", "client.js"):
         shutil.copy(Path(__file__).parent / "js" / name, folder)
     command = ["npm", "install", "--no-audit", "--no-fund", "--ignore-scripts", "--prefer-offline", "--fetch-retries=0"]
-    if not shutil.which("npm") or subprocess.run(command, cwd=folder, capture_output=True).returncode:
+    env = with_all_authorities(os.environ)
+    if not shutil.which("npm") or subprocess.run(command, cwd=folder, env=env, capture_output=True).returncode:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("The JavaScript SDK needs npm and its registry.")
     return folder / "client.js"
 

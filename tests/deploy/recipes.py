@@ -1,6 +1,7 @@
 """Reads the deployment files, so that tests run the commands in them and not copies."""
 
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
+from tests.support.certificates import with_all_authorities
 from tests.support.documents import docx, pdf, xlsx
 from tests.support.hosts import ROOT, Host, free_port, running
 
@@ -16,9 +18,10 @@ DEPLOY = ROOT / "deploy"
 BIN = Path(sys.executable).parent
 
 
-def run(*command, **options):
+def run(*command, env=os.environ, **options):
     """Return what a command prints. If it fails, so does the test, with that."""
-    done = subprocess.run([str(part) for part in command], capture_output=True, text=True, **options)
+    env = with_all_authorities(env)
+    done = subprocess.run([str(part) for part in command], capture_output=True, text=True, env=env, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 

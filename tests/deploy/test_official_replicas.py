@@ -13,13 +13,7 @@ from langgraph_sdk import get_sync_client
 
 from tests.support.hosts import Host, free_port, langgraph_dev_host, running
 from tests.support.jobs import PROJECT, Platform, eventually
-from tests.support.model import say, scripted_model, start
-
-
-@pytest.fixture(scope="module")
-def model():
-    with scripted_model() as endpoint:
-        yield endpoint
+from tests.support.model import say, start
 
 
 @pytest.fixture(scope="module")

@@ -8,19 +8,13 @@ import pytest
 
 from tests.support.hosts import ROOT
 from tests.support.jobs import platform
-from tests.support.model import say, scripted_model, start, use
+from tests.support.model import say, start, use
 from tests.support.scripts import until_told
 from towpath import Client
 
 LIMIT = {"path": "sample/settings.py", "line": 1, "quote": "MAX_ATTEMPTS = 4"}
 ANSWER = {"text": "Four times (sample/settings.py:1).", "citations": [LIMIT]}
 STATUSES = {"A-101": "delivered", "A-102": "refunded", "A-103": "paid"}
-
-
-@pytest.fixture(scope="module")
-def model():
-    with scripted_model() as endpoint:
-        yield endpoint
 
 
 def example(model, name):

@@ -3,10 +3,10 @@
 import pytest
 from langchain.agents.middleware import ClearToolUsesEdit
 
-from tests.graphs.compaction.test_compaction import chatter, fetches, scripted, worker
 from tests.support.agents import Run, chat, size
 from tests.support.model import say
 from tests.support.scripts import grade, is_grader
+from tests.support.small_window import chatter, fetches, scripted, worker
 from towpath_graphs import create_supervisor, create_worker, default
 
 

@@ -9,6 +9,8 @@ from tests.support.jobs import platform
 from tests.support.model import garble, refuse, say, start, use
 from tests.support.scripts import grade, is_grader
 
+pytestmark = pytest.mark.embedded
+
 INPUTS = {"docs/terms.md": "# Terms\n\nThe lease renews\n  each year.\nRent is due monthly.\n", "numbers.txt": "1 2 4"}
 TRUE = {"path": "/inputs/docs/terms.md", "line": 3, "quote": "lease renews each year"}
 COUNTED = {"type": "object", "properties": {"total": {"type": "integer"}}, "required": ["total"]}

@@ -45,6 +45,7 @@ def test_a_cap_holds_with_a_hundred_parallel_tasks(server, provider):
     assert 0.02 <= spend_past_a_cap(server, provider.model, 100, 0.02) <= 0.022
 
 
+@pytest.mark.embedded
 def test_a_cap_holds_on_the_official_host(official, model):
     assert 0.005 <= spend_past_a_cap(official, model, 10, 0.005) <= 0.0062
 

@@ -8,6 +8,8 @@ import pytest
 from tests.support.jobs import eventually
 from tests.support.model import garble, refuse, say, use
 
+pytestmark = pytest.mark.embedded
+
 FLAWED = {
     "not valid JSON": say("I will look first.") + garble("ls", '{"path": "a "b"}'),
     "cut off": replace(say("The three contracts are: 1. Lea"), ending="length"),

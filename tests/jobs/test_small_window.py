@@ -10,6 +10,8 @@ from tests.support.agents import is_summary, size
 from tests.support.jobs import eventually, platform
 from tests.support.model import Reply, say, start, text_of, use
 
+pytestmark = pytest.mark.embedded
+
 WINDOW = 12_000
 SMALL = {"TOWPATH_MODEL": "openai:small", "TOWPATH_CONTEXT_TOKENS": str(WINDOW)}
 

@@ -4,6 +4,7 @@ import asyncio
 import uuid
 
 import psycopg
+import pytest
 from langgraph_sdk import get_client
 
 from tests.support.model import say, start
@@ -12,6 +13,7 @@ from towpath_api.host.sdk_store import SdkStore
 from towpath_store.kv import FIRST_PAGE
 
 
+@pytest.mark.embedded
 def test_the_official_host_keeps_its_items_in_postgres(official):
     job = official.plan("say stored")
     with psycopg.connect(official.host.env["STORE_URL"]) as connection:
@@ -44,6 +46,7 @@ def test_text_with_a_nul_is_stored(jobs):
     assert done["result"]["text"].replace("\ufffd", "\0") == "answer: this\0one\na\0b"
 
 
+@pytest.mark.embedded
 def test_a_search_past_one_page_misses_nothing_while_items_are_rewritten(official):
     namespace, keys = ("test", uuid.uuid4().hex, "item"), {str(n) for n in range(FIRST_PAGE + 200)}
     with psycopg.connect(official.host.env["STORE_URL"], autocommit=True) as connection:

@@ -2,7 +2,7 @@ import pytest
 from langgraph_sdk import get_client
 
 from tests.support.hosts import towpath_host
-from tests.support.protocol import PROJECT, Control
+from tests.support.protocol import PROJECT
 
 
 @pytest.fixture(scope="package")
@@ -26,8 +26,3 @@ async def client(host):
 @pytest.fixture
 def http(client):
     return client.http.client
-
-
-@pytest.fixture
-def control(tmp_path):
-    return Control(tmp_path)

@@ -6,6 +6,8 @@ from pydantic import ValidationError
 from towpath.settings import Settings
 from towpath_store.pricing import PriceList, Tokens
 
+pytestmark = pytest.mark.unit
+
 MILLION = Tokens(input=10**6, output=0)
 LOCAL = "http://127.0.0.1:11434/v1"
 

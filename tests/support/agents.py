@@ -5,8 +5,10 @@ import json
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 
+from tests.support.model import say
 from tests.support.stored_job import StoredJob
 from towpath.models.spec import JobSpec
+from towpath_store.graph_info import FIELD, KEYWORD
 from towpath_store.job_record import JobRequest
 from towpath_store.namespaces import JobItem, Part
 from towpath_store.telemetry import RunReport
@@ -55,3 +57,14 @@ class Run:
 
     async def paths(self):
         return [info.path for info in await self.job.files.listing()]
+
+
+def advertised(graph):
+    return graph.get_input_jsonschema()["properties"][FIELD][KEYWORD]["tools"]
+
+
+async def results(model, graph, calls, **given):
+    """Make the calls one after another, and return the run and their results."""
+    script = model.script(*calls, say("Done."))
+    run = await Run(graph).start(script.marker, **given)
+    return run, script.calls[-1].tool_results

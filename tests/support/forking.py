@@ -10,10 +10,8 @@ import runpy
 import subprocess
 import sys
 
-LIBRARIES = ["deepagents", "fastapi", "genai_prices", "jsonschema", "langchain_openai", "langgraph_sdk", "mcp"]
-LIBRARIES += ["openai.resources.chat", "procrastinate", "redis.asyncio", "rich.console", "typer", "uvicorn"]
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload([__name__, *LIBRARIES])
+_FORKS.set_forkserver_preload([__name__, "tests.support.preloaded"])
 
 
 def _become(module, args, folder, env, log_path):

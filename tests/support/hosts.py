@@ -91,12 +91,12 @@ class Host:
 
     def wait_until_up(self):
         deadline = time.monotonic() + START_SECONDS
-        with httpx.Client(trust_env=False, timeout=5) as client:
+        with httpx.Client(trust_env=False, verify=False, timeout=5) as client:
             while self.alive and time.monotonic() < deadline:
                 with contextlib.suppress(httpx.TransportError):
                     if client.get(self.url + self.probe).status_code == 200:
                         return
-                time.sleep(0.05)
+                time.sleep(0.1)
         self.kill()
         raise RuntimeError(f"The host did not come up:\n{self.log[-4000:]}")
 

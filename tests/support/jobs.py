@@ -22,11 +22,12 @@ HOSTS = {"towpath": towpath_host, "langgraph-dev": langgraph_dev_host}
 
 
 def eventually(probe, seconds=60, explain=lambda: ""):
-    """Return the first truthy value of `probe()`."""
-    deadline = time.monotonic() + seconds
+    """Return the first truthy value of `probe()`. A long wait asks less often, and leaves the cores to the work."""
+    began = time.monotonic()
     while not (value := probe()):
-        assert time.monotonic() < deadline, f"It did not happen in {seconds} s. {explain()}"
-        time.sleep(0.05)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"It did not happen in {seconds} s. {explain()}"
+        time.sleep(min(0.05 + waited / 20, 0.25))
     return value
 
 
@@ -62,7 +63,7 @@ class Platform:
     def __init__(self, host, journal, headers=None):
         self.host = host
         self.journal = journal
-        self.http = httpx.Client(base_url=host.url, headers=headers, trust_env=False, timeout=60)
+        self.http = httpx.Client(base_url=host.url, headers=headers, trust_env=False, verify=False, timeout=60)
         self.sdk = get_sync_client(url=host.url, api_key=None, headers=headers)
 
     def step(self):

@@ -10,13 +10,14 @@ PROJECT = Path(__file__).parent / "protocol_project"
 
 async def until(probe, seconds=40):
     """The first truthy value of `probe()`."""
-    deadline = time.monotonic() + seconds
+    began = time.monotonic()
     while True:
         value = probe()
         if value := (await value if inspect.isawaitable(value) else value):
             return value
-        assert time.monotonic() < deadline, f"It did not happen in {seconds} s."
-        await asyncio.sleep(0.02)
+        waited = time.monotonic() - began
+        assert waited < seconds, f"It did not happen in {seconds} s."
+        await asyncio.sleep(min(0.02 + waited / 20, 0.25))
 
 
 class Control:

@@ -1,13 +1,21 @@
-"""Servers that many test modules share, since each start costs seconds."""
+"""Servers that many test modules share, since each start costs seconds. Each starts when it is first asked for.
+
+ours, official, jobs                    the test project with no keys: on our server, on `langgraph dev`, on each
+our_owners, official_owners, owners     the same with keys for several owners, webhooks, metrics and traces
+keyless                                 our server with no keys, with webhooks and a remote host that is down
+"""
 
 import json
+import os
 import socket
 
 import pytest
 
+from tests.support import postgres_store, services
 from tests.support.jobs import FINAL, PROJECT, platform
 from tests.support.model import scripted_model
 from tests.support.owners import host_with_keys
+from tests.support.protocol import Control
 from tests.support.receiver import SECRET, receiving
 
 
@@ -105,3 +113,35 @@ def our_owners(our_server):
 def owners(request):
     """Each host in turn."""
     return request.getfixturevalue("our_owners" if request.param == "ours" else "official_owners")
+
+
+@pytest.fixture(scope="session")
+def ours(model):
+    """The test project on our server."""
+    with platform(model, runner_apart=True) as jobs:
+        yield jobs
+
+
+@pytest.fixture(scope="session")
+def official(model, tmp_path_factory):
+    """The test project on `langgraph dev`, with LangGraph's Postgres store."""
+    if services.MISSING and not os.environ.get("CI"):
+        pytest.skip(f"this host needs {' and '.join(services.MISSING)}")
+    config = tmp_path_factory.mktemp("official") / "langgraph.json"
+    config.write_text(
+        json.dumps(json.loads(PROJECT.read_text()) | {"store": {"path": f"{postgres_store.__file__}:store"}})
+    )
+    env = {"STORE_URL": services.shared_services().postgres.new_database()}
+    with platform(model, "langgraph-dev", config=config, env=env) as jobs:
+        yield jobs
+
+
+@pytest.fixture(params=["ours", "official"])
+def jobs(request):
+    """Each host in turn."""
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def control(tmp_path):
+    return Control(tmp_path)

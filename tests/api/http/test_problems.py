@@ -5,6 +5,8 @@ from towpath._client.retries import ERRORS
 from towpath_api import errors
 from towpath_api.http.problems import headers_of, status_of
 
+pytestmark = pytest.mark.unit
+
 
 @pytest.mark.parametrize("kind", errors.Problem.__subclasses__())
 def test_each_problem_gets_the_status_from_which_the_client_raises_its_namesake(kind):

@@ -14,6 +14,8 @@ from towpath_api.pages.transcript import turns_of
 from towpath_api.pages.tree import PAGE, tree_of
 from towpath_store.task_record import TaskRecord
 
+pytestmark = pytest.mark.unit
+
 START = datetime(2030, 1, 1, tzinfo=UTC)
 
 

@@ -6,6 +6,8 @@ import pytest
 
 from towpath_api.pages.markdown import LONGEST, Links, highlight, markdown
 
+pytestmark = pytest.mark.unit
+
 LINKS = Links("/jobs/j", frozenset({"a.md", "two words/b.md"}))
 
 

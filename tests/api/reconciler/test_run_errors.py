@@ -6,6 +6,8 @@ from towpath_api.reconciler.run_errors import failure_from_error
 from towpath_store.failure_text import tagged_text
 from towpath_store.telemetry import RunFailure
 
+pytestmark = pytest.mark.unit
+
 FAILURES = [
     RunFailure(code="model_error", message="Le fournisseur est en panne.", retry="free", wait_reason="outage"),
     RunFailure(code="model_error", message="Slow down.", retry="free", retry_after=12.5),

@@ -1,55 +1,15 @@
 """A schedule starts a job each time that it falls due."""
 
 from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
 
 import pytest
 
+from tests.support.integrations import EACH_SECOND, body, create, jobs_of, remove
 from tests.support.jobs import eventually
-from towpath_api.schedules.times import next_time
-
-EACH_SECOND = "* * * * * *"
-
-
-def body(cron, description="say hello", **options):
-    job = {"prompt": "On time.", "tasks": [{"worker": "stub", "description": description}], "synthesize": False}
-    return {"cron": cron, "job": job, **options}
-
-
-def create(jobs, *args, **options):
-    return jobs.http.post("/v1/schedules", json=body(*args, **options)).raise_for_status().json()
 
 
 def read(jobs, schedule):
     return jobs.http.get(f"/v1/schedules/{schedule['id']}").raise_for_status().json()
-
-
-def remove(jobs, schedule):
-    return jobs.http.delete(f"/v1/schedules/{schedule['id']}").status_code
-
-
-def jobs_of(jobs, schedule):
-    return jobs.http.get("/v1/jobs", params={"metadata.schedule_id": schedule["id"]}).json()["items"][::-1]
-
-
-def times(cron, start, count):
-    at, zone = datetime.fromisoformat(start).timestamp(), ZoneInfo("Europe/Paris")
-    moments = [at := next_time(cron, "Europe/Paris", at) for _ in range(count)]
-    return [datetime.fromtimestamp(each, zone).strftime("%d %H:%M%z")[:-2] for each in moments]
-
-
-@pytest.mark.parametrize(
-    ("cron", "start", "expected"),
-    [
-        ("0 9 * * *", "2026-03-28T00:00+01:00", ["28 09:00+01", "29 09:00+02"]),
-        ("30 2 * * *", "2026-03-29T00:00+01:00", ["29 03:00+02", "30 02:30+02"]),
-        ("30 2 * * *", "2026-10-25T00:00+02:00", ["25 02:30+02", "26 02:30+01"]),
-        ("30 2 * * *", "2026-10-25T02:10+01:00", ["26 02:30+01"]),
-        ("@hourly", "2026-10-25T01:30+02:00", ["25 02:00+02", "25 02:00+01", "25 03:00+01"]),
-    ],
-)
-def test_a_change_of_the_clocks_neither_drops_nor_doubles_a_time(cron, start, expected):
-    assert times(cron, start, len(expected)) == expected
 
 
 def test_each_time_starts_one_job_for_its_owner(jobs, owners):

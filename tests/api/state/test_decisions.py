@@ -26,6 +26,8 @@ from towpath_store.receipts import issue_receipt
 from towpath_store.task_record import Park
 from towpath_store.telemetry import RunFailure, RunReport
 
+pytestmark = pytest.mark.unit
+
 
 class Job:
     """A job with its tasks `0`, `1`... started, on a host that does at once what it is asked."""

@@ -3,28 +3,11 @@
 import json
 import subprocess
 import sys
-import uuid
 
 import httpx
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
-from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.integrations import scrape, spans_of
 from tests.support.jobs import eventually
-
-
-def scrape(jobs):
-    families = text_string_to_metric_families(jobs.http.get("/v1/metrics").raise_for_status().text)
-    return {" ".join([each.name, *each.labels.values()]): each.value for family in families for each in family.samples}
-
-
-def spans_of(collector, job, count):
-    def found():
-        batches = [ExportTraceServiceRequest.FromString(each.body) for each in list(collector.received)]
-        scopes = [scope for batch in batches for source in batch.resource_spans for scope in source.scope_spans]
-        spans = [span for scope in scopes for span in scope.spans if span.trace_id == uuid.UUID(job["id"]).bytes]
-        return sorted(spans, key=lambda span: span.end_time_unix_nano) if len(spans) >= count else None
-
-    return eventually(found)
 
 
 def test_metrics_follow_an_owners_jobs(ours, our_owners):

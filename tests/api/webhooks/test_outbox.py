@@ -4,11 +4,8 @@ import threading
 
 import pytest
 
+from tests.support.integrations import attempts
 from tests.support.jobs import eventually
-
-
-def attempts(jobs, job, count):
-    return eventually(lambda: found if len(found := jobs.get(job)["webhook_attempts"]) >= count else None)
 
 
 def test_a_question_and_the_end_are_each_sent_once_signed_and_retried_under_one_id(jobs, receiver):

@@ -17,30 +17,18 @@ from langchain_core.tools import tool
 from langgraph.types import Command
 from langsmith.schemas import FileEntry
 
-from tests.support.agents import Run, chat, size
+from tests.support.agents import Run, advertised, chat, results, size
 from tests.support.model import refuse, say, start, use
 from towpath_graphs import create_supervisor, create_worker
 from towpath_graphs.runtime.errors import RunFailed
-from towpath_store.graph_info import FIELD, KEYWORD
 from towpath_store.namespaces import Part
 
 WORKERS = [{"name": "w", "description": "Works.", "graph_id": "w"}]
 INPUTS = {"docs/a.md": "open words", "docs/.draft": "open draft", ".env": "SECRET", "x/.git/y/.key": "SECRET"}
 
 
-def advertised(graph):
-    return graph.get_input_jsonschema()["properties"][FIELD][KEYWORD]["tools"]
-
-
 def rule(mode, *paths, operations=("read", "write")):
     return FilesystemPermission(operations=list(operations), paths=list(paths), mode=mode)
-
-
-async def results(model, graph, calls, **given):
-    """Make the calls one after another, and return the run and their results."""
-    script = model.script(*calls, say("Done."))
-    run = await Run(graph).start(script.marker, **given)
-    return run, script.calls[-1].tool_results
 
 
 async def test_denied_names_are_never_listed_or_read_dotfiles_included(model):

@@ -6,6 +6,8 @@ from langchain_core.messages import AIMessage
 from towpath_graphs.model.endings import NoAnswer, Refused, answer_text, ending_of
 from towpath_graphs.model.reasoning_tags import without_reasoning
 
+pytestmark = pytest.mark.unit
+
 
 @pytest.mark.parametrize(
     ("facts", "ending"),

@@ -2,11 +2,14 @@
 
 import gc
 
+import pytest
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.store.memory import InMemoryStore
 
 from tests.support.stored_job import StoredJob
 from towpath_graphs.runtime.context import RunContext, current_run, known_run
+
+pytestmark = pytest.mark.unit
 
 
 def graph_of(*nodes, store=None):

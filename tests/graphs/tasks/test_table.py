@@ -7,6 +7,8 @@ from towpath_graphs.tasks.state import launched
 from towpath_graphs.tasks.table import TABLE_FILE, render_changes, render_every_task, render_task_table
 from towpath_store.commands import TaskLaunch
 
+pytestmark = pytest.mark.unit
+
 
 def tasks(count, description="Read contract {n} and say whether it renews by itself.", status=lambda n: "success"):
     made = {}

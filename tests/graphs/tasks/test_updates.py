@@ -12,6 +12,8 @@ from towpath_store.namespaces import JobItem, Part
 from towpath_store.task_record import STOPPED, TaskRecord
 from towpath_store.telemetry import RunReport
 
+pytestmark = pytest.mark.unit
+
 
 async def context_with_a_task(**fields):
     job = await StoredJob().open({})

@@ -10,8 +10,7 @@ import psutil
 import pytest
 from langgraph.types import Command
 
-from tests.graphs.build.test_capabilities import advertised, results
-from tests.support.agents import Run, chat
+from tests.support.agents import Run, advertised, chat, results
 from tests.support.hosts import free_port
 from tests.support.jobs import eventually
 from tests.support.model import refuse, say, use

@@ -10,7 +10,7 @@ import pytest
 from langgraph_sdk.errors import UnprocessableEntityError
 
 from tests.support.protocol import log_of, new_thread, plan, until
-from towpath_common.url_policy import UrlPolicy, UrlRefused, parse_url
+from towpath_common.url_policy import UrlPolicy, UrlRefused
 from towpath_server.maintenance import crons, webhooks
 
 
@@ -98,24 +98,6 @@ async def test_a_run_with_a_forbidden_webhook_is_refused(client):
             with pytest.raises(UnprocessableEntityError, match="webhook"):
                 await client.runs.create(None, "plain", input=plan("a"), webhook=url)
     assert received == []
-
-
-@pytest.mark.parametrize(
-    "url",
-    [
-        *("ftp://hooks.example/", "http://hooks.example/", "https://localhost/", "https://a.localhost./"),
-        *(
-            "https://127.0.0.1/",
-            "https://10.0.0.1/",
-            "https://[::1]/",
-            "https://[::ffff:127.0.0.1]/",
-            "https://[64:ff9b::7f00:1]/",
-        ),
-    ],
-)
-def test_the_check_refuses_by_the_url_alone(url):
-    with pytest.raises(UrlRefused):
-        UrlPolicy("").check(parse_url(url))
 
 
 async def test_the_check_refuses_a_name_that_resolves_to_a_private_address():

@@ -6,6 +6,8 @@ from hypothesis import strategies as st
 
 from towpath_store.citations.quotes import Source
 
+pytestmark = pytest.mark.unit
+
 DECOMPOSED = unicodedata.normalize("NFD", "Việt café 한국")
 
 

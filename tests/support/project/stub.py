@@ -55,7 +55,7 @@ def note(name):
 
 async def wait_for(name):
     while not await asyncio.to_thread(Path(os.environ["JOURNAL"], f"{name}.open").exists):
-        await asyncio.sleep(0.03)
+        await asyncio.sleep(0.1)
 
 
 def lines(state):
