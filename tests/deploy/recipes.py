@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -45,6 +46,16 @@ def copy_context(source, target, rules=ROOT / ".dockerignore"):
         return [name for name in names if ignored.match_file(Path(folder, name).relative_to(source))]
 
     return shutil.copytree(source, target, ignore=left_out)
+
+
+def reuse_bytecode(venv):
+    """Spare a new environment from compiling what this one has. Python ignores a copy whose source differs."""
+    ours, theirs = (Path(sysconfig.get_path("purelib", vars={"base": base})) for base in (sys.prefix, venv))
+    for cache in ours.rglob("__pycache__"):
+        if (target := theirs / cache.relative_to(ours)).parent.is_dir():
+            target.mkdir(exist_ok=True)
+            for compiled in cache.glob("*.pyc"):
+                shutil.copyfile(compiled, target / compiled.name)
 
 
 def serving_from(python, config, folder, env=None):

@@ -9,7 +9,7 @@ import uvicorn
 from fastapi import FastAPI
 from langgraph_sdk import get_client
 
-from towpath.settings import Settings
+from towpath.settings import ApiSettings
 from towpath_api.auth.authenticator import Authenticator
 from towpath_api.host.locks import fence
 from towpath_api.jobs.jobs import Jobs
@@ -19,12 +19,12 @@ from towpath_api.rest.jobs import job_routes
 
 
 def replica(host_url):
-    jobs = Jobs(Settings())
+    jobs = Jobs(ApiSettings())
     jobs.host.client = get_client(url=host_url, api_key=None)
     jobs.host.client.http.client.event_hooks["request"].append(fence)
     renderer = Renderer(jobs)
     app = FastAPI(lifespan=lambda _: jobs.running())
-    app.state.towpath_door = Authenticator(jobs.settings)
+    app.state.towpath_authenticator = Authenticator(jobs.settings)
     app.include_router(job_routes(jobs, renderer))
     app.include_router(job_action_routes(jobs, renderer))
     app.get("/ok")(lambda: {"ok": True})

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.deploy.recipes import BIN, copy_context, instructions, reads_documents, run, serving_from
+from tests.deploy.recipes import BIN, copy_context, instructions, reads_documents, reuse_bytecode, run, serving_from
 from tests.support.hosts import QUIET, ROOT
 from towpath import Client
 from towpath_server import ServerSettings
@@ -73,6 +73,7 @@ def test_the_generated_image_has_the_pinned_versions_and_reads_documents(project
     assert int(variables["N_JOBS_PER_WORKER"]) >= ServerSettings.model_fields["concurrency"].default
     assert not Path(folder, ".env").exists()
 
+    reuse_bytecode(root / "venv")
     python = root / "venv/bin/python"
     installed = run(BIN / "uv", "pip", "freeze", "-p", python).splitlines()
     pinned = {line.partition(" ;")[0] for line in (ROOT / "constraints.txt").read_text().splitlines()}

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.compatibility.model import scripted_endpoint
-from tests.deploy.recipes import BIN, copy_context, reads_documents, run, serving_from
+from tests.deploy.recipes import BIN, copy_context, reads_documents, reuse_bytecode, run, serving_from
 from tests.support.hosts import ROOT
 from towpath import Client
 
@@ -26,6 +26,7 @@ def test_the_server_runs_jobs_on_the_lowest_versions_of_its_direct_dependencies(
     lowest = ["--resolution", "lowest-direct", "--only-binary", ":all:", "-r", ROOT / "pyproject.toml"]
     run(BIN / "uv", "pip", "install", "-p", python, *lowest, "--extra=cluster", "--extra=documents", "--extra=otel")
     run(BIN / "uv", "pip", "install", "-p", python, "--no-deps", ROOT)
+    reuse_bytecode(tmp_path / "venv")
     assert "towpath_api.app" in run(python, "-c", IMPORT_ALL, cwd=tmp_path).split()
 
     with (

@@ -79,7 +79,7 @@ def test_two_reconcilers_wake_a_supervisor_once(replicas, model):
 
 
 @pytest.mark.parametrize("fault", [signal.SIGSTOP, signal.SIGKILL], ids=["paused", "killed"])
-def test_a_replica_that_stops_in_its_turn_loses_and_doubles_nothing(replicas, fault):
+def test_a_replica_that_stops_with_the_lease_loses_and_doubles_nothing(replicas, fault):
     victim, survivor = replicas
     steps = [[victim.step() for _ in range(3)] for _ in range(3)]
     jobs = [victim.plan(*(f"wait {step}\nsay {step}" for step in own)) for own in steps]

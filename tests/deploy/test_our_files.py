@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 import pytest
 import yaml
 
-from tests.deploy.recipes import BIN, DEPLOY, copy_context, exec_form, instructions, run
+from tests.deploy.recipes import BIN, DEPLOY, copy_context, exec_form, instructions, reuse_bytecode, run
 from tests.support.hosts import ROOT, Host, free_port, running
 from tests.support.services import shared_services
 from towpath import Client
@@ -44,6 +44,7 @@ def image(tmp_path_factory):
     wanted = shlex.split(instructions(DOCKERFILE, "RUN")[0].partition("pip install --no-cache-dir")[2])
     run(BIN / "uv", "venv", "--python", sys.executable, venv)
     run(BIN / "uv", "pip", "install", "-p", venv, *wanted, cwd=source)
+    reuse_bytecode(venv)
     return venv / "bin"
 
 

@@ -10,6 +10,7 @@ def clock_shifted(host, seconds, *, wait=True):
     command = host.command
     (library,) = Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1")
     faked = [f"LD_PRELOAD={library}", f"FAKETIME={seconds:+}s", "DONT_FAKE_MONOTONIC=1", "FAKETIME_DISABLE_SHM=1"]
+    faked.append("FAKETIME_FORCE_MONOTONIC_FIX=0")  # with it on, threads spin for the GIL, at twenty times the CPU
     host.command = ["env", *faked, *command]
     try:
         host.kill()
