@@ -5,7 +5,6 @@ import pytest
 from towpath_graphs.model.tokens import text_tokens
 from towpath_graphs.tasks.state import launched
 from towpath_graphs.tasks.table import TABLE_FILE, render_changes, render_every_task, render_task_table
-from towpath_store.commands import TaskLaunch
 
 pytestmark = pytest.mark.unit
 
@@ -13,9 +12,7 @@ pytestmark = pytest.mark.unit
 def tasks(count, description="Read contract {n} and say whether it renews by itself.", status=lambda n: "success"):
     made = {}
     for n in range(count):
-        task = launched(
-            TaskLaunch(id=str(uuid4()), worker="researcher", graph_id="g", description=description.format(n=n))
-        )
+        task = launched(str(uuid4()), "researcher", description.format(n=n))
         ended = {"status": status(n), "outcome": f"It renews in {n} days.", "result_file": f"/tasks/{n}/result.md"}
         made[task["task_id"]] = task | ended
     return made
