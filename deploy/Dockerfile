@@ -10,9 +10,12 @@ COPY common common
 COPY graphs graphs
 COPY server server
 RUN python -m venv /opt/towpath \
-    && /opt/towpath/bin/pip install --no-cache-dir --constraint constraints.txt '.[cluster,documents,otel]'
+    && /opt/towpath/bin/pip install --no-cache-dir --constraint constraints.txt '.[cluster,otel]'
 
 FROM python:3.11-slim-bookworm
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends tesseract-ocr \
+    && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --user-group --create-home towpath \
     && install --directory --owner towpath --group towpath /data
 COPY --from=build /opt/towpath /opt/towpath

@@ -33,6 +33,10 @@ class Invalid(Problem):
     """The request is malformed."""
 
 
+class TooManyTasks(Invalid):
+    """A plan has more tasks than its limit allows."""
+
+
 class RateLimited(Problem):
     """A quota is used up. The caller should wait for `seconds`."""
 

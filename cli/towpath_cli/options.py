@@ -66,6 +66,10 @@ class JobFlags:
     inputs: Annotated[
         list[Path] | None, _option(JOB, "PATH", "A file or folder to work on. Repeatable.", "--input", "-i")
     ] = None
+    folders: Annotated[
+        list[str] | None,
+        _option(JOB, "NAME", "A folder that the server names in TOWPATH_FOLDERS. Repeatable.", "--folder"),
+    ] = None
     model: Annotated[str | None, _option(JOB, "PROVIDER:NAME", "A model in place of TOWPATH_MODEL.", "--model")] = None
     each: Annotated[str | None, _option(JOB, "WORKER", "Give this worker one task for each input file.")] = None
     synthesize: Annotated[

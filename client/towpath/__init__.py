@@ -40,7 +40,7 @@ from towpath.models.job import (
     Worker,
     WorkerList,
 )
-from towpath.models.result import Check, Citation, FileInfo, FileList, Passage, Receipt, Result
+from towpath.models.result import Check, Citation, FileInfo, FileList, FileText, Passage, Receipt, Result
 from towpath.models.schedule import Overlap, Schedule, ScheduleList, ScheduleRun, ScheduleSpec
 from towpath.models.spec import JobSpec, Limits, PlannedTask
 
@@ -58,6 +58,7 @@ __all__ = [
     "Event",
     "FileInfo",
     "FileList",
+    "FileText",
     "Forbidden",
     "InputRequest",
     "Inputs",

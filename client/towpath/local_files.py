@@ -36,7 +36,12 @@ def collect_inputs(paths: Iterable[str | os.PathLike[str]]) -> CollectedInputs:
                 _add(files, clean_path(name), local)
         except OSError as error:
             raise ValueError(f"cannot read the input {str(error.filename or given)!r}: {error.strerror}") from None
-    return CollectedInputs(dict(sorted(files.items())), _notes(left_out, files))
+    return CollectedInputs(dict(sorted(files.items())), left_out_notes(left_out, files))
+
+
+def walk_folder(root: Path) -> Iterator[tuple[Path, str | None]]:
+    """Each file of a resolved folder, and each thing that is left out with the reason. No rule above it holds."""
+    return _walk(root, root, ())
 
 
 def _expand(given: str, left_out: dict[str, list[str]]) -> list[tuple[str, Path]]:
@@ -61,7 +66,7 @@ def _expand(given: str, left_out: dict[str, list[str]]) -> list[tuple[str, Path]
         else:
             found.append((name, local))
     if not found:
-        raise ValueError(" ".join([f"the folder {given!r} has no files to take.", *_notes(skipped, {})]))
+        raise ValueError(" ".join([f"the folder {given!r} has no files to take.", *left_out_notes(skipped, {})]))
     return found
 
 
@@ -139,7 +144,8 @@ def _is_pattern(line: str) -> bool:
     return True
 
 
-def _notes(left_out: dict[str, list[str]], taken: dict[str, Path]) -> list[str]:
+def left_out_notes(left_out: dict[str, list[str]], taken: dict[str, Path]) -> list[str]:
+    """One line for each reason, naming the files that were left out for it and not `taken` in another way."""
     notes = []
     for reason, skipped in left_out.items():
         if names := [name for name in dict.fromkeys(skipped) if name not in taken]:

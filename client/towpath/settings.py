@@ -1,6 +1,7 @@
 """Settings from the environment or `.env`. Each part reads only its own, so another's bad value cannot stop it."""
 
 import json
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -58,6 +59,21 @@ def _model_limits(given: Any) -> dict[str, ModelLimits]:
         raise ValueError(f"{validation_text(error.errors())}. Write it like {example}") from None
 
 
+def _folders(given: Any) -> Any:
+    if not isinstance(given, str):
+        return given
+    folders: dict[str, str] = {}
+    for entry in filter(str.strip, given.split(",")):
+        name, _, path = map(str.strip, entry.partition("="))
+        if not (path and re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}", name)) or name in folders:
+            raise ValueError(
+                f"{entry.strip()!r} is not NAME=PATH with a name of its own, made of letters, digits, - and _. "
+                "Write it like contracts=/srv/contracts,mail=/srv/mail"
+            )
+        folders[name] = path
+    return folders
+
+
 def read_dotenv() -> dict[str, str]:
     """The variables that `./.env` sets to something, if there is one."""
     return {name: value for name, value in read_env_file(Path(".env")).items() if value}
@@ -107,6 +123,12 @@ class ModelSettings(_EnvironmentSettings):
     redis_url: SecretStr | None = None
 
 
+class OcrSettings(_EnvironmentSettings):
+    """The languages that Tesseract reads, such as `eng+deu`."""
+
+    ocr_languages: str = "eng"
+
+
 class ApiSettings(_EnvironmentSettings):
     """The job API, its reconciler and its pages."""
 
@@ -114,6 +136,9 @@ class ApiSettings(_EnvironmentSettings):
     api_keys: SecretStr | None = None
     session_days: float = Field(30, gt=0, le=400)
     max_share_days: float = Field(90, gt=0, le=36_500)
+
+    # Inputs
+    folders: Annotated[dict[str, Path], NoDecode, BeforeValidator(_folders)] = {}
 
     # Limits
     max_request_bytes: int = Field(32 * 2**20, gt=0)

@@ -21,15 +21,28 @@ from towpath_store.stored_model import StoredModel
 from towpath_store.task_record import TaskRecord
 
 FORMAT = 2
+PREVIOUS = "previous"
 
 
 class JobRequest(BaseModel):
-    """What was asked. It never changes. The spec has its plan filled in and no file contents."""
+    """What was asked. The spec has its plan filled in and no file contents. Once the inputs are read, it is fixed."""
 
     spec: JobSpec
     fingerprint: str = ""
     opening: str = Field("", description="The supervisor's first message.")
     warnings: list[str] = Field(default_factory=list)
+    submitted: JobSpec | None = Field(None, description="The spec without its plan, if the inputs are read later.")
+    follows: str = Field("", description="What the opening says about the earlier job.")
+    previous_folder: str = Field(PREVIOUS, description="Where a follow-up has what the earlier job delivered.")
+
+
+class ReadingState(BaseModel):
+    """How far the reading of a job's inputs has come."""
+
+    done: int = 0
+    total: int = 0
+    active: bool = Field(False, description="A replica may be storing contents, so the job cannot be deleted yet.")
+    folder_warnings: list[str] | None = Field(None, description="Null until the job's folders have been taken.")
 
 
 class UserMessage(BaseModel):
@@ -79,6 +92,7 @@ class JobRecord(StoredModel):
     progress: Progress = Field(default_factory=Progress)
     usage: Usage = Field(default_factory=Usage)
     provider_wait: ProviderWait | None = None
+    reading: ReadingState | None = Field(None, description="Null once the inputs are read.")
     created_at: float
     updated_at: float
     finished_at: float | None = None

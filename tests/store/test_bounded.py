@@ -1,4 +1,4 @@
-"""No schema, pattern or document can ask for more than its share of work."""
+"""No schema, pattern or Markdown can ask for more than its share of work."""
 
 import os
 import re
@@ -10,7 +10,6 @@ from towpath_api.pages import markdown
 from towpath_api.state.answers import check_answer
 from towpath_store import bounded, schemas
 from towpath_store.files import globs
-from towpath_store.files import text as extraction
 from towpath_store.task_record import OpenInterrupt
 
 WORDS = r"^(\w+\s?)+$"
@@ -82,9 +81,3 @@ async def test_a_glob_that_is_too_costly_is_refused(brief):
 def test_markdown_that_is_too_costly_is_shown_as_text(brief, text):
     assert markdown.markdown(text, markdown.Links()).startswith("<pre")
     assert markdown.markdown("**Long** enough. " * 200, markdown.Links()).count("<strong>") == 200
-
-
-def test_a_document_that_takes_too_long_is_kept_with_that_reason(monkeypatch):
-    monkeypatch.setattr(extraction, "CONVERT_SECONDS", 0.05)
-    read = extraction.extract("inputs/a.html", b"<table><tr><td>a</td></tr></table>" * 20_000)
-    assert (read.text, "takes more than" in read.problem) == (None, True)

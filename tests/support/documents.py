@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from email.message import EmailMessage
 
 import openpyxl
 
@@ -31,6 +32,15 @@ def docx(text):
             "word/document.xml", f'<w:document xmlns:w="{namespace}"><w:body>{paragraph}</w:body></w:document>'
         )
     return saved.getvalue()
+
+
+def mail(body, attachments):
+    message = EmailMessage()
+    message["From"], message["Subject"] = "office@example.com", "Papers"
+    message.set_content(body)
+    for name, content in attachments.items():
+        message.add_attachment(content, "application", "octet-stream", filename=name)
+    return message.as_bytes()
 
 
 def xlsx(*rows):

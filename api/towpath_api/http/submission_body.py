@@ -1,14 +1,13 @@
-"""Reads a submitted job from JSON or from a multipart form."""
+"""Reads a submitted job or schedule from JSON or from a multipart form."""
 
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from fastapi import Request
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
-from towpath.models.spec import JobSpec
 from towpath.settings import ApiSettings
 from towpath_api.auth.authenticator import authenticator_of
 from towpath_api.errors import Invalid
@@ -18,24 +17,20 @@ from towpath_api.http.problems import invalid
 from towpath_api.quotas.sizes import parse_json
 from towpath_store.files.job_files import Upload
 
-SUBMISSION_BODY: dict[str, Any] = {
-    "requestBody": {
-        "required": True,
-        "content": {
-            "application/json": {"schema": {"$ref": "#/components/schemas/JobSpec"}},
-            "multipart/form-data": {
-                "schema": {
-                    "type": "object",
-                    "required": ["spec"],
-                    "properties": {
-                        "spec": {"type": "string", "description": "The job, as JSON."},
-                        "files": {"type": "array", "items": {"type": "string", "format": "binary"}},
-                    },
-                }
-            },
-        },
+Spec = TypeVar("Spec", bound=BaseModel)
+
+
+def described_body(model: type[BaseModel]) -> dict[str, Any]:
+    """What `submitted` takes, for the OpenAPI document."""
+    parts = {
+        "spec": {"type": "string", "description": f"The {model.__name__}, as JSON."},
+        "files": {"type": "array", "items": {"type": "string", "format": "binary"}},
     }
-}
+    content = {
+        "application/json": {"schema": {"$ref": f"#/components/schemas/{model.__name__}"}},
+        "multipart/form-data": {"schema": {"type": "object", "required": ["spec"], "properties": parts}},
+    }
+    return {"requestBody": {"required": True, "content": content}}
 
 
 @asynccontextmanager
@@ -53,23 +48,23 @@ async def posted_form(request: Request) -> AsyncIterator[Form]:
 
 
 @asynccontextmanager
-async def submitted(request: Request) -> AsyncIterator[tuple[JobSpec, list[Upload]]]:
+async def submitted(request: Request, model: type[Spec]) -> AsyncIterator[tuple[Spec, list[Upload]]]:
     """The spec and the uploaded files, which can be read until the block ends."""
     settings = authenticator_of(request).settings
     if not _is_multipart(request):
-        yield parse_spec(await request.body(), settings), []
+        yield parse_spec(model, await request.body(), settings), []
         return
     async with posted_form(request) as form:
         if unknown := set(form.fields) - {"spec"}:
             raise Invalid(f"The form has a part named {min(unknown)[:100]!r}. It takes only `spec` and `files`.")
         if "spec" not in form.fields:
-            raise Invalid("The form has no `spec` part, which holds the job as JSON.")
-        yield parse_spec(form.fields["spec"], settings), form.uploads
+            raise Invalid("The form has no `spec` part, which holds the request as JSON.")
+        yield parse_spec(model, form.fields["spec"], settings), form.uploads
 
 
-def parse_spec(text: str | bytes, settings: ApiSettings) -> JobSpec:
+def parse_spec(model: type[Spec], text: str | bytes, settings: ApiSettings) -> Spec:
     try:
-        return JobSpec.model_validate(parse_json(text, settings))
+        return model.model_validate(parse_json(text, settings))
     except ValidationError as error:
         raise invalid(error.errors()) from error
 

@@ -16,8 +16,10 @@ from towpath_api.errors import Invalid, NotFound
 from towpath_api.host.graph_info import GraphInfos
 from towpath_api.host.local import LocalHost
 from towpath_api.host.messages import transcript_of
+from towpath_api.jobs.folders import check_folders
 from towpath_api.jobs.listing import JobQuery, search_jobs
-from towpath_api.jobs.submission import Submission, accept, dry_run
+from towpath_api.jobs.reading import ReadingStage
+from towpath_api.jobs.submission import ScheduledFiles, Submission, accept, clean_uploads, dry_run
 from towpath_api.jobs.validation import check_prices
 from towpath_api.quotas.active_jobs import ActiveJobLimit
 from towpath_api.quotas.sizes import check_job, check_value
@@ -58,6 +60,9 @@ class Jobs:
         self._remotes = RemoteClients(self.graph_infos)
         self.reconciler.followers.append(
             RemotePoller(self.repository, self.reconciler, self.background, self._remotes).follow
+        )
+        self.reconciler.followers.append(
+            ReadingStage(self.repository, self.reconciler, self.background, self.graph_infos, settings).follow
         )
         self._webhooks = Sender(settings)
         self.reconciler.followers.append(
@@ -161,24 +166,22 @@ class Jobs:
         *,
         idempotency_key: str | None = None,
         base_url: str = "",
+        scheduled: ScheduledFiles | None = None,
     ) -> JobSnapshot:
         """`Upload.open` may be called more than once, and must start from the beginning each time."""
-        await asyncio.to_thread(check_job, spec, uploads, self.settings)
-        await self._webhooks.check(spec.webhook)
+        await self._check(spec, uploads)
         earlier = await self._earlier(owner, spec)
-        submission = Submission(owner, spec, uploads, idempotency_key, base_url, earlier)
+        submission = Submission(owner, spec, uploads, idempotency_key, base_url, earlier, scheduled)
         job_key = submission.job_key
         snapshot = await accept(self.repository, self.graph_infos, submission, job_key, self._live.place(owner))
         self.reconciler.schedule(job_key)
         return snapshot
 
-    async def dry_run(self, owner: str, spec: JobSpec) -> None:
+    async def dry_run(self, owner: str, spec: JobSpec, uploads: Sequence[Upload] = ()) -> None:
         """Refuse what `submit` would refuse, and store nothing."""
-        await asyncio.to_thread(check_job, spec, (), self.settings)
-        await self._webhooks.check(spec.webhook)
-        await dry_run(
-            self.repository, self.graph_infos, Submission(owner, spec, earlier=await self._earlier(owner, spec))
-        )
+        await self._check(spec, uploads)
+        submission = Submission(owner, spec, uploads, earlier=await self._earlier(owner, spec))
+        await dry_run(self.repository, self.graph_infos, submission)
 
     async def cancel(self, owner: str, job_id: str, task_id: str | None = None) -> JobSnapshot:
         if task_id is None:
@@ -216,6 +219,12 @@ class Jobs:
         job_key = (await self._change(owner, job_id, lambda update: user_actions.delete(update, ended_before))).job_key
         await self.reconciler.reconcile(job_key)  # stops its runs
         await self.reconciler.reconcile(job_key)  # sees that they have stopped, and deletes it
+
+    async def _check(self, spec: JobSpec, uploads: Sequence[Upload]) -> None:
+        await asyncio.to_thread(check_job, spec, uploads, self.settings)
+        if spec.folders:
+            check_folders(spec.folders, [upload.path for upload in clean_uploads(spec, uploads)], self.settings)
+        await self._webhooks.check(spec.webhook)
 
     async def _earlier(self, owner: str, spec: JobSpec) -> JobSnapshot | None:
         try:

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from towpath.models.spec import JobSpec, Limits, PlannedTask
-from towpath_api.errors import Invalid
+from towpath_api.errors import Invalid, TooManyTasks
 from towpath_api.host.graph_info import GraphInfos
 from towpath_store.files.job_path import JobPath
 from towpath_store.graph_info import GraphInfo, WorkerSpec
@@ -95,7 +95,7 @@ def _worker_spec(name: str, graph_info: GraphInfo) -> WorkerSpec:
 def _check_plan(spec: JobSpec, paths: Sequence[str], graph_info: GraphInfo) -> None:
     tasks, inputs = spec.tasks or [], set(paths)
     if len(tasks) > spec.limits.max_tasks:
-        raise Invalid(f"The plan has {len(tasks)} tasks, and the limit max_tasks is {spec.limits.max_tasks}.")
+        raise TooManyTasks(f"The plan has {len(tasks)} tasks, and the limit max_tasks is {spec.limits.max_tasks}.")
     for number, task in enumerate(tasks, 1):
         _worker_spec(task.worker, graph_info)
         if missing := next((path for path in task.inputs or [] if path not in inputs), None):

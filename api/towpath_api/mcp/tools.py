@@ -13,9 +13,9 @@ from pydantic import Field, JsonValue, ValidationError
 
 from towpath.models.job import Job, JobSummary, Status
 from towpath.models.spec import JobSpec, Strict, Text
-from towpath.paths import clean_path
-from towpath_api.errors import Invalid, NotFound, Problem
+from towpath_api.errors import NotFound, Problem
 from towpath_api.http.problems import invalid
+from towpath_api.jobs.file_text import file_text
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.jobs.listing import JobQuery
 from towpath_api.jobs.task_listing import page_of_tasks
@@ -130,22 +130,19 @@ class CancelJob(Strict):
 
 
 class ReadJobFile(Strict):
-    """The text of a file that a job names, such as `outputs/report.md`. A long one comes in parts."""
+    """The text of a file that a job names, such as `outputs/report.md`, with its warnings. It may come in parts."""
 
     job_id: str
     path: str
     offset: int = Field(0, ge=0, description="The `next_offset` of the part before.")
 
     async def run(self, caller: McpCaller) -> Json:
-        files = await caller.jobs.files(caller.owner, self.job_id)
-        try:
-            path = clean_path(self.path)
-        except ValueError as error:
-            raise Invalid(f"No file can have that name: {error}.") from error
-        if (text := await files.text(path)) is None:
-            raise NotFound(f"The job has no text file {path!r}.")
+        found = await file_text(await caller.jobs.files(caller.owner, self.job_id), self.path)
+        if (text := found.text) is None:
+            raise NotFound(f"The job has no text for {found.path!r}. {' '.join(found.warnings)}")
         end = self.offset + PAGE_CHARS
-        return {"text": text[self.offset : end], "next_offset": end if end < len(text) else None}
+        part: Json = {"text": text[self.offset : end], "next_offset": end if end < len(text) else None}
+        return part | {"warnings": found.warnings} if found.warnings else part
 
 
 class ListWorkers(Strict):

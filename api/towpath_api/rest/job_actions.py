@@ -6,12 +6,12 @@ from fastapi import APIRouter, Header, Request, Response
 from pydantic import Field, JsonValue
 
 from towpath.models.job import Job
-from towpath.models.spec import Limits, Strict
+from towpath.models.spec import JobSpec, Limits, Strict
 from towpath_api.auth.dependencies import Owner
 from towpath_api.http.base_url import base_url
 from towpath_api.http.message_body import Steer
 from towpath_api.http.problems import PROBLEMS, ProblemRoute
-from towpath_api.http.submission_body import SUBMISSION_BODY, submitted
+from towpath_api.http.submission_body import described_body, submitted
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.rest.job_json import Renderer
 
@@ -29,12 +29,12 @@ class Answer(Strict):
 def job_action_routes(jobs: Jobs, renderer: Renderer) -> APIRouter:
     router = APIRouter(prefix="/v1/jobs", tags=["Jobs"], route_class=ProblemRoute, responses=PROBLEMS)
 
-    @router.post("", status_code=202, response_model=Job, openapi_extra=SUBMISSION_BODY)
+    @router.post("", status_code=202, response_model=Job, openapi_extra=described_body(JobSpec))
     async def submit_job(
         request: Request, owner: Owner, idempotency_key: Annotated[str | None, Header(max_length=255)] = None
     ) -> Response:
         """Store a job and start it. The same `Idempotency-Key` with the same body gives the first job again."""
-        async with submitted(request) as (spec, uploads):
+        async with submitted(request, JobSpec) as (spec, uploads):
             snapshot = await jobs.submit(
                 owner, spec, uploads, idempotency_key=idempotency_key, base_url=base_url(request)
             )

@@ -4,7 +4,7 @@ from typing import Any
 
 from fastapi import FastAPI
 
-from towpath.models.spec import JobSpec
+from towpath.models.schedule import ScheduleSpec
 
 REFERENCE = "#/components/schemas/{model}"
 
@@ -63,6 +63,7 @@ EXAMPLES: dict[str, list[Any]] = {
     "TaskDetail": [_TASK | {"transcript": _TRANSCRIPT}],
     "WorkerList": [{"items": [{"name": "researcher", "description": "Reads and reports.", "graph_id": "researcher"}]}],
     "FileList": [{"items": [{"path": "inputs/contracts/a.md", "size": len(_QUOTE), "sha256": _SHA256}]}],
+    "FileText": [{"path": "inputs/a.pdf", "text": f"[Page 1]\n{_QUOTE}\n", "format": "pdf", "page_starts": [1]}],
     "Receipt": [
         {
             "job_id": _JOB_ID,
@@ -92,8 +93,8 @@ class DescribedApp(FastAPI):
     def openapi(self) -> dict[str, Any]:
         document = super().openapi()
         schemas = document.setdefault("components", {}).setdefault("schemas", {})
-        spec = JobSpec.model_json_schema(ref_template=REFERENCE)
-        for name, schema in {**spec.pop("$defs"), "JobSpec": spec}.items():
+        spec = ScheduleSpec.model_json_schema(ref_template=REFERENCE)
+        for name, schema in {**spec.pop("$defs"), "ScheduleSpec": spec}.items():
             schemas.setdefault(name, schema)
         for name, schema in schemas.items():
             if examples := EXAMPLES.get(name.partition("-")[0]):  # FastAPI may split a model into -Input and -Output

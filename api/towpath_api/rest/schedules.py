@@ -8,22 +8,25 @@ from towpath.models.schedule import Schedule, ScheduleList, ScheduleSpec
 from towpath_api.auth.dependencies import Owner
 from towpath_api.http.base_url import base_url
 from towpath_api.http.problems import PROBLEMS, ProblemRoute
+from towpath_api.http.submission_body import described_body, submitted
 from towpath_api.schedules import Schedules
 
 
 def schedule_routes(schedules: Schedules) -> APIRouter:
     router = APIRouter(prefix="/v1/schedules", tags=["Schedules"], route_class=ProblemRoute, responses=PROBLEMS)
 
-    @router.post("", status_code=201)
+    @router.post("", status_code=201, openapi_extra=described_body(ScheduleSpec))
     async def create_schedule(
         request: Request,
         response: Response,
         owner: Owner,
-        body: ScheduleSpec,
         idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
     ) -> Schedule:
         """Submit a job on a cron expression. The job is checked now, as `POST /v1/jobs` would check it."""
-        schedule = await schedules.create(owner, body, idempotency_key=idempotency_key, base_url=base_url(request))
+        async with submitted(request, ScheduleSpec) as (spec, uploads):
+            schedule = await schedules.create(
+                owner, spec, uploads, idempotency_key=idempotency_key, base_url=base_url(request)
+            )
         response.headers["Location"] = f"{base_url(request)}/v1/schedules/{schedule.id}"
         return schedule
 

@@ -2,14 +2,16 @@
 
 from datetime import UTC, datetime
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from towpath.models.result import FileInfo
 from towpath.models.schedule import Schedule, ScheduleRun, ScheduleSpec
 from towpath.models.spec import JobSpec
 from towpath_api.errors import Conflict
+from towpath_store.files.blobs import Blob
 from towpath_store.kv import Value
 
-FORMAT = 1
+FORMAT = 2
 NEVER = 9_999_999_999
 
 
@@ -30,6 +32,8 @@ class Record(BaseModel):
     next_at: float
     last_run: ScheduleRun | None = None
     latest_job: str | None = None
+    files: dict[str, Blob] = Field(default_factory=dict, description="The originals that it holds, by name.")
+    discarded: bool = Field(False, description="It is half made or half deleted. When it falls due, it is erased.")
 
     @classmethod
     def load(cls, stored: Value) -> "Record":
@@ -49,6 +53,7 @@ class Record(BaseModel):
         return Schedule(
             **dict(self.spec),
             id=self.id,
+            files=[FileInfo(path=name, size=blob.size, sha256=blob.sha256) for name, blob in self.files.items()],
             description=self.description,
             created_at=moment(self.created_at),
             next_run_at=None if self.next_at == NEVER else moment(self.next_at),

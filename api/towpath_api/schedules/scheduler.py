@@ -8,6 +8,8 @@ from towpath.models.schedule import ScheduleRun
 from towpath_api.concurrency import each
 from towpath_api.errors import Conflict, NotFound, Problem, Unavailable
 from towpath_api.jobs.jobs import Jobs
+from towpath_api.jobs.submission import ScheduledFiles
+from towpath_api.schedules.files import erase_schedule, holder_of
 from towpath_api.schedules.record import NEVER, Record, moment
 from towpath_api.schedules.times import next_time
 from towpath_store.kv import Value
@@ -64,7 +66,9 @@ class Scheduler:
         async with await self._jobs.repository.lock(f"schedule {schedule_id}"):
             if (stored := await store.get(namespace, schedule_id)) is None:
                 return NEVER
-            record = Record.load(stored)
+            if (record := Record.load(stored)).discarded:
+                await erase_schedule(store, owner, schedule_id)
+                return NEVER
             if (now := self._now()) >= record.next_at:
                 record.last_run = await self._run(record, now)
                 record.latest_job = record.last_run.job_id or record.latest_job
@@ -83,8 +87,11 @@ class Scheduler:
                     await jobs.cancel(owner, record.latest_job)
         # A crash before the record is stored leaves `next_at` as it is, so the next try finds this job by its key.
         key = f"schedule:{record.id}:{record.next_at:.0f}"
+        files = ScheduledFiles(holder_of(record.id), record.files)
         try:
-            snapshot = await jobs.submit(owner, record.job, idempotency_key=key, base_url=record.base_url)
+            snapshot = await jobs.submit(
+                owner, record.job, idempotency_key=key, base_url=record.base_url, scheduled=files
+            )
         except Problem as problem:
             if isinstance(problem, Unavailable):
                 raise

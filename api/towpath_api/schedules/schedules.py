@@ -2,16 +2,22 @@
 
 import asyncio
 import uuid
+from collections.abc import Sequence
 
 from towpath.models.schedule import Schedule, ScheduleList, ScheduleSpec
 from towpath_api.errors import Invalid, NotFound
 from towpath_api.jobs.jobs import Jobs
+from towpath_api.jobs.submission import clean_uploads
+from towpath_api.schedules.files import blobs_of, erase_schedule, short_texts
 from towpath_api.schedules.record import Record
 from towpath_api.schedules.scheduler import Scheduler
 from towpath_api.schedules.times import in_words, next_time
+from towpath_store.files.blobs import Content
+from towpath_store.files.job_files import Upload, scan_uploads
 from towpath_store.namespaces import schedules_of
 
 MOST_METADATA = 64
+HALF_MADE_SECONDS = 3_600
 
 
 class Schedules:
@@ -26,7 +32,13 @@ class Schedules:
         self._jobs.background.spawn(self._timekeeper.keep_time())
 
     async def create(
-        self, owner: str, spec: ScheduleSpec, *, idempotency_key: str | None = None, base_url: str = ""
+        self,
+        owner: str,
+        spec: ScheduleSpec,
+        uploads: Sequence[Upload] = (),
+        *,
+        idempotency_key: str | None = None,
+        base_url: str = "",
     ) -> Schedule:
         """Refuse what `Jobs.submit` would refuse. A key that has been used gives the first schedule again."""
         await self._jobs.host.sync_clock()
@@ -45,27 +57,42 @@ class Schedules:
         )
         if len(record.job.metadata) > MOST_METADATA:
             raise Invalid(f"job.metadata: it may have {MOST_METADATA - 1} keys, because schedule_id is added.")
-        await self._jobs.dry_run(owner, record.job)
+        await self._jobs.dry_run(owner, record.job, uploads)
+        contents = await asyncio.to_thread(_take_uploads, record, uploads)
         async with await self._jobs.repository.lock(f"schedules of {owner}"):
-            held = await store.search(namespace)
+            held = {
+                key: stored for key, stored in (await store.search(namespace)).items() if not stored.get("discarded")
+            }
             if record.id in held:
-                if (known := Record.load(held[record.id])).spec.model_dump() != spec.model_dump():
+                if not _is_repeat(known := Record.load(held[record.id]), record, contents):
                     raise Invalid("This Idempotency-Key has already been used for a different schedule.")
                 return known.view()
             if len(held) >= (most := self._jobs.settings.max_schedules):
                 raise Invalid(f"You have {len(held)} schedules, and the limit TOWPATH_MAX_SCHEDULES is {most}.")
-            await store.put(namespace, record.id, record.dump())
+            await self._store(record, contents)
         self._timekeeper.expect(record.next_at)
         return record.view()
+
+    async def _store(self, record: Record, contents: dict[str, Content]) -> None:
+        """A discarded record comes before the files, so that after a crash the scheduler finds and releases them."""
+        store, namespace = self._jobs.host.store, schedules_of(record.owner)
+        async with await self._jobs.repository.lock(f"schedule {record.id}"):
+            if contents:
+                marks = {"discarded": True, "next_at": record.created_at + HALF_MADE_SECONDS}
+                await store.put(namespace, record.id, record.dump() | marks)
+                blobs = await blobs_of(store, record.owner, record.id).put(list(contents.values()))
+                record.files = dict(zip(contents, blobs, strict=True))
+            await store.put(namespace, record.id, record.dump())
 
     async def search(self, owner: str) -> ScheduleList:
         """All of the owner's schedules, oldest first."""
         records = map(Record.load, (await self._jobs.host.store.search(schedules_of(owner))).values())
-        return ScheduleList(items=[record.view() for record in sorted(records, key=lambda each: each.created_at)])
+        in_order = sorted(records, key=lambda each: each.created_at)
+        return ScheduleList(items=[record.view() for record in in_order if not record.discarded])
 
     async def get(self, owner: str, schedule_id: str) -> Schedule:
         stored = _is_id(schedule_id) and await self._jobs.host.store.get(schedules_of(owner), schedule_id)
-        if not stored:
+        if not stored or stored.get("discarded"):
             raise NotFound(f"There is no schedule {schedule_id[:100]!r}.")
         return Record.load(stored).view()
 
@@ -73,7 +100,24 @@ class Schedules:
         """It starts no job after this returns. The jobs that it has started stay."""
         await self.get(owner, schedule_id)
         async with await self._jobs.repository.lock(f"schedule {schedule_id}"):
-            await self._jobs.host.store.delete(schedules_of(owner), [schedule_id])
+            store, namespace = self._jobs.host.store, schedules_of(owner)
+            if stored := await store.get(namespace, schedule_id):
+                await store.put(namespace, schedule_id, stored | {"discarded": True, "next_at": 0})
+                await erase_schedule(store, owner, schedule_id)
+
+
+def _take_uploads(record: Record, uploads: Sequence[Upload]) -> dict[str, Content]:
+    """Put the short texts into the record's job, and return the other files. This reads them all."""
+    job = record.spec.job
+    contents = scan_uploads(clean_uploads(job.model_copy(update={"inputs": {}}), uploads))
+    if texts := short_texts(contents):
+        record.spec = record.spec.model_copy(update={"job": job.model_copy(update={"inputs": job.inputs | texts})})
+    return {name: content for name, content in contents if name not in texts}
+
+
+def _is_repeat(known: Record, new: Record, contents: dict[str, Content]) -> bool:
+    hashes = [{name: each.sha256 for name, each in files.items()} for files in (known.files, contents)]
+    return known.spec.model_dump() == new.spec.model_dump() and hashes[0] == hashes[1]
 
 
 def _is_id(text: str) -> bool:

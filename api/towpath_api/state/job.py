@@ -141,7 +141,7 @@ def _fill_slots(update: JobUpdate) -> None:
     One that waits for a provider keeps its place, or every task behind it would start only to wait as well.
     """
     supervisor, *active = update.snapshot.active
-    if supervisor.phase == "queued" and update.reached(supervisor.not_before):
+    if supervisor.phase == "queued" and update.job.reading is None and update.reached(supervisor.not_before):
         set_phase(update, supervisor, "running")
     index = update.snapshot.index
     free = max(update.job.limits.max_parallel - index.phases["running"], 0)

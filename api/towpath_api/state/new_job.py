@@ -5,7 +5,7 @@ import secrets
 from towpath_api.state.job import settle
 from towpath_api.state.snapshot import JobSnapshot, JobUpdate
 from towpath_api.state.transitions import request_run
-from towpath_store.job_record import JobRecord, JobRequest
+from towpath_store.job_record import JobRecord, JobRequest, ReadingState
 from towpath_store.namespaces import JobKey
 from towpath_store.task_record import TaskRecord
 
@@ -36,6 +36,7 @@ def new_job(
         page_url=f"{base_url}/jobs/{job_key.job}",
         limits=spec.limits,
         supervisor=TaskRecord(id=job_key.job, worker="supervisor", graph_id=graph_id, description=""),
+        reading=ReadingState() if job_request.submitted else None,
         created_at=now,
         updated_at=now,
     )

@@ -73,6 +73,7 @@ class JobSnapshot:
             job.open
             or job.deleting
             or bool(job.pending_webhooks)
+            or bool(job.reading and job.reading.active)
             or any(record.cancel_requested for record in self.active)
         )
 

@@ -5,12 +5,16 @@ from towpath.models.job import ProviderWait
 from towpath_api.state import provider_waits
 from towpath_api.state.snapshot import JobSnapshot
 
+READING = "Reading the inputs."
+
 
 def status_text(snapshot: JobSnapshot) -> str:
     """For the top of the page, and for lists."""
     job, supervisor = snapshot.job, snapshot.job.supervisor
     if not job.open:
         return _ending(snapshot)
+    if state := job.reading:
+        return f"Reading the inputs: {state.done} of {_count(state.total, 'file')}." if state.total else READING
     if job.status == "needs_input":
         return _wanted(snapshot)
     if job.provider_wait:

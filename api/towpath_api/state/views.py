@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from towpath.models.approval import Approval
-from towpath.models.job import FINAL, Event, InputRequest, Job, JobSummary, SentMessage, Status, Task
+from towpath.models.job import FINAL, Event, InputRequest, Job, JobSummary, Progress, SentMessage, Status, Task
 from towpath_api.state import provider_waits
 from towpath_api.state.snapshot import JobSnapshot
 from towpath_api.state.transitions import WAITING_NOTES
@@ -102,6 +102,7 @@ def _common(job: JobRecord) -> dict[str, Any]:
         "error": job.error,
         "revision": job.revision,
         "provider_wait": job.provider_wait,
+        "reading": Progress(done=job.reading.done, total=job.reading.total) if job.reading and job.open else None,
     }
 
 

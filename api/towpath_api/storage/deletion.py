@@ -15,7 +15,9 @@ REMOTE_PATIENCE = 600.0
 
 
 def can_delete(snapshot: JobSnapshot, now: float) -> bool:
-    """Whether a deleted job's runs have stopped. A remote host that stays down is not waited for without end."""
+    """Whether a deleted job's work has stopped. A remote host that stays down is not waited for without end."""
+    if snapshot.job.reading and snapshot.job.reading.active:
+        return False
     given_up = now - (snapshot.job.finished_at or now) > REMOTE_PATIENCE
     return snapshot.job.deleting and not any(
         record.cancel_requested and not (record.url and given_up) for record in snapshot.records

@@ -169,5 +169,5 @@ class JobRepository:
             # A writer died between its tasks and its head. They stand, under a head that graphs can see them by.
             job.revision = max(record.revision for record in fresh)
             await store.put_record(job)
-        job_request = known.job_request if known else await store.request()
+        job_request = known.job_request if known and known.job.reading is None else await store.request()
         return JobSnapshot(job_key, job, job_request, tasks, None if job.open else await self.gate_result(job_key))

@@ -38,7 +38,7 @@ def add(
     overlap: Annotated[Overlap, typer.Option(help="What to do while the last job is unfinished.")] = Overlap.SKIP,
     as_json: AsJson = False,
 ) -> None:
-    """Add a schedule and print its id. It keeps the text that its input files have now."""
+    """Add a schedule and print its id. It keeps its input files as they are now, and takes a --folder anew."""
     from towpath_cli.display.reports import moment
     from towpath_cli.display.terminal import emit, emit_json, say
     from towpath_cli.jobs.spec import prepare_job

@@ -89,7 +89,7 @@ def result(
 ) -> None:
     """Print a job's result. --output saves its files, even those of a job that failed."""
     from towpath_cli.display.reports import print_result
-    from towpath_cli.display.terminal import emit_json
+    from towpath_cli.display.terminal import emit_json, warn
     from towpath_cli.errors import UsageError
     from towpath_cli.jobs.follow import mention_sources_and_files, require_success, save_files
     from towpath_cli.jobs.resolve_ids import find_job
@@ -99,6 +99,8 @@ def result(
         raise UsageError("--all-files needs --output, the folder to save them in.")
     with Connection(server_options) as connection:
         job = find_job(connection.client, job_id, "none")
+        for warning in job.warnings:
+            warn(warning)
         if output:
             save_files(job, output, everything=everything)
         require_success(connection, job)

@@ -62,7 +62,7 @@ def submit(
     as_json: AsJson = False,
 ) -> None:
     """Store a job, print its id, and return at once."""
-    from towpath_cli.display.terminal import emit, emit_json, say
+    from towpath_cli.display.terminal import emit, emit_json, say, warn
     from towpath_cli.jobs.spec import announce, prepare_job
     from towpath_cli.local_server.connection import Connection
 
@@ -71,6 +71,10 @@ def submit(
         job = connection.client.submit(**prepared.arguments(connection.client), idempotency_key=idempotency_key)
         emit_json(job) if as_json else emit(job.id)
         announce(job, options, own_server=connection.started_server)
+        for warning in job.warnings:
+            warn(warning)
+        if job.reading:
+            say(f"Its inputs are read first. `{connection.command('status', job)}` then warns of anything left out.")
         connection.warn_if_idle(job)
         if connection.temporary and not connection.temporary.runner:
             say(f"Under `towpath serve` its page is http://127.0.0.1:{connection.settings.port}/jobs/{job.id}")

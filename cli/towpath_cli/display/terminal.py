@@ -40,6 +40,11 @@ def say(message: str, style: str = "dim") -> None:
     console(stderr=True).print(Text(clean(message), style))
 
 
+def warn(message: str) -> None:
+    """Give a warning, on stderr."""
+    say(f"Warning: {message}", "yellow")
+
+
 def print_error(message: str) -> None:
     """Say why the command failed."""
     console(stderr=True).print(Text.assemble(("Error: ", "bold red"), clean(message)))

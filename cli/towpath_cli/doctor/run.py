@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from towpath import Client, TowpathError
 from towpath.settings import Settings
+from towpath_cli.doctor.documents import check_documents
 from towpath_cli.doctor.finding import Finding
 from towpath_cli.doctor.job import check_job
 from towpath_cli.doctor.storage import check_storage
@@ -34,6 +35,7 @@ def _check_setup(settings: ServerSettings, url: str | None, *, offline: bool) ->
     else:
         yield _check_server(url or running_server(settings.data_dir))
     yield from check_storage(settings)
+    yield from check_documents()
     try:
         yield from _check_project(settings, offline=offline)
     except StartupError as error:

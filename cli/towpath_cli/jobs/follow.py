@@ -10,7 +10,7 @@ from towpath import Client, Conflict, InputRequest, Invalid, Job, JobHandle, Not
 from towpath.paths import clean_path
 from towpath_cli.display.formatting import asked, short
 from towpath_cli.display.progress import Screen
-from towpath_cli.display.terminal import interactive, one_line, say
+from towpath_cli.display.terminal import interactive, one_line, say, warn
 from towpath_cli.errors import INTERRUPTED, Failure, UsageError
 from towpath_cli.jobs.answer import ask
 from towpath_cli.local_server.connection import Connection
@@ -22,8 +22,12 @@ REDRAW_SECONDS = 0.05
 def follow(connection: Connection, job: JobHandle, screen: Screen) -> JobHandle:
     """Show each change, and ask the user to answer each input request. Ctrl-C leaves the job as it is."""
     presented: set[str] = set()
+    warned: set[str] = set()
     try:
         while True:
+            for warning in (each for each in job.warnings if each not in warned):
+                warned.add(warning)
+                warn(warning)
             screen.show(job)
             if job.finished:
                 return job
@@ -66,8 +70,9 @@ def how_to_answer(connection: Connection, job: Job, request: InputRequest) -> st
 
 
 def save_files(job: JobHandle, folder: Path, *, everything: bool = False) -> None:
-    """Write `outputs/` into a folder or, with `everything`, all of the job's files under their full paths."""
-    paths = [info.path for info in job.files() if everything or JobPath.is_output(info.path)]
+    """Write `outputs/` and the delivered files into a folder or, with `everything`, all files by their full paths."""
+    delivered = job.result.files if job.result else []
+    paths = [info.path for info in job.files() if everything or JobPath.is_output(info.path) or info.path in delivered]
     for path in paths:
         target = job.download(path, folder / clean_path(path if everything else JobPath.output_name(path)))
         say(f"Saved {target}")

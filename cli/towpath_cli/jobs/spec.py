@@ -38,6 +38,7 @@ def prepare_job(prompt: str, options: JobFlags, limits: LimitOptions) -> Prepare
         raise UsageError("The prompt is empty. Say what the job should do.")
     values = {
         "prompt": prompt,
+        "folders": options.folders,
         "model": options.model,
         "each": options.each,
         "synthesize": None if options.synthesize else False,
@@ -71,8 +72,6 @@ def announce(job: JobHandle, options: JobFlags, *, own_server: bool) -> None:
     if job.model is None:
         so = "" if options.each else ", so the answer is the best passages of a keyword search"
         say(NO_MODEL.format(so=so, place="" if own_server else " on the server"))
-    for warning in job.warnings:
-        say(f"Warning: {warning}", "yellow")
 
 
 def _read_json(path: Path) -> Any:

@@ -10,7 +10,7 @@ from towpath._client.jobs import JobOperations
 from towpath._client.sans_io import Operation, Steps
 from towpath._client.upload import LocalPath
 from towpath.models.job import Job, Status, TaskDetail, TaskList
-from towpath.models.result import FileInfo, Receipt
+from towpath.models.result import FileInfo, FileText, Receipt
 from towpath.models.spec import Limits
 
 J = TypeVar("J")
@@ -120,6 +120,11 @@ class Controls(Generic[J]):
     def read_file(self, path: str) -> Steps[bytes]:
         """One file, in memory."""
         return self._via(JobOperations.read_file, path)
+
+    @Operation
+    def read_text(self, path: str) -> Steps[FileText]:
+        """One file's text as agents read it, with its warnings."""
+        return self._via(JobOperations.read_text, path)
 
     @Operation
     def download(self, path: str, target: LocalPath) -> Steps[Path]:

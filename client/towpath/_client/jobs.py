@@ -13,17 +13,15 @@ import httpx
 from towpath._client.base import BaseClient, key_header, segment, subpath
 from towpath._client.retries import exchange, pause_after
 from towpath._client.sans_io import Operation, Request, RunInThread, Sleep, Steps
-from towpath._client.upload import Inputs, JobOptions, LocalPath, MultipartBody, checked
+from towpath._client.upload import UPLOAD_SECONDS, Inputs, JobOptions, LocalPath, MultipartBody, checked
 from towpath.errors import Invalid, RateLimited, Unavailable, Unreachable, WaitTimeout
 from towpath.models.approval import Approval
 from towpath.models.job import Job, JobList, Status, TaskChoice, TaskDetail, TaskList, Worker, WorkerList
-from towpath.models.result import FileInfo, FileList, Receipt
+from towpath.models.result import FileInfo, FileList, FileText, Receipt
 from towpath.models.spec import JobSpec, Limits
 
 J = TypeVar("J", bound=Job)
 POLL_SECONDS = 25.0
-UPLOAD_SECONDS = 900.0
-"""The server answers a submission once it has read and stored every file."""
 
 
 class JobOperations(BaseClient, Generic[J]):
@@ -144,6 +142,11 @@ class JobOperations(BaseClient, Generic[J]):
     def read_file(self, job_id: str, path: str) -> Steps[bytes]:
         """One file, in memory."""
         return (yield from self._call("GET", f"{_job(job_id)}/files/{subpath(path)}")).content
+
+    @Operation
+    def read_text(self, job_id: str, path: str) -> Steps[FileText]:
+        """One file's text as agents read it, with its warnings. Raises `Conflict` until the job has read it."""
+        return self._read(FileText, f"{_job(job_id)}/text/{subpath(path)}")
 
     @Operation
     def download(self, job_id: str, path: str, target: LocalPath) -> Steps[Path]:

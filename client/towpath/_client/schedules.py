@@ -1,17 +1,19 @@
 """Operations on recurring jobs."""
 
-from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
+
+import httpx
 
 from towpath._client.base import BaseClient, key_header, parsed, segment
 from towpath._client.sans_io import Operation, RunInThread, Steps
-from towpath._client.upload import Inputs, JobOptions, checked, files_of
-from towpath.errors import Invalid
+from towpath._client.upload import UPLOAD_SECONDS, Inputs, JobOptions, MultipartBody, checked
 from towpath.models.schedule import Overlap, Schedule, ScheduleList, ScheduleSpec
 
 
 class ScheduleOperations(BaseClient):
     """`/v1/schedules`."""
+
+    timeout: float
 
     @Operation
     def create_schedule(
@@ -25,15 +27,16 @@ class ScheduleOperations(BaseClient):
         idempotency_key: str | None = None,
         **options: Unpack[JobOptions],
     ) -> Steps[Schedule]:
-        """Submit a job on a cron expression. It keeps the text that its inputs have now."""
-        job = {"prompt": prompt, "inputs": {}, **options}
+        """Submit a job on a cron expression. It keeps its input files as they are now."""
+        job = {"prompt": prompt, **options}
         spec = checked(ScheduleSpec, {"cron": cron, "timezone": timezone, "overlap": overlap, "job": job})
-        yield RunInThread(
-            lambda: spec.job.inputs.update({path: _text(path, each) for path, each in files_of(inputs).items()})
-        )
-        body = spec.model_dump(mode="json", exclude_unset=True)
-        headers = {"Idempotency-Key": key_header(idempotency_key)}
-        response = yield from self._call("POST", "/v1/schedules", repeatable=True, json=body, headers=headers)
+        form = MultipartBody(spec.model_dump_json(exclude_unset=True), inputs)
+        yield RunInThread(form.find_files)
+        settings: dict[str, Any] = {
+            "headers": {"Content-Type": form.content_type, "Idempotency-Key": key_header(idempotency_key)},
+            "timeout": httpx.Timeout(max(self.timeout, UPLOAD_SECONDS), connect=self.timeout),
+        }
+        response = yield from self._call("POST", "/v1/schedules", repeatable=True, body=form, **settings)
         return parsed(Schedule, response)
 
     @Operation
@@ -50,12 +53,3 @@ class ScheduleOperations(BaseClient):
     def delete_schedule(self, schedule_id: str) -> Steps[None]:
         """Stop a schedule. The jobs that it has started stay."""
         yield from self._call("DELETE", f"/v1/schedules/{segment(schedule_id)}")
-
-
-def _text(path: str, content: bytes | Path) -> str:
-    from towpath_store.files.text import extract  # slow to import, and seldom needed
-
-    found = extract(path, content.read_bytes() if isinstance(content, Path) else content)
-    if found.text is None:
-        raise Invalid(422, f"A schedule keeps its inputs as text, and {path!r} has none. {found.problem}")
-    return found.text

@@ -19,6 +19,8 @@ from towpath_common.validation_text import validation_text
 log = logging.getLogger("towpath")
 
 BLOCK = 256 * 1024
+UPLOAD_SECONDS = 900.0
+"""The server answers once it has stored every file."""
 M = TypeVar("M", bound=BaseModel)
 LocalPath = str | os.PathLike[str]
 Inputs = LocalPath | Iterable[LocalPath] | Mapping[str, str | bytes | Path]
@@ -28,6 +30,7 @@ Inputs = LocalPath | Iterable[LocalPath] | Mapping[str, str | bytes | Path]
 class JobOptions(TypedDict, total=False):
     """The keys of `JobSpec`, but for the prompt and the inputs."""
 
+    folders: Sequence[str]
     tasks: Sequence[PlannedTask | Mapping[str, Any]] | None
     each: str | None
     after: str | None

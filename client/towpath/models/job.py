@@ -39,7 +39,7 @@ class Usage(BaseModel):
 
 
 class Progress(BaseModel):
-    """Finished tasks out of all tasks."""
+    """Finished tasks out of all tasks, or files that are read out of all files."""
 
     done: int = 0
     total: int = 0
@@ -179,6 +179,7 @@ class JobSummary(BaseModel):
     error: JobError | None = None
     revision: int = 0
     provider_wait: ProviderWait | None = Field(None, description="The longest wait of its supervisor and tasks.")
+    reading: Progress | None = Field(None, description="Files read out of those found, while its inputs are read.")
 
     @property
     def finished(self) -> bool:
@@ -199,7 +200,7 @@ class Job(JobSummary):
     seconds_used: float = Field(0, description="Time counted against `max_seconds`, up to `updated_at`.")
     updated_at: datetime | None = None
     after: str | None = None
-    warnings: list[str] = Field(default_factory=list, description="Such as an input file that could not be read.")
+    warnings: list[str] = Field(default_factory=list, description="What was left out of the inputs' text.")
     plan: list[PlanItem] = Field(default_factory=list)
     messages: list[SentMessage] = Field(default_factory=list)
     timeline: list[Event] = Field(default_factory=list, description="The supervisor's.")

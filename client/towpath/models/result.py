@@ -63,6 +63,20 @@ class FileInfo(BaseModel):
     size: int
     sha256: str
     problem: str | None = Field(None, description="Why the file cannot be read as text, if it cannot.")
+    warnings: list[str] = Field(default_factory=list, description="What was left out of its text.")
+    pages: int | None = Field(None, description="How many pages or slides it has, if its format has them.")
+    container: str | None = Field(None, description="The path of the archive or message that it was unpacked from.")
+
+
+class FileText(BaseModel):
+    """A file's text as agents read it, and as citations count its lines."""
+
+    path: str
+    text: str | None = Field(description="Null if nothing could be read. The warnings then say why.")
+    warnings: list[str] = Field(default_factory=list, description="What was left out.")
+    format: str | None = Field(None, description="Such as `text`, `pdf`, `image` or `docx`.")
+    page_starts: list[int] = Field(default_factory=list, description="The line on which each page or slide starts.")
+    ocr_pages: list[int] = Field(default_factory=list, description="The pages that were read by OCR.")
 
 
 class FileList(BaseModel):

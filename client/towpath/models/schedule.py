@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
+from towpath.models.result import FileInfo
 from towpath.models.spec import JobSpec, Strict
 
 __all__ = ["Overlap", "Schedule", "ScheduleList", "ScheduleRun", "ScheduleSpec"]
@@ -40,6 +41,7 @@ class Schedule(BaseModel):
     timezone: str
     overlap: Overlap
     job: JobSpec
+    files: list[FileInfo] = Field(default_factory=list, description="The files that it keeps beside `job.inputs`.")
     description: str = Field(description="The cron expression in words.")
     created_at: datetime
     next_run_at: datetime | None = None

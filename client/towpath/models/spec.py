@@ -59,6 +59,12 @@ class JobSpec(Strict):
 
     prompt: Text
     inputs: dict[str, str] = Field(default_factory=dict, description="Text files, by path.")
+    folders: list[Text] = Field(
+        default_factory=list,
+        max_length=100,
+        exclude_if=lambda folders: not folders,  # the released client refuses a schedule whose job has a new key
+        description="Folders that the server names in TOWPATH_FOLDERS. Their files are taken when the job starts.",
+    )
     tasks: list[PlannedTask] | None = Field(None, min_length=1, description="Makes it a planned job.")
     each: str | None = Field(None, description="A worker. Makes a planned job with one task for each input file.")
     after: str | None = Field(None, description="A finished job whose inputs and result this one starts from.")

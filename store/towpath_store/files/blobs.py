@@ -103,6 +103,13 @@ class BlobStore:
         if kept != wanted:
             raise FileNotFoundError("the files were deleted while they were being taken over")
 
+    async def hold_stored(self, hashes: Sequence[str]) -> dict[str, Blob]:
+        """Hold those of the contents that the owner has, and return them by hash."""
+        held: dict[str, Blob] = {}
+        for batch in batches(hashes):
+            held |= await self._hold_existing(batch)
+        return held
+
     async def release(self) -> None:
         """Give up every hold, and delete what nobody else holds. If this is interrupted, call it again."""
         lists = await self._kv.search(self._in.held_by(self._holder))

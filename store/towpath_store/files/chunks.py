@@ -7,18 +7,17 @@ header is stored after them, so a file changes all at once.
 
 import hashlib
 from base64 import b64decode, b64encode
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from itertools import chain
-from typing import BinaryIO, TypeVar
+from typing import TypeVar
 from uuid import uuid4
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from towpath.models.result import FileInfo
-from towpath_store.files.text import MAX_TEXT_BYTES, Extract, extract, with_plain_newlines
 from towpath_store.kv import Value
+from towpath_store.reading import Reading
 
 FORMAT = 1
 CHUNK_BYTES = 256 * 1024
@@ -38,6 +37,7 @@ class FileHeader(BaseModel):
     text: tuple[int, int] | None
     original: tuple[int, int]
     first: Value
+    reading: Value = Field(default_factory=dict, description="Its pages and warnings, from `Reading.to_json`.")
 
     def keys(self, span: tuple[int, int] | None = None) -> list[str]:
         """The keys of a range's chunks, or of all, without the one that is held here."""
@@ -63,44 +63,35 @@ def unpack(value: Value) -> bytes:
     return str(value["utf8"]).encode() if "utf8" in value else b64decode(value["base64"])
 
 
-def chunk_stream(path: str, stream: BinaryIO) -> Iterator[Item]:
-    """A file's items, the header last. What is too large to be read as text is never held whole."""
-    rest = iter(partial(stream.read, CHUNK_BYTES), b"")
-    start = bytearray()
-    for chunk in rest:
-        start += chunk
-        if len(start) > MAX_TEXT_BYTES:
-            break
-    content = bytes(start)
-    del start
-    return _cut(path, content, extract(path, content), rest)
+def file_info(path: str, size: int, sha256: str, reading: Reading, *, has_text: bool) -> FileInfo:
+    """A file as listings show it."""
+    warnings = [warning.message for warning in reading.warnings]
+    problem = None if has_text else " ".join(warnings)
+    pages = len(reading.page_starts) or None
+    return FileInfo(path=path, size=size, sha256=sha256, problem=problem, warnings=warnings, pages=pages)
 
 
-def chunk_text(path: str, text: str) -> Iterator[Item]:
-    """The items of a file that is known to be text, the header last."""
-    return _cut(path, utf8(text), Extract(with_plain_newlines(text)), ())
-
-
-def _cut(path: str, content: bytes, read: Extract, rest: Iterable[bytes]) -> Iterator[Item]:
-    version, digest, size = uuid4().hex, hashlib.sha256(), 0
-    text = None if read.text is None else utf8(read.text)
+def cut(path: str, content: bytes, reading: Reading) -> Iterator[Item]:
+    """A file's items, the header last."""
+    version = uuid4().hex
+    text = None if reading.text is None else utf8(reading.text)
     apart = [] if text is None or text == content else list(_slices(text))
     first: Value = {}
-    for number, chunk in enumerate(chain(apart, _slices(content), rest)):
-        if number >= len(apart):
-            digest.update(chunk)
-            size += len(chunk)
+    for number, chunk in enumerate(chain(apart, _slices(content))):
         if number:
             yield f"{version}-{number}", pack(chunk)
         else:
             first = pack(chunk)
     original = (len(apart), number + 1)
-    info = FileInfo(path=path, size=size, sha256=digest.hexdigest(), problem=read.problem)
-    span = None if text is None else (0, len(apart) or original[1])
-    yield (
-        key_of(path),
-        FileHeader(info=info, version=version, text=span, original=original, first=first).model_dump(mode="json"),
+    header = FileHeader(
+        info=file_info(path, len(content), hashlib.sha256(content).hexdigest(), reading, has_text=text is not None),
+        version=version,
+        text=None if text is None else (0, len(apart) or original[1]),
+        original=original,
+        first=first,
+        reading=reading.to_json(),
     )
+    yield key_of(path), header.model_dump(mode="json")
 
 
 def _slices(content: bytes) -> Iterator[bytes]:

@@ -1,16 +1,19 @@
 """The list of a job's inputs, which leads from each path to its blobs."""
 
 from collections.abc import Collection, Iterable
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel, Field
 
 from towpath.models.result import FileInfo
 from towpath_store.files.blobs import Blob
-from towpath_store.files.chunks import key_of
-from towpath_store.kv import KeyValueStore, Namespace
+from towpath_store.files.chunks import file_info, key_of
+from towpath_store.kv import KeyValueStore, Namespace, Value
+from towpath_store.reading import Reading, ReadWarning
 
 SHARDS = 64
+UNREAD = "It has not been read yet."
 
 
 class InputFile(BaseModel):
@@ -19,11 +22,36 @@ class InputFile(BaseModel):
     path: str
     original: Blob
     text: Blob | None = None
-    problem: str | None = Field(None, description="Why it has no text.")
+    reading: Value = Field(default_factory=dict, description="Its pages and warnings, from `Reading.to_json`.")
+    unread: bool = False
+    container: str | None = Field(None, description="The path of the archive or message that it came from.")
+
+    @property
+    def details(self) -> Reading:
+        """Its reading, without the text."""
+        return Reading.from_json(None, self.reading)
+
+    @property
+    def is_archive(self) -> bool:
+        """Whether its text only lists the files inside it."""
+        return self.text is not None and self.reading.get("format") == "zip"
+
+    @property
+    def has_content(self) -> bool:
+        return self.text is not None and not self.is_archive
 
     @property
     def info(self) -> FileInfo:
-        return FileInfo(path=self.path, size=self.original.size, sha256=self.original.sha256, problem=self.problem)
+        size, sha256 = self.original.size, self.original.sha256
+        info = file_info(self.path, size, sha256, self.details, has_text=self.text is not None)
+        info.container, info.problem = self.container, UNREAD if self.unread else info.problem
+        return info
+
+    def read_as(self, text: Blob | None, reading: Value) -> "InputFile":
+        return self.model_copy(update={"text": text, "reading": reading, "unread": False})
+
+    def with_warning(self, warning: ReadWarning) -> "InputFile":
+        return self.read_as(self.text, replace(self.details, warnings=(*self.details.warnings, warning)).to_json())
 
 
 class InputIndex:
@@ -49,6 +77,20 @@ class InputIndex:
         shards: dict[str, dict[str, Any]] = {}
         for path, file in stored.items():
             shards.setdefault(_shard_of(path), {"files": []})["files"].append(file)
+        await self._kv.put_many(self._namespace, shards)
+
+    async def put_read(self, files: Collection[InputFile]) -> None:
+        """As `put`, for what an `InputReader` gave. A file counts as read only once all its members are listed."""
+        if members := [file for file in files if file.container]:
+            await self.put(members)
+        await self.put([file for file in files if not file.container])
+
+    async def remove(self, paths: Collection[str]) -> None:
+        """Take inputs off the list. The job still holds their blobs."""
+        shards: dict[str, dict[str, Any]] = {_shard_of(path): {"files": []} for path in paths}
+        for path, file in (await self._load(paths)).items():
+            if path not in paths:
+                shards[_shard_of(path)]["files"].append(file)
         await self._kv.put_many(self._namespace, shards)
 
     async def erase(self) -> None:

@@ -4,24 +4,24 @@ Inputs are blobs, which the owner's jobs share. Files that agents write are stor
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from pathlib import PurePosixPath
 from typing import BinaryIO, NamedTuple
 
 from towpath.models.result import FileInfo
 from towpath.paths import check_tree, clean_path
 from towpath_store.files.blobs import Blob, BlobStore, Content
-from towpath_store.files.chunks import CHUNK_BYTES, FileHeader, batches, utf8
+from towpath_store.files.chunks import CHUNK_BYTES, FileHeader, batches
 from towpath_store.files.input_index import InputFile, InputIndex
+from towpath_store.files.input_reader import InputReader
 from towpath_store.files.job_path import JobPath
-from towpath_store.files.text import MAX_TEXT_BYTES, extract
+from towpath_store.files.new_inputs import new_inputs
+from towpath_store.files.reading_cache import ReadingCache
 from towpath_store.files.written_files import WrittenFiles
 from towpath_store.kv import KeyValueStore, Value
 from towpath_store.namespaces import FileNamespaces, JobKey
-
-TEXT_VERSION = 1
-"""Raise it when `extract` gives another text for the same bytes."""
+from towpath_store.reading import Reading, ReadWarning, shared_pool
+from towpath_store.reading.text import too_large
 
 
 class Upload(NamedTuple):
@@ -42,19 +42,31 @@ class JobFiles:
         self._job_id = job_key.job
 
     async def store_inputs(self, uploads: Iterable[Upload]) -> list[FileInfo]:
-        """Add inputs. A bad or repeated path raises `ValueError` before anything is stored."""
-        return await self.store_contents(await asyncio.to_thread(scan_uploads, uploads))
-
-    async def store_contents(self, contents: Sequence[tuple[str, Content]]) -> list[FileInfo]:
-        """As `store_inputs`, for what `scan_uploads` returned."""
-        paths = await self._new_paths([name for name, _ in contents])
-        blobs = await self.blobs.put([content for _, content in contents])
-        added = [
-            await self._with_text(path, blob, content)
-            for path, blob, (_, content) in zip(paths, blobs, contents, strict=True)
-        ]
-        await self.inputs.put(added)
+        """Add inputs and read them now. A bad or repeated path raises `ValueError` before anything is stored."""
+        added = await self.store_contents(await asyncio.to_thread(scan_uploads, uploads))
+        if unread := [file for file in added if file.unread]:
+            others = [file for file in await self.inputs.all() if not file.unread]
+            read = await InputReader(ReadingCache(shared_pool()), self.blobs).read(unread, others)
+            await self.inputs.put_read(read)
+            added = list({file.path: file for file in (*added, *read)}.values())
         return [file.info for file in added]
+
+    async def store_contents(
+        self, contents: Sequence[tuple[str, Content]], texts: Collection[str] = ()
+    ) -> list[InputFile]:
+        """Add what `scan_uploads` returned, and leave its documents unread. See `new_inputs` for `texts`."""
+        paths = await self._new_paths([name for name, _ in contents])
+        by_path = dict(zip(paths, (content for _, content in contents), strict=True))
+        added = await new_inputs(self.blobs, by_path, set(map(JobPath.input, texts)))
+        await self.inputs.put(added)
+        return added
+
+    async def store_held(self, blobs: Mapping[str, Blob], *, held_by: str) -> None:
+        """Add, unread and by name, originals that another holder of this owner keeps."""
+        paths = await self._new_paths(list(blobs))
+        await self.blobs.hold(blobs.values(), held_by=held_by)
+        pairs = zip(paths, blobs.values(), strict=True)
+        await self.inputs.put([InputFile(path=path, original=blob, unread=True) for path, blob in pairs])
 
     async def copy_from(self, other: "JobFiles", names: Mapping[str, str]) -> list[FileInfo]:
         """Add files of another job of this owner as inputs, with the texts that they have there.
@@ -114,6 +126,31 @@ class JobFiles:
                     texts = {}
             yield texts
 
+    async def reading(self, path: str, *, text: bool = True) -> Reading | None:
+        """A file's text, pages and warnings, or None if there is no such file. `text=False` leaves the text out."""
+        return (await self.readings([path], text=text)).get(path)
+
+    async def readings(self, paths: Iterable[str], *, text: bool = True) -> dict[str, Reading]:
+        """As `reading`, for those of the files that exist, by path."""
+        cleaned = _cleaned(paths)
+        inputs = await self.inputs.find([path for path in cleaned.values() if JobPath.is_input(path)])
+        details = {path: file.reading for path, file in inputs.items()}
+        for batch in batches([path for path in cleaned.values() if path not in inputs]):
+            details |= {path: _details(header) for path, header in (await self._written.headers(batch)).items()}
+        texts = await self.texts(cleaned) if text else {}
+        return {
+            given: Reading.from_json(texts.get(given), details[path])
+            for given, path in cleaned.items()
+            if path in details
+        }
+
+    async def page_image(self, path: str, page: int = 1, *, pixels: int = 1568) -> bytes:
+        """One page of a PDF or an image as a PNG. Raises `Unreadable` or `FileNotFoundError`."""
+        pool = shared_pool()
+        if (info := await self.info(path)) and info.size > pool.settings.file_bytes:
+            raise too_large(pool.settings)
+        return await pool.render(b"".join([chunk async for chunk in self.chunks(path)]), page, pixels=pixels)
+
     async def chunks(self, path: str) -> AsyncIterator[bytes]:
         """A file's original, byte for byte. Raises `FileNotFoundError` if there is no such file."""
         if (file := await self._find(path)) is None:
@@ -156,18 +193,6 @@ class JobFiles:
     async def _new_paths(self, names: Sequence[str]) -> list[str]:
         return await asyncio.to_thread(new_input_paths, names, await self.listing(JobPath.INPUTS))
 
-    async def _with_text(self, path: str, blob: Blob, content: Content) -> InputFile:
-        name = f"text-{TEXT_VERSION}{PurePosixPath(path).suffix.lower()}"
-        if known := await self.blobs.get_derived(blob, name):
-            return InputFile(path=path, original=blob, text=known.blob)
-        text, problem = await asyncio.to_thread(_extract, path, content)
-        if text is None:  # Not remembered, since installing an extra can mend it.
-            return InputFile(path=path, original=blob, problem=problem)
-        return InputFile(path=path, original=blob, text=await self._store_text(blob, name, text))
-
-    async def _store_text(self, original: Blob, name: str, text: Content) -> Blob:
-        return original if text.sha256 == original.sha256 else (await self.blobs.put_derived(original, name, text)).blob
-
     async def _copy_written(self, written: WrittenFiles, source: str, path: str) -> InputFile:
         if (header := (await written.headers([source])).get(source)) is None:
             raise FileNotFoundError(f"the earlier job has no file {source!r}")
@@ -177,8 +202,8 @@ class JobFiles:
         text = blob if header.text else None
         if header.text and header.text != header.original:
             content = await asyncio.to_thread(Content.of, await written.read(header, header.text))
-            text = await self._store_text(blob, "copied-text", content)
-        return InputFile(path=path, original=blob, text=text, problem=header.info.problem)
+            text = (await self.blobs.put_derived(blob, "copied-text", content)).blob
+        return InputFile(path=path, original=blob, text=text, reading=header.reading, unread=text is None)
 
 
 def scan_uploads(uploads: Iterable[Upload]) -> list[tuple[str, Content]]:
@@ -214,7 +239,8 @@ def _writable(path: str) -> str:
     return path
 
 
-def _extract(path: str, content: Content) -> tuple[Content | None, str | None]:
-    with content.open() as stream:
-        text, problem = extract(path, stream.read(min(content.size, MAX_TEXT_BYTES + 1)))
-    return None if text is None else Content.of(utf8(text)), problem
+def _details(header: FileHeader) -> Value:
+    """A header of format 1 says only why its file has no text."""
+    if header.reading or not header.info.problem:
+        return header.reading
+    return Reading(None, (ReadWarning("unsupported", header.info.problem),)).to_json()

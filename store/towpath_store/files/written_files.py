@@ -6,15 +6,16 @@ finished.
 """
 
 import asyncio
-import io
 from collections.abc import AsyncIterator, Mapping, Sequence
 from uuid import uuid4
 
 from towpath.models.result import FileInfo
-from towpath_store.files.chunks import FileHeader, Item, batches, chunk_stream, chunk_text, key_of, unpack
+from towpath_store.files.chunks import FileHeader, Item, batches, cut, key_of, unpack, utf8
 from towpath_store.files.job_path import JobPath
+from towpath_store.files.text import read_written, with_plain_newlines
 from towpath_store.kv import KeyValueStore, Namespace, Value
 from towpath_store.namespaces import FileNamespaces
+from towpath_store.reading import Reading
 
 MANIFEST_KEY = "inputs"
 
@@ -55,7 +56,10 @@ class WrittenFiles:
         return b"".join([chunk async for chunk in self.chunks(header, span)])
 
     async def write(self, path: str, content: bytes | str) -> FileInfo:
-        items = await asyncio.to_thread(_items_of, path, content)
+        if isinstance(content, str):
+            items = await asyncio.to_thread(_items_of_text, path, content)
+        else:
+            items = await asyncio.to_thread(list, cut(path, content, await read_written(path, content)))
         key, header = items.pop()
         # A small write does not look for the chunks of a large file that it replaces. They are listed as pending.
         replaced = await self.headers([path] if items else [])
@@ -105,5 +109,5 @@ class WrittenFiles:
             await self._kv.delete(self._in.data, batch)
 
 
-def _items_of(path: str, content: bytes | str) -> list[Item]:
-    return list(chunk_text(path, content) if isinstance(content, str) else chunk_stream(path, io.BytesIO(content)))
+def _items_of_text(path: str, text: str) -> list[Item]:
+    return list(cut(path, utf8(text), Reading(with_plain_newlines(text), format="text")))

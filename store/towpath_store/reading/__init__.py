@@ -4,19 +4,18 @@
 reads any file, and renders pages, in processes of its own. `read_tree` also reads the files inside archives and
 messages. A bad file never raises: its `Reading` has no text, and a warning that says why.
 
-A reading depends only on the content, the lower-case suffix of the path and `EXTRACTOR_VERSION`, which together make a
-cache key. Importing this package loads no document library.
+A reading depends only on the content, the lower-case suffix of the path and `ReaderSettings.version`, which together
+make a cache key. Importing this package loads no document library.
 """
 
 from towpath_store.reading.formats import HEAD_BYTES, needs_reader
-from towpath_store.reading.pool import ReaderPool
+from towpath_store.reading.pool import ReaderPool, shared_pool
 from towpath_store.reading.result import Member, Reading, ReadWarning, Unreadable, summarize
-from towpath_store.reading.settings import EXTRACTOR_VERSION, ReaderSettings
+from towpath_store.reading.settings import ReaderSettings
 from towpath_store.reading.text import read_text
 from towpath_store.reading.tree import read_tree
 
 __all__ = [
-    "EXTRACTOR_VERSION",
     "HEAD_BYTES",
     "Member",
     "ReadWarning",
@@ -27,5 +26,6 @@ __all__ = [
     "needs_reader",
     "read_text",
     "read_tree",
+    "shared_pool",
     "summarize",
 ]

@@ -5,6 +5,7 @@ import os
 import threading
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
+from functools import cache
 from queue import Empty, SimpleQueue
 from typing import Any, Self, cast
 
@@ -13,7 +14,8 @@ from towpath_store.reading.result import Reading, Unreadable
 from towpath_store.reading.settings import DEFAULTS, ReaderSettings
 from towpath_store.reading.text import check_size
 
-PROCESSES = max(2, min(4, os.cpu_count() or 1))
+PROCESSES = max(2, min(4, os.cpu_count() or 1)) + 1
+"""One job uses all but one of them."""
 
 
 class ReaderPool:
@@ -53,6 +55,14 @@ class ReaderPool:
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+
+@cache
+def shared_pool() -> ReaderPool:
+    """The pool of this process. It is never closed: its processes end when they are idle."""
+    from towpath.settings import OcrSettings  # slow to import, and the reader processes import this package too
+
+    return ReaderPool(ReaderSettings(ocr_languages=OcrSettings().ocr_languages))
 
 
 class _Workers:

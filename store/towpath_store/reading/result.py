@@ -89,18 +89,21 @@ class Reading:
         return not any(warning.kind in ("timeout", "crashed", "ocr_failed") for warning in self.warnings)
 
     def to_json(self) -> dict[str, Any]:
-        """Everything but the text and the members, which are stored as contents of their own."""
-        plain = {name: getattr(self, name) for name in ("format", "unit", "page_starts", "ocr_pages")}
-        return {**plain, "warnings": [asdict(warning) for warning in self.warnings]}
+        """Everything but the text and the members, which are stored as contents of their own. Plain text has none."""
+        details = {name: list(getattr(self, name)) for name in ("page_starts", "ocr_pages")} | {
+            "warnings": [asdict(warning) for warning in self.warnings]
+        }
+        names = {"format": self.format, "unit": self.unit}
+        return {key: value for key, value in (details | names).items() if value not in ([], "text", "page")}
 
     @classmethod
     def from_json(cls, text: str | None, stored: Mapping[str, Any]) -> Self:
         warnings = tuple(
             ReadWarning(each["kind"], each["reason"], tuple(each["pages"]), tuple(each["names"]), each["unit"])
-            for each in stored["warnings"]
+            for each in stored.get("warnings", ())
         )
-        starts, ocr_pages = tuple(stored["page_starts"]), tuple(stored["ocr_pages"])
-        return cls(text, warnings, stored["format"], stored["unit"], starts, ocr_pages)
+        starts, ocr_pages = tuple(stored.get("page_starts", ())), tuple(stored.get("ocr_pages", ()))
+        return cls(text, warnings, stored.get("format", "text"), stored.get("unit", "page"), starts, ocr_pages)
 
 
 class Unreadable(Exception):

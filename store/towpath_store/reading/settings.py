@@ -1,6 +1,5 @@
 """The limits on reading one file, and the OCR program."""
 
-import os
 import shutil
 from dataclasses import dataclass
 
@@ -23,7 +22,7 @@ class ReaderSettings:
     depth: int = 4
     """How many archives or messages may lie one inside another."""
     tesseract: str | None = shutil.which("tesseract")
-    ocr_languages: str = os.environ.get("TOWPATH_OCR_LANGUAGES") or "eng"
+    ocr_languages: str = "eng"
 
     @property
     def version(self) -> str:
@@ -32,7 +31,6 @@ class ReaderSettings:
 
 
 DEFAULTS = ReaderSettings()
-EXTRACTOR_VERSION = DEFAULTS.version
 
 
 def size_in_words(size: int) -> str:

@@ -29,7 +29,11 @@ def read_text(content: bytes, settings: ReaderSettings = DEFAULTS) -> Reading:
 
 def check_size(content: bytes, settings: ReaderSettings) -> None:
     if len(content) > settings.file_bytes:
-        raise Unreadable("too_large", f"It is larger than {size_in_words(settings.file_bytes)}, the most that is read.")
+        raise too_large(settings)
+
+
+def too_large(settings: ReaderSettings) -> Unreadable:
+    return Unreadable("too_large", f"It is larger than {size_in_words(settings.file_bytes)}, the most that is read.")
 
 
 def decode(content: bytes) -> tuple[str, bool]:

@@ -88,7 +88,7 @@ def test_an_unreadable_input_is_named_and_files_only_ever_download(jobs):
     form = {"prompt": "say hi", "each": "stub", "key": uuid.uuid4().hex, "max_tokens": "1"}
     places = {jobs.http.post("/jobs", data=form, files=files).headers["location"] for _ in range(2)}
     [job] = [{"id": place.rpartition("/")[2]} for place in places]
-    assert "inputs/scan.bin could not be read" in page(jobs, job)
+    assert "scan.bin: It is not text" in page(jobs, job)
     eventually(lambda: jobs.get(job)["progress"]["done"] == 2)
     assert "task-result.md" not in page(jobs, job, "/files")
     response = jobs.http.get(f"/jobs/{job['id']}/files/inputs/page.txt")

@@ -11,7 +11,7 @@ from langgraph.store.memory import InMemoryStore
 
 from tests.support.stored_job import StoredJob, uploads
 from towpath_store.files.job_files import Upload
-from towpath_store.files.text import MAX_TEXT_BYTES
+from towpath_store.reading import ReaderSettings
 
 NOISE = random.Random(1).randbytes(700_000)
 LONG = "第一行 line\r\n" * 60_000
@@ -74,7 +74,7 @@ async def test_an_input_gives_its_text_and_its_original(job, content, text):
 
 
 async def test_a_file_too_large_for_text_is_kept_whole(job):
-    content = b"a line\n" * (MAX_TEXT_BYTES // 7 + 100_000)
+    content = b"a line\n" * (ReaderSettings.file_bytes // 7 + 100_000)
     [info] = await job.files.store_inputs(uploads({"big.log": content}))
     assert "64 MiB" in info.problem
     assert await original(job.files, info.path) == content
@@ -187,5 +187,7 @@ async def test_an_upload_that_cannot_be_opened_lists_nothing(job, tmp_path):
 
 
 def test_importing_the_files_loads_no_document_library():
-    code = "import sys, towpath_store.files.job_files; sys.exit(bool({'markitdown', 'numpy'} & set(sys.modules)))"
+    code = (
+        "import sys, towpath_store.files.job_files; sys.exit(bool({'pypdfium2', 'anydoc', 'numpy'} & set(sys.modules)))"
+    )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

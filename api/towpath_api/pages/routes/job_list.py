@@ -49,6 +49,7 @@ def job_list_routes(jobs: Jobs) -> APIRouter:
         return render(
             request,
             "new.html",
+            folders=jobs.settings.folders,
             catalog=await jobs.graph_infos.supervisor(),
             earlier=(await jobs.snapshot(owner, after)).job if after else None,
             key=uuid4().hex,

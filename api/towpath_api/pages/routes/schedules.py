@@ -1,7 +1,6 @@
 """The page that lists, creates and deletes schedules."""
 
 import asyncio
-from collections.abc import Sequence
 from uuid import uuid4
 from zoneinfo import available_timezones
 
@@ -9,15 +8,12 @@ from fastapi import APIRouter, Request, Response
 
 from towpath.models.schedule import ScheduleSpec
 from towpath_api.auth.dependencies import Owner
-from towpath_api.errors import Invalid, TooLarge
 from towpath_api.http.base_url import base_url
 from towpath_api.http.submission_body import posted_form
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.pages.forms import checked, fields_in, spec_of
 from towpath_api.pages.templating import page_router, render, see
 from towpath_api.schedules import Schedules
-from towpath_store.files.job_files import Upload
-from towpath_store.files.text import extract
 
 
 def schedule_pages(jobs: Jobs, schedules: Schedules) -> APIRouter:
@@ -32,16 +28,16 @@ def schedule_pages(jobs: Jobs, schedules: Schedules) -> APIRouter:
     async def schedule_form(request: Request, owner: Owner) -> Response:
         zones[:] = zones or sorted(await asyncio.to_thread(available_timezones))
         graph_info = await jobs.graph_infos.supervisor()
-        return render(request, "schedule-new.html", catalog=graph_info, zones=zones, key=uuid4().hex)
+        folders = jobs.settings.folders
+        return render(request, "schedule-new.html", catalog=graph_info, folders=folders, zones=zones, key=uuid4().hex)
 
     @router.post("")
     async def create(request: Request, owner: Owner) -> Response:
         async with posted_form(request) as form:
             fields = fields_in(request, form.fields)
-            inputs = await asyncio.to_thread(_texts, form.uploads, jobs.settings.max_request_bytes)
-        timing = {name: text for name in ("cron", "timezone", "overlap") if (text := fields.get(name, "").strip())}
-        spec = checked(ScheduleSpec, {**timing, "job": spec_of(fields, inputs=inputs)})
-        await schedules.create(owner, spec, idempotency_key=fields.get("key") or None, base_url=base_url(request))
+            timing = {name: text for name in ("cron", "timezone", "overlap") if (text := fields.get(name, "").strip())}
+            spec, key = checked(ScheduleSpec, {**timing, "job": spec_of(fields)}), fields.get("key") or None
+            await schedules.create(owner, spec, form.uploads, idempotency_key=key, base_url=base_url(request))
         return see(request, "/schedules")
 
     @router.post("/{schedule_id}/delete")
@@ -50,17 +46,3 @@ def schedule_pages(jobs: Jobs, schedules: Schedules) -> APIRouter:
         return see(request, "/schedules")
 
     return router
-
-
-def _texts(uploads: Sequence[Upload], room: int) -> dict[str, str]:
-    """A schedule holds its inputs as text, so together they get the room of one JSON body."""
-    texts = {}
-    for upload in uploads:
-        with upload.open() as file:
-            content = file.read(room + 1)
-        if (room := room - len(content)) < 0:
-            raise TooLarge("A schedule's files are larger than TOWPATH_MAX_REQUEST_BYTES.")
-        if (found := extract(upload.path, content)).text is None:
-            raise Invalid(f"A schedule keeps its inputs as text, and {upload.path!r} has none. {found.problem}")
-        texts[upload.path] = found.text
-    return texts
