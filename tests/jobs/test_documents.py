@@ -81,7 +81,7 @@ def test_a_job_none_of_whose_inputs_can_be_read_fails_and_says_why(ours, inputs)
 
 
 def test_a_scheduled_job_gives_what_a_submitted_one_gives(jobs):
-    client, inputs = client_of(jobs), DOCUMENTS | {"d.txt": b"Caf\xe9 cr\xe8me\r\n", "e.md": b"Plain.\r\n"}
+    client, inputs = client_of(jobs), DOCUMENTS | {"d.txt": "Café crème\r\n".encode("utf-16"), "e.md": "Plain."}
     options = {"each": "finder", "synthesize": False}
     schedule = client.create_schedule("* * * * * *", "lease notice rent", inputs, **options)
     started = eventually(lambda: client.schedule(schedule.id).last_run)
@@ -91,10 +91,8 @@ def test_a_scheduled_job_gives_what_a_submitted_one_gives(jobs):
         client.submit("lease notice rent", inputs, **options).wait(60),
     )
 
-    assert ([each.path for each in schedule.files], schedule.job.inputs) == (
-        [*DOCUMENTS, "d.txt"],
-        {"e.md": "Plain.\r\n"},
-    )
+    assert [each.path for each in schedule.files] == [*DOCUMENTS, "d.txt"]
+    assert schedule.job.inputs == {"d.txt": "Café crème\n", "e.md": "Plain."}
     assert (scheduled.result, scheduled.warnings) == (submitted.result, [])
     assert {each.path for each in scheduled.result.citations} == set(DOCUMENTS)
     assert texts_of(scheduled) == texts_of(submitted)

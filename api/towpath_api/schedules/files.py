@@ -1,12 +1,11 @@
 """The originals of a schedule's files, which it holds in its owner's blobs."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 
 from towpath_store.files.blobs import BlobStore, Content
 from towpath_store.kv import KeyValueStore
 from towpath_store.namespaces import owner_label, schedules_of
-from towpath_store.reading import needs_reader
+from towpath_store.reading import needs_reader, read_text
 
 INLINE_BYTES = 256 * 1024
 
@@ -26,11 +25,12 @@ async def erase_schedule(store: KeyValueStore, owner: str, schedule_id: str) -> 
 
 
 def short_texts(contents: Sequence[tuple[str, Content]]) -> dict[str, str]:
-    """The files that the schedule shows in `job.inputs`: plain UTF-8, which encodes to the same bytes again."""
+    """The texts that the schedule shows in `job.inputs`: those of short files that need no reader."""
     texts, room = {}, INLINE_BYTES
     for name, content in contents:
         if content.size <= room:
-            with content.open() as stream, suppress(UnicodeDecodeError):
-                if not needs_reader(name, data := stream.read()):
-                    texts[name], room = data.decode(), room - content.size
+            with content.open() as stream:
+                data = stream.read()
+            if not needs_reader(name, data) and (text := read_text(data).text) is not None:
+                texts[name], room = text, room - content.size
     return texts

@@ -46,8 +46,10 @@ class Record(BaseModel):
 
     @property
     def job(self) -> JobSpec:
-        """What each firing submits."""
-        return self.spec.job.model_copy(update={"metadata": self.spec.job.metadata | {"schedule_id": self.id}})
+        """What each firing submits beside `files`. A text whose original is there is only for show."""
+        job = self.spec.job
+        inputs = {name: text for name, text in job.inputs.items() if name not in self.files}
+        return job.model_copy(update={"inputs": inputs, "metadata": job.metadata | {"schedule_id": self.id}})
 
     def view(self) -> Schedule:
         return Schedule(

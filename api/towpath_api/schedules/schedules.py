@@ -107,12 +107,13 @@ class Schedules:
 
 
 def _take_uploads(record: Record, uploads: Sequence[Upload]) -> dict[str, Content]:
-    """Put the short texts into the record's job, and return the other files. This reads them all."""
+    """Put the short texts into the record's job, and return every file that is not exactly its text. This blocks."""
     job = record.spec.job
     contents = scan_uploads(clean_uploads(job.model_copy(update={"inputs": {}}), uploads))
     if texts := short_texts(contents):
         record.spec = record.spec.model_copy(update={"job": job.model_copy(update={"inputs": job.inputs | texts})})
-    return {name: content for name, content in contents if name not in texts}
+    exact = {name: Content.of(text.encode()).sha256 for name, text in texts.items()}
+    return {name: content for name, content in contents if exact.get(name) != content.sha256}
 
 
 def _is_repeat(known: Record, new: Record, contents: dict[str, Content]) -> bool:

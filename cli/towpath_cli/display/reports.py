@@ -98,7 +98,7 @@ def print_schedule(schedule: Schedule) -> None:
         ("When", f"{schedule.description} ({schedule.cron}, {schedule.timezone})"),
         ("Overlap", schedule.overlap),
         ("Prompt", schedule.job.prompt),
-        *(("Input", path) for path in sorted([*schedule.job.inputs, *(file.path for file in schedule.files)])),
+        *(("Input", path) for path in sorted({*schedule.job.inputs, *(file.path for file in schedule.files)})),
         *(("Folder", name) for name in schedule.job.folders),
         ("Next", moment(schedule.next_run_at)),
         ("Last", _last_run(schedule, 600)),

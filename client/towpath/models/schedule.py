@@ -41,7 +41,7 @@ class Schedule(BaseModel):
     timezone: str
     overlap: Overlap
     job: JobSpec
-    files: list[FileInfo] = Field(default_factory=list, description="The files that it keeps beside `job.inputs`.")
+    files: list[FileInfo] = Field(default_factory=list, description="The originals that `job.inputs` does not hold.")
     description: str = Field(description="The cron expression in words.")
     created_at: datetime
     next_run_at: datetime | None = None
