@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from bench.script import description_of, result_of, spec_of
+from tests.support.documents import mail
 
 
 @dataclass(frozen=True)
@@ -17,12 +18,15 @@ class Kind:
     """What the user answers to a request of the job."""
     extra: dict = field(default_factory=dict)
     """More fields of the job's spec."""
+    documents: Callable | None = None
+    """From the job's name: its inputs, and the text that each input must have been read as."""
 
     def tasks(self, job_name):
         return [(worker, description_of(job_name, number)) for number, worker in enumerate(self.workers)]
 
     def spec(self, job_name):
-        return spec_of(self.tasks(job_name), planned=self.planned) | self.extra
+        inputs = {"inputs": self.documents(job_name)[0]} if self.documents else {}
+        return spec_of(self.tasks(job_name), planned=self.planned) | inputs | self.extra
 
     def results(self, job_name):
         return {description: self.result(description) for _, description in self.tasks(job_name)}
@@ -35,7 +39,15 @@ def approve_with_an_edit(request):
     return {"decisions": [{"type": "edit", "edited_action": {"name": action["name"], "args": arguments}}]}
 
 
+def message_with_an_attachment(job_name):
+    """Each job has contents of its own, or only the first would read them."""
+    message = mail(f"Body of {job_name}.", {"a.html": f"<p>Page of {job_name}.</p>".encode()})
+    texts = {"inputs/m.eml": f"Body of {job_name}.", "inputs/m.eml.files/a.html": f"Page of {job_name}."}
+    return {"m.eml": message.decode()}, texts
+
+
 KINDS = {
+    "document": Kind(("worker",), planned=True, documents=message_with_an_attachment),
     "led": Kind(("worker", "worker")),
     "planned": Kind(("worker", "worker"), planned=True),
     "approval": Kind(("careful",), result=lambda each: result_of(f"{each}-approved"), answer=approve_with_an_edit),

@@ -88,10 +88,21 @@ class Trial:
                 self.findings.append(Finding("hung", "The job has ended, and the reconciler never let go of it."))
             self.evidence = gather(self._call, job)
             self.findings += audit(self.evidence, self._kind.results(self._name), planned=self._kind.planned)
+            self.findings += self._misread(job) if self._kind.documents else []
         except Exception as error:
             self.findings.append(Finding("lost", repr(error)))
         finally:
             self.ended.set()
+
+    def _misread(self, job):
+        """The job has each input once, with its text and no warning."""
+        _, wanted = self._kind.documents(self._name)
+        paths = [each["path"] for each in self._call.json("GET", f"{self._path}/files")["items"]]
+        texts = {
+            path: self._call.json("GET", f"{self._path}/text/{path}")["text"] for path in paths if "inputs/" in path
+        }
+        right = texts.keys() == wanted.keys() and all(wanted[path] in (text or "") for path, text in texts.items())
+        return [] if right and not job["warnings"] else [Finding("lost", f"It read {texts}: {job['warnings']}")]
 
     def _wait_for_end(self):
         revision = None

@@ -1,5 +1,6 @@
 """Each row is an async generator of figures."""
 
+from bench.rows.documents import reading
 from bench.rows.endurance import ended, held, many, parked, stored
 from bench.rows.growth import tasks, wakes, watchers
 from bench.rows.jobs import large, planned, poll, wake, worker
@@ -21,6 +22,7 @@ _IN_ORDER = (
     tasks,
     wakes,
     watchers,
+    reading,
     parked,
     poll,
     stored,
