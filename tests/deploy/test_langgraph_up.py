@@ -38,6 +38,8 @@ def install_steps(project, root):
     # The lines after these restore the official server and remove the installers. They must never run outside an image.
     steps, _ = dockerfile.read_text().replace("\\\n", " ").split("# -- End of local dependencies install --")
     for word, arguments in re.findall(r"^(ADD|RUN) (.*)$", inside(steps), re.MULTILINE):
+        if arguments.startswith("apt-get "):
+            continue  # it would change this machine's own packages
         if word == "RUN":
             command = arguments.replace("uv pip install --system --no-cache-dir", f"{BIN}/uv pip install -p {venv}")
             assert "--system" not in command
