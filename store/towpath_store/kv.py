@@ -1,5 +1,6 @@
 """The few operations that Towpath needs of a host's key-value store."""
 
+import json
 from base64 import b64decode, b64encode
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
@@ -54,7 +55,7 @@ async def search_all(namespace: Namespace, page_of: Callable[[int, int], Awaitab
 def escaped(value: Value) -> Value:
     """The value as any store can hold it. One with a U+0000 is put in base64, beside the fields for filters."""
     # The official host also rewrites the six characters of the escape, where they stand in a text.
-    if b"\\u0000" not in (text := orjson.dumps(value)):
+    if b"\\u0000" not in (text := _json_of(value)):
         return value
     plain = {key: each for key, each in value.items() if isinstance(each, int | float) or _is_label(each)}
     return plain | {ESCAPED: b64encode(text).decode()}
@@ -62,7 +63,14 @@ def escaped(value: Value) -> Value:
 
 def unescaped(stored: Value) -> Value:
     """The value that `escaped` was given."""
-    return orjson.loads(b64decode(stored[ESCAPED])) if ESCAPED in stored else stored
+    return json.loads(b64decode(stored[ESCAPED])) if ESCAPED in stored else stored
+
+
+def _json_of(value: Value) -> bytes:
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:  # a model may give an integer past 64 bits, or half of a surrogate pair
+        return json.dumps(value, ensure_ascii=False).encode(errors="replace")
 
 
 def _is_label(value: Any) -> bool:

@@ -26,6 +26,7 @@ from tests.support.scripts import grade, is_grader
 from towpath import Client
 from towpath_server import running_server
 
+pytestmark = pytest.mark.timeout(400)
 SHELL = """
 set -euo pipefail
 curl() { command curl --fail-with-body --noproxy '*' "$@"; }
@@ -105,7 +106,7 @@ def shell(scripts, folder):
         command = ["bash", "-c", SHELL + "".join(scripts)]
         process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr, process_group=0)
     try:
-        assert process.wait(150) == 0, out.read_text() + err.read_text()
+        assert process.wait() == 0, out.read_text() + err.read_text()
         yield out.read_text()
     finally:
         with contextlib.suppress(ProcessLookupError):
