@@ -54,7 +54,7 @@ def _objects(value: Any) -> list[dict[str, Any]]:
 
 def _action(action: dict[str, Any], configs: list[dict[str, Any]]) -> Action:
     name, description = action.get("name"), action.get("description")
-    config = next((each for each in reversed(configs) if each.get("action_name") == name), {})
+    config: dict[str, Any] = next((each for each in reversed(configs) if each.get("action_name") == name), {})
     allowed, schema = config.get("allowed_decisions"), config.get("args_schema")
     return Action(
         name=name,
