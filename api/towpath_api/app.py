@@ -23,6 +23,7 @@ from towpath_api.rest.metrics import metric_routes
 from towpath_api.rest.openapi import DescribedApp
 from towpath_api.rest.schedules import schedule_routes
 from towpath_api.rest.sharing import sharing_routes
+from towpath_api.rest.tables import table_routes
 from towpath_api.schedules import Schedules
 from towpath_api.telemetry.otel_setup import tracing
 from towpath_store.owner_documents import MEMORY, SKILLS
@@ -57,6 +58,7 @@ def create_app(settings: ApiSettings | None = None) -> FastAPI:
     built.include_router(job_routes(jobs, renderer))
     built.include_router(job_action_routes(jobs, renderer))
     built.include_router(file_routes(jobs))
+    built.include_router(table_routes(jobs))
     built.include_router(document_routes(jobs, MEMORY))
     built.include_router(document_routes(jobs, SKILLS))
     built.include_router(schedule_routes(schedules))

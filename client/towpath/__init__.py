@@ -42,7 +42,8 @@ from towpath.models.job import (
 )
 from towpath.models.result import Check, Citation, FileInfo, FileList, FileText, Passage, Receipt, Result
 from towpath.models.schedule import Overlap, Schedule, ScheduleList, ScheduleRun, ScheduleSpec
-from towpath.models.spec import JobSpec, Limits, PlannedTask
+from towpath.models.spec import JobSpec, Limits, MapSpec, PlannedTask
+from towpath.models.table import Estimate, Row, RowCounts, RowList, RowStatus
 
 __all__ = [
     "ApiError",
@@ -55,6 +56,7 @@ __all__ = [
     "Conflict",
     "Document",
     "DocumentList",
+    "Estimate",
     "Event",
     "FileInfo",
     "FileList",
@@ -71,6 +73,7 @@ __all__ = [
     "JobSpec",
     "JobSummary",
     "Limits",
+    "MapSpec",
     "Message",
     "NotFound",
     "Overlap",
@@ -82,6 +85,10 @@ __all__ = [
     "RateLimited",
     "Receipt",
     "Result",
+    "Row",
+    "RowCounts",
+    "RowList",
+    "RowStatus",
     "Schedule",
     "ScheduleList",
     "ScheduleRun",

@@ -61,7 +61,9 @@ async def writer(config: RunnableConfig) -> Graph:
 
 @lru_cache(maxsize=16)
 def _supervisor(chosen: str | None) -> Graph:
-    return create_supervisor(chosen or ModelSettings().model, WORKERS, any_model=True, lean="auto")
+    settings = ModelSettings()
+    map_model = None if chosen else settings.worker_model
+    return create_supervisor(chosen or settings.model, WORKERS, map_model=map_model, any_model=True, lean="auto")
 
 
 @lru_cache(maxsize=16)

@@ -10,16 +10,19 @@ from langchain_core.messages import SystemMessage
 
 from towpath_graphs import prompts
 from towpath_graphs.build.agent import Graph, build_agent
+from towpath_graphs.build.maps import with_maps
 from towpath_graphs.build.stack import AgentStack
 from towpath_graphs.delivery.candidates import format_schema
 from towpath_graphs.delivery.checks.candidate import Verifier
 from towpath_graphs.delivery.checks.review import Review
 from towpath_graphs.delivery.checks.rubric import Grader
 from towpath_graphs.delivery.gate import Gate
+from towpath_graphs.delivery.maps import Maps
 from towpath_graphs.delivery.receipt import Delivery
-from towpath_graphs.model.resolve import resolve_model, window_of
+from towpath_graphs.model.resolve import name_of, problem_of, resolve_model, window_of
 from towpath_graphs.model.retry_replies import RetryBadReplies
 from towpath_graphs.options import AgentOptions, Options
+from towpath_graphs.tables.tool import start_map_tool
 from towpath_graphs.tasks.middleware import TaskTracking
 from towpath_store.graph_info import GraphInfo, WorkerSpec
 from towpath_store.remote_credentials import REMOTE_CREDENTIALS, RemoteCredentials, public_url
@@ -32,6 +35,7 @@ def create_supervisor(
     verifiers: Sequence[Verifier] = (),
     rubric: Sequence[str] = (),
     grader_model: str | BaseChatModel | None = None,
+    map_model: str | BaseChatModel | None = None,
     max_refusals: int = 3,
     context_tokens: int | None = None,
     any_model: bool = False,
@@ -49,6 +53,7 @@ def create_supervisor(
         verifiers: Each takes a `Candidate` and returns its problems. They may be async.
         rubric: Criteria for every job, graded beside each job's own.
         grader_model: Grades rubrics in place of `model`.
+        map_model: Answers the items of maps in place of `model`.
         max_refusals: How many times a refused result goes back to the model before the job fails.
         context_tokens: The model's window, in place of what its profile says.
         any_model: Accept jobs that name their own model. Set it in a graph factory that uses `job_model`.
@@ -70,13 +75,17 @@ def create_supervisor(
         raise ValueError("read_only is for workers. Limit a supervisor with permissions.")
     agent_stack = AgentStack(chat, own, tools, middleware, supervises=True, delegates=bool(inline))
     tracking, delivery = TaskTracking(workers, window), Delivery()
+    tracking.tools = [*tracking.tools, start_map_tool([worker.name for worker in graph_info.workers])]
     gate = Gate(review, shape, max_refusals, window, agent_stack.compaction)
     # `after_agent` hooks run in reverse: the gate, then the user's, then the receipt.
     stack = [tracking, delivery, RetryBadReplies(), *agent_stack.user_middleware, gate]
     prompt = _with_instructions(system_prompt, prompts.LEAN_SUPERVISOR if agent_stack.lean else prompts.SUPERVISOR)
-    return build_agent(
+    graph = build_agent(
         agent_stack, graph_info, stack, [*inline, *workers], [tracking, delivery, gate], system_prompt=prompt, **rest
     )
+    for_items = resolve_model(map_model) if map_model else chat
+    graph_info.map_model, graph_info.map_model_problem = name_of(for_items), problem_of(for_items)
+    return with_maps(graph, Maps(for_items, graph_info.workers, review))
 
 
 def _worker_spec(worker: AsyncSubAgent) -> WorkerSpec:

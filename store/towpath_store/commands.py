@@ -6,6 +6,8 @@ from uuid import UUID, uuid5
 
 from pydantic import BaseModel, Field
 
+from towpath_store.map_request import Batch, MapRequest
+
 
 def derive_id(thread_id: str, *place: object) -> str:
     """The same id for the same place in the same thread."""
@@ -28,6 +30,9 @@ class TaskLaunch(BaseModel):
     inputs: list[str] | None = None
     history: list[dict[str, Any]] | None = None
     update_strategy: Literal["interrupt", "enqueue"] = "interrupt"
+    map: MapRequest | None = None
+    batch: Batch | None = None
+    item: int | None = None
 
 
 class TaskCommand(BaseModel):

@@ -24,6 +24,8 @@ class GraphInfo(BaseModel):
 
     model: str | None = None
     model_problem: str | None = Field(None, description="Why the model cannot be called, such as a missing key.")
+    map_model: str | None = Field(default=None, description="The model that answers a map's items.")
+    map_model_problem: str | None = None
     any_model: bool = Field(False, description="Whether a job may choose its own model.")
     tools: list[str] = Field(default_factory=list)
     workers: list[WorkerSpec] = Field(default_factory=list)

@@ -17,6 +17,7 @@ from towpath.models.job import (
 )
 from towpath.models.job import WebhookAttempt as Attempt
 from towpath.models.spec import JobSpec, Limits
+from towpath.models.table import Estimate, RowCounts
 from towpath_store.stored_model import StoredModel
 from towpath_store.task_record import TaskRecord
 
@@ -90,6 +91,8 @@ class JobRecord(StoredModel):
     activity: str = ""
     error: JobError | None = None
     progress: Progress = Field(default_factory=Progress)
+    rows: RowCounts | None = None
+    estimate: Estimate | None = None
     usage: Usage = Field(default_factory=Usage)
     provider_wait: ProviderWait | None = None
     reading: ReadingState | None = Field(None, description="Null once the inputs are read.")

@@ -10,6 +10,7 @@ from towpath_store.gate_result import GateResult
 from towpath_store.job_record import JobRecord, JobRequest
 from towpath_store.kv import KeyValueStore, Value
 from towpath_store.namespaces import ACTIVE_JOBS, JobItem, JobKey, Part
+from towpath_store.tables.map_store import erase_maps
 from towpath_store.task_record import TaskRecord
 from towpath_store.telemetry import RunReport
 from towpath_store.upgrade import upgraded
@@ -124,6 +125,7 @@ class JobStore:
     async def erase(self) -> None:
         """Remove all that is left. The job stays active until the end, so a sweep finishes what a crash interrupts."""
         await self.files.erase()
+        await erase_maps(self._kv, self._key)
         for part in Part:
             await self.clear(part)
         await self.mark_inactive()

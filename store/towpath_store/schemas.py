@@ -6,7 +6,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 import regex
-from jsonschema import Draft202012Validator, SchemaError, ValidationError
+from jsonschema import Draft202012Validator, FormatChecker, SchemaError, ValidationError
 from jsonschema.exceptions import best_match
 from jsonschema.protocols import Validator
 from jsonschema.validators import extend, validator_for
@@ -19,6 +19,11 @@ from towpath_store import bounded
 SECONDS = 2.0
 SECONDS_PER_MEGABYTE = 10.0
 MESSAGE_CHARS = 300
+PLAIN_KEYWORDS = frozenset(
+    {"type", "enum", "const", "format", "properties", "required", "additionalProperties", "items", "anyOf"}
+    | {"minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems"}
+    | {"title", "description", "default", "examples", "propertyOrdering"}
+)
 
 
 class Misfit(NamedTuple):
@@ -26,6 +31,21 @@ class Misfit(NamedTuple):
 
     place: str
     message: str
+    key: str | None = None
+    """The property of the whole value that it lies in."""
+
+
+class Checker:
+    """Checks many values against one schema, dates included. A plain schema is checked in this process."""
+
+    def __init__(self, schema: dict[str, Any]) -> None:
+        self._schema = schema
+        self._validator = _validator(schema, dates=True) if _is_plain(schema) else None
+
+    async def misfits(self, value: Any, most: int = 100) -> list[Misfit]:
+        if self._validator is None:
+            return await misfits(value, self._schema, most, dates=True)
+        return list(map(_misfit, islice(self._validator.iter_errors(value), most)))
 
 
 async def schema_flaw(schema: dict[str, Any]) -> str | None:
@@ -36,10 +56,10 @@ async def schema_flaw(schema: dict[str, Any]) -> str | None:
         return f"cannot be used: checking it {error}."
 
 
-async def misfits(value: Any, schema: dict[str, Any], most: int | None = None) -> list[Misfit]:
+async def misfits(value: Any, schema: dict[str, Any], most: int | None = None, *, dates: bool = False) -> list[Misfit]:
     """The first `most` misfits, or with None the most telling one. A value that cannot be checked does not fit."""
     try:
-        return await bounded.acall(_seconds_for(value), _misfits, value, schema, most)
+        return await bounded.acall(_seconds_for(value), _misfits, value, schema, most, dates)
     except bounded.TooCostly as error:
         return [Misfit("", f"it could not be checked against the schema, because that {error}")]
 
@@ -72,12 +92,36 @@ def _broken_references(resource: Resource[Any], resolver: Any) -> Iterator[str]:
             yield from _broken_references(part, resolver.in_subresource(part))
 
 
-def _misfits(value: Any, schema: dict[str, Any], most: int | None) -> list[Misfit]:
+def _is_plain(schema: Any) -> bool:
+    """Whether a check looks at each part of a value once, so that it cannot take long."""
+    if not isinstance(schema, dict):
+        return isinstance(schema, bool)
+    inner = [
+        *schema.get("properties", {}).values(),
+        schema.get("items", True),
+        schema.get("additionalProperties", True),
+    ]
+    few_choices = len(schema.get("enum", ())) <= 300 and len(choices := schema.get("anyOf", ())) <= 2
+    flat = few_choices and not any("anyOf" in json.dumps(choice) for choice in choices)
+    return schema.keys() <= PLAIN_KEYWORDS and flat and all(map(_is_plain, [*inner, *choices]))
+
+
+def _validator(schema: dict[str, Any], *, dates: bool) -> Validator:
     stock = validator_for(schema, default=Draft202012Validator)
     quick = extend(stock, {"pattern": _pattern, "uniqueItems": _unique_items})  # type: ignore[no-untyped-call]
-    errors = quick(schema, registry=Registry()).iter_errors(value)  # the empty registry fetches no remote `$ref`
-    found = islice(errors, most) if most else filter(None, [best_match(errors)])
-    return [Misfit(error.json_path[1:], error.message[:MESSAGE_CHARS]) for error in found]
+    formats = FormatChecker(["date"]) if dates else None
+    found: Validator = quick(schema, registry=Registry(), format_checker=formats)  # it fetches no remote `$ref`
+    return found
+
+
+def _misfits(value: Any, schema: dict[str, Any], most: int | None, dates: bool) -> list[Misfit]:
+    errors = _validator(schema, dates=dates).iter_errors(value)
+    return list(map(_misfit, islice(errors, most) if most else filter(None, [best_match(errors)])))
+
+
+def _misfit(error: ValidationError) -> Misfit:
+    key = str(error.absolute_path[0]) if error.absolute_path else None
+    return Misfit(error.json_path[1:], error.message[:MESSAGE_CHARS], key)
 
 
 def _pattern(validator: Validator, pattern: str, value: Any, _schema: Any) -> Iterator[ValidationError]:

@@ -16,6 +16,8 @@ from towpath.models.job import (
     Usage,
 )
 from towpath.models.result import Passage
+from towpath.models.table import RowCounts
+from towpath_store.map_request import Batch, MapRequest
 from towpath_store.stored_model import StoredModel
 
 STOPPED = "stopped"
@@ -69,6 +71,9 @@ class TaskRecord(StoredModel):
     inputs: list[str] | None = None
     history: list[dict[str, Any]] | None = Field(None, description="The first messages of a forked task.")
     update_strategy: Literal["interrupt", "enqueue"] = "interrupt"
+    map: MapRequest | None = Field(default=None, description="The map that the task runs.")
+    batch: Batch | None = None
+    item: int | None = Field(default=None, description="The index of the one item of its parent's map that it answers.")
 
     phase: Phase = "queued"
     generation: int = Field(0, description="How many orders it has been given.", alias="turn")
@@ -112,6 +117,7 @@ class TaskRecord(StoredModel):
     usage: Usage = Field(default_factory=Usage)
     activity: str | None = None
     progress: TaskProgress | None = None
+    rows: RowCounts | None = Field(default=None, description="Its own part of the job's counts.")
     seen_at: float | None = None
     report_at: float | None = Field(
         None, description="The `at` of the meter last read. It is a runner's clock.", alias="meter_at"
@@ -123,6 +129,11 @@ class TaskRecord(StoredModel):
     @property
     def open(self) -> bool:
         return self.phase not in FINAL
+
+    @property
+    def slots(self) -> int:
+        """How much of `max_parallel` it takes while it runs."""
+        return self.batch.width if self.batch else 1
 
     @property
     def stopped(self) -> bool:

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from towpath.models.job import Compaction, PlanItem, ProviderWait, TaskProgress, Usage, WaitReason
+from towpath.models.table import Estimate, RowCounts
 from towpath_store.stored_model import StoredModel
 
 
@@ -36,6 +37,8 @@ class RunReport(StoredModel):
     usage: Usage = Field(default_factory=Usage)
     activity: str | None = None
     progress: TaskProgress | None = None
+    rows: RowCounts | None = None
+    estimate: Estimate | None = None
     plan: list[PlanItem] = Field(default_factory=list)
     compactions: list[Compaction] = Field(default_factory=list)
     failure: RunFailure | None = Field(None, alias="fault")

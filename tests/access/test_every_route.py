@@ -55,6 +55,7 @@ def estate(owners):
         "agent_id": assistant,
         "cron_id": sdk.crons.create("stub", schedule="0 0 1 1 *", input=said(SECRET))["cron_id"],
         "path": "inputs/a.txt",
+        "kind": "csv",
     }
     routes = routes_of(holder.http)
     assert len(routes) > 90
@@ -100,7 +101,7 @@ def test_only_the_owner_is_told_that_a_job_is_unchanged(estate):
 
 def test_another_owner_finds_nothing_and_changes_nothing(estate):
     def hidden(route, got):
-        if not route.names & (set(estate.ids) - {"path"}):
+        if not route.names & (set(estate.ids) - {"path", "kind"}):
             return got.status_code < 500
         if route.names & {"job_id", "schedule_id"}:
             return got.status_code == 404

@@ -18,8 +18,10 @@ from towpath_api.host.local import LocalHost
 from towpath_api.host.messages import transcript_of
 from towpath_api.jobs.folders import check_folders
 from towpath_api.jobs.listing import JobQuery, search_jobs
+from towpath_api.jobs.map_validation import check_columns
 from towpath_api.jobs.reading import ReadingStage
 from towpath_api.jobs.submission import ScheduledFiles, Submission, accept, clean_uploads, dry_run
+from towpath_api.jobs.tables import Tables
 from towpath_api.jobs.validation import check_prices
 from towpath_api.quotas.active_jobs import ActiveJobLimit
 from towpath_api.quotas.sizes import check_job, check_value
@@ -53,6 +55,7 @@ class Jobs:
         self.repository = JobRepository(self.host)
         self._live = ActiveJobLimit(self.host, settings.max_live_jobs)
         self.graph_infos = GraphInfos(self.host)
+        self.tables = Tables(self.host)
         self.background = BackgroundTasks()
         self.reconciler = Reconciler(
             self.repository, self.graph_infos, self.background, settings.request_seconds, settings.outage_seconds
@@ -224,6 +227,7 @@ class Jobs:
         await asyncio.to_thread(check_job, spec, uploads, self.settings)
         if spec.folders:
             check_folders(spec.folders, [upload.path for upload in clean_uploads(spec, uploads)], self.settings)
+        await check_columns(spec, uploads)
         await self._webhooks.check(spec.webhook)
 
     async def _earlier(self, owner: str, spec: JobSpec) -> JobSnapshot | None:

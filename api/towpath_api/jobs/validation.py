@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from towpath.models.spec import JobSpec, Limits, PlannedTask
 from towpath_api.errors import Invalid, TooManyTasks
 from towpath_api.host.graph_info import GraphInfos
+from towpath_api.jobs.map_validation import maps_of, with_checked_maps
 from towpath_store.files.job_path import JobPath
 from towpath_store.graph_info import GraphInfo, WorkerSpec
+from towpath_store.map_request import MAP_WORKER
 from towpath_store.pricing import has_price
 from towpath_store.schemas import schema_flaw
 
@@ -26,19 +28,21 @@ async def validate_and_plan(spec: JobSpec, paths: Sequence[str], graph_infos: Gr
     model = spec.model or graph_info.model
     plan = _plan(spec, paths, graph_info, model)
     spec = spec.model_copy(update={"inputs": {}, "tasks": plan, "each": None})
-    spec.synthesize = model is not None and (spec.synthesize or not plan)
+    spec.synthesize = model is not None and not spec.map and (spec.synthesize or not plan)
     _check_plan(spec, paths, graph_info)
+    spec = await with_checked_maps(spec, paths)
     if spec.output_schema is not None and (flaw := await schema_flaw(spec.output_schema)):
         raise Invalid(f"output_schema {flaw}")
     if spec.rubric and model is None:
         raise Invalid(f"A rubric is graded by a model, and none is set. {SET_A_MODEL}")
     for name, each in (await _model_users(spec, graph_infos)).items():
         if not (spec.model or each.model):
-            raise Invalid(f"The worker {name!r} needs a model, and none is set. {SET_A_MODEL}")
+            who = "A map" if name == MAP_WORKER else f"The worker {name!r}"
+            raise Invalid(f"{who} needs a model, and none is set. {SET_A_MODEL}")
         if each.model_problem and not spec.model:
             raise Invalid(each.model_problem)
     await check_prices(spec, spec.limits, graph_infos)
-    return spec, model
+    return spec, (spec.model or graph_info.map_model) if spec.map else model
 
 
 async def check_prices(spec: JobSpec, limits: Limits, graph_infos: GraphInfos) -> None:
@@ -53,8 +57,11 @@ async def check_prices(spec: JobSpec, limits: Limits, graph_infos: GraphInfos) -
 async def _model_users(spec: JobSpec, graph_infos: GraphInfos, *, possible: bool = False) -> dict[str, GraphInfo]:
     """The graphs on this host that are sure to call a model for this job or, with `possible`, that may."""
     supervisor = await graph_infos.supervisor()
-    planned = {task.worker for task in spec.tasks or []}
+    map_workers = {each.worker for _, each in maps_of(spec)}
+    planned = {task.worker for task in spec.tasks or []} | map_workers
     users = {"supervisor": supervisor} if spec.synthesize or spec.rubric else {}
+    if None in map_workers or (possible and spec.synthesize and supervisor.map_model):
+        users[MAP_WORKER] = GraphInfo(model=supervisor.map_model, model_problem=supervisor.map_model_problem)
     for worker_spec in supervisor.workers:
         wanted = worker_spec.name in planned or (possible and spec.synthesize)
         if wanted and not worker_spec.url and (graph_info := await graph_infos.of(worker_spec.graph_id)):
@@ -68,7 +75,7 @@ def _plan(spec: JobSpec, paths: Sequence[str], graph_info: GraphInfo, model: str
         if not paths:
             raise Invalid("`each` makes one task for each input file, and the job has no input files.")
         return [PlannedTask(worker=spec.each, description=_about(spec, path), inputs=[path]) for path in paths]
-    if spec.tasks or model:
+    if spec.tasks or spec.map or model:
         return spec.tasks
     if all(worker_spec.name != FINDER for worker_spec in graph_info.workers):
         raise Invalid("This project's supervisor has no model, so a job must bring its own `tasks`.")
@@ -96,7 +103,8 @@ def _check_plan(spec: JobSpec, paths: Sequence[str], graph_info: GraphInfo) -> N
     tasks, inputs = spec.tasks or [], set(paths)
     if len(tasks) > spec.limits.max_tasks:
         raise TooManyTasks(f"The plan has {len(tasks)} tasks, and the limit max_tasks is {spec.limits.max_tasks}.")
+    for name in filter(None, [*(task.worker for task in tasks), *(each.worker for _, each in maps_of(spec))]):
+        _worker_spec(name, graph_info)
     for number, task in enumerate(tasks, 1):
-        _worker_spec(task.worker, graph_info)
         if missing := next((path for path in task.inputs or [] if path not in inputs), None):
             raise Invalid(f"Task {number} names the input {missing!r}, which is not among the job's input files.")

@@ -36,20 +36,29 @@ def check_job(spec: JobSpec, uploads: Sequence[Upload], settings: ApiSettings) -
     """Refuse a job that is past a limit, whichever way it came in. It opens each upload, so call it in a thread."""
     check_file_count(len(spec.inputs) + len(uploads), settings)
     check_value(spec.limits.model_dump(), "limits", settings)
-    for name, setting in (("metadata", "max_metadata_bytes"), ("output_schema", "max_schema_bytes")):
-        value = getattr(spec, name)
-        check_value(value, name, settings)
-        if len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()) > getattr(settings, setting):
-            raise too_large(name, setting, settings)
-    for part, _ in _parts(spec.output_schema):
-        for key in REFERENCES if isinstance(part, dict) else ():
-            if isinstance(target := part.get(key), str) and not target.startswith("#"):
-                raise Invalid(f"output_schema: a {key} may only point inside the schema, not to {target[:200]!r}.")
+    _check_size(spec.metadata, "metadata", "max_metadata_bytes", settings)
+    _check_schema(spec.output_schema, "output_schema", settings)
+    for each in filter(None, [spec.map, *(task.map for task in spec.tasks or [])]):
+        _check_schema(each.item_schema, "map.schema", settings)
     total = 0
     for path, size in _sizes(spec, uploads):
         check_file_size(path, size, settings)
         if (total := total + size) > settings.max_upload_bytes:
             raise too_large("The sum of the job's files", "max_upload_bytes", settings)
+
+
+def _check_size(value: Any, name: str, setting: str, settings: ApiSettings) -> None:
+    check_value(value, name, settings)
+    if len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()) > getattr(settings, setting):
+        raise too_large(name, setting, settings)
+
+
+def _check_schema(schema: Any, name: str, settings: ApiSettings) -> None:
+    _check_size(schema, name, "max_schema_bytes", settings)
+    for part, _ in _parts(schema):
+        for key in REFERENCES if isinstance(part, dict) else ():
+            if isinstance(target := part.get(key), str) and not target.startswith("#"):
+                raise Invalid(f"{name}: a {key} may only point inside the schema, not to {target[:200]!r}.")
 
 
 def parse_json(text: str | bytes, settings: ApiSettings) -> Any:

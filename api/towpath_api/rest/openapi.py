@@ -35,6 +35,14 @@ _RESULT = {
     "citations": [{"path": "contracts/a.md", "line": 1, "quote": _QUOTE}],
     "verdict": "passed",
 }
+_ROW = {
+    "index": 0,
+    "key": "contracts/a.md",
+    "status": "succeeded",
+    "cells": {"path": "contracts/a.md"},
+    "data": {"renews": True},
+    "evidence": {"renews": _RESULT["citations"]},
+}
 _WEEKLY = {"cron": "0 9 * * 1", "timezone": "Europe/Paris", "overlap": "skip", "job": {"prompt": "Sum up last week."}}
 _SCHEDULE = _WEEKLY | {
     "id": "5b8e0f3a-1c7d-4e92-b6a4-2d9f7c0e8a13",
@@ -60,6 +68,7 @@ EXAMPLES: dict[str, list[Any]] = {
     "Job": [_SUMMARY | {"tasks": [_TASK], "result": _RESULT}],
     "JobList": [{"items": [_SUMMARY], "next": None}],
     "TaskList": [{"items": [_TASK], "next": None}],
+    "RowList": [{"items": [_ROW], "next": None, "columns": ["path"], "fields": ["renews"]}],
     "TaskDetail": [_TASK | {"transcript": _TRANSCRIPT}],
     "WorkerList": [{"items": [{"name": "researcher", "description": "Reads and reports.", "graph_id": "researcher"}]}],
     "FileList": [{"items": [{"path": "inputs/contracts/a.md", "size": len(_QUOTE), "sha256": _SHA256}]}],

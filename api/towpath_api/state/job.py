@@ -6,9 +6,11 @@ open beneath a closed one is stopped.
 
 import heapq
 import uuid
+from collections import Counter
 from fractions import Fraction
 
 from towpath.models.job import JobError, Progress, Status, Usage
+from towpath.models.table import RowCounts
 from towpath.settings import OUTAGE_SECONDS
 from towpath_api.state import ending, provider_waits, task
 from towpath_api.state.commands import apply_command
@@ -16,7 +18,7 @@ from towpath_api.state.observations import Observations, unexpected
 from towpath_api.state.plan import create_planned_tasks, lacks_planned_tasks
 from towpath_api.state.snapshot import JobUpdate
 from towpath_api.state.status_text import status_text
-from towpath_api.state.task_index import queue_place
+from towpath_api.state.task_index import queue_place, row_counts
 from towpath_api.state.transitions import reopen, request_run, set_phase, stop
 from towpath_store.budget import budget_failure
 from towpath_store.job_record import PendingWebhook
@@ -60,6 +62,8 @@ def settle(update: JobUpdate) -> None:
     job.provider_wait = provider_waits.longest(update.snapshot)
     total = len(update.tasks)
     job.progress = Progress(done=total - update.snapshot.index.open_children.total(), total=total)
+    rows = update.snapshot.index.rows + Counter(row_counts(job.supervisor))
+    job.rows = RowCounts(**rows) if rows["total"] else None
     status = _status(update)
     if job.webhook and (status != job.status or _newly_asked(update)) and status not in ("queued", "running"):
         unique = uuid.uuid5(uuid.UUID(job.id), f"{job.run_secret}:{update.revision}")
@@ -144,13 +148,14 @@ def _fill_slots(update: JobUpdate) -> None:
     if supervisor.phase == "queued" and update.job.reading is None and update.reached(supervisor.not_before):
         set_phase(update, supervisor, "running")
     index = update.snapshot.index
-    free = max(update.job.limits.max_parallel - index.phases["running"], 0)
+    most = update.job.limits.max_parallel
+    free = max(most - index.slots_taken, 0)
     held = sorted(queue_place(record) for record in active if record.phase == "queued")
     for *_, task_id in heapq.merge(held, index.backlog[:free]):
         record = update.tasks[task_id]
         if free > 0 and (update.reached(record.not_before) or record.wait):
-            free -= 1
-            if record.not_before <= update.now:
+            free -= min(record.slots, most)  # a batch that does not fit keeps back the tasks behind it
+            if free >= 0 and record.not_before <= update.now:
                 set_phase(update, record, "running")
 
 

@@ -8,6 +8,7 @@ from towpath_api.state.snapshot import JobSnapshot, JobUpdate
 from towpath_api.state.transitions import request_run, stop
 from towpath_store.commands import planned_task_id
 from towpath_store.graph_info import WorkerSpec
+from towpath_store.map_request import MapRequest, map_worker
 from towpath_store.task_record import TaskRecord
 
 
@@ -21,7 +22,7 @@ def create_planned_tasks(update: JobUpdate, workers: Sequence[WorkerSpec]) -> No
     """Their ids follow from their places in the plan, so after a crash only the missing ones are created."""
     job, by_name = update.job, {worker.name: worker for worker in workers}
     plan = update.base.job_request.spec.tasks or []
-    if unknown := next((task.worker for task in plan if task.worker not in by_name), None):
+    if unknown := next((task.worker for task in plan if task.worker and task.worker not in by_name), None):
         error = JobError(code="unknown_worker", message=f"The worker {unknown!r} no longer exists.")
         stop(update, job.supervisor, "failed", error)
         return
@@ -30,7 +31,7 @@ def create_planned_tasks(update: JobUpdate, workers: Sequence[WorkerSpec]) -> No
         return
     for index, task in enumerate(plan):
         if (task_id := planned_task_id(job.id, index)) not in update.tasks:
-            worker = by_name[task.worker]
+            worker = map_worker(job.supervisor.graph_id) if task.map else by_name[task.worker]
             record = TaskRecord(
                 id=task_id,
                 parent=job.id,
@@ -41,5 +42,6 @@ def create_planned_tasks(update: JobUpdate, workers: Sequence[WorkerSpec]) -> No
                 update_strategy=worker.update_strategy,
                 description=task.description,
                 inputs=task.inputs,
+                map=task.map and MapRequest(prompt=task.description, spec=task.map),
             )
             request_run(update, record, "start")

@@ -2,6 +2,7 @@
 
 from towpath.models.approval import Approval
 from towpath.models.job import ProviderWait
+from towpath.models.table import RowCounts
 from towpath_api.state import provider_waits
 from towpath_api.state.snapshot import JobSnapshot
 
@@ -23,6 +24,8 @@ def status_text(snapshot: JobSnapshot) -> str:
         return f"The supervisor is {supervisor.blocked_reason.rstrip('.')}."
     if job.status == "queued":
         return "Waiting to start."
+    if snapshot.job_request.spec.map or (job.rows and job.rows.done + job.rows.failed < job.rows.total):
+        return f"{_rows(job.rows)}." if job.rows else "Reading the items."
     open_tasks = [task for task in snapshot.active[1:] if task.open]
     if not snapshot.index.open_children:
         doing = supervisor.activity or ("putting the result together" if snapshot.tasks else "planning the work")
@@ -41,7 +44,8 @@ def _provider_wait(snapshot: JobSnapshot, wait: ProviderWait) -> str:
     cause = " ".join(wait.cause.split())[:200]
     if not (waiting := sum(bool(provider_waits.current(task)) for task in snapshot.active[1:])):
         return f"The supervisor is {what}. {cause}".strip()
-    done = f"{progress.done} of {progress.total} done{_failures(snapshot)}"
+    rows = snapshot.job.rows
+    done = _rows(rows) if rows else f"{progress.done} of {progress.total} done{_failures(snapshot)}"
     return f"{_count(waiting, 'task')} {what}. {done}. {cause}".strip()
 
 
@@ -60,6 +64,11 @@ def _wanted(snapshot: JobSnapshot) -> str:
     return f"Waiting for you to {' and '.join(wants)}."
 
 
+def _rows(rows: RowCounts) -> str:
+    failed = f" ({rows.failed:,} failed)" if rows.failed else ""
+    return f"{rows.done:,} of {rows.total:,} {'row' if rows.total == 1 else 'rows'} done{failed}"
+
+
 def _failures(snapshot: JobSnapshot) -> str:
     failed = snapshot.index.phases["failed"]
     return f" ({failed:,} failed)" if failed else ""
@@ -67,6 +76,8 @@ def _failures(snapshot: JobSnapshot) -> str:
 
 def _ending(snapshot: JobSnapshot) -> str:
     job = snapshot.job
+    if job.status == "succeeded" and job.rows:
+        return f"Delivered. {_rows(job.rows)}."
     if job.status == "succeeded":
         return (
             f"Delivered after {_count(len(snapshot.tasks), 'task')}{_failures(snapshot)}."

@@ -44,7 +44,8 @@ def apply_report(update: JobUpdate, record: TaskRecord, report: RunReport) -> No
         record.usage = report.usage
     record.seen_at, record.report_at, record.progress, record.plan = update.now, report.at, report.progress, report.plan
     record.activity = report.activity if record.open else None
-    record.compactions = report.compactions
+    record.compactions, record.rows = report.compactions, report.rows or record.rows
+    update.job.estimate = report.estimate or update.job.estimate
 
 
 def observe(update: JobUpdate, record: TaskRecord, seen: ThreadObservation, report: RunReport | None) -> None:

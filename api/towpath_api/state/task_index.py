@@ -30,6 +30,8 @@ class _Entry(NamedTuple):
     input_tokens: int
     output_tokens: int
     cost_usd: float | None
+    slots: int
+    rows: dict[str, int]
 
 
 class TaskIndex:
@@ -49,6 +51,9 @@ class TaskIndex:
         self.working_children: Counter[str] = Counter()
         """Those that are queued or running, and so will end without anyone's help."""
         self.stopped_children: Counter[str] = Counter()
+        self.slots_taken = 0
+        self.rows: Counter[str] = Counter()
+        """The sums of the tasks' `RowCounts`."""
         self.input_tokens = self.output_tokens = self.priced = 0
         self.cost_usd = Fraction()
         """Exact, since it is added to and taken from. `priced` counts the tasks that have a cost."""
@@ -106,6 +111,9 @@ class TaskIndex:
                 counts[entry.parent] += sign
                 if not counts[entry.parent]:
                     del counts[entry.parent]
+        self.slots_taken += sign * entry.slots
+        for name, count in entry.rows.items():
+            self.rows[name] += sign * count
         self.input_tokens += sign * entry.input_tokens
         self.output_tokens += sign * entry.output_tokens
         if entry.cost_usd is not None:
@@ -127,4 +135,14 @@ def _entry_of(record: TaskRecord) -> _Entry:
         usage.input_tokens,
         usage.output_tokens,
         usage.cost_usd,
+        record.slots if record.phase == "running" else 0,
+        row_counts(record),
     )
+
+
+def row_counts(record: TaskRecord) -> dict[str, int]:
+    """A record's part of the job's counts. The rows that a batch left unanswered have failed with it."""
+    counts = dict(record.rows or {})
+    if record.batch and record.error and not record.stopped:
+        counts["failed"] = record.batch.items - counts.get("done", 0)
+    return counts

@@ -64,6 +64,8 @@ def retry_task(update: JobUpdate, task_id: str, limits: Limits | None = None) ->
 def add_message(update: JobUpdate, kind: Literal["message", "compact"], text: str = "") -> None:
     """Put something in the supervisor's inbox. It is read before the next model call, and before any delivery."""
     _require_open(update)
+    if update.base.job_request.spec.map:
+        raise Conflict("A map has no supervising model, so there is nothing to steer or compact.")
     if update.job.model is None:
         raise Conflict("This job has no model, so there is nothing to steer or compact.")
     if len(update.job.inbox) >= MOST_MESSAGES:

@@ -12,6 +12,7 @@ from towpath._client.upload import LocalPath
 from towpath.models.job import Job, Status, TaskDetail, TaskList
 from towpath.models.result import FileInfo, FileText, Receipt
 from towpath.models.spec import Limits
+from towpath.models.table import RowList, RowStatus
 
 J = TypeVar("J")
 
@@ -130,3 +131,15 @@ class Controls(Generic[J]):
     def download(self, path: str, target: LocalPath) -> Steps[Path]:
         """Stream one file to the local file `target`."""
         return self._via(JobOperations.download, path, target)
+
+    @Operation
+    def list_rows(
+        self, *, status: RowStatus | None = None, limit: int = 100, cursor: str | None = None, task: str | None = None
+    ) -> Steps[RowList]:
+        """One page of a map's rows. `cursor` is a page's `next`."""
+        return self._via(JobOperations.rows, status=status, limit=limit, cursor=cursor, task=task)
+
+    @Operation
+    def download_table(self, target: LocalPath, *, task: str | None = None) -> Steps[Path]:
+        """Save a map's table as it stands, as `.csv`, `.xlsx` or `.jsonl`."""
+        return self._via(JobOperations.download_table, target, task=task)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any, Generic, Literal, TypeVar, Unpack
+from typing import Any, Generic, Literal, TypeVar, Unpack, get_args
 
 import httpx
 
@@ -19,9 +19,12 @@ from towpath.models.approval import Approval
 from towpath.models.job import Job, JobList, Status, TaskChoice, TaskDetail, TaskList, Worker, WorkerList
 from towpath.models.result import FileInfo, FileList, FileText, Receipt
 from towpath.models.spec import JobSpec, Limits
+from towpath.models.table import RowList, RowStatus, TableFormat
 
 J = TypeVar("J", bound=Job)
 POLL_SECONDS = 25.0
+TABLE_SECONDS = 600.0
+"""The server builds a table when it is asked for one."""
 
 
 class JobOperations(BaseClient, Generic[J]):
@@ -152,6 +155,32 @@ class JobOperations(BaseClient, Generic[J]):
     def download(self, job_id: str, path: str, target: LocalPath) -> Steps[Path]:
         """Stream one file to the local file `target`, which appears whole or not at all."""
         yield from self._call("GET", f"{_job(job_id)}/files/{subpath(path)}", save_to=Path(target))
+        return Path(target)
+
+    @Operation
+    def rows(
+        self,
+        job_id: str,
+        *,
+        status: RowStatus | None = None,
+        limit: int = 100,
+        cursor: str | None = None,
+        task: str | None = None,
+    ) -> Steps[RowList]:
+        """One page of a map's rows. `cursor` is a page's `next`, and `task` picks one of several maps."""
+        query = {"status": status, "limit": limit, "cursor": cursor, "task": task}
+        return self._read(RowList, f"{_job(job_id)}/rows", params={k: v for k, v in query.items() if v is not None})
+
+    @Operation
+    def download_table(self, job_id: str, target: LocalPath, *, task: str | None = None) -> Steps[Path]:
+        """Save a map's table as it stands, in the format that the suffix of `target` names."""
+        if (kind := Path(target).suffix.lower().removeprefix(".")) not in get_args(TableFormat):
+            raise Invalid(422, f"A table is saved as .csv, .xlsx or .jsonl, and {str(target)!r} is none of these.")
+        options: dict[str, Any] = {
+            "params": {"task": task} if task else {},
+            "timeout": max(self.timeout, TABLE_SECONDS),
+        }
+        yield from self._call("GET", f"{_job(job_id)}/table.{kind}", save_to=Path(target), **options)
         return Path(target)
 
     @Operation

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from towpath.errors import Invalid
 from towpath.local_files import collect_inputs
-from towpath.models.spec import Limits, PlannedTask
+from towpath.models.spec import Limits, MapSpec, PlannedTask
 from towpath.paths import clean_path
 from towpath_common.validation_text import validation_text
 
@@ -33,6 +33,7 @@ class JobOptions(TypedDict, total=False):
     folders: Sequence[str]
     tasks: Sequence[PlannedTask | Mapping[str, Any]] | None
     each: str | None
+    map: MapSpec | Mapping[str, Any] | None
     after: str | None
     synthesize: bool
     model: str | None

@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 
 from towpath.models.result import Check, Result
 from towpath.models.spec import Limits
+from towpath.models.table import Estimate, RowCounts
 
 Status = Literal["queued", "running", "needs_input", "succeeded", "failed", "cancelled"]
 FINAL: frozenset[str] = frozenset({"succeeded", "failed", "cancelled"})
@@ -175,6 +176,7 @@ class JobSummary(BaseModel):
     created_at: datetime
     finished_at: datetime | None = None
     progress: Progress = Field(default_factory=Progress)
+    rows: RowCounts | None = Field(None, description="Of all its maps, once one has read its items.")
     usage: Usage = Field(default_factory=Usage)
     error: JobError | None = None
     revision: int = 0
@@ -196,6 +198,7 @@ class Job(JobSummary):
     draft: Result | None = Field(None, description="The last candidate that the checks refused.")
     checks: list[Check] = Field(default_factory=list, description="The verdicts on the result, or on the draft.")
     model: str | None = Field(None, description="The supervisor's model; null when none is set.")
+    estimate: Estimate | None = Field(None, description="For the whole of a map, once its `sample` is done.")
     limits: Limits = Field(default_factory=Limits)
     seconds_used: float = Field(0, description="Time counted against `max_seconds`, up to `updated_at`.")
     updated_at: datetime | None = None

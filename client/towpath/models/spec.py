@@ -6,6 +6,8 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, mo
 
 from towpath.paths import clean_path
 
+MOST_FIELDS = 500
+
 
 def _not_blank(text: str) -> str:
     if not text.strip():
@@ -30,17 +32,57 @@ class Limits(Strict):
     max_cost_usd: float | None = Field(None, gt=0, description="Cost in US dollars. Needs models with known prices.")
     max_seconds: float = Field(7 * 86_400, gt=0, description="Wall time, not counting time spent in needs_input.")
     max_tasks: int = Field(10_000, gt=0, description="Tasks, nested ones included.")
-    max_parallel: int = Field(16, gt=0, description="Tasks that run at once. The rest wait their turn.")
+    max_parallel: int = Field(16, gt=0, description="Tasks, or items of a map, that run at once.")
     task_seconds: float = Field(86_400, gt=0, description="Time that one task may run.")
     task_retries: int = Field(2, ge=0, le=100, description="Automatic retries of a failed task.")
+
+
+class MapSpec(Strict):
+    """Asks the prompt of each file, or of each row of one, and delivers a table."""
+
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
+
+    rows: InputPath | None = Field(default=None, description="An input that is CSV, TSV, XLSX or JSON Lines.")
+    files: str | None = Field(default=None, max_length=1_000, description="Or a glob over the inputs. By default, all.")
+    item_schema: dict[str, Any] = Field(alias="schema", description="Its properties are the new columns.")
+    cite: bool = Field(default=False, description="Each value that is not null needs a quote from its item.")
+    worker: Text | None = Field(default=None, description="Takes each item as a task, in place of one model call.")
+    sample: int | None = Field(default=None, gt=0, description="Do only this many items, and estimate the whole.")
+    reuse: bool | None = Field(default=None, description="Take stored answers. By default, unless there is a worker.")
+
+    @property
+    def reuses(self) -> bool:
+        return self.worker is None if self.reuse is None else self.reuse
+
+    @model_validator(mode="after")
+    def _has_items_and_fields(self) -> Self:
+        if self.rows and self.files:
+            raise ValueError("give either rows or files, not both")
+        fields = self.item_schema.get("properties")
+        if (
+            self.item_schema.get("type", "object") != "object"
+            or not isinstance(fields, dict)
+            or not all(fields or [""])
+        ):
+            raise ValueError('schema must be an object with named properties, as in {"properties": {"label": {}}}')
+        if len(fields) > MOST_FIELDS:
+            raise ValueError(f"schema can have at most {MOST_FIELDS} properties")
+        return self
 
 
 class PlannedTask(Strict):
     """One entry of a job's own task list."""
 
-    worker: Text
+    worker: Text = Field("", description="A task with `map` has none.", exclude_if=lambda worker: not worker)
     description: Text
     inputs: list[InputPath] | None = Field(None, description="The task's share of the files. By default, all.")
+    map: MapSpec | None = Field(default=None, description="`description` is its prompt.", exclude_if=lambda m: not m)
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if bool(self.worker) == bool(self.map):
+            raise ValueError("give either worker or map. A map names its own worker, if it has one")
+        return self
 
 
 class JobSpec(Strict):
@@ -67,6 +109,7 @@ class JobSpec(Strict):
     )
     tasks: list[PlannedTask] | None = Field(None, min_length=1, description="Makes it a planned job.")
     each: str | None = Field(None, description="A worker. Makes a planned job with one task for each input file.")
+    map: MapSpec | None = Field(default=None, description="Makes it a map.", exclude_if=lambda given: not given)
     after: str | None = Field(None, description="A finished job whose inputs and result this one starts from.")
     synthesize: bool = Field(True, description="Whether a model turns a plan's task results into one answer.")
     model: str | None = Field(None, max_length=200, description="`provider:model`, in place of the server's model.")
@@ -80,4 +123,7 @@ class JobSpec(Strict):
     def _one_plan(self) -> Self:
         if self.tasks and self.each:
             raise ValueError("give either tasks or each, not both")
+        given = {"tasks": self.tasks, "each": self.each, "rubric": self.rubric, "output_schema": self.output_schema}
+        if self.map and (other := next((name for name, value in given.items() if value not in (None, [])), None)):
+            raise ValueError(f"a job with map cannot have {other}. Make the map one of the job's tasks")
         return self

@@ -35,7 +35,7 @@ from towpath_graphs.build.stack import AgentStack, Middleware
 from towpath_graphs.failures import RecordFailures
 from towpath_graphs.files.line_numbers import LineNumbers
 from towpath_graphs.files.permissions import rules_of
-from towpath_graphs.model.resolve import AbsentModel, name_of, resolve_model
+from towpath_graphs.model.resolve import name_of, problem_of, resolve_model
 from towpath_graphs.model.retry_replies import RetryBadReplies
 from towpath_graphs.provider.metering import Metering
 from towpath_store.graph_info import GraphInfo
@@ -73,7 +73,7 @@ def build_agent(
         **options,
     )
     graph_info.model = name_of(model)
-    graph_info.model_problem = model.reason if isinstance(model, AbsentModel) and model.wanted else None
+    graph_info.model_problem = problem_of(model)
     graph_info.tools = agent_stack.offered(list(cast(ToolNode, graph.nodes["tools"].bound).tools_by_name))
     return graph.with_config({"callbacks": [Metering(), *agent_stack.callbacks]})
 

@@ -9,6 +9,7 @@ from langgraph.runtime import Runtime
 
 from towpath.models.result import Check, Result
 from towpath_graphs.runtime.context import RunContext
+from towpath_graphs.tables.assemble import deliver_tables
 from towpath_graphs.tasks.middleware import supervisor_run
 from towpath_graphs.tasks.state import SupervisorState, known_outcomes, tasks_of
 from towpath_store.files.job_files import JobFiles
@@ -36,10 +37,11 @@ class Delivery(AgentMiddleware[SupervisorState, Any]):
 
 async def _store_receipt(run: RunContext, result: Result, state: SupervisorState) -> None:
     files = JobFiles(run.store, run.job_key)
+    tables = await deliver_tables(run, tasks_of(state), result)
     outputs = await files.listing(JobPath.OUTPUTS)
     listed = [info for path in result.files if not JobPath.is_output(path) and (info := await files.info(path))]
     result.files = list(dict.fromkeys([*result.files, *(info.path for info in outputs)]))
-    checks = [Check.model_validate(check) for check in state.get("job_checks", [])]
+    checks = [Check.model_validate(check) for check in state.get("job_checks", [])] + tables
     bound = [*await files.listing(JobPath.INPUTS), *outputs, *listed]
     receipt = issue_receipt(run.job_key.job, result, checks, bound, datetime.now(UTC))
     gate_result = GateResult(seen=state.get("job_seen", 0), tasks=known_outcomes(tasks_of(state)), receipt=receipt)

@@ -80,6 +80,11 @@ def name_of(model: BaseChatModel) -> str | None:
     return str(getattr(model, "model_name", None) or getattr(model, "model", None) or type(model).__name__)
 
 
+def problem_of(model: BaseChatModel) -> str | None:
+    """Why a model that is set cannot be called, such as a missing key."""
+    return model.reason if isinstance(model, AbsentModel) and model.wanted else None
+
+
 def _build(name: str, settings: ModelSettings) -> BaseChatModel:
     provider = name.partition(":")[0]
     try:

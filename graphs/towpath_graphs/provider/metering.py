@@ -52,6 +52,8 @@ class Metering(LimitCalls):
                 answered_by = reply.response_metadata.get("model_name")
                 run.report.usage += usage_of(reply.usage_metadata or {}, asked_for, answered_by, endpoint=url)
                 run.report.activity = _activity(reply.tool_calls[0]) if reply.tool_calls else None
+        if not run.reports_each_call:
+            return
         if run.loop is asyncio.get_running_loop():
             await run.save_report()
         else:  # a synchronous call, from a tool's thread

@@ -37,6 +37,8 @@ class RunContext:
     report: RunReport
     calls: dict[UUID, str | None] = field(default_factory=dict)
     """The model that each call in flight asked for."""
+    reports_each_call: bool = True
+    """A run that makes many calls at once stores its report by itself."""
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)
     _writing: asyncio.Lock = field(default_factory=asyncio.Lock)
     _report_due: bool = False
@@ -140,7 +142,7 @@ async def load_run(store: KeyValueStore) -> RunContext | None:
     record = job.supervisor if thread_id == job.id else await job_store.task(thread_id)
     if record is None or not compare_digest(job.run_secret.encode(), given.run_secret.encode()):
         raise PermissionError("This run belongs to no job.")
-    so_far = {"usage": record.usage, "plan": record.plan, "compactions": record.compactions}
+    so_far = {"usage": record.usage, "plan": record.plan, "compactions": record.compactions, "rows": record.rows}
     report = await job_store.report(thread_id) or RunReport.model_validate(so_far)
     report.at = 0  # it was another runner's clock
     return RunContext(store, job_key, record, given.order, report)

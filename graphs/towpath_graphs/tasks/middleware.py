@@ -22,6 +22,7 @@ from towpath_graphs.tasks.tools import task_tools
 from towpath_graphs.tasks.updates import read_updates
 from towpath_store.commands import planned_task_id
 from towpath_store.gate_result import ABANDON, ABANDONED
+from towpath_store.map_request import MAP_WORKER
 from towpath_store.namespaces import UNADOPTED_THREADS
 from towpath_store.task_record import Park
 from towpath_store.telemetry import RunFailure
@@ -90,5 +91,7 @@ class TaskTracking(AgentMiddleware[SupervisorState, Any]):
 
 def _planned(job_id: str, plan: list[PlannedTask]) -> Tasks:
     """The API creates a plan's tasks. The supervisor only tracks them."""
-    tasks = (launched(planned_task_id(job_id, n), task.worker, task.description) for n, task in enumerate(plan))
+    tasks = (
+        launched(planned_task_id(job_id, n), task.worker or MAP_WORKER, task.description) for n, task in enumerate(plan)
+    )
     return {task["task_id"]: task for task in tasks}

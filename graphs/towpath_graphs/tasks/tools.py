@@ -64,8 +64,8 @@ def task_tools(workers: Sequence[AsyncSubAgent]) -> list[BaseTool]:
             raise ToolException(f"There is no worker named {subagent_type!r}. The workers are: {', '.join(by_name)}.")
         if not description.strip():
             raise ToolException("A task needs a description.")
-        run = await _job_run()
-        command = _command(run, runtime, kind="launch")
+        run = await job_run()
+        command = command_for(run, runtime, kind="launch")
         launch = _launch_of(worker, command.id, description)
         if worker.get("mode") == "fork":
             history = await first_messages(worker, runtime, description)
@@ -74,7 +74,7 @@ def task_tools(workers: Sequence[AsyncSubAgent]) -> list[BaseTool]:
             ]
         command.launches = [launch]
         await _send(run, command)
-        return _reply(
+        return tool_reply(
             runtime,
             f"Launched async subagent. task_id: {launch.id}",
             {launch.id: launched(launch.id, launch.worker, description)},
@@ -104,19 +104,21 @@ async def check_async_task(task_id: str, runtime: ToolRuntime) -> ToolResult:
         report[key] = outcome_of(record)
         if record.result_chars > len(report[key]):
             report["note"] = f"Cut short. The full result is in /{record.result_file}."
-    return _reply(runtime, json.dumps(report, ensure_ascii=False), {task["task_id"]: task})
+    return tool_reply(runtime, json.dumps(report, ensure_ascii=False), {task["task_id"]: task})
 
 
 async def update_async_task(task_id: str, message: str, runtime: ToolRuntime) -> ToolResult:
-    task, _ = await _look_up(task_id, runtime)
+    task, record = await _look_up(task_id, runtime)
     if task is None:
         return _unknown(task_id)
+    if record and record.map:
+        return "Not sent: a map takes no messages. Start another, which reuses the answers that still hold."
     if task["status"] == "waiting":
         return "Not sent: the task is waiting for the user's answer, and a message would drop its question."
-    run = await _job_run()
-    command = _command(run, runtime, kind="update", task=task["task_id"], text=message)
+    run = await job_run()
+    command = command_for(run, runtime, kind="update", task=task["task_id"], text=message)
     await _send(run, command)
-    return _reply(
+    return tool_reply(
         runtime,
         f"Updated async subagent. task_id: {command.task}",
         {command.task: after_command(task, "running", command.id)},
@@ -129,10 +131,10 @@ async def cancel_async_task(task_id: str, runtime: ToolRuntime) -> ToolResult:
         return _unknown(task_id)
     if task["status"] not in OPEN:
         return f"The task has already ended, with status {task['status']}."
-    run = await _job_run()
-    command = _command(run, runtime, kind="cancel", task=task["task_id"])
+    run = await job_run()
+    command = command_for(run, runtime, kind="cancel", task=task["task_id"])
     await _send(run, command)
-    return _reply(
+    return tool_reply(
         runtime,
         f"Cancelled async subagent task: {command.task}",
         {command.task: after_command(task, "cancelled", command.id)},
@@ -141,7 +143,7 @@ async def cancel_async_task(task_id: str, runtime: ToolRuntime) -> ToolResult:
 
 async def list_async_tasks(runtime: ToolRuntime, status_filter: str | None = None) -> ToolResult:
     tasks = dict(tasks_of(runtime.state))
-    for record in await read_task_records(await _job_run(), since=runtime.state.get("job_seen", 0)):
+    for record in await read_task_records(await job_run(), since=runtime.state.get("job_seen", 0)):
         if record.id in tasks:
             tasks[record.id] = refreshed(tasks[record.id], record)
     # The state is left alone: an outcome that is only listed here has not been reported to the model yet.
@@ -151,7 +153,7 @@ async def list_async_tasks(runtime: ToolRuntime, status_filter: str | None = Non
     return f"{len(lines)} tracked task(s):\n" + "\n".join(lines[:LISTED]) + more
 
 
-async def _job_run() -> RunContext:
+async def job_run() -> RunContext:
     if (run := await current_run()) is None:
         raise RuntimeError("A supervisor can start tasks only inside a job.")
     return run
@@ -160,13 +162,13 @@ async def _job_run() -> RunContext:
 async def _look_up(task_id: str, runtime: ToolRuntime) -> tuple[TrackedTask | None, TaskRecord | None]:
     if (task := tasks_of(runtime.state).get(task_id.strip())) is None:
         return None, None
-    run = await _job_run()
+    run = await job_run()
     if (record := await run.job_store.task(task["task_id"])) is None:
         return task, None
     return refreshed(task, record), record
 
 
-def _command(run: RunContext, runtime: ToolRuntime, **fields: Any) -> TaskCommand:
+def command_for(run: RunContext, runtime: ToolRuntime, **fields: Any) -> TaskCommand:
     """A command whose id comes from the step and the call. Models repeat call ids, even within one message."""
     reply = next(message for message in reversed(runtime.state["messages"]) if isinstance(message, AIMessage))
     place = next((n for n, call in enumerate(reply.tool_calls) if call["id"] == runtime.tool_call_id), 0)
@@ -175,7 +177,7 @@ def _command(run: RunContext, runtime: ToolRuntime, **fields: Any) -> TaskComman
     return TaskCommand(id=command_id, sender=run.record.id, order=(metadata["langgraph_step"], place), **fields)
 
 
-def _reply(runtime: ToolRuntime, text: str, tasks: Tasks) -> Command[Any]:
+def tool_reply(runtime: ToolRuntime, text: str, tasks: Tasks) -> Command[Any]:
     return Command(update={"messages": [ToolMessage(text, tool_call_id=runtime.tool_call_id)], "async_tasks": tasks})
 
 

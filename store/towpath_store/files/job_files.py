@@ -162,9 +162,9 @@ class JobFiles:
         ):
             yield chunk
 
-    async def write(self, path: str, content: bytes | str) -> FileInfo:
+    async def write(self, path: str, content: bytes | str, *, with_text: bool = True) -> FileInfo:
         """Create or replace a file in `tasks/<id>/` or `outputs/`. A small one costs two puts and no read."""
-        return await self._written.write(_writable(path), content)
+        return await self._written.write(_writable(path), content, with_text=with_text)
 
     async def remove(self, path: str) -> None:
         """Remove a written file, if it is there."""

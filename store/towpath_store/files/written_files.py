@@ -15,9 +15,10 @@ from towpath_store.files.job_path import JobPath
 from towpath_store.files.text import read_written, with_plain_newlines
 from towpath_store.kv import KeyValueStore, Namespace, Value
 from towpath_store.namespaces import FileNamespaces
-from towpath_store.reading import Reading
+from towpath_store.reading import Reading, ReadWarning
 
 MANIFEST_KEY = "inputs"
+NO_TEXT = Reading(None, (ReadWarning("unsupported", "It is stored for download, and was not read as text."),))
 
 
 class WrittenFiles:
@@ -55,11 +56,12 @@ class WrittenFiles:
     async def read(self, header: FileHeader, span: tuple[int, int]) -> bytes:
         return b"".join([chunk async for chunk in self.chunks(header, span)])
 
-    async def write(self, path: str, content: bytes | str) -> FileInfo:
+    async def write(self, path: str, content: bytes | str, *, with_text: bool = True) -> FileInfo:
         if isinstance(content, str):
             items = await asyncio.to_thread(_items_of_text, path, content)
         else:
-            items = await asyncio.to_thread(list, cut(path, content, await read_written(path, content)))
+            reading = await read_written(path, content) if with_text else NO_TEXT
+            items = await asyncio.to_thread(list, cut(path, content, reading))
         key, header = items.pop()
         # A small write does not look for the chunks of a large file that it replaces. They are listed as pending.
         replaced = await self.headers([path] if items else [])

@@ -51,7 +51,7 @@ def read_xlsx(content: bytes, output: Output) -> None:
         content = package.to_bytes()
     for name, rows in _sheets(content, output):
         part = parts[name]
-        _write_table(rows, _xlsx_cells(package.read(part), name, uncalculated, output), output)
+        _write_table(rows, xlsx_special_cells(package.read(part), name, uncalculated, output), output)
         for text in _xlsx_comments(package, part):
             output.paragraph(text)
         package.warn_of_objects(part, name)
@@ -159,11 +159,8 @@ def _reference(row: int, column: int) -> str:
     return f"{xlrd.colname(column)}{row + 1}"
 
 
-def _xlsx_cells(sheet: bytes, name: str, uncalculated: bool, output: Output) -> Cells:
-    """Error values, and formulas that have no saved result."""
-    cells: Cells = {}
-    if not FORMULA_OR_ERROR.search(sheet):
-        return cells
+def xlsx_cells(sheet: bytes) -> Iterator[tuple[tuple[int, int], Element]]:
+    """Each cell of a sheet's XML, after its row and column."""
     number = -1
     for _, row in etree.iterparse(io.BytesIO(sheet), tag="{*}row", resolve_entities=False):
         number, column = int(row.get("r", number + 2)) - 1, -1
@@ -172,14 +169,21 @@ def _xlsx_cells(sheet: bytes, name: str, uncalculated: bool, output: Output) -> 
             column = (
                 sum((ord(each) - 64) * 26**at for at, each in enumerate(letters[::-1])) - 1 if letters else column + 1
             )
-            formula, value = cell.findtext("{*}f"), cell.findtext("{*}v")
-            value = None if uncalculated and value == "0" else value
-            if cell.get("t") == "e" and value:
-                cells[number, column] = value
-            elif formula is not None and (value is None or (not value and cell.get("t") != "str")):
-                cells[number, column] = f"={formula or '(a formula filled from another cell)'}"
-                output.warn("formula", NO_RESULT, f"{name}!{_reference(number, column)}")
+            yield (number, column), cell
         row.clear()
+
+
+def xlsx_special_cells(sheet: bytes, name: str, uncalculated: bool, output: Output) -> Cells:
+    """Error values, and formulas that have no saved result."""
+    cells: Cells = {}
+    for place, cell in xlsx_cells(sheet) if FORMULA_OR_ERROR.search(sheet) else ():
+        formula, value = cell.findtext("{*}f"), cell.findtext("{*}v")
+        value = None if uncalculated and value == "0" else value
+        if cell.get("t") == "e" and value:
+            cells[place] = value
+        elif formula is not None and (value is None or (not value and cell.get("t") != "str")):
+            cells[place] = f"={formula or '(a formula filled from another cell)'}"
+            output.warn("formula", NO_RESULT, f"{name}!{_reference(*place)}")
     return cells
 
 

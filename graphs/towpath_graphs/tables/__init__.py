@@ -1,0 +1,1 @@
+"""Maps: one question for each file or row, answered in batches and put together as a table."""

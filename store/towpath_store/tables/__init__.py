@@ -1,0 +1,1 @@
+"""Maps: their items, their stored answers, and the table that is built from both."""
