@@ -23,7 +23,7 @@ _calls = itertools.count()
 
 async def delegate(messages):
     """The prompt is a worker and a description. Once that task has ended, answer with the seconds since."""
-    now, (worker, description) = time.time(), prompt_of(messages).split()
+    now, (worker, description, *_) = time.time(), prompt_of(messages).split()  # notices follow the prompt
     next(_calls)
     if worker == "dozer":
         return one_by_one(messages, int(description))
