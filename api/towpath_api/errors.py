@@ -2,11 +2,15 @@
 
 
 class Problem(Exception):
-    """A refusal whose message is meant for the user."""
+    """A refusal whose message is meant for the user.
 
-    def __init__(self, detail: str) -> None:
+    `field` is the key of the request that is at fault, such as `limits.max_tokens`. A form shows the message beside it.
+    """
+
+    def __init__(self, detail: str, field: str | None = None) -> None:
         super().__init__(detail)
         self.detail = detail
+        self.faults = {field: detail.removeprefix(f"{field}: ")} if field else {}
 
 
 class Unauthorized(Problem):
@@ -35,6 +39,14 @@ class Invalid(Problem):
 
 class TooManyTasks(Invalid):
     """A plan has more tasks than its limit allows."""
+
+
+class KeyUsed(Invalid):
+    """The idempotency key belongs to another request. `made` is the id of the job or schedule which that one made."""
+
+    def __init__(self, kind: str, made: str) -> None:
+        super().__init__(f"This Idempotency-Key has already been used for a different {kind}.")
+        self.kind, self.made = kind, made
 
 
 class RateLimited(Problem):

@@ -3,6 +3,7 @@
 Times are seconds since the epoch, by the job's own clock. The job record's revision orders every change.
 """
 
+from datetime import UTC, datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -100,6 +101,7 @@ class JobRecord(StoredModel):
     updated_at: float
     finished_at: float | None = None
     seconds: float = Field(0, description="Time counted against `max_seconds` up to `updated_at`.")
+    works_meanwhile: bool = Field(False, description="It needs input, and other work goes on.")
     clock_lead: float = Field(0, description="How far the job's clock is ahead of the host's, which was set back.")
     inbox: list[UserMessage] = Field(default_factory=list)
     pending_webhooks: list[PendingWebhook] = Field(default_factory=list, alias="announcements")
@@ -109,6 +111,17 @@ class JobRecord(StoredModel):
     @property
     def open(self) -> bool:
         return self.status not in FINAL
+
+    @property
+    def clock_runs(self) -> bool:
+        """Whether time counts against `max_seconds`."""
+        return self.status in ("queued", "running") or self.works_meanwhile
+
+    @property
+    def compaction_asked_at(self) -> datetime | None:
+        """When the user last asked for a compaction."""
+        asked = [message.at for message in self.inbox if message.kind == "compact"]
+        return datetime.fromtimestamp(asked[-1], UTC) if asked else None
 
     def time_at(self, host_time: float) -> float:
         """The job's clock. It runs with the host's, and never goes back."""

@@ -95,6 +95,9 @@ class JobStore:
         stored = await self._get(Part.SHARES, token_hash)
         return stored["expires_at"] if stored else None
 
+    async def share_expiries(self) -> list[float]:
+        return [stored["expires_at"] for stored in (await self.items(Part.SHARES)).values()]
+
     async def put_share(self, token_hash: str, expires_at: float) -> None:
         await self._put(Part.SHARES, token_hash, {"expires_at": expires_at})
 

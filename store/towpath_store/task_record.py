@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 from towpath.models.job import (
     FINAL,
     Compaction,
+    CompactionRequest,
     JobError,
     Mark,
     PlanItem,
@@ -41,6 +42,18 @@ class OpenInterrupt(BaseModel):
     value: Any
     response_schema: dict[str, Any] | None = None
     asked_at: float
+    calls: list[str | None] = Field(default_factory=list, description="Of an approval: each action's call key.")
+
+
+class Answer(BaseModel):
+    """That a request was answered. Only an approval has `value`, `actions` and `calls`."""
+
+    request_id: str
+    at: float
+    by: str | None = None
+    value: Any = None
+    actions: list[str | None] = Field(default_factory=list, description="The names of the tools.")
+    calls: list[str | None] = Field(default_factory=list, description="Where each stands in the thread's messages.")
 
 
 class Park(BaseModel):
@@ -98,6 +111,7 @@ class TaskRecord(StoredModel):
     questions: list[OpenInterrupt] = Field(default_factory=list)
     answers: dict[str, Any] = Field(default_factory=dict, description="By interrupt id, until they are sent.")
     answered: list[str] = Field(default_factory=list)
+    decisions: list[Answer] = Field(default_factory=list)
     applied_commands: list[str] = Field(
         default_factory=list, description="The ids of mail that has been applied.", alias="heeded"
     )
@@ -124,6 +138,7 @@ class TaskRecord(StoredModel):
     )
     plan: list[PlanItem] = Field(default_factory=list)
     compactions: list[Compaction] = Field(default_factory=list)
+    compaction_request: CompactionRequest | None = Field(None, description="The last that its graph has handled.")
     timeline: list[tuple[float, Span | Mark, str | None]] = Field(default_factory=list)
 
     @property

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, Field
 
-from towpath.models.job import Compaction, PlanItem, ProviderWait, TaskProgress, Usage, WaitReason
+from towpath.models.job import Compaction, CompactionRequest, PlanItem, ProviderWait, TaskProgress, Usage, WaitReason
 from towpath.models.table import Estimate, RowCounts
 from towpath_store.stored_model import StoredModel
 
@@ -41,6 +41,7 @@ class RunReport(StoredModel):
     estimate: Estimate | None = None
     plan: list[PlanItem] = Field(default_factory=list)
     compactions: list[Compaction] = Field(default_factory=list)
+    compaction_request: CompactionRequest | None = None
     failure: RunFailure | None = Field(None, alias="fault")
     failure_request: str | None = Field(
         None, description="The key of the order whose run had the fault.", alias="fault_order"

@@ -1,10 +1,13 @@
 """Reads LangChain messages as a host serves them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any, Literal
 
+from towpath.models.approval import Approval
 from towpath.models.job import Message
+from towpath_store.task_record import Answer
 
 ROLES: dict[str, Literal["user", "assistant", "tool", "system"]] = {
     "human": "user",
@@ -32,27 +35,69 @@ def text_of(message: Mapping[str, Any]) -> str:
     return "".join(str(block.get("text", "")) for block in blocks if block.get("type") == "text")
 
 
-def transcript_of(values: Any) -> list[Message]:
+def calls_awaiting(interrupt_value: Any, values: Any) -> list[str | None]:
+    """For each action of an approval, the key of its tool call in the thread's last message.
+
+    An inline subagent's calls are not among the thread's messages, and have none.
+    """
+    if not (approval := Approval.of(interrupt_value)):
+        return []
+    last = next((message for message in reversed(messages_in(values)) if message.get("tool_calls")), {})
+    calls, keys = dict(enumerate(last.get("tool_calls") or [])), []
+    for action in approval.actions:
+        same = (at for at, call in calls.items() if (call.get("name"), call.get("args")) == (action.name, action.args))
+        if (place := next(same, None)) is not None:
+            del calls[place]
+        keys.append(None if place is None else _call_key(last, place))
+    return keys
+
+
+def transcript_of(values: Any, answers: Sequence[Answer] = ()) -> list[Message]:
     """A thread's messages as the API shows them. Answers to calls that were made together are in the calls' order."""
+    decisions = {
+        key: _decision(given, answer)
+        for answer in answers
+        for key, given in zip(answer.calls, answer.value["decisions"] if answer.calls else [], strict=True)
+    }
     transcript: list[Message] = []
     places: dict[Any, int] = {}
     for is_answer, run in groupby(messages_in(values), key=lambda message: "tool_call_id" in message):
         messages = list(run)
         if is_answer:
             messages.sort(key=lambda each: places.get(each["tool_call_id"], 0))
+        transcript += [_shown(message, places, decisions) for message in messages]
         places = {call.get("id"): place for place, call in enumerate(messages[-1].get("tool_calls") or [])}
-        transcript += map(_shown, messages)
     return transcript
 
 
-def _shown(message: Mapping[str, Any]) -> Message:
-    notice = (message.get("additional_kwargs") or {}).get("lc_source")  # sent as the user's, and written by middleware
+def _call_key(message: Mapping[str, Any], place: int) -> str:
+    """Some providers use the same call ids in every turn, so the message's own id tells calls apart."""
+    return f"{message.get('id')}:{place}"
+
+
+def _decision(given: Mapping[str, Any], answer: Answer) -> dict[str, Any]:
+    """An edit has the `args` that ran."""
+    shown = {"type": given["type"], "by": answer.by, "at": datetime.fromtimestamp(answer.at, UTC)}
+    if given["type"] == "edit":
+        return shown | {"args": given["edited_action"]["args"]}
+    return shown | ({"message": given["message"]} if given["type"] != "approve" and "message" in given else {})
+
+
+def _shown(message: Mapping[str, Any], places: Mapping[Any, int], decisions: Mapping[str | None, Any]) -> Message:
+    is_answer = "tool_call_id" in message
+    # A notice is sent as the user's, and written by middleware. A rejected call's answer has the same mark.
+    notice = None if is_answer else (message.get("additional_kwargs") or {}).get("lc_source")
+    calls = [{"name": call.get("name"), "args": call.get("args")} for call in message.get("tool_calls") or []]
+    for place, call in enumerate(calls):
+        if decision := decisions.get(_call_key(message, place)):
+            call["decision"] = decision
     return Message(
         role="system" if notice else ROLES.get(message.get("type") or message.get("role") or "", "assistant"),
         text=PRIVATE_NOTICES.get(notice or "") or text_of(message),
         name=notice or message.get("name"),
         failed=message.get("status") == "error",
-        tool_calls=[{"name": call.get("name"), "args": call.get("args")} for call in message.get("tool_calls") or []],
+        tool_calls=calls,
+        call_index=places.get(message["tool_call_id"]) if is_answer else None,
     )
 
 

@@ -1,6 +1,7 @@
 """The thread metadata by which jobs and tasks are found. It is stored format."""
 
 import json
+from contextlib import suppress
 from typing import Any
 
 from towpath_store.job_record import JobRecord
@@ -14,6 +15,8 @@ JOB = "towpath_job"
 KIND = "towpath_kind"
 STATUS = "towpath_status"
 PROMPT = "towpath_prompt"
+META = "towpath_meta_"
+"""The prefix of each key of the job's own metadata."""
 ADOPTED = "towpath_adopted"
 """On a job's thread that was started through the protocol, and that its creator may go on driving there."""
 RUN_REQUEST = "towpath_order"
@@ -22,7 +25,21 @@ RUN_REQUEST = "towpath_order"
 
 def metadata_label(key: str, value: Any) -> dict[str, str]:
     """One item of a job's own metadata, spelled as a query string would spell it."""
-    return {_storable(f"towpath_meta_{key}"): _storable(value if isinstance(value, str) else json.dumps(value))}
+    return {_storable(f"{META}{key}"): _storable(value if isinstance(value, str) else json.dumps(value))}
+
+
+def searchable_text(metadata: dict[str, Any]) -> str:
+    """The prompt and the values of a job's own metadata, from its thread's."""
+    values = [str(value) for key, value in metadata.items() if key.startswith(META)]
+    return "\n".join([str(metadata.get(PROMPT, "")), *map(_unescaped, values)])
+
+
+def _unescaped(value: str) -> str:
+    """A list or an object is stored as JSON, with escapes for all but ASCII."""
+    with suppress(ValueError, RecursionError):
+        if "\\u" in value:
+            return json.dumps(json.loads(value), ensure_ascii=False)
+    return value
 
 
 def _storable(text: str) -> str:

@@ -84,22 +84,23 @@ def headers_of(problem: Problem) -> dict[str, str]:
 def invalid(errors: Sequence[Any]) -> Invalid:
     """Pydantic's errors as one message that names each field."""
     fields = [{**error, "loc": [part for part in error["loc"] if part not in REQUEST_PARTS]} for error in errors]
-    return Invalid(validation_text(fields))
+    problem = Invalid(validation_text(fields))
+    problem.faults = {".".join(map(str, each["loc"])): validation_text([each | {"loc": []}]) for each in fields}
+    return problem
 
 
 class ProblemRoute(APIRoute):
     """Answers every refusal of a route through `refuse`."""
 
-    def refuse(self, request: Request, status: int, detail: str, headers: Any) -> Response:
-        return problem_response(status, detail, headers)
+    def refuse(self, request: Request, status: int, problem: Problem, headers: Any) -> Response:
+        return problem_response(status, problem.detail, headers)
 
     async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:
             await super().handle(scope, receive, send)
         except HTTPException as error:  # a wrong method, which never reaches the handler
-            await harden(self.refuse(Request(scope), error.status_code, error.detail, error.headers))(
-                scope, receive, send
-            )
+            response = self.refuse(Request(scope), error.status_code, Problem(error.detail), error.headers)
+            await harden(response)(scope, receive, send)
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         guarded = wrap_route(self, super().get_route_handler())
@@ -116,9 +117,9 @@ class ProblemRoute(APIRoute):
             except RequestValidationError as error:
                 problem = invalid(error.errors())
             except HTTPException as error:
-                return self.refuse(request, error.status_code, error.detail, error.headers)
+                return self.refuse(request, error.status_code, Problem(error.detail), error.headers)
             except httpx.HTTPError as error:
                 problem = Unavailable(redact(f"The host cannot serve jobs just now: {error}"))
-            return self.refuse(request, status_of(problem), problem.detail, headers_of(problem))
+            return self.refuse(request, status_of(problem), problem, headers_of(problem))
 
         return handle_hardened

@@ -16,7 +16,11 @@ PAGE_HEADERS = {
 
 
 def harden(response: Response) -> Response:
-    """Give a page the headers that keep whatever is in it from loading or running anything else."""
+    """Give a page the headers that keep whatever is in it from loading or running anything else.
+
+    No answer is kept by a browser unless it says otherwise, or Back would show it after signing out.
+    """
+    response.headers.setdefault("Cache-Control", "no-store")
     if response.headers.get("content-type", "").startswith("text/html"):
         for name, value in PAGE_HEADERS.items():
             response.headers.setdefault(name, value)

@@ -1,6 +1,7 @@
 """Finds an owner's jobs by their threads' metadata, newest first."""
 
 import base64
+import unicodedata
 from dataclasses import dataclass, field
 from datetime import datetime
 
@@ -25,13 +26,17 @@ OVERLAP = 100
 
 @dataclass(frozen=True)
 class JobQuery:
-    """`text` matches the start of an id, or words in the first 1,000 characters of the prompt."""
+    """`text` matches the start of an id, or words in the metadata's values and the prompt's first 1,000 characters.
+
+    Case and accents do not count. The jobs in `without` are left out.
+    """
 
     status: Status | None = None
     text: str = ""
     metadata: dict[str, str] = field(default_factory=dict)
     limit: int = 50
     cursor: str | None = None
+    without: frozenset[str] = frozenset()
 
 
 class Cursor(BaseModel):
@@ -72,7 +77,7 @@ async def _scan(host: LocalHost, wanted: dict[str, str], query: JobQuery) -> tup
             created_at = datetime.fromisoformat(str(thread["created_at"]))
             if place and created_at >= place.before and not ids:
                 continue
-            if _matches(thread, query.text):
+            if thread["thread_id"] not in query.without and _matches(thread, query.text):
                 if len(ids) == query.limit:
                     return ids, place
                 ids.append(thread["thread_id"])
@@ -83,8 +88,15 @@ async def _scan(host: LocalHost, wanted: dict[str, str], query: JobQuery) -> tup
 
 
 def _matches(thread: Thread, text: str) -> bool:
-    prompt = str((thread["metadata"] or {}).get(thread_metadata.PROMPT, "")).casefold()
-    return thread["thread_id"].startswith(text.strip()) or all(word in prompt for word in text.casefold().split())
+    if thread["thread_id"].startswith(text.strip().lower()):
+        return True
+    searched = _folded(thread_metadata.searchable_text(thread["metadata"] or {}))
+    return all(word in searched for word in _folded(text).split())
+
+
+def _folded(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return letters if letters.isascii() else "".join(each for each in letters if not unicodedata.combining(each))
 
 
 def _parse(cursor: str) -> Cursor:

@@ -6,6 +6,7 @@ import re
 import secrets
 import time
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from uuid import UUID
 
 from fastapi import Request
@@ -50,6 +51,12 @@ async def unshare(jobs: Jobs, owner: str, job_id: str) -> None:
     await jobs.repository.store((await jobs.snapshot(owner, job_id)).job_key).clear(Part.SHARES)
 
 
+async def live_links(jobs: Jobs, job_key: JobKey) -> list[datetime]:
+    """When each link to the job that still works will expire, the soonest first."""
+    expiries = await jobs.repository.store(job_key).share_expiries()
+    return [datetime.fromtimestamp(at, UTC) for at in sorted(expiries) if at > time.time()]
+
+
 async def open_link(jobs: Jobs, request: Request, token: str) -> Link:
     """Admit a visitor, or raise `NotFound`. Visitors have an allowance apart from the owner's."""
     if TOKEN.fullmatch(token):
@@ -60,7 +67,7 @@ async def open_link(jobs: Jobs, request: Request, token: str) -> Link:
         if expires_at and snapshot and not snapshot.job.deleting:
             authenticator_of(request).charge(request, f"visitors of {snapshot.job.owner}")
             return Link(token, snapshot.job.owner, job_key.job, expires_at)
-    raise NotFound("This link has expired, or its job has been deleted.")
+    raise NotFound("This link has expired or been ended, or its job has been deleted.")
 
 
 def _hash(token: str) -> str:

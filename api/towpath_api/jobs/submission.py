@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from towpath.models.spec import JobSpec
 from towpath.paths import clean_path
-from towpath_api.errors import Invalid
+from towpath_api.errors import Invalid, KeyUsed
 from towpath_api.host import thread_metadata
 from towpath_api.host.graph_info import GraphInfos
 from towpath_api.jobs.follow_up import Inheritance, copy_earlier, inheritance
@@ -88,7 +88,7 @@ async def accept(
             and not known.job.deleting
         ):
             if known.job_request.fingerprint != fingerprint:
-                raise Invalid("This Idempotency-Key has already been used for a different job.")
+                raise KeyUsed("job", job_key.job)
             return known
         await held.enter_async_context(place)
         inherited, names = await _inputs(repository, submission, uploads)

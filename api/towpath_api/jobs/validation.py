@@ -23,7 +23,9 @@ async def validate_and_plan(spec: JobSpec, paths: Sequence[str], graph_infos: Gr
     graph_info = await graph_infos.supervisor()
     if spec.model and not graph_info.any_model:
         if graph_info.model not in (spec.model, spec.model.partition(":")[2]):
-            raise Invalid("This project sets its own models, so a job cannot choose another. Leave `model` out.")
+            raise Invalid(
+                "This project sets its own models, so a job cannot choose another. Leave `model` out.", "model"
+            )
         spec = spec.model_copy(update={"model": None})
     model = spec.model or graph_info.model
     plan = _plan(spec, paths, graph_info, model)
@@ -32,9 +34,9 @@ async def validate_and_plan(spec: JobSpec, paths: Sequence[str], graph_infos: Gr
     _check_plan(spec, paths, graph_info)
     spec = await with_checked_maps(spec, paths)
     if spec.output_schema is not None and (flaw := await schema_flaw(spec.output_schema)):
-        raise Invalid(f"output_schema {flaw}")
+        raise Invalid(f"output_schema {flaw}", "output_schema")
     if spec.rubric and model is None:
-        raise Invalid(f"A rubric is graded by a model, and none is set. {SET_A_MODEL}")
+        raise Invalid(f"A rubric is graded by a model, and none is set. {SET_A_MODEL}", "rubric")
     for name, each in (await _model_users(spec, graph_infos)).items():
         if not (spec.model or each.model):
             who = "A map" if name == MAP_WORKER else f"The worker {name!r}"
@@ -51,7 +53,8 @@ async def check_prices(spec: JobSpec, limits: Limits, graph_infos: GraphInfos) -
         return
     for graph_info in (await _model_users(spec, graph_infos, possible=True)).values():
         if (model := spec.model or graph_info.model) and not await asyncio.to_thread(has_price, model):
-            raise Invalid(f"max_cost_usd cannot be kept: no price is known for the model {model}. Use max_tokens.")
+            why = f"max_cost_usd cannot be kept: no price is known for the model {model}. Use max_tokens."
+            raise Invalid(why, "limits.max_cost_usd")
 
 
 async def _model_users(spec: JobSpec, graph_infos: GraphInfos, *, possible: bool = False) -> dict[str, GraphInfo]:
@@ -73,14 +76,15 @@ def _plan(spec: JobSpec, paths: Sequence[str], graph_info: GraphInfo, model: str
     if spec.each is not None:
         _worker_spec(spec.each, graph_info)
         if not paths:
-            raise Invalid("`each` makes one task for each input file, and the job has no input files.")
+            raise Invalid("`each` makes one task for each input file, and the job has no input files.", "each")
         return [PlannedTask(worker=spec.each, description=_about(spec, path), inputs=[path]) for path in paths]
     if spec.tasks or spec.map or model:
         return spec.tasks
     if all(worker_spec.name != FINDER for worker_spec in graph_info.workers):
         raise Invalid("This project's supervisor has no model, so a job must bring its own `tasks`.")
     if not paths:
-        raise Invalid(f"With no model set, a job can only search its input files, and this one has none. {SET_A_MODEL}")
+        why = f"With no model set, a job can only search its input files, and this one has none. {SET_A_MODEL}"
+        raise Invalid(why, "files")
     count = min(FINDER_TASKS, len(paths), spec.limits.max_tasks)
     shares = (paths[n * len(paths) // count : (n + 1) * len(paths) // count] for n in range(count))
     return [PlannedTask(worker=FINDER, description=spec.prompt, inputs=list(share)) for share in shares]
@@ -102,7 +106,8 @@ def _worker_spec(name: str, graph_info: GraphInfo) -> WorkerSpec:
 def _check_plan(spec: JobSpec, paths: Sequence[str], graph_info: GraphInfo) -> None:
     tasks, inputs = spec.tasks or [], set(paths)
     if len(tasks) > spec.limits.max_tasks:
-        raise TooManyTasks(f"The plan has {len(tasks)} tasks, and the limit max_tasks is {spec.limits.max_tasks}.")
+        why = f"The plan has {len(tasks)} tasks, and the limit max_tasks is {spec.limits.max_tasks}."
+        raise TooManyTasks(why, "limits.max_tasks")
     for name in filter(None, [*(task.worker for task in tasks), *(each.worker for _, each in maps_of(spec))]):
         _worker_spec(name, graph_info)
     for number, task in enumerate(tasks, 1):

@@ -9,11 +9,11 @@ from towpath_api.pages.routes.job_actions import job_action_pages
 from towpath_api.pages.routes.job_list import job_list_routes
 from towpath_api.pages.routes.schedules import schedule_pages
 from towpath_api.pages.routes.session import session_routes
-from towpath_api.pages.templating import asset_routes
+from towpath_api.pages.templating import asset_routes, with_unknown_page
 from towpath_api.pages.viewer import AS_OWNER, by_link
 from towpath_api.schedules import Schedules
 
-__all__ = ["page_routes"]
+__all__ = ["page_routes", "with_unknown_page"]
 
 
 def page_routes(jobs: Jobs, schedules: Schedules) -> APIRouter:

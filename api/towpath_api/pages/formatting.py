@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from towpath.models.job import Task
+from towpath_store.task_record import Answer
 
 STATUSES = {
     "queued": "Queued",
@@ -15,6 +16,7 @@ STATUSES = {
     "failed": "Failed",
     "cancelled": "Cancelled",
 }
+DECIDED = {"approve": "approved", "edit": "approved with edits", "reject": "rejected", "respond": "replied to"}
 UNITS = ((86_400, "d"), (3_600, "h"), (60, "m"), (1, "s"))
 
 
@@ -93,6 +95,12 @@ def gist(value: Any) -> str:
     if isinstance(value, dict | list):
         return " · ".join(map(gist, islice(value.values() if isinstance(value, dict) else value, 6)))
     return " ".join(plain(value)[:200].split())
+
+
+def decided(answer: Answer) -> str:
+    """Such as `Approved by ann`."""
+    kinds = [DECIDED[each["type"]] for each in answer.value["decisions"]] if answer.actions else ["answered"]
+    return " and ".join(dict.fromkeys(kinds)).capitalize() + (f" by {answer.by}" if answer.by else "")
 
 
 def subject(task: Task, prompt: str) -> str:

@@ -8,7 +8,7 @@ from fastapi import Request
 from pydantic import BaseModel, ValidationError
 
 from towpath.models.approval import Action, Approval
-from towpath.models.job import InputRequest
+from towpath.models.job import InputRequest, Worker
 from towpath.models.spec import JobSpec, Limits
 from towpath_api.errors import Invalid
 from towpath_api.http.problems import invalid
@@ -34,8 +34,11 @@ def checked(model: type[Model], values: Mapping[str, Any]) -> Model:
 
 
 def limits_of(fields: Fields) -> Limits:
-    """Only the limits that were filled in are set."""
-    return checked(Limits, {name: text for name in Limits.model_fields if (text := fields.get(name, "").strip())})
+    """Only the limits that the form has are set. An empty one has its default, which is what its field shows."""
+    given = {
+        name: fields[name].strip() or limit.default for name, limit in Limits.model_fields.items() if name in fields
+    }
+    return checked(Limits, given)
 
 
 def spec_of(fields: Fields, **more: Any) -> JobSpec:
@@ -44,7 +47,7 @@ def spec_of(fields: Fields, **more: Any) -> JobSpec:
     values["folders"] = [text for name, text in fields.items() if name.startswith("folder-")]
     values["rubric"] = _lines(fields.get("rubric", ""))
     if schema := fields.get("output_schema", "").strip():
-        values["output_schema"] = _json(schema, "The output schema")
+        values["output_schema"] = _json(schema, "The output schema", "output_schema")
     values["metadata"] = dict(map(_pair, _lines(fields.get("metadata", ""))))
     return checked(JobSpec, values)
 
@@ -52,12 +55,17 @@ def spec_of(fields: Fields, **more: Any) -> JobSpec:
 def answer_of(request: InputRequest, fields: Fields) -> Any:
     """An approval's decisions; for a question, the text, or JSON where its schema wants something else."""
     if approval := Approval.of(request.value):
-        return Approval.answer(_decision(action, number, fields) for number, action in enumerate(approval.actions))
+        return _decisions(approval, fields)
     if "json" in fields:
-        return _json(fields["json"], "The answer")
+        return _json(fields["json"], "The answer", "json")
     if not (text := fields.get("value", "")).strip():
-        raise Invalid("The answer is empty.")
-    return text if takes_text(request.response_schema) else _json(text, "The answer")
+        raise Invalid("The answer is empty.", "value")
+    return text if takes_text(request.response_schema) else _json(text, "The answer", "value")
+
+
+def lacks_model(worker: Worker) -> bool:
+    """Whether it is an agent that has no model. A graph that does not list its tools is no agent of ours."""
+    return worker.tools is not None and worker.model is None
 
 
 def takes_text(schema: Mapping[str, Any] | None) -> bool:
@@ -71,20 +79,34 @@ def choices_of(schema: Mapping[str, Any] | None) -> list[tuple[str, str]]:
     return [("Yes", "true"), ("No", "false")] if schema and schema.get("type") == "boolean" else []
 
 
+def _decisions(approval: Approval, fields: Fields) -> dict[str, Any]:
+    decisions, faults = [], {}
+    for number, action in enumerate(approval.actions):
+        try:
+            decisions.append(_decision(action, number, fields))
+        except Invalid as error:
+            faults |= error.faults
+    if faults:
+        problem = Invalid(" ".join(faults.values()))
+        problem.faults = faults
+        raise problem
+    return Approval.answer(decisions)
+
+
 def _decision(action: Action, number: int, fields: Fields) -> dict[str, Any]:
     kind, message = fields.get(f"decision-{number}"), fields.get(f"message-{number}", "").strip()
     if kind is None:
-        raise Invalid(f"Choose what to do with {action.name}.")
+        raise Invalid(f"Choose what to do with {action.name}.", f"decision-{number}")
     if kind == "edit":
-        return action.edit(_json(fields.get(f"args-{number}", ""), "The edited text"))
+        return action.edit(_json(fields.get(f"args-{number}", ""), "The edited text", f"args-{number}"))
     return Approval.decision(kind, message)
 
 
-def _json(text: str, label: str) -> Any:
+def _json(text: str, label: str, field: str) -> Any:
     try:
         return json.loads(text, parse_constant=_no_constant)
     except (ValueError, RecursionError) as error:
-        raise Invalid(f"{label} is not valid JSON: {error}.") from error
+        raise Invalid(f"{label} is not valid JSON: {error}.", field) from error
 
 
 def _no_constant(name: str) -> None:
@@ -98,5 +120,5 @@ def _lines(text: str) -> list[str]:
 def _pair(line: str) -> tuple[str, str]:
     key, equals, value = line.partition("=")
     if not equals or not key.strip():
-        raise Invalid(f"Each line of metadata is KEY=VALUE, and {line[:100]!r} is not.")
+        raise Invalid(f"Each line of metadata is KEY=VALUE, and {line[:100]!r} is not.", "metadata")
     return key.strip(), value.strip()

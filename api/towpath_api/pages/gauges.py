@@ -30,13 +30,13 @@ class Gauge:
     share: float | None
 
 
-def gauges(job: Job, running: int, now: datetime) -> list[Gauge]:
+def gauges(job: Job, running: int, now: datetime, *, clock_runs: bool) -> list[Gauge]:
     """A job with no model has no tokens or cost to show, unless one of its workers has spent some.
 
     `running` counts the tasks that hold one of the job's slots.
     """
     limits, usage, seconds = job.limits, job.usage, job.seconds_used
-    if job.updated_at and job.status in ("queued", "running"):
+    if job.updated_at and clock_runs:
         seconds += max((now - job.updated_at).total_seconds(), 0)
     found = []
     if usage.cost_usd is not None or limits.max_cost_usd:

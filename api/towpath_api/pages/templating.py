@@ -7,17 +7,20 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import DictLoader, Environment, StrictUndefined
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from towpath.models.approval import Approval
 from towpath.models.job import FINAL
 from towpath.models.spec import Limits
 from towpath_api.auth.dependencies import signed_in_as
-from towpath_api.errors import NotFound
+from towpath_api.errors import KeyUsed, NotFound, Problem
 from towpath_api.http.problems import ProblemRoute
+from towpath_api.http.security_headers import harden
 from towpath_api.pages import formatting, forms, gauges, markdown
+from towpath_api.pages.reader import reader_of, require_same_reader
 from towpath_store.files.job_path import JobPath
 
 HERE = Path(__file__).parent
@@ -43,7 +46,9 @@ _templates.globals.update(
     FINAL=FINAL,
     STATUSES=formatting.STATUSES,
     LIMITS=gauges.LIMITS,
+    DECIDED=formatting.DECIDED,
     DEFAULT_LIMITS=Limits(),
+    lacks_model=forms.lacks_model,
     query=_query,
 )
 _templates.filters.update(
@@ -52,6 +57,7 @@ _templates.filters.update(
     as_json=formatting.as_json,
     choices=forms.choices_of,
     counted=formatting.count,
+    decided=formatting.decided,
     duration=formatting.duration,
     figure=formatting.figure,
     gist=formatting.gist,
@@ -76,17 +82,20 @@ def root_of(request: Request) -> str:
 
 
 def render(request: Request, template: str, status: int = 200, /, **context: Any) -> Response:
-    """Every page goes through here."""
-    root = root_of(request)
+    """Every page goes through here. `access` is where it asks whether its reader may still see it."""
+    root, reader = root_of(request), reader_of(request)
+    token = request.path_params.get("token") if status == HTTPStatus.OK else None
     common = {
         "root": root,
         "assets": f"{root}/assets/{EDITION}",
         "user": signed_in_as(request),
+        "reader": reader,
+        "access": f"{root}/shared/{token}/access" if token else f"{root}/access" if reader else None,
         "now": datetime.now(UTC),
         "shared": request.url.path.startswith(f"{root}/shared/"),
     }
     html = _templates.get_template(template).render(common | context)
-    return HTMLResponse(html.encode(errors="replace"), status, {"Cache-Control": "private, no-cache"})
+    return HTMLResponse(html.encode(errors="replace"), status)
 
 
 def see(request: Request, path: str) -> Response:
@@ -95,29 +104,52 @@ def see(request: Request, path: str) -> Response:
 
 
 def _ask_to_sign_in(request: Request) -> Response:
-    here = f"{quote(request.url.path.removeprefix(root_of(request)))}?{request.url.query}".removesuffix("?")
+    # `request.url` is built from the decoded path, and would take a name's `?` or `#` for the end of it.
+    path, query = request.scope["path"].removeprefix(root_of(request)), request.scope["query_string"].decode("latin-1")
     lost = "You are signed out, so nothing was changed. Sign in, then try again."
-    onward, detail = (here, None) if request.method == "GET" else ("/jobs", lost)
+    onward, detail = (f"{quote(path)}?{query}".removesuffix("?"), None) if request.method == "GET" else ("/jobs", lost)
     return render(request, "sign-in.html", HTTPStatus.UNAUTHORIZED, onward=onward, detail=detail)
+
+
+def _problem_page(request: Request, status: int, problem: Problem) -> Response:
+    return render(
+        request,
+        "problem.html",
+        status,
+        title=HTTPStatus(status).phrase,
+        problem=problem,
+        key_used=isinstance(problem, KeyUsed),
+        typed=getattr(request.state, "typed", []),
+        job_id=request.path_params.get("job_id") if status != HTTPStatus.NOT_FOUND else None,
+    )
 
 
 class PageRoute(ProblemRoute):
     """Answers a refusal with a page. It repeats what the user had typed, so that nothing is lost."""
 
-    def refuse(self, request: Request, status: int, detail: str, headers: Any) -> Response:
-        if status == HTTPStatus.UNAUTHORIZED:
-            response = _ask_to_sign_in(request)
-            response.headers.update(headers or {})
-            return response
-        context = {"title": HTTPStatus(status).phrase, "detail": detail, "typed": getattr(request.state, "typed", [])}
-        job_id = request.path_params.get("job_id") if status != HTTPStatus.NOT_FOUND else None
-        response = render(request, "problem.html", status, job_id=job_id, **context)
+    def refuse(self, request: Request, status: int, problem: Problem, headers: Any) -> Response:
+        signed_out = status == HTTPStatus.UNAUTHORIZED
+        response = _ask_to_sign_in(request) if signed_out else _problem_page(request, status, problem)
         response.headers.update(headers or {})
         return response
 
 
 def page_router(prefix: str = "") -> APIRouter:
-    return APIRouter(prefix=prefix, route_class=PageRoute, include_in_schema=False)
+    dependencies = [Depends(require_same_reader)]
+    return APIRouter(prefix=prefix, route_class=PageRoute, include_in_schema=False, dependencies=dependencies)
+
+
+def with_unknown_page(not_found: ASGIApp) -> ASGIApp:
+    """Wraps a router's answer to an address that it does not know. A browser gets a page, and a program what it got."""
+
+    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http" and "text/html" in (request := Request(scope)).headers.get("accept", ""):
+            page = _problem_page(request, HTTPStatus.NOT_FOUND, NotFound("There is no page at this address."))
+            await harden(page)(scope, receive, send)
+        else:
+            await not_found(scope, receive, send)
+
+    return answer
 
 
 def asset_routes() -> APIRouter:

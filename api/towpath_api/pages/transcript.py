@@ -18,11 +18,16 @@ NOTICES = {
 
 @dataclass
 class ToolCallView:
-    """`answer` is None while the tool runs."""
+    """`answer` is None while the tool runs. `args` are the model's, which a person's `decision` may have replaced."""
 
     name: str
     args: Any
+    decision: dict[str, Any] | None = None
     answer: Message | None = None
+
+    @property
+    def final_args(self) -> Any:
+        return (self.decision or {}).get("args", self.args)
 
 
 @dataclass
@@ -49,11 +54,9 @@ def turns_of(messages: list[Message]) -> list[Turn]:
     """An answer that matches no call of the turn before it is shown by itself."""
     turns: list[Turn] = []
     for number, message in enumerate(messages, 1):
-        calls = turns[-1].calls if turns and message.role == "tool" else []
-        if call := next((each for each in calls if not each.answer and each.name == message.name), None):
-            call.answer = message
+        calls = turns[-1].calls if turns else []
+        if message.call_index is not None and message.call_index < len(calls):
+            calls[message.call_index].answer = message
         else:
-            turns.append(
-                Turn(number, message, [ToolCallView(each["name"], each["args"]) for each in message.tool_calls])
-            )
+            turns.append(Turn(number, message, [ToolCallView(**call) for call in message.tool_calls]))
     return turns

@@ -50,7 +50,7 @@ def check_job(spec: JobSpec, uploads: Sequence[Upload], settings: ApiSettings) -
 def _check_size(value: Any, name: str, setting: str, settings: ApiSettings) -> None:
     check_value(value, name, settings)
     if len(json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()) > getattr(settings, setting):
-        raise too_large(name, setting, settings)
+        raise TooLarge(too_large(name, setting, settings).detail, name)
 
 
 def _check_schema(schema: Any, name: str, settings: ApiSettings) -> None:
@@ -58,7 +58,7 @@ def _check_schema(schema: Any, name: str, settings: ApiSettings) -> None:
     for part, _ in _parts(schema):
         for key in REFERENCES if isinstance(part, dict) else ():
             if isinstance(target := part.get(key), str) and not target.startswith("#"):
-                raise Invalid(f"{name}: a {key} may only point inside the schema, not to {target[:200]!r}.")
+                raise Invalid(f"{name}: a {key} may only point inside the schema, not to {target[:200]!r}.", name)
 
 
 def parse_json(text: str | bytes, settings: ApiSettings) -> Any:

@@ -14,7 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from towpath.models.job import JobError, Usage
 from towpath.models.result import Passage, Result
 from towpath_api.host import thread_metadata
-from towpath_api.host.messages import messages_in, text_of
+from towpath_api.host.messages import calls_awaiting, messages_in, text_of
 from towpath_api.host.state_files import import_task_files
 from towpath_api.reconciler.run_errors import failure_from_error
 from towpath_api.state.observations import TaskResult, ThreadObservation
@@ -94,7 +94,8 @@ class ThreadObserver:
             seen = replace(seen, ended_at=datetime.fromisoformat(run["updated_at"]).timestamp())
         interrupts = interrupts_of(thread) if thread["status"] == "interrupted" else []
         if interrupts and run["status"] in ("success", "interrupted"):
-            return replace(seen, state="paused", interrupts=interrupts)
+            calls = {each["id"]: calls_awaiting(each["value"], values) for each in interrupts}
+            return replace(seen, state="paused", interrupts=interrupts, calls=calls)
         if record.parent is not None:
             await import_task_files(record, values, self.files)
         failure = _failure_of(run, thread, values)

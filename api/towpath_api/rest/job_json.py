@@ -47,7 +47,7 @@ class Renderer:
         tasks: TaskChoice = "all",
         since: int = 0,
     ) -> Response:
-        headers = {"ETag": etag(snapshot), "Cache-Control": "private, no-cache"}
+        headers = {"ETag": etag(snapshot)}
         return Response(self.json(snapshot, request, tasks, since), status, headers, "application/json")
 
 

@@ -5,7 +5,7 @@ import uuid
 from collections.abc import Sequence
 
 from towpath.models.schedule import Schedule, ScheduleList, ScheduleSpec
-from towpath_api.errors import Invalid, NotFound
+from towpath_api.errors import Invalid, KeyUsed, NotFound
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.jobs.submission import clean_uploads
 from towpath_api.schedules.files import blobs_of, erase_schedule, short_texts
@@ -45,7 +45,7 @@ class Schedules:
         store, namespace, now = self._jobs.host.store, schedules_of(owner), self._jobs.host.clock.now()
         keyed = idempotency_key and uuid.uuid5(uuid.NAMESPACE_OID, f"{'/'.join(namespace)}:{idempotency_key}")
         if (first := await asyncio.to_thread(next_time, spec.cron, spec.timezone, now)) is None:
-            raise Invalid(f"cron: {spec.cron!r} never falls due.")
+            raise Invalid(f"cron: {spec.cron!r} never falls due.", "cron")
         record = Record(
             id=str(keyed or uuid.uuid4()),
             owner=owner,
@@ -65,7 +65,7 @@ class Schedules:
             }
             if record.id in held:
                 if not _is_repeat(known := Record.load(held[record.id]), record, contents):
-                    raise Invalid("This Idempotency-Key has already been used for a different schedule.")
+                    raise KeyUsed("schedule", record.id)
                 return known.view()
             if len(held) >= (most := self._jobs.settings.max_schedules):
                 raise Invalid(f"You have {len(held)} schedules, and the limit TOWPATH_MAX_SCHEDULES is {most}.")
@@ -83,6 +83,11 @@ class Schedules:
                 blobs = await blobs_of(store, record.owner, record.id).put(list(contents.values()))
                 record.files = dict(zip(contents, blobs, strict=True))
             await store.put(namespace, record.id, record.dump())
+
+    async def dry_run(self, owner: str, spec: ScheduleSpec, uploads: Sequence[Upload] = ()) -> None:
+        """Refuse a timing or a job that `create` would refuse, and store nothing."""
+        await asyncio.to_thread(next_time, spec.cron, spec.timezone, self._jobs.host.clock.now())
+        await self._jobs.dry_run(owner, spec.job, uploads)
 
     async def search(self, owner: str) -> ScheduleList:
         """All of the owner's schedules, oldest first."""

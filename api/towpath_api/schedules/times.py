@@ -11,6 +11,6 @@ def next_time(expression: str, timezone: str, after: float) -> float | None:
     try:
         return cron.next_time(expression, timezone, after)
     except cron.InvalidExpression as error:
-        raise Invalid(f"cron: {error}") from error
+        raise Invalid(f"cron: {error}", "cron") from error
     except cron.InvalidTimezone as error:
-        raise Invalid(f"timezone: {error}") from error
+        raise Invalid(f"timezone: {error}", "timezone") from error

@@ -15,7 +15,7 @@ async def check_answer(question: OpenInterrupt, value: Any) -> None:
     if approval := Approval.of(question.value):
         await _check_decisions(approval, value)
     elif question.response_schema is not None:
-        await _check(value, question.response_schema, "The answer")
+        await _check(value, question.response_schema, "The answer", "value")
     elif value is None:
         raise Invalid("The answer must not be null.")
 
@@ -27,22 +27,22 @@ async def _check_decisions(approval: Approval, value: Any) -> None:
         example = '{"decisions": [{"type": "approve"}]}'
         raise Invalid(f"This approval takes {len(actions)} decision(s), one for each action, as in {example}.")
     for number, (action, decision) in enumerate(zip(actions, decisions, strict=True), 1):
-        label = f"Decision {number}"
-        await _check(decision, _object(type={"enum": list(action.allowed)}), label)
+        label, field = f"Decision {number}", f"decisions.{number - 1}"
+        await _check(decision, _object(type={"enum": list(action.allowed)}), label, field)
         edited = _object(name={"const": action.name}, args=action.args_schema or {"type": "object"})
         shapes = {
             "edit": _object(edited_action=edited),
             "reject": {"properties": {"message": TEXT}},
             "respond": _object(message=TEXT),
         }
-        await _check(decision, shapes.get(decision["type"], {}), label)
+        await _check(decision, shapes.get(decision["type"], {}), label, field)
 
 
 def _object(**properties: Any) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(properties)}
 
 
-async def _check(value: Any, schema: dict[str, Any], label: str) -> None:
+async def _check(value: Any, schema: dict[str, Any], label: str, field: str) -> None:
     for misfit in await misfits(value, schema):
         place = f" at {misfit.place.removeprefix('.')}" if misfit.place else ""
-        raise Invalid(f"{label} does not fit{place}: {misfit.message}")
+        raise Invalid(f"{label} does not fit{place}: {misfit.message}", field)

@@ -68,7 +68,7 @@ def settle(update: JobUpdate) -> None:
     if job.webhook and (status != job.status or _newly_asked(update)) and status not in ("queued", "running"):
         unique = uuid.uuid5(uuid.UUID(job.id), f"{job.run_secret}:{update.revision}")
         job.pending_webhooks.append(PendingWebhook(id=f"msg_{unique.hex}", status=status, at=update.now))
-    job.status = status
+    job.status, job.works_meanwhile = status, status == "needs_input" and _works(update)
     job.finished_at = None if job.open else job.finished_at or update.now
     job.error = job.supervisor.error if status == "failed" else None
     job.activity = status_text(update.snapshot)
@@ -113,7 +113,9 @@ def _enforce_budget(update: JobUpdate, observations: Observations) -> None:
 
 def _enforce_deadline(update: JobUpdate) -> None:
     limit = update.job.limits.max_seconds
-    if _status(update) in ("queued", "running") and update.reached(update.now + limit - update.seconds):
+    status = _status(update)
+    clock_runs = status in ("queued", "running") or (status == "needs_input" and _works(update))
+    if clock_runs and update.reached(update.now + limit - update.seconds):
         message = f"The job ran out of time: its limit max_seconds is {limit:g}."
         stop(
             update,
@@ -157,6 +159,11 @@ def _fill_slots(update: JobUpdate) -> None:
             free -= min(record.slots, most)  # a batch that does not fit keeps back the tasks behind it
             if free >= 0 and record.not_before <= update.now:
                 set_phase(update, record, "running")
+
+
+def _works(update: JobUpdate) -> bool:
+    """Whether anything will go on without an answer."""
+    return bool(update.snapshot.index.working_children) or update.job.supervisor.phase in ("queued", "running")
 
 
 def _newly_asked(update: JobUpdate) -> bool:

@@ -54,6 +54,8 @@ class ThreadObservation:
     blocked_reason: str | None = None
     usage: Usage | None = None
     ended_at: float | None = None
+    calls: dict[str, list[str | None]] = field(default_factory=dict)
+    """By interrupt id: the keys of the tool calls that an approval is about."""
 
 
 @dataclass(frozen=True)

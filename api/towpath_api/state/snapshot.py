@@ -146,7 +146,7 @@ class JobUpdate:
         before = self.base.job
         if self.job.retry_count != before.retry_count:
             return 0  # a retry starts the clock again
-        return before.seconds + (self.now - before.updated_at if before.status in ("queued", "running") else 0)
+        return before.seconds + (self.now - before.updated_at if before.clock_runs else 0)
 
     def finish(self) -> tuple[JobSnapshot, list[TaskRecord]]:
         """The new revision and the tasks that differ in it; the old one and none if nothing does."""

@@ -17,7 +17,7 @@ def status_text(snapshot: JobSnapshot) -> str:
     if state := job.reading:
         return f"Reading the inputs: {state.done} of {_count(state.total, 'file')}." if state.total else READING
     if job.status == "needs_input":
-        return _wanted(snapshot)
+        return waiting_text(snapshot, "you")
     if job.provider_wait:
         return _provider_wait(snapshot, job.provider_wait)
     if supervisor.blocked_reason:
@@ -49,7 +49,8 @@ def _provider_wait(snapshot: JobSnapshot, wait: ProviderWait) -> str:
     return f"{_count(waiting, 'task')} {what}. {done}. {cause}".strip()
 
 
-def _wanted(snapshot: JobSnapshot) -> str:
+def waiting_text(snapshot: JobSnapshot, who: str) -> str:
+    """What a job that needs input wants of `who`."""
     asked = [
         each.value for record in snapshot.active for each in record.questions if each.interrupt_id not in record.answers
     ]
@@ -61,7 +62,7 @@ def _wanted(snapshot: JobSnapshot) -> str:
         wants.append(f"approve {str(actions[0])[:80] if len(actions) == 1 else _count(len(actions), 'action')}")
     if questions or not actions:
         wants.append(f"answer {'a question' if questions <= 1 else _count(questions, 'question')}")
-    return f"Waiting for you to {' and '.join(wants)}."
+    return f"Waiting for {who} to {' and '.join(wants)}."
 
 
 def _rows(rows: RowCounts) -> str:

@@ -45,6 +45,7 @@ def apply_report(update: JobUpdate, record: TaskRecord, report: RunReport) -> No
     record.seen_at, record.report_at, record.progress, record.plan = update.now, report.at, report.progress, report.plan
     record.activity = report.activity if record.open else None
     record.compactions, record.rows = report.compactions, report.rows or record.rows
+    record.compaction_request = report.compaction_request or record.compaction_request
     update.job.estimate = report.estimate or update.job.estimate
 
 
@@ -144,6 +145,7 @@ def _pause(update: JobUpdate, record: TaskRecord, seen: ThreadObservation) -> No
             value=each["value"],
             response_schema=each.get("response_schema"),
             asked_at=update.now,
+            calls=seen.calls.get(each["id"], []),
         )
         for each in seen.interrupts
     ]

@@ -1,20 +1,21 @@
 """What the user can do to a job. Each of these either changes the job update or raises a `Problem`."""
 
-from collections import defaultdict
 from typing import Any, Literal
 
+from towpath.models.approval import Approval
 from towpath.models.job import JobError
 from towpath.models.spec import Limits
 from towpath_api.errors import Conflict, NotFound
+from towpath_api.state.retry_scope import restarted_by
 from towpath_api.state.snapshot import JobUpdate
-from towpath_api.state.transitions import add_event, reopen, request_run, stop
+from towpath_api.state.transitions import add_event, close, reopen, request_run, stop
 from towpath_store.budget import budget_failure
 from towpath_store.job_record import UserMessage
-from towpath_store.task_record import TaskRecord
+from towpath_store.task_record import Answer, TaskRecord
 
 MOST_MESSAGES = 500
 REMEMBERED_ANSWERS = 200
-CANCELLED = JobError(code="cancelled", message="You cancelled it.")
+CANCELLED = JobError(code="cancelled", message="The user cancelled it.")
 
 
 def cancel(update: JobUpdate) -> None:
@@ -34,19 +35,14 @@ def cancel_task(update: JobUpdate, task_id: str) -> None:
 
 def retry(update: JobUpdate, limits: Limits | None = None) -> None:
     """Go on with a failed or cancelled job. Finished tasks are kept, and the others continue from their checkpoints."""
-    job = update.job
-    if job.status not in ("failed", "cancelled"):
-        raise Conflict(f"Only a failed or cancelled job can be retried, and this one is {job.status}.")
+    if update.job.status not in ("failed", "cancelled"):
+        raise Conflict(f"Only a failed or cancelled job can be retried, and this one is {update.job.status}.")
     _set_limits(update, limits)
-    out_of_budget = job.error is not None and job.error.code == "budget_exceeded"
-    if failure := budget_failure(job.usage, job.limits, another_call=out_of_budget):
-        raise Conflict(f"{failure.message} Retry it with a higher limit.")
-    job.retry_count, job.restarts = job.retry_count + 1, 0
-    _continue(update, job.supervisor)
+    _restart(update, restarted_by(update.snapshot))
 
 
 def retry_task(update: JobUpdate, task_id: str, limits: Limits | None = None) -> None:
-    """Go on with one failed or cancelled task. If its job has failed, the job goes on too."""
+    """Go on with one failed or cancelled task. If its job has ended, the job goes on too."""
     task = _task(update, task_id)
     if task.phase not in ("failed", "cancelled"):
         raise Conflict("Only a failed or cancelled task can be retried.")
@@ -56,9 +52,7 @@ def retry_task(update: JobUpdate, task_id: str, limits: Limits | None = None) ->
     if parent and not parent.open and parent.parent is not None:
         raise Conflict(f"The task that started it has ended. Retry that one: {parent.id}.")
     _set_limits(update, limits)
-    _continue(update, task)
-    if not update.job.open:
-        retry(update)
+    _restart(update, restarted_by(update.snapshot, task))
 
 
 def add_message(update: JobUpdate, kind: Literal["message", "compact"], text: str = "") -> None:
@@ -73,7 +67,7 @@ def add_message(update: JobUpdate, kind: Literal["message", "compact"], text: st
     update.job.inbox.append(UserMessage(kind=kind, text=text, at=update.now, revision=update.revision))
 
 
-def answer(update: JobUpdate, request_id: str, value: Any) -> None:
+def answer(update: JobUpdate, request_id: str, value: Any, by: str | None = None) -> None:
     """Store an answer that has been checked. The thread is resumed, by interrupt id, once all is answered."""
     for record in update.snapshot.records:
         if request_id in record.answered:
@@ -82,6 +76,17 @@ def answer(update: JobUpdate, request_id: str, value: Any) -> None:
             record = update.edit(record)
             record.answers[question.interrupt_id] = value
             record.answered = [*record.answered[-REMEMBERED_ANSWERS:], request_id]
+            approval = Approval.of(question.value)
+            record.decisions.append(
+                Answer(
+                    request_id=request_id,
+                    at=update.now,
+                    by=by,
+                    value=value if approval else None,
+                    actions=[action.name for action in approval.actions] if approval else [],
+                    calls=question.calls,
+                )
+            )
             if len(record.answers) == len(record.questions):
                 request_run(update, record, "resume", dict(record.answers))
             return
@@ -102,22 +107,22 @@ def _set_limits(update: JobUpdate, limits: Limits | None) -> None:
         update.job.limits = update.job.limits.model_copy(update=limits.model_dump(exclude_unset=True))
 
 
-def _continue(update: JobUpdate, root: TaskRecord) -> None:
-    """Go on with a task or the supervisor, and with whatever beneath it did not finish."""
-    children_of = defaultdict(list)
-    for task in update.tasks.values():
-        children_of[task.parent].append(task)
-    waiting = [root]
-    while waiting:
-        record = reopen(update, waiting.pop())
+def _restart(update: JobUpdate, tasks: list[TaskRecord]) -> None:
+    """Go on with these tasks, and with the supervisor if the job has ended."""
+    job = update.job
+    if not job.open:
+        out_of_budget = job.error is not None and job.error.code == "budget_exceeded"
+        if failure := budget_failure(job.usage, job.limits, another_call=out_of_budget):
+            raise Conflict(f"{failure.message} Retry it with a higher limit.", f"limits.{failure.limit}")
+        job.retry_count, job.restarts = job.retry_count + 1, 0
+    for each in tasks if job.open else [job.supervisor, *tasks]:
+        record = reopen(update, each)
         record.attempts += record.run_id is not None
-        add_event(update, record, "retry", "You retried it.")
+        add_event(update, record, "retry", "The user retried it.")
         request_run(update, record, "continue")
-        children = children_of[record.id]
-        nothing_worked = not any(child.phase == "succeeded" for child in children)
-        waiting += [
-            child for child in children if child.error and (child.error.code != CANCELLED.code or nothing_worked)
-        ]
+    for left in update.children(job.supervisor):
+        if left.stopped:  # it would go on with its supervisor
+            close(update, left, "cancelled", CANCELLED)
 
 
 def _task(update: JobUpdate, task_id: str) -> TaskRecord:

@@ -6,7 +6,18 @@ from datetime import UTC, datetime
 from typing import Any
 
 from towpath.models.approval import Approval
-from towpath.models.job import FINAL, Event, InputRequest, Job, JobSummary, Progress, SentMessage, Status, Task
+from towpath.models.job import (
+    FINAL,
+    CompactionRequest,
+    Event,
+    InputRequest,
+    Job,
+    JobSummary,
+    Progress,
+    SentMessage,
+    Status,
+    Task,
+)
 from towpath_api.state import provider_waits
 from towpath_api.state.snapshot import JobSnapshot
 from towpath_api.state.transitions import WAITING_NOTES
@@ -50,6 +61,7 @@ def job_of(snapshot: JobSnapshot, request_seconds: float, tasks: Iterable[TaskRe
         messages=[SentMessage(at=_moment(sent.at), text=sent.text) for sent in job.inbox if sent.kind == "message"],
         timeline=_timeline(supervisor),
         compactions=supervisor.compactions,
+        compaction_request=_compaction_request(job),
         webhook_attempts=job.webhook_attempts,
     )
 
@@ -131,6 +143,13 @@ def _requests(record: TaskRecord, request_seconds: float) -> list[InputRequest]:
         for question in record.questions
         if question.interrupt_id not in record.answers
     ]
+
+
+def _compaction_request(job: JobRecord) -> CompactionRequest | None:
+    asked_at, handled = job.compaction_asked_at, job.supervisor.compaction_request
+    if asked_at is None or (handled and handled.at >= asked_at):
+        return handled
+    return CompactionRequest(at=asked_at, outcome="pending") if job.open else None
 
 
 def _timeline(record: TaskRecord) -> list[Event]:

@@ -41,7 +41,7 @@ class Sender:
                 with suppress(OSError):
                     await asyncio.wait_for(self._policy.addresses(_parse_target(target)), LOOKUP_SECONDS)
             except UrlRefused as refusal:
-                raise Invalid(f"webhook: {refusal}") from refusal
+                raise Invalid(f"webhook: {refusal}", "webhook") from refusal
             self._signers()
 
     async def send(self, target: str, message_id: str, body: bytes) -> WebhookResponse:
@@ -78,11 +78,13 @@ class Sender:
 
     def _signers(self) -> list[Webhook]:
         if (secrets := self._settings.webhook_secret) is None:
-            raise Invalid("webhook: webhooks are signed, so set TOWPATH_WEBHOOK_SECRET on the server.")
+            raise Invalid("webhook: webhooks are signed, so set TOWPATH_WEBHOOK_SECRET on the server.", "webhook")
         try:
             return [Webhook(secret.strip()) for secret in secrets.get_secret_value().split(",")]
         except (ValueError, EmptyWebhookSecretError):
-            raise Invalid("webhook: the server's TOWPATH_WEBHOOK_SECRET must be whsec_ and then base64.") from None
+            raise Invalid(
+                "webhook: the server's TOWPATH_WEBHOOK_SECRET must be whsec_ and then base64.", "webhook"
+            ) from None
 
 
 def _parse_target(target: str) -> httpx.URL:

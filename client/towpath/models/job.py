@@ -73,6 +73,14 @@ class Compaction(BaseModel):
     history_file: str | None = None
 
 
+class CompactionRequest(BaseModel):
+    """A user's request for a compaction, and what came of it."""
+
+    at: datetime
+    outcome: str = Field(description="`pending`, `done`, `failed` or `nothing_to_compact`. More may be added.")
+    error: str | None = None
+
+
 class PlanItem(BaseModel):
     """An item of the supervisor's to-do list."""
 
@@ -119,7 +127,10 @@ class Message(BaseModel):
     text: str
     name: str | None = Field(None, description="The tool that answered, or the kind of notice.")
     failed: bool = Field(False, description="Whether a tool's answer is an error.")
-    tool_calls: list[dict[str, Any]] = Field(default_factory=list, description="Each has `name` and `args`.")
+    tool_calls: list[dict[str, Any]] = Field(
+        default_factory=list, description="Each has `name` and `args`, and `decision` if a person gave one."
+    )
+    call_index: int | None = Field(None, description="Of a tool's answer: its call's place in the last `tool_calls`.")
 
 
 class TaskDetail(Task):
@@ -208,6 +219,7 @@ class Job(JobSummary):
     messages: list[SentMessage] = Field(default_factory=list)
     timeline: list[Event] = Field(default_factory=list, description="The supervisor's.")
     compactions: list[Compaction] = Field(default_factory=list, description="The supervisor's.")
+    compaction_request: CompactionRequest | None = Field(None, description="The newest.")
     webhook_attempts: list[WebhookAttempt] = Field(default_factory=list)
 
 

@@ -30,7 +30,7 @@ class Limits(Strict):
 
     max_tokens: int = Field(50_000_000, gt=0, description="Input and output tokens of every model call.")
     max_cost_usd: float | None = Field(None, gt=0, description="Cost in US dollars. Needs models with known prices.")
-    max_seconds: float = Field(7 * 86_400, gt=0, description="Wall time, not counting time spent in needs_input.")
+    max_seconds: float = Field(7 * 86_400, gt=0, description="Wall time, except while all waits for input.")
     max_tasks: int = Field(10_000, gt=0, description="Tasks, nested ones included.")
     max_parallel: int = Field(16, gt=0, description="Tasks, or items of a map, that run at once.")
     task_seconds: float = Field(86_400, gt=0, description="Time that one task may run.")

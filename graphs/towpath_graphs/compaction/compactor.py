@@ -7,7 +7,7 @@ from typing import Any, Literal
 from deepagents.backends.protocol import BackendProtocol
 from langchain_core.messages import AnyMessage, HumanMessage
 
-from towpath.models.job import Compaction
+from towpath.models.job import Compaction, CompactionRequest
 from towpath_graphs._compat import Summariser, is_overflow
 from towpath_graphs.compaction import history
 from towpath_graphs.files.access import scratch_file
@@ -120,6 +120,13 @@ async def record_compaction(event: SummaryEvent, trigger: Trigger, before: int, 
             at=datetime.now(UTC), trigger=trigger, tokens_before=before, tokens_after=after, history_file=file
         )
         run.report.compactions = [*(each for each in run.report.compactions if each not in again), new]
+        await run.save_report()
+
+
+async def record_request_outcome(outcome: str, error: str | None = None) -> None:
+    """Tell the user what came of their newest request for a compaction."""
+    if (run := await current_run()) and (asked := (await run.job()).compaction_asked_at):
+        run.report.compaction_request = CompactionRequest(at=asked, outcome=outcome, error=error and error[:500])
         await run.save_report()
 
 

@@ -20,7 +20,13 @@ from langgraph.types import Command
 
 from towpath_graphs import prompts
 from towpath_graphs._compat import is_overflow
-from towpath_graphs.compaction.compactor import Compactor, SummaryEvent, Trigger, record_compaction
+from towpath_graphs.compaction.compactor import (
+    Compactor,
+    SummaryEvent,
+    Trigger,
+    record_compaction,
+    record_request_outcome,
+)
 from towpath_graphs.compaction.history import last_turn
 from towpath_graphs.model.endings import NoAnswer
 from towpath_graphs.model.notices import Notifier
@@ -189,18 +195,20 @@ class CompactionMiddleware(AgentMiddleware[Any, Any]):
         try:
             new = await self._compactor.compact(messages, event, window=window, overhead=overhead, asked=asked)
         except Exception as error:
+            if trigger == "user":
+                await record_request_outcome("failed", redact(str(error)))
             if needed:
                 raise
             # The budget's refusal is repeated by the next call.
             if isinstance(error, NoAnswer) or not isinstance(error, RunFailed):
                 logger.warning("A compaction failed, so the history stays as it is: %s", redact(str(error)))
             return event
-        if new is None:
-            return event
-        await record_compaction(
-            new, trigger, before, sizes.of(self._view(messages, new)) + round(sizes.notices * sizes.scale)
-        )
-        return new
+        if new is not None:
+            after = sizes.of(self._view(messages, new)) + round(sizes.notices * sizes.scale)
+            await record_compaction(new, trigger, before, after)
+        if trigger == "user":
+            await record_request_outcome("done" if new else "nothing_to_compact")
+        return new or event
 
 
 def _sizes(request: ModelRequest[Any]) -> _Sizes:

@@ -55,6 +55,10 @@ def test_a_new_user_signs_in_uploads_a_folder_and_reads_the_best_passage(tabs, h
     page.get_by_label("API key").fill(OTHER_KEY)
     tab.click("Sign in")
     page.get_by_role("link", name="Submit your first job").click()
+    page.get_by_text("Workers, checks").click()
+    expect(page.get_by_label("Rubric")).to_be_hidden()
+    offered = "all => all.filter(each => getComputedStyle(each).display != 'none').map(each => each.value)"
+    assert page.locator("[name=each] option").evaluate_all(offered) == ["", "finder"]
     page.get_by_label("What do you want to find?").fill("Which agreements renew?")
     page.get_by_label("A folder").set_input_files(tmp_path / "deals")
     expect(page.locator("#left-out")).to_have_text("Hidden files are left out: 1.")
@@ -78,8 +82,10 @@ def test_a_new_user_signs_in_uploads_a_folder_and_reads_the_best_passage(tabs, h
     tab.accessible()
     tab.menu("other")
     tab.click("Sign out")
-    tab.go("/jobs")
-    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    expect(page).to_have_url(f"{host.url}/sign-in")
+    for _ in range(2):
+        page.go_back()
+        expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
 
 
 def test_a_share_link_shows_one_job_with_no_controls_until_it_is_ended(tabs, host, job):
@@ -103,10 +109,59 @@ def test_a_share_link_shows_one_job_with_no_controls_until_it_is_ended(tabs, hos
         assert response.ok
         assert not re.search(r'<form|href="/(jobs|v1|schedules)', response.text())
 
+    files = tabs(host.url, "guest")
+    files.page.goto(f"{link}/source/deals/acme.md")
+    for each in (guest, files):
+        each.tolerate("404")
     owner.click("End all links")
-    expect(owner.page.locator("#share")).to_contain_text("No link to this job works any more.")
+    expect(owner.page.locator("#links")).to_have_text("No link to this job works.")
+    for each in (guest, files):
+        expect(each.page.get_by_role("heading")).to_have_text(["This link has ended"], timeout=10_000)
+        assert "renews" not in each.page.content()
     response = guest.page.request.get(link)
     assert (response.status, "expired" in response.text(), 'href="/jobs' in response.text()) == (404, True, False)
+
+    owner.click("Make a link")
+    expect(owner.page.locator("#links")).to_contain_text("A link works until")
+    owner.page.reload()
+    expect(owner.page.locator("#share > summary")).to_have_text("Shared 1 link")
+
+
+def test_a_draft_is_not_sent_as_the_owner_who_signed_in_since(tabs, host, api):
+    tab = signed_in(tabs, host, KEY, "/jobs/new")
+    page = tab.page
+    page.get_by_label("What do you want to find?").fill("A private draft")
+    page.get_by_label("Files Choose").set_input_files({"name": "a.md", "mimeType": "text/plain", "buffer": b"Text."})
+    tab.tolerate("403")
+
+    def sign_in(key):
+        page.request.post(f"{host.url}/sign-in", form={"key": key}, max_redirects=0)
+
+    action = page.locator("main form").get_attribute("action")
+    sign_in(OTHER_KEY)
+    page.evaluate("document.querySelector('main form')?.requestSubmit()")
+    expect(page.get_by_role("heading")).to_have_text(["You are signed out"])
+    refused = page.request.post(host.url + action, form={"prompt": "x"}, headers={"sec-fetch-site": "same-origin"})
+    assert (refused.status, "Someone else has signed in" in refused.text()) == (403, True)
+    assert api.get("/v1/jobs?q=private+draft", headers={"x-api-key": OTHER_KEY}).json()["items"] == []
+
+    sign_in(KEY)
+    tab.click("Start the job")
+    expect(page.get_by_role("heading", level=1)).to_have_text("A private draft")
+
+
+def test_signing_in_leads_on_to_an_odd_name_its_line_or_a_download(tabs, host, api):
+    inputs = {"a#b?c.txt": "".join(f"line {number}\n" for number in range(1, 5001))}
+    base = f"/jobs/{api.post('/v1/jobs', json={'prompt': 'Which line?', 'inputs': inputs}).json()['id']}"
+    tab = signed_in(tabs, host, KEY, f"{base}/source/a%23b%3Fc.txt#L5000")
+    expect(tab.page.locator("#L5000")).to_be_in_viewport()
+
+    tab.page.context.clear_cookies()
+    tab.go(f"{base}/files/inputs/a%23b%3Fc.txt").get_by_label("API key").fill(KEY)
+    with tab.page.expect_download() as download:
+        tab.click("Sign in")
+    assert download.value.path().read_text() == inputs["a#b?c.txt"]
+    expect(tab.page.locator(".files")).to_contain_text("a#b?c.txt")
 
 
 def test_the_pages_work_under_langgraph_dev(tabs, official_owners):
@@ -121,6 +176,7 @@ def test_the_pages_work_under_langgraph_dev(tabs, official_owners):
     paths = [f"/jobs/{job['id']}{rest}" for rest in ("/files", "/files.zip", "/source/a.md", "/receipt")]
     assert {jobs.http.get(path).status_code for path in (*paths, "/jobs/new", "/schedules", "/schedules/new")} == {200}
     assert jobs.http.post("/jobs", data={"prompt": "x"}, files={"files": ("a.md", b"a")}).status_code == 303
+    assert 'id="problem"' in jobs.http.get("/nowhere", headers={"accept": "text/html"}).text
     assert "Blocking call" not in jobs.host.log
 
 

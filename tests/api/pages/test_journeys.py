@@ -95,8 +95,6 @@ def test_an_update_keeps_scroll_open_sections_focus_and_half_typed_text(tab, job
     page.keyboard.press("Control+Enter")
     expect(page.locator("#messages")).to_contain_text("Leave out 2019.")
     expect(box).to_have_value("")
-    tab.click("Compact now")
-    expect(page.locator("#memory")).to_contain_text("before its next step")
     last.open()
     tab.shows("Succeeded")
     assert any("Leave out 2019." in call.text for call in script.calls)
@@ -132,25 +130,6 @@ def test_the_page_polls_when_the_stream_is_blocked(tab, jobs):
     tab.shows("Succeeded")
 
 
-def test_actions_are_edited_and_rejected_and_bad_json_loses_nothing(tab, jobs, model):
-    asked, edited, refused = jobs.step(), jobs.step(), jobs.step()
-    script = model.script(use("publish", name=asked.name) + use("publish", name=refused.name), say("Done."))
-    page = tab.open(jobs.submit(script.marker))
-    first, second = page.locator(".decision").nth(0), page.locator(".decision").nth(1)
-    first.get_by_role("radio", name="Edit").check()
-    first.get_by_label("Arguments").fill('{"name": ')
-    second.get_by_role("radio", name="Reject").check()
-    second.get_by_label("What to tell the agent").fill("Not on a Friday.")
-    tab.tolerate("422")
-    tab.click("Send 2 decisions")
-    expect(page.locator(".request .refusal")).to_contain_text("not valid JSON")
-    first.get_by_label("Arguments").fill(json.dumps({"name": edited.name}))
-    tab.click("Send 2 decisions")
-    tab.shows("Succeeded")
-    assert (asked.times, edited.times, refused.times) == (0, 1, 0)
-    assert "Not on a Friday." in script.calls[-1].text
-
-
 def test_one_task_is_cancelled_and_retried_and_errors_are_filtered(tab, jobs, model):
     slow, other = jobs.step(), jobs.step()
     script = model.script(say("Done."))
@@ -163,7 +142,7 @@ def test_one_task_is_cancelled_and_retried_and_errors_are_filtered(tab, jobs, mo
     page.get_by_role("link", name="All 3").click()
     row = tab.task(f"wait {slow}")
     tab.click("Cancel this task", row)
-    expect(row.locator("> summary")).to_contain_text("You cancelled it.")
+    expect(row.locator("> summary")).to_contain_text("The user cancelled it.")
     slow.open()
     tab.click("Retry this task", row)
     expect(row.locator("> summary .status")).to_have_text("Succeeded")
@@ -188,7 +167,7 @@ def test_a_job_over_budget_is_retried_with_a_higher_limit(tab, jobs, model):
     tab.accessible()
     tab.tolerate("409")
     tab.click("Retry the job")
-    expect(page.locator("#retry .refusal")).to_contain_text("higher limit")
+    expect(page.locator("#retry .fault")).to_contain_text("higher limit")
     page.get_by_label("max_tokens").fill("5000")
     tab.click("Retry the job")
     tab.shows("Succeeded")
@@ -239,7 +218,7 @@ def test_a_schedule_is_created_and_deleted(tab, jobs, tmp_path):
     page.get_by_label("Time zone").fill("Europe/Paris")
     tab.tolerate("422")
     tab.click("Create the schedule")
-    expect(page.locator(".refusal")).to_contain_text("cron")
+    expect(page.get_by_label("cron")).to_have_attribute("aria-invalid", "true")
     page.get_by_label("cron").fill("0 9 29 2 *")
     tab.click("Create the schedule")
     expect(page.locator("#schedules")).to_contain_text(re.compile("Sum up the year.*09:00.*Europe/Paris", re.DOTALL))

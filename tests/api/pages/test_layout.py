@@ -6,13 +6,13 @@ import pytest
 
 from towpath.models.job import Event, InputRequest, Job
 from towpath_api.errors import Invalid
-from towpath_api.host.messages import transcript_of
+from towpath_api.host.messages import calls_awaiting, transcript_of
 from towpath_api.pages import formatting
 from towpath_api.pages.forms import answer_of, choices_of
 from towpath_api.pages.timeline import Axis
 from towpath_api.pages.transcript import turns_of
 from towpath_api.pages.tree import PAGE, tree_of
-from towpath_store.task_record import TaskRecord
+from towpath_store.task_record import Answer, TaskRecord
 
 pytestmark = pytest.mark.unit
 
@@ -87,6 +87,20 @@ def test_each_answer_stands_with_its_call_and_a_notice_is_not_the_users():
     calling, told = turns_of(transcript_of({"messages": [{"type": "ai", "tool_calls": calls}, *answers, notice]}))
     assert [(call.answer.text, call.answer.failed) for call in calling.calls] == [(f"at {n}", n == 2) for n in range(3)]
     assert (told.message.role, told.label, told.gist) == ("system", "Task outcomes", "Found.")
+
+
+def test_a_decision_stands_with_its_own_call_though_another_is_the_same():
+    calls = [{"id": f"c{n}", "name": "publish", "args": {}} for n in range(2)]
+    earlier, last = ({"type": "ai", "id": name, "tool_calls": calls} for name in ("earlier", "last"))
+    asked = {"action_requests": [{"name": "publish", "args": {}}] * 2, "review_configs": [{}]}
+    keys = calls_awaiting(asked, {"messages": [earlier, last]})
+    given = {"decisions": [{"type": "approve"}, {"type": "reject"}]}
+    rejection = {"type": "tool", "tool_call_id": "c1", "content": "No.", "additional_kwargs": {"lc_source": "hitl"}}
+    answer = Answer(request_id="r", at=0, by="ann", value=given, calls=keys)
+    before, after = turns_of(transcript_of({"messages": [earlier, last, rejection]}, [answer]))
+    assert [call.decision for call in before.calls] == [None, None]
+    shown = [(call.decision["type"], call.decision["by"], bool(call.answer)) for call in after.calls]
+    assert shown == [("approve", "ann", False), ("reject", "ann", True)]
 
 
 @pytest.mark.parametrize("seconds", [0.2, 7, 3_000, 80_000, 40 * 86_400])

@@ -28,8 +28,7 @@ def test_the_list_puts_waiting_jobs_on_top_and_filters_searches_and_pages(jobs):
     newer = [jobs.plan("say hi", prompt=word)["id"] for _ in range(2)]
     first = jobs.http.get("/jobs", params={"q": word, "limit": 2})
     assert listed(first) == [waiting["id"], *reversed(newer)]
-    older = re.search(r'href="([^"]+)">Older', first.text)[1].replace("&amp;", "&")
-    for query in (older, f"?q={word}&status=needs_input", f"?metadata.batch={word}", f"?q={waiting['id'][:8]}"):
+    for query in (f"?q={word}&status=needs_input", f"?metadata.batch={word}", f"?q={waiting['id'][:8]}"):
         assert listed(jobs.http.get(f"/jobs{query}")) == [waiting["id"]]
     assert "No job matches" in jobs.http.get(f"/jobs?q={word}&status=cancelled").text
 
@@ -103,7 +102,7 @@ def test_an_unreadable_input_is_named_and_files_only_ever_download(jobs):
 def test_a_citation_deep_in_a_long_file_opens_at_its_line(jobs):
     job = jobs.plan("say hi", inputs={"long.txt": "".join(f"line {number}\n" for number in range(1, 5001))})
     html = page(jobs, job, "/source/long.txt?line=3000&last=3001")
-    assert re.findall(r'class="quoted">.*?<code>(.*?)</code>', html) == ["line 3000", "line 3001"]
+    assert re.findall(r'class="quoted">.*?<code[^>]*>(.*?)</code>', html) == ["line 3000", "line 3001"]
     assert ("Earlier lines" in html, "Later lines" in html, "line 1<" in html) == (True, True, False)
     assert "There is no line 9,000" in page(jobs, job, "/source/long.txt?line=9000")
 

@@ -228,3 +228,42 @@ def test_a_sign_of_life_is_dated_by_the_jobs_clock(skew):
     job = Job()
     job.advance(reports={"0": RunReport(at=job.now + skew)})
     assert job.snapshot.tasks["0"].seen_at == job.now
+
+
+def test_the_clock_stops_only_while_nothing_runs():
+    job = Job(tasks=2, max_seconds=100)
+    job.see(job.id, "paused", interrupts=[{"id": "park", "value": Park(seen=1, until="settled").model_dump()}])
+    job.see("0", "paused", interrupts=[{"id": "question", "value": "Why?"}])
+    job.now += 60
+    job.see("1", "done", outcome=TaskResult("Found."))
+    job.now += 1000
+    job.control(user_actions.answer, job.snapshot.tasks["0"].questions[0].id, "Because.")
+    assert (job.record.status, job.record.seconds) == ("running", 60)
+
+
+@pytest.mark.parametrize(
+    ("ending", "retried", "open_after"),
+    [("cancelled", None, "123"), ("cancelled", "2", "2"), ("failed", None, "123"), ("failed", "2", "123")],
+)
+def test_a_cancel_holds_over_a_retry(ending, retried, open_after):
+    job = Job(tasks=4)
+    job.control(user_actions.cancel_task, "0")
+    job.see("1", "failed", failure=RunFailure(code="x", message="It broke."))
+    if ending == "failed":
+        job.see(job.id, "failed", failure=RunFailure(code="x", message="It broke."))
+    else:
+        job.control(user_actions.cancel)
+    job.control(*((user_actions.retry_task, retried) if retried else (user_actions.retry,)))
+    job.advance()
+    assert (job.record.open, "".join(key for key, task in job.snapshot.tasks.items() if task.open)) == (
+        True,
+        open_after,
+    )
+
+
+def test_a_plan_that_failed_because_every_task_was_cancelled_restarts_them():
+    job = Job()
+    job.control(user_actions.cancel_task, "0")
+    job.see(job.id, "failed", failure=RunFailure(code="task_failed", message="Task 1 did not succeed."))
+    job.control(user_actions.retry)
+    assert job.snapshot.tasks["0"].open

@@ -22,6 +22,8 @@ from towpath_store.files.job_files import JobFiles
 from towpath_store.files.job_path import JobPath
 
 PAGE = 200
+DOWNLOAD = r"files/[!-~]+|files\.zip(?:\?[!-~]*)?|receipt"
+"""The addresses below a job's that are downloads."""
 Folder = Literal["all", "outputs", "tasks", "inputs"]
 ORDER = (JobPath.OUTPUTS, JobPath.TASKS, JobPath.INPUTS)
 
@@ -32,13 +34,17 @@ def download_routes(jobs: Jobs, mount: Mount) -> APIRouter:
 
     @router.get("/files")
     async def files_page(
-        request: Request, viewer: Viewer = admitted, folder: Folder = "all", page: Annotated[int, Query(ge=1)] = 1
+        request: Request,
+        viewer: Viewer = admitted,
+        folder: Folder = "all",
+        page: Annotated[int, Query(ge=1)] = 1,
+        start: Annotated[str | None, Query(alias="download", pattern=f"^(?:{DOWNLOAD})$")] = None,
     ) -> Response:
         snapshot = await jobs.snapshot(viewer.owner, viewer.job_id)
         folders = await _folders(jobs.repository.files(snapshot.job_key), snapshot)
         pages = max(ceil(len(folders[folder]) / PAGE), 1)
         page = min(page, pages)
-        return render(
+        response = render(
             request,
             "files.html",
             viewer=viewer,
@@ -50,6 +56,9 @@ def download_routes(jobs: Jobs, mount: Mount) -> APIRouter:
             page=page,
             pages=pages,
         )
+        if start:
+            response.headers["Refresh"] = f"0; url={viewer.base}/{start}"
+        return response
 
     @router.get("/files.zip")
     async def files_zip(viewer: Viewer = admitted, folder: Folder = "all") -> Response:

@@ -13,6 +13,8 @@ from sse_starlette import EventSourceResponse, ServerSentEvent
 from towpath.models.result import FileInfo
 from towpath_api.errors import Invalid, NotFound
 from towpath_api.jobs.jobs import Jobs
+from towpath_api.jobs.sharing import live_links
+from towpath_api.pages.controls import Restart, newest_answers
 from towpath_api.pages.gauges import gauges
 from towpath_api.pages.markdown import Links
 from towpath_api.pages.templating import page_router, render
@@ -21,6 +23,7 @@ from towpath_api.pages.transcript import turns_of
 from towpath_api.pages.tree import PAGE, Show, tree_of
 from towpath_api.pages.viewer import Mount, Viewer
 from towpath_api.state.snapshot import JobSnapshot
+from towpath_api.state.status_text import waiting_text
 from towpath_api.state.views import task_of
 from towpath_store.files.job_path import JobPath
 
@@ -53,6 +56,8 @@ def job_pages(jobs: Jobs, mount: Mount) -> APIRouter:
         tree = await asyncio.to_thread(tree_of, snapshot.tasks.values(), show, page, keep or ())
         shown = [row.record for row in tree.rows]
         job = jobs.view(snapshot, [*shown, *(task for task in snapshot.active[1:] if task.questions)])
+        if job.status == "needs_input" and not viewer.controls:
+            job.activity = waiting_text(snapshot, "its owner")
         now, files = datetime.now(UTC), jobs.repository.files(snapshot.job_key)
         inputs, outputs = await files.listing(JobPath.INPUTS), await files.listing(JobPath.OUTPUTS)
         for path in job.result.files if job.result else []:
@@ -69,7 +74,10 @@ def job_pages(jobs: Jobs, mount: Mount) -> APIRouter:
             tasks={task.id: task for task in job.tasks},
             statuses=Counter(job.task_counts),
             axis=await asyncio.to_thread(Axis.of, job, snapshot.records, now),
-            gauges=gauges(job, snapshot.index.phases["running"], now),
+            gauges=gauges(job, snapshot.index.phases["running"], now, clock_runs=snapshot.job.clock_runs),
+            answers=await asyncio.to_thread(newest_answers, snapshot.records) if viewer.controls else [],
+            restart=await asyncio.to_thread(Restart.of, snapshot) if viewer.controls else None,
+            link_expiries=await live_links(jobs, snapshot.job_key) if viewer.controls else [],
             links=_links(viewer, inputs),
             inputs=inputs,
             outputs=outputs,
@@ -92,6 +100,8 @@ def job_pages(jobs: Jobs, mount: Mount) -> APIRouter:
             viewer=viewer,
             job=job,
             task=task,
+            answers=newest_answers([record] if record and viewer.controls else []),
+            restart=await asyncio.to_thread(Restart.of, snapshot, record) if record and record.parent else None,
             passages=record.passages if record else None,
             turns=turns if whole else turns[-TURNS:],
             axis=await asyncio.to_thread(Axis.of, job, snapshot.records, datetime.now(UTC)),
@@ -132,6 +142,11 @@ def job_pages(jobs: Jobs, mount: Mount) -> APIRouter:
             line=line,
             last=max(line, last),
         )
+
+    @router.get("/access")
+    async def still_readable(viewer: Viewer = admitted) -> Response:
+        await jobs.snapshot(viewer.owner, viewer.job_id)
+        return Response()
 
     @router.get("/events")
     async def events(viewer: Viewer = admitted) -> Response:

@@ -56,7 +56,7 @@ def job_action_pages(jobs: Jobs) -> APIRouter:
     async def answer(request: Request, owner: Owner, job_id: str, request_id: str, fields: Posted) -> Response:
         asked = next((each for each in await jobs.requests(owner, job_id) if each.id == request_id), None)
         if asked is None:
-            raise Conflict("That request is no longer open. It has been answered, or its task has ended.")
+            raise Conflict("Your answer was not taken: someone answered first, or the task has ended.")
         await jobs.answer(owner, job_id, request_id, answer_of(asked, fields))
         return see(request, f"/jobs/{job_id}")
 

@@ -12,6 +12,7 @@ from towpath_api.http.base_url import base_url
 from towpath_api.http.submission_body import posted_form
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.jobs.listing import JobQuery
+from towpath_api.pages.faults import every_fault
 from towpath_api.pages.forms import fields_in, spec_of
 from towpath_api.pages.templating import page_router, render, see
 
@@ -38,11 +39,19 @@ def job_list_routes(jobs: Jobs) -> APIRouter:
         metadata = {key.removeprefix("metadata."): value for key, value in kept.items()}
         kept |= {} if limit == PAGE else {"limit": str(limit)}
         query = JobQuery(status, q.strip(), metadata, limit, cursor)
-        found = await jobs.search(owner, query)
-        waiting = None if status or cursor else await jobs.search(owner, replace(query, status="needs_input"))
-        on_top = {job.id for job in waiting.items} if waiting else set()
-        items = [job for job in found.items if job.id not in on_top]
-        return render(request, "jobs.html", asked=query, kept=kept, waiting=waiting, items=items, next=found.next)
+        # The jobs on top of the first page are left out of the list, on every page.
+        waiting = None if status else await jobs.search(owner, replace(query, status="needs_input", cursor=None))
+        on_top = frozenset(job.id for job in waiting.items) if waiting else frozenset[str]()
+        found = await jobs.search(owner, replace(query, without=on_top))
+        return render(
+            request,
+            "jobs.html",
+            asked=query,
+            kept=kept,
+            waiting=None if cursor else waiting,
+            items=found.items,
+            next=found.next,
+        )
 
     @router.get("/jobs/new")
     async def submit_form(request: Request, owner: Owner, after: str | None = None) -> Response:
@@ -52,6 +61,7 @@ def job_list_routes(jobs: Jobs) -> APIRouter:
             folders=jobs.settings.folders,
             catalog=await jobs.graph_infos.supervisor(),
             earlier=(await jobs.snapshot(owner, after)).job if after else None,
+            workers=await jobs.workers(),
             key=uuid4().hex,
         )
 
@@ -59,8 +69,9 @@ def job_list_routes(jobs: Jobs) -> APIRouter:
     async def submit(request: Request, owner: Owner) -> Response:
         async with posted_form(request) as form:
             fields = fields_in(request, form.fields)
-            spec, key = spec_of(fields), fields.get("key") or None
-            snapshot = await jobs.submit(owner, spec, form.uploads, idempotency_key=key, base_url=base_url(request))
+            async with every_fault(fields, lambda rest: jobs.dry_run(owner, spec_of(rest), form.uploads)):
+                spec, key = spec_of(fields), fields.get("key") or None
+                snapshot = await jobs.submit(owner, spec, form.uploads, idempotency_key=key, base_url=base_url(request))
         return see(request, f"/jobs/{snapshot.job.id}")
 
     return router

@@ -11,7 +11,8 @@ from towpath_api.auth.dependencies import Owner
 from towpath_api.http.base_url import base_url
 from towpath_api.http.submission_body import posted_form
 from towpath_api.jobs.jobs import Jobs
-from towpath_api.pages.forms import checked, fields_in, spec_of
+from towpath_api.pages.faults import every_fault
+from towpath_api.pages.forms import Fields, checked, fields_in, spec_of
 from towpath_api.pages.templating import page_router, render, see
 from towpath_api.schedules import Schedules
 
@@ -29,15 +30,23 @@ def schedule_pages(jobs: Jobs, schedules: Schedules) -> APIRouter:
         zones[:] = zones or sorted(await asyncio.to_thread(available_timezones))
         graph_info = await jobs.graph_infos.supervisor()
         folders = jobs.settings.folders
-        return render(request, "schedule-new.html", catalog=graph_info, folders=folders, zones=zones, key=uuid4().hex)
+        return render(
+            request,
+            "schedule-new.html",
+            catalog=graph_info,
+            workers=await jobs.workers(),
+            folders=folders,
+            zones=zones,
+            key=uuid4().hex,
+        )
 
     @router.post("")
     async def create(request: Request, owner: Owner) -> Response:
         async with posted_form(request) as form:
             fields = fields_in(request, form.fields)
-            timing = {name: text for name in ("cron", "timezone", "overlap") if (text := fields.get(name, "").strip())}
-            spec, key = checked(ScheduleSpec, {**timing, "job": spec_of(fields)}), fields.get("key") or None
-            await schedules.create(owner, spec, form.uploads, idempotency_key=key, base_url=base_url(request))
+            async with every_fault(fields, lambda rest: schedules.dry_run(owner, _schedule_of(rest), form.uploads)):
+                spec, key = _schedule_of(fields), fields.get("key") or None
+                await schedules.create(owner, spec, form.uploads, idempotency_key=key, base_url=base_url(request))
         return see(request, "/schedules")
 
     @router.post("/{schedule_id}/delete")
@@ -46,3 +55,8 @@ def schedule_pages(jobs: Jobs, schedules: Schedules) -> APIRouter:
         return see(request, "/schedules")
 
     return router
+
+
+def _schedule_of(fields: Fields) -> ScheduleSpec:
+    timing = {name: text for name in ("cron", "timezone", "overlap") if (text := fields.get(name, "").strip())}
+    return checked(ScheduleSpec, {**timing, "job": spec_of(fields)})

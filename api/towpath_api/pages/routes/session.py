@@ -1,7 +1,7 @@
 """Signing in and out, and making and ending a job's share links."""
 
 import re
-from datetime import UTC, datetime
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, Request, Response
 
@@ -12,11 +12,13 @@ from towpath_api.http.base_url import base_url
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.jobs.sharing import share, unshare
 from towpath_api.pages.forms import checked
+from towpath_api.pages.routes.files import DOWNLOAD
 from towpath_api.pages.routes.job_actions import Posted
 from towpath_api.pages.templating import page_router, render, see
 
-OURS = re.compile(r"/(jobs|schedules)([/?][!-~]*)?")
+OURS = re.compile(r"/[a-z][!-~]*")
 """Where signing in may lead, so that no link can send a user on to another site."""
+JOB_DOWNLOAD = re.compile(rf"(?P<job>/jobs/[0-9a-f-]+)/(?P<download>{DOWNLOAD})")
 
 
 class Lifetime(Strict):
@@ -35,12 +37,16 @@ def session_routes(jobs: Jobs) -> APIRouter:
     @router.post("/sign-in")
     async def enter(request: Request, fields: Posted) -> Response:
         onward = asked if OURS.fullmatch(asked := fields.get("next", "")) else "/jobs"
-        response = see(request, onward)
+        response = see(request, _page_for(onward))
         try:
             await sign_in(request, response, fields.get("key", ""))
         except Unauthorized:
             return render(request, "sign-in.html", 401, onward=onward, detail="That key is not valid.")
         return response
+
+    @router.get("/access")
+    async def still_signed_in(owner: Owner) -> Response:
+        return Response()
 
     @router.post("/sign-out")
     async def leave(request: Request) -> Response:
@@ -50,12 +56,17 @@ def session_routes(jobs: Jobs) -> APIRouter:
     @router.post("/jobs/{job_id}/share")
     async def make_link(request: Request, owner: Owner, job_id: str, fields: Posted) -> Response:
         link = await share(jobs, owner, job_id, checked(Lifetime, {"seconds": fields.get("seconds") or None}).seconds)
-        url, expires_at = f"{base_url(request)}/shared/{link.token}", datetime.fromtimestamp(link.expires_at, UTC)
-        return render(request, "link.html", job_id=job_id, url=url, expires_at=expires_at)
+        return render(request, "link.html", job_id=job_id, url=f"{base_url(request)}/shared/{link.token}")
 
     @router.post("/jobs/{job_id}/unshare")
     async def end_links(request: Request, owner: Owner, job_id: str) -> Response:
         await unshare(jobs, owner, job_id)
-        return render(request, "link.html", job_id=job_id, url=None)
+        return see(request, f"/jobs/{job_id}")
 
     return router
+
+
+def _page_for(onward: str) -> str:
+    """A download would leave the sign-in form on the screen, so the job's files are shown, and they start it."""
+    found = JOB_DOWNLOAD.fullmatch(onward)
+    return f"{found['job']}/files?{urlencode({'download': found['download']})}" if found else onward

@@ -1,38 +1,26 @@
 // Keeps a page up to date. The stream says only that the job has changed; the page then fetches itself again.
 // Polling covers for a stream that is down, or that a proxy holds back.
 
+import { hasAccess, request } from "./access.js";
 import { setClock, tick } from "./clock.js";
-import { Idiomorph } from "./idiomorph.js"; // 0.8.0, unchanged, under idiomorph.LICENSE
+import { LINGER_MS, morph } from "./morph.js";
 
 const FALLBACK_SECONDS = 3;
-const READERS_OWN = new Set(["open", "aria-busy", "checked", "selected"]);
 const main = document.querySelector("main");
 const notice = document.querySelector("#offline");
-let stream, heard, busy, again, timer;
+let stream, heard, busy, again, timer, lingering;
 let asked = 0;
 let shown = 0;
 
 export const parse = (html) => new DOMParser().parseFromString(html, "text/html");
 
-// Makes an element match a newer rendering of it, and leaves alone what the reader has changed or opened.
-function morph(old, fresh, morphStyle = "outerHTML") {
-  const callbacks = {
-    beforeAttributeUpdated: (name, node) => !READERS_OWN.has(name) && !(name === "value" && isEdited(node)),
-    beforeNodeMorphed: (node, next) => !(isKept(node) && isKept(next)),
-  };
-  Idiomorph.morph(old, morphStyle === "innerHTML" ? [...fresh.childNodes] : fresh, { morphStyle, callbacks });
-}
-
-const isKept = (node) => node.hasAttribute?.("data-keep");
-const isEdited = (field) => "defaultValue" in field && field.value !== field.defaultValue;
-
 export function show(page, order = ++asked) {
-  if (order < shown) return; // a later answer has overtaken this one
+  if (order < shown || !hasAccess()) return; // a later answer has overtaken this one
   shown = order;
   const fresh = page.querySelector("main");
   setClock(fresh.dataset.now);
   tick(fresh);
-  morph(main, fresh);
+  lingering = morph(main, fresh);
   document.title = page.title;
   const icon = page.querySelector("link[rel=icon]").getAttribute("href");
   document.querySelector(`link[rel=icon]:not([href="${icon}"])`)?.setAttribute("href", icon);
@@ -41,7 +29,7 @@ export function show(page, order = ++asked) {
 }
 
 async function get(url) {
-  const response = await fetch(url, { headers: { Accept: "text/html" }, signal: AbortSignal.timeout(20_000) });
+  const response = await request(url, { signal: AbortSignal.timeout(20_000) });
   if (response.status >= 500 || response.status === 429) throw new Error(response.statusText);
   return response;
 }
@@ -81,8 +69,7 @@ export async function refresh() {
   try {
     const response = await get(withOpenTasks(address));
     const page = parse(await response.text());
-    // A reader who is signed out keeps the page, and whatever they have typed in it.
-    notice.textContent = response.status === 401 ? "You are signed out. Reload, or sign in from another tab." : "";
+    notice.textContent = "";
     const fresh = response.ok || (response.status === 404 && !document.querySelector("form[aria-busy]"));
     if (fresh && address === location.href) show(page, order);
   } catch {
@@ -101,12 +88,12 @@ export async function refresh() {
 function plan() {
   clearTimeout(timer);
   const { events, every } = main.dataset;
-  if (!events && !every) return drop();
+  if ((!events && !every) || !hasAccess()) return drop();
   // A browser allows few connections to one host, so a hidden tab gives up its stream and only keeps its title true.
   if (document.hidden || stream?.readyState === EventSource.CLOSED) drop();
   if (events && !stream && !document.hidden) listen(events);
   const seconds = document.hidden ? 30 : Number(every) || (heard && !notice.textContent ? 0 : FALLBACK_SECONDS);
-  if (seconds) timer = setTimeout(refresh, seconds * 1000);
+  if (seconds || lingering) timer = setTimeout(refresh, seconds * 1000 || LINGER_MS);
 }
 
 function listen(url) {
@@ -132,6 +119,7 @@ export function start() {
   setInterval(() => document.hidden || tick(), 1000);
   if (!main.dataset.events && !main.dataset.every) return;
   document.addEventListener("visibilitychange", () => (document.hidden ? plan() : refresh()));
+  addEventListener("accesschange", () => (hasAccess() ? refresh() : plan()));
   addEventListener("pagehide", drop);
   plan();
 }

@@ -1,6 +1,8 @@
 // What JavaScript adds to pages that already work without it: live updates, and forms that stay in place.
 
-import { fill, parse, refresh, show, start } from "./live.js";
+import { watchAccess } from "./access.js";
+import { clearFault, hidden, renewKeys, showInvalid, submit } from "./forms.js";
+import { fill, refresh, start } from "./live.js";
 
 const on = (type, selector, handle) =>
   document.addEventListener(
@@ -12,56 +14,26 @@ const on = (type, selector, handle) =>
     true,
   );
 
-// The command line leaves hidden files out of a folder, and so does this.
-const hidden = (file) => file.webkitRelativePath?.split("/").slice(1).some((part) => part.startsWith("."));
-
-function bodyOf(form, submitter) {
-  const fields = [...new FormData(form, submitter)];
-  if (form.enctype !== "multipart/form-data") return new URLSearchParams(fields);
-  const body = new FormData();
-  for (const [name, value] of fields) {
-    if (!(value instanceof File)) body.append(name, value);
-    else if (value.name && !hidden(value)) body.append(name, value, value.webkitRelativePath || value.name);
-  }
-  return body;
-}
-
-// Gives the words of a refusal, an element to show in the form, or nothing.
-async function send(form, submitter) {
-  const response = await fetch(form.getAttribute("action"), {
-    method: "POST",
-    headers: { Accept: "text/html" },
-    body: bodyOf(form, submitter),
-  });
-  const page = parse(await response.text());
-  if (!response.ok) return page.querySelector("#problem")?.textContent ?? `The server answered ${response.status}.`;
-  if (!response.redirected) return page.querySelector("#outcome");
-  const part = form.closest("[data-part]");
-  const elsewhere = new URL(response.url).pathname !== location.pathname;
-  // The form stays busy while the browser leaves.
-  if (elsewhere && !form.closest("#part")) return new Promise(() => location.assign(response.url));
-  form.reset();
-  form.closest(".menu:not([data-keep])")?.removeAttribute("open");
-  if (elsewhere || location.search || document.querySelector("details.task[open]")) await refresh();
-  else show(page);
-  if (part) await fill(part, true);
-}
-
-on("submit", "form[method=post]:not(.plain)", async (form, event) => {
+on("submit", "form[method=post]:not(.plain)", (form, event) => {
   event.preventDefault();
-  if (form.ariaBusy) return;
-  form.ariaBusy = "true";
-  const reply = await send(form, event.submitter).catch(() => "Cannot reach the server. Try again in a moment.");
-  form.ariaBusy = null;
-  const line = form.querySelector(".refusal");
-  line.replaceChildren(...(reply?.childNodes ?? [reply ?? event.submitter?.dataset.done ?? ""]));
-  line.classList.toggle("done", typeof reply !== "string");
-  line.querySelector("input")?.select();
-  if (reply) line.scrollIntoView({ block: "nearest" });
+  submit(form, event.submitter);
+});
+
+// The second click of a double-click would press whatever has taken the first button's place.
+on("click", "form[method=post] button:not([type=button])", (_, event) => event.detail > 1 && event.preventDefault());
+
+on("invalid", "form[method=post]", (form, event) => {
+  event.preventDefault();
+  showInvalid(form);
+});
+
+on("input", "form[method=post]", (form, event) => {
+  form.accepted = false;
+  form.querySelectorAll(`[aria-invalid][name="${CSS.escape(event.target.name)}"]`).forEach(clearFault);
 });
 
 on("keydown", "textarea", (area, event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) area.form.requestSubmit();
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && !area.readOnly) area.form.requestSubmit();
 });
 
 on("change", "input[webkitdirectory]", (input) => {
@@ -96,17 +68,23 @@ on("keydown", ".menu[open]", (menu, event) => {
   menu.querySelector("summary").focus();
 });
 
-// A form's key makes a second click harmless. Coming back to the form is another job, so it gets another key.
 addEventListener("pageshow", () => {
   for (const form of document.forms) form.ariaBusy = null;
-  for (const key of document.querySelectorAll("input[name=key][type=hidden]")) {
-    key.value = crypto.getRandomValues(new Uint32Array(4)).join("-");
-  }
+  renewKeys(document);
 });
+
+// A browser sends no anchor to the server, but carries the one of a form's address through the redirect.
+const signIn = document.querySelector("form.sign-in");
+if (signIn) signIn.action += location.hash;
+
+// A long file is shown in parts, and the anchor's line may lie in another.
+const line = document.querySelector(".source") && /^#L(\d+)$/.exec(location.hash)?.[1];
+if (line && !location.search && !document.getElementById(`L${line}`)) location.replace(`?line=${line}${location.hash}`);
 
 const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 if (document.querySelector(`#zones [value="${zone}"]`)) document.querySelector("[list=zones]").defaultValue = zone;
 
 // The clipboard exists only over HTTPS and on loopback.
 document.documentElement.classList.toggle("no-clipboard", !navigator.clipboard);
+watchAccess();
 start();
