@@ -131,8 +131,13 @@ def _inherited_rules(folder: Path) -> Rules:
 def _read_rules(folder: Path, name: str) -> Rules:
     if not (folder / name).is_file():
         return ()
-    lines = (folder / name).read_text(encoding="utf-8-sig", errors="surrogateescape").split("\n")
-    return ((folder, GitIgnoreSpec.from_lines(filter(_is_pattern, lines))),)
+    return ((folder, ignore_rules((folder / name).read_bytes())),)
+
+
+def ignore_rules(content: bytes) -> GitIgnoreSpec:
+    """The rules of a `.gitignore` file."""
+    lines = content.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n").split("\n")
+    return GitIgnoreSpec.from_lines(filter(_is_pattern, lines))
 
 
 def _is_pattern(line: str) -> bool:

@@ -42,6 +42,8 @@ OLE_STREAMS = {
 def read(settings: ReaderSettings, path: str, content: bytes) -> Reading:
     if not needs_reader(path, content):
         return read_text(content, settings)
+    if not content:
+        raise Unreadable("damaged", "It is empty, as after an export or a download that failed.")
     name, suffix = format_of(path, content[:HEAD_BYTES]), suffix_of(path)
     if name == "zip":
         name = _zip_format(content, suffix)

@@ -48,4 +48,5 @@ def format_of(path: str, head: bytes) -> str:
 
 def needs_reader(path: str, head: bytes) -> bool:
     """Whether a file must go to a `ReaderPool`. For any other, `read_text` gives the same reading."""
-    return bool(head) and format_of(path, head[:HEAD_BYTES]) != "text"
+    name = format_of(path, head[:HEAD_BYTES])
+    return name != "text" if head else name == "damaged"

@@ -97,6 +97,11 @@ async def test_members_that_do_not_fit_the_job_are_named(pool, others, limits, c
     assert {name: info.size for name, info in found.items() if name != "a.zip"} == dict.fromkeys(others, 5)
 
 
+async def test_an_empty_document_is_warned_of_and_an_empty_text_is_not(pool):
+    found = await read(pool, StoredJob(), {"a.xlsx": "", "b.txt": ""})
+    assert (found["a.xlsx"].problem.startswith("It is empty"), found["b.txt"].problem) == (True, None)
+
+
 async def test_a_written_document_is_read_and_a_written_page_stays_source():
     files = StoredJob().files
     await files.write("outputs/t.xlsx", xlsx(["Ninety days", 90]))
