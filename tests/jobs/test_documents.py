@@ -225,6 +225,10 @@ def test_a_folder_is_taken_as_it_is_when_each_job_starts_and_no_link_leads_out_o
         "Left out (symlinks that leave the folder): shared/file.txt, shared/folder.",
         "Left out (not regular files): shared/pipe.",
     ]
+    form = {"prompt": "lease", "each": "stub", "folder-shared": "shared"}
+    assert 'name="folder-shared"' in site.jobs.http.get("/jobs/new").text
+    posted = site.jobs.http.post("/jobs", data=form).headers["location"].rpartition("/")[2]
+    assert site.jobs.until(posted, lambda now: now["warnings"])["warnings"] == job.warnings
     with pytest.raises(Invalid, match=r"no folder named 'other'\. Those in TOWPATH_FOLDERS are: shared"):
         site.client.submit("Go.", folders=["other"], **SAY)
     with pytest.raises(Invalid, match="would lie in the folder"):

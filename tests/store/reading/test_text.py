@@ -44,7 +44,7 @@ def test_binary_and_oversized_files_are_refused():
 
 
 def test_documents_are_told_from_plain_text_by_content_and_name():
-    assert not any(needs_reader(*each) for each in [("a.md", b"About %PDF-1.4"), ("a.pdf", b""), ("a.xls", b"a\tb")])
+    assert not any(needs_reader(*each) for each in [("a.md", b"About %PDF-1.4"), ("a.html", b""), ("a.xls", b"a\tb")])
     assert all(
         needs_reader(*each) for each in [("a", pdf("")), ("a.txt", zipped({})), ("a.HTML", b"x"), ("a.pdf", b"x")]
     )
