@@ -12,6 +12,7 @@ from towpath.settings import ApiSettings
 from towpath_api.auth.authenticator import authenticator_of
 from towpath_api.errors import Invalid
 from towpath_api.http.body_limit import expect_files
+from towpath_api.http.browser_uploads import chosen
 from towpath_api.http.multipart import Form, FormReader
 from towpath_api.http.problems import invalid
 from towpath_api.quotas.sizes import parse_json
@@ -35,7 +36,13 @@ def described_body(model: type[BaseModel]) -> dict[str, Any]:
 
 @asynccontextmanager
 async def posted_form(request: Request) -> AsyncIterator[Form]:
-    """A form that may carry files, which can be read until the block ends."""
+    """A page's form. Its files can be read until the block ends."""
+    async with _form(request) as form:
+        yield Form(form.fields, await asyncio.to_thread(chosen, form.uploads))
+
+
+@asynccontextmanager
+async def _form(request: Request) -> AsyncIterator[Form]:
     if not _is_multipart(request):
         yield Form({name: value for name, value in (await request.form()).items() if isinstance(value, str)})
         return
@@ -54,7 +61,7 @@ async def submitted(request: Request, model: type[Spec]) -> AsyncIterator[tuple[
     if not _is_multipart(request):
         yield parse_spec(model, await request.body(), settings), []
         return
-    async with posted_form(request) as form:
+    async with _form(request) as form:
         if unknown := set(form.fields) - {"spec"}:
             raise Invalid(f"The form has a part named {min(unknown)[:100]!r}. It takes only `spec` and `files`.")
         if "spec" not in form.fields:

@@ -2,7 +2,7 @@
 
 from tests.support.stored_job import uploads
 from towpath.local_files import collect_inputs
-from towpath_api.pages.uploads import chosen
+from towpath_api.http.browser_uploads import chosen
 
 FOLDER = {
     "app/.gitignore": "*.log\r\nbuild/\r\n/top.txt\r\n",
