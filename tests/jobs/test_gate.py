@@ -35,7 +35,7 @@ def test_the_receipt_binds_the_result_and_outputs_to_the_inputs(jobs, model):
     job = jobs.submit(supervisor.marker, inputs=INPUTS, output_schema=COUNTED)
     result, receipt = jobs.finished(job)["result"], jobs.get(job, "/receipt")
     assert (result["verdict"], result["files"], result["data"]) == ("passed", ["outputs/report.md"], {"total": 7})
-    assert result["citations"] == [{**TRUE, "path": "docs/terms.md"}]
+    assert result["citations"] == [{"path": "docs/terms.md", "line": 3, "quote": "lease renews\n  each year"}]
     assert [check["name"] for check in receipt["checks"]] == ["files exist", "citations", "output schema"]
     hashes = {
         "result_sha256": sha256(result),
@@ -50,8 +50,7 @@ def test_the_receipt_binds_the_result_and_outputs_to_the_inputs(jobs, model):
     ("claim", "reason"),
     [
         ({"citations": [{**TRUE, "quote": "never renews"}]}, "is not there"),
-        ({"citations": [{**TRUE, "quote": "Rent is due"}]}, "it is on line 5"),
-        ({"citations": [{**TRUE, "line": 99}]}, "is not there"),
+        ({"text": "See docs/terms.md:99."}, "the file has 5 line"),
         ({"citations": [{**TRUE, "quote": " "}]}, "quote is empty"),
         ({"citations": [{**TRUE, "path": "other.md"}]}, "no readable input"),
         ({"citations": [{"path": "docs/terms.md"}]}, "well formed"),

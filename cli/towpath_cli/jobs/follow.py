@@ -85,7 +85,8 @@ def mention_sources_and_files(connection: Connection, job: Job, *, saved: bool =
     assert job.result is not None
     for each in job.result.citations:
         if (place := f"{each.path}:{each.line}") not in job.result.text:
-            say(f"Source: {place}: {one_line(each.quote, 100)}")
+            page = f" (page {each.page})" if each.page else ""
+            say(f"Source: {place}{page}: {one_line(each.quote, 100)}")
     if not saved and (count := len(job.result.files)):
         command = connection.command("result", job, "--output", "FOLDER")
         say(f"The result has {count} file{'s' * (count > 1)}. Save with `{command}`.")

@@ -51,10 +51,15 @@ def literal_pattern(words: str) -> str:
     return _escape(before) + body + _escape(after)
 
 
-def compile_pattern(pattern: str, *, ignore_case: bool = False) -> Any:
+def expression_pattern(expression: str) -> str:
+    """A user's regular expression, for folded text. `^` and `$` are the ends of a line."""
+    return "(?m)" + re.sub(r"[^\x00-\x7f]+", lambda run: _escape(fold(run[0])), expression)
+
+
+def compile_pattern(pattern: str, *, within_lines: bool = False) -> Any:
     """An RE2 expression for bytes, which runs in linear time. Raises `ValueError` with RE2's reason."""
     options = re2.Options()
-    options.log_errors, options.never_capture, options.case_sensitive = False, True, not ignore_case
+    options.log_errors, options.never_capture, options.never_nl = False, True, within_lines
     try:
         return re2.compile(encode(pattern), options)
     except re2.error as error:

@@ -13,8 +13,9 @@ from langgraph.runtime import Runtime
 
 from towpath.models.result import Check, Result
 from towpath.models.spec import JobSpec
-from towpath_graphs.delivery.checks.builtin import false_citations, missing_files, odd_numbers, schema_problems
+from towpath_graphs.delivery.checks.builtin import missing_files, odd_numbers, schema_problems
 from towpath_graphs.delivery.checks.candidate import Candidate, Verifier, candidate_of, texts_of
+from towpath_graphs.delivery.checks.citations import check_citations
 from towpath_graphs.delivery.checks.rubric import Grader
 from towpath_store.files.job_files import JobFiles
 from towpath_store.redaction import redact
@@ -31,7 +32,10 @@ class Review:
     grader: Grader
 
     async def run(self, result: Result, spec: JobSpec, files: JobFiles, runtime: Runtime[Any]) -> list[Check]:
-        """Return a verdict for each check that applied. None applying means that the result is unchecked."""
+        """Return a verdict for each check that applied. None applying means that the result is unchecked.
+
+        Citations in `result` are corrected before the verifiers see them.
+        """
         if not result.text.strip():
             return [Check(name=NOT_EMPTY, passed=False, problems=["The result is empty. Give the answer as text."])]
         if problems := odd_numbers(result.data):
@@ -39,8 +43,7 @@ class Review:
         checks = []
         if result.files:
             checks.append(await _check("files exist", partial(missing_files, result.files, files)))
-        if result.citations:
-            checks.append(await _check("citations", partial(false_citations, result.citations, files)))
+        checks += await check_citations(result, files, spec.prompt, can_mend=spec.synthesize)
         if spec.output_schema is not None:
             fits = partial(schema_problems, result, spec.output_schema)
             checks.append(await _check("output schema", fits))
