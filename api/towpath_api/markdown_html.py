@@ -1,6 +1,5 @@
 """Markdown as safe HTML. It runs in another process for the pages, so it imports nothing of them."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from urllib.parse import quote, unquote
@@ -9,14 +8,13 @@ import nh3
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from towpath_store.citations.places import Place, input_names
 from towpath_store.files.job_path import JobPath
 
 MOST_LINK_CHARS = 2_000_000
 """A reference can repeat one long address many times."""
 TAGS = {"a", "blockquote", "br", "code", "em", "h3", "h4", "h5", "h6", "hr", "li", "ol", "p", "pre", "s", "strong"}
 TAGS |= {"table", "tbody", "td", "th", "thead", "tr", "ul"}
-PLACE = re.compile(r"(?<![\w./-])([\w./-]{1,300}):(\d{1,9})(?:-(\d{1,9}))?")
-WHOLE_PLACE = re.compile(r"(.{1,1024}):(\d{1,9})(?:-(\d{1,9}))?")
 
 _parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 _cleaner = nh3.Cleaner(
@@ -42,12 +40,15 @@ class Links:
         place = f"?line={line}&last={max(line, last)}#L{line}" if line > 0 else ""
         return f"{self.base}/source/{quote(path)}{place}"
 
-    def cited(self, match: re.Match[str] | None) -> str | None:
-        """The address of a `path:line`, if that is one of the inputs."""
-        for path in (match[1], JobPath.input_name(match[1])) if match else ():
-            if match and path in self.inputs:
-                return self.source(path, int(match[2]), int(match[3] or 0))
-        return None
+    def places(self, text: str) -> Iterator[tuple[Place, str]]:
+        """Each `path:line` that names one of the inputs, with its address."""
+        for place in input_names(self.inputs).places(text):
+            if place.name:
+                yield place, self.source(place.name, place.line, place.last_line)
+
+    def cited(self, text: str) -> str | None:
+        """The address of a text that is a `path:line` and nothing else."""
+        return next((url for place, url in self.places(text) if (place.start, place.end) == (0, len(text))), None)
 
 
 def render(text: str, links: Links) -> str:
@@ -79,7 +80,7 @@ def _inline(tokens: list[Token], links: Links) -> Iterator[Token]:
         elif token.type == "image":
             label = Token("text", "", 0, content=f"Image: {token.content}" if token.content else "Image")
             yield from [label] if in_link else _link(label, _target(str(token.attrs["src"]), links))
-        elif token.type == "code_inline" and not in_link and (url := links.cited(WHOLE_PLACE.fullmatch(token.content))):
+        elif token.type == "code_inline" and not in_link and (url := links.cited(token.content)):
             yield from _link(token, {"href": url, "class": "cite"})
         elif token.type == "text" and not in_link:
             yield from _citations(token.content, links)
@@ -89,11 +90,11 @@ def _inline(tokens: list[Token], links: Links) -> Iterator[Token]:
 
 def _citations(text: str, links: Links) -> Iterator[Token]:
     at = 0
-    for match in PLACE.finditer(text):
-        if url := links.cited(match):
-            yield Token("text", "", 0, content=text[at : match.start()])
-            yield from _link(Token("code_inline", "code", 0, content=match[0]), {"href": url, "class": "cite"})
-            at = match.end()
+    for place, url in links.places(text):
+        yield Token("text", "", 0, content=text[at : place.start])
+        label = Token("code_inline", "code", 0, content=text[place.start : place.end])
+        yield from _link(label, {"href": url, "class": "cite"})
+        at = place.end
     yield Token("text", "", 0, content=text[at:])
 
 
@@ -106,7 +107,7 @@ def _target(url: str, links: Links) -> dict[str, str | int | float]:
     if url.lower().startswith(("http://", "https://", "mailto:")):
         return {"href": url}
     path = unquote(url).lstrip("/")
-    if cited := links.cited(WHOLE_PLACE.fullmatch(path)):
+    if cited := links.cited(path):
         return {"href": cited}
     if JobPath.is_in_folder(path) and ".." not in path.split("/"):
         return {"href": links.file(path)}

@@ -9,6 +9,7 @@ from towpath_api.pages.routes.job_actions import job_action_pages
 from towpath_api.pages.routes.job_list import job_list_routes
 from towpath_api.pages.routes.schedules import schedule_pages
 from towpath_api.pages.routes.session import session_routes
+from towpath_api.pages.routes.source import source_routes
 from towpath_api.pages.templating import asset_routes, with_unknown_page
 from towpath_api.pages.viewer import AS_OWNER, by_link
 from towpath_api.schedules import Schedules
@@ -24,6 +25,7 @@ def page_routes(jobs: Jobs, schedules: Schedules) -> APIRouter:
     router.include_router(session_routes(jobs))
     for mount in (AS_OWNER, by_link(jobs)):
         router.include_router(job_pages(jobs, mount))
+        router.include_router(source_routes(jobs, mount))
         router.include_router(download_routes(jobs, mount))
     router.include_router(schedule_pages(jobs, schedules))
     return router

@@ -59,6 +59,7 @@ def test_a_link_leads_to_no_script_and_no_other_route(url):
         ("See a.md:3.", "/jobs/j/source/a.md?line=3&last=3#L3"),
         ("(/inputs/a.md:3-5)", "/jobs/j/source/a.md?line=3&last=5#L3"),
         ("`two words/b.md:7`", "/jobs/j/source/two%20words/b.md?line=7&last=7#L7"),
+        ("As two words/b.md:7 says", "/jobs/j/source/two%20words/b.md?line=7&last=7#L7"),
         ("[the report](/outputs/r.html)", "/jobs/j/files/outputs/r.html"),
         ("![chart](https://example.invalid/c.png)", "https://example.invalid/c.png"),
     ],

@@ -1,4 +1,4 @@
-"""The read-only pages of one job: the job, a task, the lines that a citation quotes, and the stream of changes."""
+"""The read-only pages of one job: the job, a task, and the stream of changes."""
 
 import asyncio
 from collections import Counter
@@ -11,7 +11,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from sse_starlette import EventSourceResponse, ServerSentEvent
 
 from towpath.models.result import FileInfo
-from towpath_api.errors import Invalid, NotFound
+from towpath_api.errors import NotFound
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.jobs.sharing import live_links
 from towpath_api.pages.controls import Restart, newest_answers
@@ -27,9 +27,6 @@ from towpath_api.state.status_text import waiting_text
 from towpath_api.state.views import task_of
 from towpath_store.files.job_path import JobPath
 
-LINES = 400
-"""Lines of an input on one page."""
-LINES_BEFORE = 60
 TURNS = 100
 """The newest turns of a transcript, unless all are asked for."""
 STREAM_SECONDS = 300
@@ -107,40 +104,6 @@ def job_pages(jobs: Jobs, mount: Mount) -> APIRouter:
             axis=await asyncio.to_thread(Axis.of, job, snapshot.records, datetime.now(UTC)),
             links=_links(viewer, await files.listing(JobPath.INPUTS)),
             files=[info for info in written if info.path != task.result_file],
-        )
-
-    @router.get("/source/{path:path}")
-    async def source_page(
-        request: Request,
-        path: str,
-        viewer: Viewer = admitted,
-        line: Annotated[int, Query(ge=0)] = 0,
-        last: Annotated[int, Query(ge=0)] = 0,
-        start: Annotated[int, Query(ge=0)] = 0,
-    ) -> Response:
-        """An input's text. What an agent wrote has no such page: it can only be downloaded."""
-        snapshot = await jobs.snapshot(viewer.owner, viewer.job_id)
-        files = jobs.repository.files(snapshot.job_key)
-        if (info := await files.info(JobPath.input(path))) is None:
-            raise NotFound(f"The job has no input {path[:200]!r}.")
-        if (text := await files.text(info.path)) is None:
-            raise Invalid(f"{path} cannot be shown as text: {info.problem}")
-        lines = await asyncio.to_thread(text.removesuffix("\n").split, "\n")
-        first = min(start or max(line - LINES_BEFORE, 1), len(lines))
-        return await asyncio.to_thread(
-            render,
-            request,
-            "source.html",
-            viewer=viewer,
-            job=snapshot.job,
-            links=Links(viewer.base),
-            path=path,
-            info=info,
-            lines=list(enumerate(lines[first - 1 : first - 1 + LINES], first)),
-            total=len(lines),
-            step=LINES,
-            line=line,
-            last=max(line, last),
         )
 
     @router.get("/access")
