@@ -9,7 +9,6 @@ from functools import partial
 
 from tests.support.stored_job import StoredJob
 from towpath_graphs.files.job_backend import RunBackend
-from towpath_graphs.finder.graph import create_finder
 from towpath_graphs.runtime.context import RunContext
 from towpath_store.files.job_files import Upload
 from towpath_store.task_record import TaskRecord
@@ -43,10 +42,6 @@ async def measure(count):
     await timed("ls", backend.als("/inputs"))
     await timed("glob", backend.aglob("**/7*.md"))
     await timed("grep", backend.agrep("not in any file"))
-    finder = create_finder().copy({"store": job.store})
-    configs = [await job.task(f"t{n}", [upload.path for upload in uploads[n::8]]) for n in range(8)]
-    question = {"messages": [("user", " ".join(WORDS[:4]))]}
-    await timed("finder, 8 tasks", asyncio.gather(*(finder.ainvoke(question, config) for config in configs)))
     await timed("erase", job.files.erase())
 
 

@@ -2,6 +2,7 @@
 
 from bench.rows.documents import reading
 from bench.rows.endurance import ended, held, many, parked, stored
+from bench.rows.finder import finder
 from bench.rows.growth import tasks, wakes, watchers
 from bench.rows.jobs import large, planned, poll, wake, worker
 from bench.rows.runs import agent, cluster, fsync, latency, noop, starts, stream
@@ -30,5 +31,6 @@ _IN_ORDER = (
     many,
     ended,
     fsync,
+    finder,
 )
 ROWS = {row.__name__: row for row in _IN_ORDER}

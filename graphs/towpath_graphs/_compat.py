@@ -16,7 +16,7 @@ from unicodedata import normalize
 
 from deepagents import FilesystemMiddleware, FilesystemPermission, HarnessProfile, RubricMiddleware
 from deepagents.backends import StateBackend
-from deepagents.backends.protocol import BackendProtocol
+from deepagents.backends.protocol import BackendProtocol, GrepMatch
 from deepagents.backends.utils import validate_path
 from deepagents.graph import _apply_custom_middleware
 from deepagents.middleware import _prompt_caching, _skill_tools, _utils, filesystem, summarization
@@ -33,6 +33,7 @@ from langchain_core.language_models import BaseChatModel, LanguageModelInput
 from langchain_core.language_models.base import LangSmithParams
 from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, ToolMessage
 from langchain_core.outputs import ChatGenerationChunk, ChatResult
+from langchain_core.tools import BaseTool
 from langgraph.types import Command
 from wcmatch import glob
 
@@ -50,7 +51,7 @@ Json = dict[str, Any]
 
 # deepagents
 
-require(FilesystemMiddleware, "_aprocess_large_message", "_with_filtered_grep_description")
+require(FilesystemMiddleware, "_aprocess_large_message", "_with_filtered_grep_description", "_create_tools")
 require(filesystem, "wcglob", "_check_fs_permission")
 if not {"_rubric_criteria", "_rubric_evaluations"} <= RubricMiddleware.state_schema.__annotations__.keys():
     raise IncompatibleLibrary("RubricMiddleware keeps its criteria and evaluations under other keys")
@@ -157,6 +158,24 @@ class FileTools(FilesystemMiddleware[Any, Any]):
     @property
     def name(self) -> str:
         return FilesystemMiddleware.__name__
+
+    def adapt(self, stock: list[BaseTool]) -> list[BaseTool]:
+        """The tools to offer in place of the stock ones. It is called again on a copy that is given other rules."""
+        return stock
+
+    def may_read(self, path: str) -> bool:
+        return may_read(self._permissions, path)
+
+    def read_refusal(self, path: str) -> str | None:
+        """What the stock tools answer if the rules deny this path."""
+        return filesystem._permission_error(self._permissions, "read", self.backend, path)
+
+    def without_denied(self, matches: list[GrepMatch]) -> list[GrepMatch]:
+        rules = self._permissions
+        return filesystem._filter_grep_matches_by_permission(rules, matches, operation="read", backend=self.backend)
+
+    def _create_tools(self) -> list[BaseTool]:
+        return self.adapt(super()._create_tools())
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolMessage | Command[Any]]]

@@ -22,7 +22,7 @@ When no task is open and the work is done, call submit_result with the complete 
 citations are checked against the files."""
 
 RESEARCHER = """\
-You answer one question from the files in /inputs/. Use grep to find where to look and read_file to read it. \
+You answer one question from the files in /inputs/. Use search or grep, then read_file. \
 Support each claim with a citation in the form path:line, with the path as it stands under /inputs/, followed by a \
 short exact quote. Say so if the files do not hold the answer. Your last message is your whole result."""
 
@@ -94,21 +94,19 @@ LEAN_TOOLS = {
 
 FILE_TOOLS = {
     "ls": "List a folder. All paths are absolute.",
-    "read_file": (
-        "Read lines of a file, or view an image. PDFs and other documents come as text. The text follows an @@ header, "
-        "which says where to read on. Inputs have line numbers."
-    ),
+    "read_file": "Read lines of a file or document, or view an image. An @@ header says where to read on.",
     "write_file": "Create a file, or replace all of it.",
     "edit_file": "Replace exact text in a file that you have read. It must occur once, unless replace_all is set.",
-    "delete": "Delete a file, or a folder and all in it, for good.",
+    "delete": "Delete a file or a whole folder, for good.",
     "glob": "Find files by a pattern such as src/**/*.py. One without / matches names at any depth. * skips dotfiles.",
-    "grep": "Search files for a literal text, not a regex. output_mode content gives the lines and their numbers.",
+    "grep": "Find literal text, or a regex if set. output_mode content gives numbered lines.",
+    "search": "Rank the inputs' passages by keywords.",
 }
 
 ARGUMENTS: dict[str, dict[str, str]] = {
     **{name: {} for name in FILE_TOOLS},
-    "read_file": {"offset": "Lines to skip"},
-    "grep": {"path": "A folder or a file", "glob": "Only files that match, such as *.md"},
+    "read_file": {"offset": "Lines to skip", "view_page": "See this page as an image"},
+    "grep": {"glob": "Such as *.md", "context": "Lines around"},
     "task": {},
 }
 """For each tool whose schema is shortened, the arguments that their names do not explain."""

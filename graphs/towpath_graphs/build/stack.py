@@ -13,7 +13,7 @@ from langchain.agents.middleware.context_editing import ContextEdit
 from langchain_core.language_models import BaseChatModel
 
 from towpath_graphs import prompts
-from towpath_graphs._compat import FileTools, Summariser, harness_profile, supports_delete
+from towpath_graphs._compat import Summariser, harness_profile, supports_delete
 from towpath_graphs.build.disable import Disabled
 from towpath_graphs.build.final_request import FinalRequest
 from towpath_graphs.compaction.compactor import Compactor
@@ -29,8 +29,9 @@ from towpath_graphs.model.system_sections import SystemSections
 from towpath_graphs.options import Options
 from towpath_graphs.tasks.table_notices import table_notices
 from towpath_graphs.tasks.worker_tools import worker_tools_section
-from towpath_graphs.tools import lean
+from towpath_graphs.tools import lean, search
 from towpath_graphs.tools.descriptions import with_short_tools
+from towpath_graphs.tools.file_tools import JobFileTools
 from towpath_graphs.tools.filter import ToolFilter
 from towpath_graphs.tools.mcp import McpTools
 from towpath_graphs.tools.todos import Todos
@@ -65,6 +66,7 @@ class AgentStack:
         self.callbacks = [self._mcp.sessions] if self._mcp else []
         self.tools = [*(tools or ()), *(self._mcp.listed if self._mcp else ())]
         own = [*self.tools, *(tool for each in self.user_middleware for tool in getattr(each, "tools", ()))]
+        self._searches = all(_name(tool) != search.NAME for tool in own)  # A user's tool of that name stays.
         self._passed = {_name(tool) for tool in (self.tools if options.read_only else own)}
         self._passed |= {name for name, asked in (("task", delegates), ("write_todos", options.plan)) if asked}
 
@@ -98,12 +100,15 @@ class AgentStack:
         if not supervises:
             self.middleware.append(FirstReads(self.permissions or (), options.compact_at, _result_tokens(model)))
 
-    def file_tools(self, model: BaseChatModel) -> FileTools:
+    def file_tools(self, model: BaseChatModel) -> JobFileTools:
         """The file tools, with what counts as a large result fitted to the model's window."""
-        return FileTools(
+        return JobFileTools(
+            images=(model.profile or {}).get("image_inputs") is not False,
+            search=self._searches,
+            own_backend=self.options.backend is not None,
             backend=self.backend,
             custom_tool_descriptions={**prompts.FILE_TOOLS, **harness_profile(model).tool_description_overrides},
-            tool_token_limit_before_evict=_result_tokens(model),
+            result_tokens=_result_tokens(model),
             human_message_token_limit_before_evict=min(STOCK_MESSAGE_TOKENS, window_of(model) // 2),
             tools=["ls", "read_file", "glob", "grep"] if self.options.read_only else None,
         )
@@ -124,7 +129,8 @@ class AgentStack:
     def _allows(self, name: str) -> bool:
         if name in self._passed or (self._mcp and self._mcp.has(name)):
             return True
-        return (not self.options.read_only or name in READING) and (not self.lean or name in lean.KEPT)
+        reads = name in READING or (name == search.NAME and self._searches)
+        return (not self.options.read_only or reads) and (not self.lean or name in lean.KEPT)
 
     def _todos(self, supervises: bool) -> list[Todos]:
         if any(isinstance(each, TodoListMiddleware) for each in self.user_middleware):

@@ -1,5 +1,6 @@
 """The deepagents backend of every agent in a job."""
 
+import asyncio
 from collections.abc import Callable
 from functools import wraps
 from typing import Any, TypeVar
@@ -10,14 +11,18 @@ from langgraph.config import get_config
 
 from towpath_graphs._compat import show_as_text
 from towpath_graphs.files.access import scratch_file
-from towpath_graphs.files.job_backend import RunBackend
+from towpath_graphs.files.grep import grep_texts
+from towpath_graphs.files.job_backend import IMAGES, RunBackend
 from towpath_graphs.files.lines import window
 from towpath_graphs.runtime.context import current_run
+from towpath_store.files.text import with_plain_newlines
 from towpath_store.run_credentials import CONFIG_KEY
 
 __all__ = ["JobBackend", "scratch_file"]
 
 R = TypeVar("R")
+DOCUMENTS = (".pdf", ".ppt", ".pptx", *IMAGES)
+"""What the stock backend takes for binary by its name."""
 
 
 def _outside_jobs(method: Callable[..., R]) -> Callable[..., R]:
@@ -59,7 +64,7 @@ class JobBackend(StateBackend):
 
     async def aread(self, file_path: str, offset: int = 0, limit: int = 2000) -> p.ReadResult:
         result = await (await _backend()).aread(file_path, offset, limit)
-        if _is_pdf_text(file_path, result):
+        if _is_text(result):
             show_as_text(file_path)
         return result
 
@@ -80,17 +85,26 @@ class JobBackend(StateBackend):
 
 
 class _StateFiles(StateBackend):
-    """The stock backend, but for PDFs, which reach a remote worker as their text."""
+    """The stock backend, with Towpath's grep. Documents reach a remote worker as their text."""
 
     def read(self, file_path: str, offset: int = 0, limit: int = 2000) -> p.ReadResult:
         result = super().read(file_path, offset, limit)
-        if _is_pdf_text(file_path, result) and result.file_data:
+        if file_path.lower().endswith(DOCUMENTS) and _is_text(result) and result.file_data:
             return window(result.file_data["content"], offset, limit)
         return result
 
+    async def agrep(
+        self, pattern: str, path: str | None = None, glob: str | None = None, *, max_count: int | None = None
+    ) -> p.GrepResult:
+        every_line = await super().agrep("", path, glob)  # This leaves the choice of files to the stock backend.
+        paths = list(dict.fromkeys(match["path"] for match in every_line.matches or []))
+        found = await self.adownload_files(paths)
+        texts = {file.path: with_plain_newlines((file.content or b"").decode(errors="replace")) for file in found}
+        return every_line if every_line.error else await asyncio.to_thread(grep_texts, texts, pattern, max_count)
 
-def _is_pdf_text(path: str, result: p.ReadResult) -> bool:
-    return path.lower().endswith(".pdf") and result.file_data is not None and result.file_data["encoding"] == "utf-8"
+
+def _is_text(result: p.ReadResult) -> bool:
+    return result.file_data is not None and result.file_data["encoding"] == "utf-8"
 
 
 async def _backend() -> p.BackendProtocol:

@@ -144,8 +144,8 @@ def with_reads_as_text(messages: Sequence[AnyMessage]) -> list[AnyMessage]:
 
 
 def _file_text(path: str, results: list[str]) -> str:
-    headers = [READ_HEADER.match(result) for result in results]
-    text = "\n".join(result[header.end() if header else 0 :] for result, header in zip(results, headers, strict=True))
+    headers = [READ_HEADER.search(result) for result in results]
+    text = "\n".join(READ_HEADER.sub("", result, count=1) for result in results)
     if (last := headers[-1]) and last["total"] and int(last["last"]) < int(last["total"]):
         return prompts.file_read(path, text) + "\n" + prompts.READ_ON.format(path=path, **last.groupdict())
     return prompts.file_read(path, text)

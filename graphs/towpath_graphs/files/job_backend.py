@@ -2,7 +2,6 @@
 
 import asyncio
 from base64 import b64encode
-from itertools import islice
 
 from deepagents.backends import protocol as p
 from deepagents.backends.utils import perform_string_replacement
@@ -10,12 +9,12 @@ from deepagents.backends.utils import perform_string_replacement
 from towpath.models.result import FileInfo
 from towpath.paths import check_tree
 from towpath_graphs.files.access import FileAccess, is_scratch
-from towpath_graphs.files.lines import matching_lines, window
+from towpath_graphs.files.grep import Grep
+from towpath_graphs.files.lines import window
 from towpath_graphs.runtime.context import RunContext
 from towpath_store.files.globs import matching
 from towpath_store.files.text import with_plain_newlines
 
-MAX_MATCHES = 1000
 MAX_IMAGE_BYTES = 5 * 2**20
 IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 
@@ -56,25 +55,24 @@ class RunBackend(p.BackendProtocol):
         self, pattern: str, path: str | None = None, glob: str | None = None, *, max_count: int | None = None
     ) -> p.GrepResult:
         try:
-            found = await self._matching(path, glob)
+            grep, found = Grep(pattern, max_count), await self._matching(path, glob)
         except ValueError as error:
             return p.GrepResult(error=str(error))
-        limit = MAX_MATCHES if max_count is None else max(0, min(max_count, MAX_MATCHES))
         shown = {info.path: at for at, info in found.items() if not info.problem}
-        matches: list[p.GrepMatch] = []
         async for batch in self._view.files.text_batches(shown):
-            lines = matching_lines({shown[at]: text for at, text in batch.items()}, pattern)
-            await asyncio.to_thread(matches.extend, islice(lines, limit + 1 - len(matches)))
-            if len(matches) > limit:
+            await asyncio.to_thread(grep.add, {shown[at]: text for at, text in batch.items()})
+            if grep.done:
                 break
-        return p.GrepResult(matches=matches[:limit], truncated=len(matches) > limit)
+        grep.skip(at for at, info in found.items() if info.problem)
+        return grep.result()
 
     async def aread(self, file_path: str, offset: int = 0, limit: int = 2000) -> p.ReadResult:
         name = file_path.lower()
         info = await self._info(file_path)
         if info is None:
             return p.ReadResult(error=f"File '{file_path}' not found")
-        if name.endswith(IMAGES) and info.size <= MAX_IMAGE_BYTES:
+        # An image that OCR has read comes as text, which can be cited. The tool adds the image itself.
+        if name.endswith(IMAGES) and info.problem and info.size <= MAX_IMAGE_BYTES:
             image = b64encode(await self._view.original(info.path)).decode()
             return p.ReadResult(file_data=p.FileData(content=image, encoding="base64"))
         if info.problem:

@@ -27,10 +27,19 @@ class LineNumbers(AgentMiddleware[Any, Any]):
         call, read = request.tool_call, await handler(request)
         if call["name"] != "read_file" or not JobPath.is_input(JobPath.from_model(str(call["args"].get("file_path")))):
             return read
-        if not isinstance(read, ToolMessage) or not isinstance(text := read.content, str):
+        if not isinstance(read, ToolMessage):
             return read
-        if not (header := READ_HEADER.search(text)):
-            return read
-        lines = enumerate(text[header.end() :].split("\n"), int(header["first"]))
-        body = "".join(numbered(number, line) for number, line in lines).removesuffix("\n")
-        return read.model_copy(update={"content": text[: header.end()] + body})
+        if isinstance(read.content, str):
+            return read.model_copy(update={"content": _with_numbers(read.content)})
+        blocks = [
+            block | {"text": _with_numbers(block["text"])} if isinstance(block, dict) and "text" in block else block
+            for block in read.content
+        ]
+        return read.model_copy(update={"content": blocks})
+
+
+def _with_numbers(text: str) -> str:
+    if not (header := READ_HEADER.search(text)):
+        return text
+    lines = enumerate(text[header.end() :].split("\n"), int(header["first"]))
+    return text[: header.end()] + "".join(numbered(number, line) for number, line in lines).removesuffix("\n")

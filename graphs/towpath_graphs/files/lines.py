@@ -1,10 +1,6 @@
-"""Windows on a text and searches in it, with lines counted as an editor counts them."""
+"""Windows on a text, with lines counted as an editor counts them."""
 
-from collections.abc import Iterator, Mapping
-
-from deepagents.backends.protocol import FileData, GrepMatch, ReadResult
-
-MATCH_CHARS = 400
+from deepagents.backends.protocol import FileData, ReadResult
 
 
 def window(text: str, offset: int, limit: int) -> ReadResult:
@@ -27,20 +23,3 @@ def window(text: str, offset: int, limit: int) -> ReadResult:
         end_line=end,
         next_offset=end if more else None,
     )
-
-
-def matching_lines(texts: Mapping[str, str], pattern: str) -> Iterator[GrepMatch]:
-    """Each line that holds the pattern literally. Of a long line, only the part around the match is given."""
-    if "\n" in pattern:
-        return
-    for path, text in texts.items():
-        line, counted, end = 1, 0, -1
-        while end + 1 < len(text) and (at := text.find(pattern, end + 1)) >= 0:
-            line += text.count("\n", counted, at)
-            counted = at
-            start, end = text.rfind("\n", 0, at) + 1, text.find("\n", at)
-            end = len(text) if end < 0 else end
-            left = max(start, min(at - MATCH_CHARS // 4, end - MATCH_CHARS))
-            right = min(end, left + MATCH_CHARS)
-            shown = ("…" if left > start else "") + text[left:right] + ("…" if right < end else "")
-            yield GrepMatch(path=path, line=line, text=shown)

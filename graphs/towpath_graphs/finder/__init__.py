@@ -1,1 +1,1 @@
-"""How the finder cuts files into passages and ranks them."""
+"""The worker that needs no model."""

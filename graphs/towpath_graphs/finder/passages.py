@@ -28,7 +28,8 @@ def _render(number: int, passage: Passage) -> str:
     marker = f"{number}. "
     quote = dedent(passage.quote).replace("\r", "\n").split("\n")
     block = "\n".join(" " * len(marker) + line if line else "" for line in (fence, *quote, fence))
-    return f"{marker}{tick}{pad}{passage.path}:{passage.line}{pad}{tick}\n{block}"
+    page = f" (page {passage.page})" if passage.page else ""
+    return f"{marker}{tick}{pad}{passage.path}:{passage.line}{pad}{tick}{page}\n{block}"
 
 
 def _longer_backticks(text: str, least: int) -> str:

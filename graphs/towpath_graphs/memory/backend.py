@@ -1,17 +1,17 @@
 """The running job's owner's memory or skills, as a deepagents backend."""
 
-from itertools import islice
+import asyncio
 
 from deepagents.backends import protocol as p
 from deepagents.backends.utils import perform_string_replacement
 
-from towpath_graphs.files.lines import matching_lines, window
+from towpath_graphs.files.grep import grep_texts
+from towpath_graphs.files.lines import window
 from towpath_graphs.runtime.context import current_run
 from towpath_store.files.globs import matching
 from towpath_store.owner_documents import Collection, DocumentStore
 
 NO_OWNER = "this run belongs to no job, so it has no owner"
-MOST_MATCHES = 1000
 
 
 async def owner_documents(kind: Collection) -> DocumentStore | None:
@@ -40,12 +40,10 @@ class DocumentBackend(p.BackendProtocol):
     async def agrep(
         self, pattern: str, path: str | None = None, glob: str | None = None, *, max_count: int | None = None
     ) -> p.GrepResult:
-        limit = MOST_MATCHES if max_count is None else max(max_count, 0)
         try:
-            matches = list(islice(matching_lines(await self._texts(path, glob), pattern), limit + 1))
+            return await asyncio.to_thread(grep_texts, await self._texts(path, glob), pattern, max_count)
         except ValueError as error:
             return p.GrepResult(error=str(error))
-        return p.GrepResult(matches=matches[:limit], truncated=len(matches) > limit)
 
     async def aread(self, file_path: str, offset: int = 0, limit: int = 2000) -> p.ReadResult:
         text = await self._text(file_path)

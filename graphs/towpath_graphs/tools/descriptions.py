@@ -1,4 +1,4 @@
-"""Short descriptions of deepagents' tools, which are sent with every request. The tools and their arguments stay."""
+"""Short descriptions of the built-in tools, which are sent with every request. The tools and their arguments stay."""
 
 import re
 from functools import lru_cache
@@ -21,7 +21,7 @@ async def with_short_tools(request: ModelRequest[Any]) -> ModelRequest[Any]:
 
 def _shortened(tool: BaseTool) -> BaseTool:
     arguments: Any = tool.args_schema
-    is_stock = isinstance(arguments, type) and arguments.__module__.startswith("deepagents.")
+    is_stock = isinstance(arguments, type) and arguments.__module__.startswith(("deepagents.", f"{__package__}."))
     if not is_stock or tool.name not in prompts.ARGUMENTS:
         return tool
     description = tool.description
@@ -42,5 +42,5 @@ def _short_schema(name: str, arguments: type) -> dict[str, Any]:
 def _short_argument(stock: dict[str, Any], description: str | None) -> dict[str, Any]:
     """An argument that may be null may as well be left out, so only its other type is shown."""
     typed = next(each for each in stock.get("anyOf", [stock]) if each.get("type") != "null")
-    shown = {key: value for key, value in typed.items() if key in ("type", "enum", "items", "default")}
+    shown = {key: value for key, value in typed.items() if key in ("type", "enum", "items", "default") and value}
     return shown | ({"description": description} if description else {})

@@ -21,7 +21,7 @@ ARGUMENTS = {
 
 
 class Lean(AgentMiddleware[Any, Any]):
-    """Shows the file tools with their main arguments only. The tools that run are the stock ones."""
+    """Shows the file tools with their main arguments only. The tools that run are the whole ones."""
 
     def __init__(self) -> None:
         self._short: dict[str, BaseTool] = {}

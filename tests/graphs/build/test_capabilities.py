@@ -111,7 +111,11 @@ async def test_a_read_only_worker_cannot_write_whatever_its_profile_adds(model, 
     )
     script = model.script(calls, say("Done."))
     await Run(graph).start(script.marker)
-    assert sorted(script.calls[0].tools) == advertised(graph) == ["compact_conversation", "grep", "ls", "read_file"]
+    assert (
+        sorted(script.calls[0].tools)
+        == advertised(graph)
+        == ["compact_conversation", "grep", "ls", "read_file", "search"]
+    )
     assert ["you have no tool" in result for result in script.calls[-1].tool_results] == [True] * 6
     assert list(tmp_path.iterdir()) == []
     with pytest.raises(ValueError, match="cannot have subagents"):

@@ -36,7 +36,10 @@ async def test_the_packaged_researchers_first_request_is_small_and_keeps_every_t
 
     # The whole body counts, at 3.5 characters a token. Real tokenisers take more characters of it to a token.
     assert len(json.dumps(call.body)) / 3.5 <= 1200
-    assert arguments(call) == arguments(stock.calls[0]) | {"compact_conversation": set()}
+    wanted = arguments(stock.calls[0]) | {"compact_conversation": set(), "search": {"query", "path"}}
+    wanted["grep"] |= {"regex", "context"}
+    wanted["read_file"] |= {"view_page"}
+    assert arguments(call) == wanted
     assert today().isoformat() in text_of(call.messages[0])
 
 

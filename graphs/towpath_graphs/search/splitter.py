@@ -8,20 +8,32 @@ MAX_CHARS = 800
 ENOUGH_CHARS = 300
 """A passage of this length takes no further paragraph."""
 
-MARKDOWN = (".md", ".markdown", ".mdx", ".txt", ".pdf", ".docx", ".xlsx", ".html", ".htm")
+MARKDOWN = (
+    *(".md", ".markdown", ".mdx", ".txt", ".html", ".htm", ".pdf", ".epub", ".eml", ".msg"),
+    *(".docx", ".doc", ".odt", ".rtf", ".pptx", ".odp", ".xlsx", ".xlsm", ".xls", ".ods"),
+)
+PAGE_MARK = re.compile(r"\[(?<!.\[)(?:Page|Slide) \d+(?:, OCR)?\]\n")
 MARKDOWN_HEADING = re.compile(r"(?P<level>#{1,6}) +(?P<title>.{1,200})")
 DEFINITION = re.compile(
     r"(?:[ \t]*@.*\n){0,5}(?P<level>[ \t]*)(?:(?:async|export|default|pub|public) )*"
     r"(?:def|class|function|func|fn|interface|struct|impl) +(?P<title>\w{1,200}) ?[(:<{\[]"
 )
-UNDERLINED = re.compile(r"(?P<level>)(?P<title>\w.{0,200})\n(?:={3,}|-{3,}|~{3,})$", re.MULTILINE)
+UNDERLINED = re.compile(r"(?P<level>)(?P<title>\w.{0,200}+)\n(?:={3,}|-{3,}|~{3,})$", re.MULTILINE)
 FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})")
 LINE = re.compile(r"^[^\S\n]*\S.*", re.MULTILINE)
 
 # From the best place to cut a long block to the worst.
 SEAMS = [
     re.compile(pattern)
-    for pattern in (r"\n[ \t]*\n", r"\n(?=[-*+|] |\d+[.)] )", r"[.!?:]\n", r"\n", r"[.!?] |[\u3002\uff01\uff1f]", r"\s")
+    for pattern in (
+        r"\n[ \t]*\n",
+        r"\n(?=[-*+|] |\d+[.)] )",
+        r"[.!?:]\n",
+        r"(?<!-)\n",
+        r"\n",
+        r"[.!?] |[\u3002\uff01\uff1f]",
+        r"\s",
+    )
 ]
 
 
@@ -29,18 +41,22 @@ class Excerpt(NamedTuple):
     """A passage before it is scored. `headings` are those that it stands under."""
 
     line: int
+    start: int
     quote: str
     headings: str
 
 
 def cut(path: str, text: str) -> Iterator[Excerpt]:
-    """The passages of a text, in order. Each is a slice of it, and together they hold all but its blank space."""
-    line, counted = 1, 0
-    for start, end, headings in _spans(text, markdown=path.lower().endswith(MARKDOWN)):
-        line += text.count("\n", counted, start)
-        counted = start
-        if quote := text[start:end].rstrip():
-            yield Excerpt(line, quote, headings)
+    """The passages of a text, in order. Each is a slice of one page. Only blank space and page marks are left out."""
+    line, counted, markdown = 1, 0, path.lower().endswith(MARKDOWN)
+    edges = [0, *(edge for mark in PAGE_MARK.finditer(text) for edge in mark.span()), len(text)]
+    for top, bottom in zip(edges[::2], edges[1::2], strict=True):
+        page = text[top:bottom]
+        for start, end, headings in _spans(page, markdown=markdown):
+            line += text.count("\n", counted, top + start)
+            counted = top + start
+            if quote := page[start:end].rstrip():
+                yield Excerpt(line, counted, quote, headings)
 
 
 def _spans(text: str, *, markdown: bool) -> Iterator[tuple[int, int, str]]:

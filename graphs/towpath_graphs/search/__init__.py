@@ -1,0 +1,1 @@
+"""Ranked search: passages in an SQLite FTS5 index."""
