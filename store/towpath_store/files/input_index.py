@@ -98,7 +98,10 @@ class InputIndex:
 
     async def _load(self, paths: Iterable[str]) -> dict[str, dict[str, Any]]:
         keys = sorted({_shard_of(path) for path in paths})
-        shards = await self._kv.get_many(self._namespace, keys) if keys else []
+        if len(keys) > SHARDS // 2:  # one search costs less than this many gets
+            shards = list(map((await self._kv.search(self._namespace)).get, keys))
+        else:
+            shards = await self._kv.get_many(self._namespace, keys) if keys else []
         return {file["path"]: file for shard in shards if shard for file in shard["files"]}
 
 

@@ -45,7 +45,7 @@ def signed_in(tabs, host, key, path):
 
 
 def test_a_new_user_signs_in_uploads_a_folder_and_reads_the_best_passage(tabs, host, tmp_path):
-    for path, text in FILES.items():
+    for path, text in (FILES | {"deals/.gitignore": "*.log", "deals/old/a.log": "Agreements renew."}).items():
         (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / path).write_text(text)
     tab = signed_in(tabs, host, "a wrong key", "/")
@@ -61,7 +61,7 @@ def test_a_new_user_signs_in_uploads_a_folder_and_reads_the_best_passage(tabs, h
     assert page.locator("[name=each] option").evaluate_all(offered) == ["", "finder"]
     page.get_by_label("What do you want to find?").fill("Which agreements renew?")
     page.get_by_label("A folder").set_input_files(tmp_path / "deals")
-    expect(page.locator("#left-out")).to_have_text("Hidden files are left out: 1.")
+    expect(page.locator("#left-out")).to_have_text("Hidden files are left out: 2.")
     tab.click("Start the job")
 
     tab.shows("Succeeded")

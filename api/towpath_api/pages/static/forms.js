@@ -8,6 +8,8 @@ let faults = 0;
 
 // The command line leaves hidden files out of a folder, and so does this.
 export const hidden = (file) => file.webkitRelativePath?.split("/").slice(1).some((part) => part.startsWith("."));
+// The server applies a folder's .gitignore files, and then leaves them out too.
+const sent = (file) => file.name === ".gitignore" || (file.name && !hidden(file));
 
 function bodyOf(form, submitter) {
   const fields = [...new FormData(form, submitter)];
@@ -15,7 +17,7 @@ function bodyOf(form, submitter) {
   const body = new FormData();
   for (const [name, value] of fields) {
     if (!(value instanceof File)) body.append(name, value);
-    else if (value.name && !hidden(value)) body.append(name, value, value.webkitRelativePath || value.name);
+    else if (sent(value)) body.append(name, value, value.webkitRelativePath || value.name);
   }
   return body;
 }
