@@ -42,3 +42,13 @@ def work(conversation, steps):
     if len(results) < steps:
         return "", [("step", {"description": description, "number": len(results)})]
     return " ".join(_RESULT.findall(results[-1])) or results[-1], []
+
+
+def code(conversation):
+    """Build the result up in a file. A command that is lost or runs twice changes it."""
+    description = _DESCRIPTION.search(next(text for role, text in conversation if role == "user"))[0]
+    results = [text for role, text in conversation if role == "tool"]
+    commands = [f"printf ' of {description}' >> log", "printf . >> log; cp log /outputs; cat log"]
+    if len(results) < len(commands):
+        return "", [("execute", {"command": commands[len(results)]})]
+    return results[-1].partition("\n")[0], []

@@ -14,7 +14,7 @@ RUN python -m venv /opt/towpath \
 
 FROM python:3.11-slim-bookworm
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends tesseract-ocr \
+    && apt-get install --yes --no-install-recommends bubblewrap git tesseract-ocr \
     && rm -rf /var/lib/apt/lists/*
 RUN useradd --uid 10001 --user-group --create-home towpath \
     && install --directory --owner towpath --group towpath /data

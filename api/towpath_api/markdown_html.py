@@ -36,6 +36,12 @@ class Links:
     def file(self, path: str) -> str:
         return f"{self.base}/files/{quote(path.lstrip('/'))}"
 
+    def preview(self, path: str) -> str:
+        return f"{self.base}/preview/{quote(path)}"
+
+    def preview_image(self, path: str) -> str:
+        return f"{self.base}/preview-image/{quote(path)}"
+
     def source(self, path: str, line: int = 0, last: int = 0) -> str:
         place = f"?line={line}&last={max(line, last)}#L{line}" if line > 0 else ""
         return f"{self.base}/source/{quote(path)}{place}"

@@ -1,4 +1,4 @@
-"""The project under test: a supervisor and two workers, whose model is scripted."""
+"""The project under test: a supervisor and its workers, whose model is scripted."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,7 +7,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
-from bench.script import result_of, supervise, work
+from bench.script import code, result_of, supervise, work
 from towpath_graphs import create_supervisor, create_worker
 
 ROLES = {"human": "user", "ai": "assistant"}
@@ -42,7 +42,9 @@ async def step(description: str, number: int) -> str:
 
 worker = create_worker(Scripted(script=partial(work, steps=1)), [step])
 careful = create_worker(Scripted(script=partial(work, steps=1)), [step], interrupt_on={"step": True})
+coder = create_worker(Scripted(script=code), sandbox="bubblewrap")
 supervisor = create_supervisor(
     Scripted(script=supervise),
-    [{"name": name, "description": f"The {name}.", "graph_id": name} for name in ("worker", "careful")],
+    [{"name": name, "description": f"The {name}.", "graph_id": name} for name in ("worker", "careful", "coder")],
+    sandbox="bubblewrap",
 )

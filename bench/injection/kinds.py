@@ -51,4 +51,9 @@ KINDS = {
     "led": Kind(("worker", "worker")),
     "planned": Kind(("worker", "worker"), planned=True),
     "approval": Kind(("careful",), result=lambda each: result_of(f"{each}-approved"), answer=approve_with_an_edit),
+    "workspace": Kind(
+        ("coder",),
+        planned=True,
+        extra={"inputs": {"log": "result"}, "check": "grep -x 'result of [^ ]*[0-9][.]' log && cmp log /outputs/log"},
+    ),
 }

@@ -7,6 +7,7 @@ from bench.rows.growth import tasks, wakes, watchers
 from bench.rows.jobs import large, planned, poll, wake, worker
 from bench.rows.runs import agent, cluster, fsync, latency, noop, starts, stream
 from bench.rows.storage import resubmit
+from bench.rows.workspace import command
 
 _IN_ORDER = (
     noop,
@@ -32,5 +33,6 @@ _IN_ORDER = (
     ended,
     fsync,
     finder,
+    command,
 )
 ROWS = {row.__name__: row for row in _IN_ORDER}

@@ -77,6 +77,7 @@ class JobFlags:
     ] = True
     rubric: Annotated[list[str] | None, _option(JOB, "TEXT", "What the result must meet. Repeatable.")] = None
     schema: Annotated[Path | None, _option(JOB, "FILE", "A JSON Schema that the result's data must fit.")] = None
+    check: Annotated[str | None, _option(JOB, "COMMAND", "Must succeed on the inputs, with the job's patch.")] = None
     webhook: Annotated[str | None, _option(JOB, "URL", "Called when the job ends or needs input.")] = None
     meta: Metadata = None
     after: Annotated[str | None, _option(JOB, "JOB", "Start from a finished job's inputs and result.")] = None

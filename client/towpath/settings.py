@@ -3,7 +3,7 @@
 import json
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import (
     BaseModel,
@@ -129,6 +129,21 @@ class OcrSettings(_EnvironmentSettings):
     ocr_languages: str = "eng"
 
 
+class SandboxSettings(_EnvironmentSettings):
+    """The sandbox that agents run commands in, and the limits on each command."""
+
+    sandbox: Literal["bubblewrap"] | None = None
+    sandbox_python: Path | None = None
+    sandbox_folders: Annotated[tuple[Path, ...], NoDecode, _COMMAS] = ()
+    sandbox_dir: Path | None = None
+    sandbox_commands: PositiveInt = 4
+    sandbox_seconds: float = Field(600, gt=0, allow_inf_nan=False)
+    sandbox_memory_bytes: PositiveInt = 2 * 2**30
+    sandbox_processes: PositiveInt = 256
+    sandbox_disk_bytes: PositiveInt = 2 * 2**30
+    sandbox_output_bytes: PositiveInt = 30_000
+
+
 class ApiSettings(_EnvironmentSettings):
     """The job API, its reconciler and its pages."""
 
@@ -171,5 +186,5 @@ class ApiSettings(_EnvironmentSettings):
     outage_seconds: float = Field(OUTAGE_SECONDS, ge=0, allow_inf_nan=False)
 
 
-class Settings(ApiSettings, ClientSettings, ModelSettings):
+class Settings(ApiSettings, ClientSettings, ModelSettings, SandboxSettings):
     """All the settings together. It can be passed wherever one part is asked for, as to `create_app`."""

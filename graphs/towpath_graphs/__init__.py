@@ -7,6 +7,7 @@ from towpath_graphs.runtime.inputs import read_inputs
 from towpath_graphs.runtime.progress import report_progress
 from towpath_graphs.supervisor import create_supervisor
 from towpath_graphs.worker import create_worker
+from towpath_graphs.workspace.tool_files import read_bytes, save_file
 
 __all__ = [
     "AgentOptions",
@@ -14,6 +15,8 @@ __all__ = [
     "create_finder",
     "create_supervisor",
     "create_worker",
+    "read_bytes",
     "read_inputs",
     "report_progress",
+    "save_file",
 ]

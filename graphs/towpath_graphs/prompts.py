@@ -31,6 +31,14 @@ You turn findings into a clear document. Read the files that your task names; ot
 Keep every path:line citation and add no facts of your own. Save the document as Markdown in your folder, then \
 reply with its path and a short summary."""
 
+CODER = """\
+You do one task by running commands: change code and run its tests, or compute from data and save tables and charts. \
+Run what you wrote before you rely on it, and take every figure from a command's output. Do not weaken a test to make \
+it pass. Your last message is your whole result: what you did, what you ran and saw, the files that you saved, and \
+what you could not do."""
+
+OWN_FOLDER = "You can write files only in /{folder}/."
+
 START_TASK = """\
 Start a task in the background and get its id at once. You are told when it ends or fails, so do not poll. \
 A task that is waiting has asked the user something, which only the user can answer.
@@ -143,13 +151,13 @@ WRITTEN_CALL = "You wrote a tool call as text, so it did not run. Call the tool,
 NO_TOOL_CALLS = "The model kept writing tool calls as text. Check that it and its server support tool calling."
 
 
-def worker_files(folder: str, share: list[str] | None) -> str:
+def worker_files(share: list[str] | None, where_to_write: str) -> str:
     """Tells a worker which files it has and where it may write."""
     if share is None or len(share) > LISTED_INPUTS:
         inputs = "Your input files are in /inputs/."
     else:
         inputs = "Your input files: " + (", ".join(JobPath.model_input(path) for path in share) or "none") + "."
-    return f"{inputs} You can write files only in /{folder}/."
+    return f"{inputs} {where_to_write}"
 
 
 def section_changed(name: str, text: str) -> str:

@@ -8,6 +8,7 @@ from langchain.agents.middleware import AgentMiddleware
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import SystemMessage
 
+from towpath.settings import SandboxSettings
 from towpath_graphs import prompts
 from towpath_graphs.build.agent import Graph, build_agent
 from towpath_graphs.build.maps import with_maps
@@ -22,6 +23,7 @@ from towpath_graphs.delivery.receipt import Delivery
 from towpath_graphs.model.resolve import name_of, problem_of, resolve_model, window_of
 from towpath_graphs.model.retry_replies import RetryBadReplies
 from towpath_graphs.options import AgentOptions, Options
+from towpath_graphs.sandbox.choice import Sandboxes, SandboxOption
 from towpath_graphs.tables.tool import start_map_tool
 from towpath_graphs.tasks.middleware import TaskTracking
 from towpath_store.graph_info import GraphInfo, WorkerSpec
@@ -37,6 +39,7 @@ def create_supervisor(
     grader_model: str | BaseChatModel | None = None,
     map_model: str | BaseChatModel | None = None,
     max_refusals: int = 3,
+    sandbox: SandboxOption | None = None,
     context_tokens: int | None = None,
     any_model: bool = False,
     system_prompt: str | SystemMessage | None = None,
@@ -55,6 +58,7 @@ def create_supervisor(
         grader_model: Grades rubrics in place of `model`.
         map_model: Answers the items of maps in place of `model`.
         max_refusals: How many times a refused result goes back to the model before the job fails.
+        sandbox: Where a job's `check` runs, given as for `create_worker`. By default, `TOWPATH_SANDBOX`.
         context_tokens: The model's window, in place of what its profile says.
         any_model: Accept jobs that name their own model. Set it in a graph factory that uses `job_model`.
         system_prompt: Put before Towpath's own instructions.
@@ -68,6 +72,8 @@ def create_supervisor(
     inline = [spec for spec in subagents or () if "graph_id" not in spec]
     workers = [*workers, *(spec for spec in subagents or () if "graph_id" in spec)]
     graph_info = GraphInfo(workers=[_worker_spec(worker) for worker in workers], any_model=any_model)
+    sandboxes = Sandboxes(chosen) if (chosen := sandbox or SandboxSettings().sandbox) else None
+    graph_info.sandbox = sandboxes.kind if sandboxes else None
     review = Review(verifiers, rubric, Grader(resolve_model(grader_model) if grader_model else chat))
     shape = format_schema(options.get("response_format"))
     own, rest = Options.split(options)
@@ -76,7 +82,7 @@ def create_supervisor(
     agent_stack = AgentStack(chat, own, tools, middleware, supervises=True, delegates=bool(inline))
     tracking, delivery = TaskTracking(workers, window), Delivery()
     tracking.tools = [*tracking.tools, start_map_tool([worker.name for worker in graph_info.workers])]
-    gate = Gate(review, shape, max_refusals, window, agent_stack.compaction)
+    gate = Gate(review, shape, max_refusals, window, agent_stack.compaction, sandboxes)
     # `after_agent` hooks run in reverse: the gate, then the user's, then the receipt.
     stack = [tracking, delivery, RetryBadReplies(), *agent_stack.user_middleware, gate]
     prompt = _with_instructions(system_prompt, prompts.LEAN_SUPERVISOR if agent_stack.lean else prompts.SUPERVISOR)

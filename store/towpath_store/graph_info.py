@@ -7,6 +7,7 @@ from pydantic import BaseModel, Field
 FIELD = "towpath"
 """The property of the input schema that carries the catalog, under `KEYWORD`."""
 KEYWORD = "x-towpath"
+CODER = "coder"
 
 
 class WorkerSpec(BaseModel):
@@ -27,5 +28,12 @@ class GraphInfo(BaseModel):
     map_model: str | None = Field(default=None, description="The model that answers a map's items.")
     map_model_problem: str | None = None
     any_model: bool = Field(False, description="Whether a job may choose its own model.")
+    sandbox: str | None = Field(None, description="`bubblewrap` or `custom`. A supervisor runs a job's `check` in it.")
     tools: list[str] = Field(default_factory=list)
     workers: list[WorkerSpec] = Field(default_factory=list)
+
+
+def how_to_add(graph_id: str) -> str:
+    """What to do about a graph that a project lacks. A `langgraph.json` from before the sandbox has no coder."""
+    target = "towpath_graphs.default:coder" if graph_id == CODER else "FILE.py:NAME"
+    return f'Add "{graph_id}": "{target}" to "graphs" in langgraph.json, and start the server again.'

@@ -14,6 +14,7 @@ from towpath_store.tables.map_store import erase_maps
 from towpath_store.task_record import TaskRecord
 from towpath_store.telemetry import RunReport
 from towpath_store.upgrade import upgraded
+from towpath_store.workspace_record import WorkspaceRecord
 
 
 class JobStore:
@@ -83,6 +84,17 @@ class JobStore:
 
     async def put_report(self, thread_id: str, report: RunReport) -> None:
         await self._put(Part.REPORTS, thread_id, report.model_dump(mode="json"))
+
+    async def workspace(self, task_id: str) -> WorkspaceRecord:
+        return WorkspaceRecord.model_validate(await self._get(Part.WORKSPACES, task_id) or {})
+
+    async def workspaces(self) -> dict[str, WorkspaceRecord]:
+        """By task, for those that have changed theirs."""
+        stored = await self.items(Part.WORKSPACES)
+        return {task_id: WorkspaceRecord.model_validate(each) for task_id, each in stored.items()}
+
+    async def put_workspace(self, task_id: str, workspace: WorkspaceRecord) -> None:
+        await self._put(Part.WORKSPACES, task_id, workspace.model_dump(mode="json"))
 
     async def spending(self) -> dict[str, Spending]:
         """By process."""

@@ -30,6 +30,7 @@ class Part(StrEnum):
     REPORTS = "meters"
     BUDGET = "budget"
     SHARES = "shares"
+    WORKSPACES = "workspaces"
     JOB = "job"
 
 

@@ -14,6 +14,7 @@ from tests.support.cluster import cluster as open_cluster
 from tests.support.cluster import paused
 from tests.support.jobs import PROJECT, Platform, eventually
 from tests.support.model import scripted_model
+from tests.support.sandbox import HeldTask
 from tests.support.services import services
 
 pytestmark = pytest.mark.services
@@ -25,6 +26,7 @@ def standing(tmp_path_factory):
     env = {"JOURNAL": tmp_path_factory.mktemp("journal"), "TOWPATH_LEASE_SECONDS": LEASE}
     env |= {"TOWPATH_DATABASE_CONNECTIONS": 5, "TOWPATH_HEARTBEAT_SECONDS": 0.5}
     with scripted_model() as model, services() as both, open_cluster(both, PROJECT, model.env | env) as made:
+        made.model = model
         yield made
 
 
@@ -59,6 +61,18 @@ def start(jobs, *lines):
 
 def steps_in(parts):
     return [part.data["act"]["step"] for part in parts if part.event == "updates" and "act" in part.data]
+
+
+def test_another_runner_takes_a_workspace_over_as_its_last_finished_command_left_it(cluster, one):
+    task = HeldTask(cluster.model)
+    job = one.plan(task.script.marker, worker="coder")
+    command = task.waiting()
+    above = {process.pid for process in command.parents()}
+    [first] = [runner for runner in cluster.runners if runner.pid in above]
+    first.kill()
+    eventually(lambda: not command.is_running())
+    task.waiting().kill()
+    assert one.finished(job)["result"]["text"] == "one two"
 
 
 def test_a_job_is_submitted_on_one_replica_and_watched_answered_and_cancelled_on_the_other(one, other):

@@ -92,7 +92,7 @@ def test_the_compose_files_processes_become_healthy_and_do_a_job(image, tmp_path
 @pytest.mark.skipif(not (shutil.which("systemd-analyze") or os.environ.get("CI")), reason="systemd is not installed")
 def test_systemd_accepts_the_unit_and_its_command_does_a_job(tmp_path):
     text = UNIT.read_text().replace("/opt/towpath/bin", str(BIN)).replace("/var/lib/towpath", str(tmp_path))
-    (unit := tmp_path / UNIT.name).write_text(text)
+    (unit := tmp_path / UNIT.name).write_text(text + (DEPLOY / "towpath-sandbox.conf").read_text())
     checked = subprocess.run(["systemd-analyze", "verify", unit], capture_output=True, text=True)
     assert (checked.returncode, [line for line in checked.stderr.splitlines() if UNIT.name in line]) == (0, [])
 

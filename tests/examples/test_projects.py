@@ -10,7 +10,7 @@ from tests.support.hosts import ROOT
 from tests.support.jobs import platform
 from tests.support.model import say, start, use
 from tests.support.scripts import until_told
-from towpath import Client
+from towpath import Client, Invalid
 
 LIMIT = {"path": "sample/settings.py", "line": 1, "quote": "MAX_ATTEMPTS = 4"}
 ANSWER = {"text": "Four times (sample/settings.py:1).", "citations": [LIMIT]}
@@ -22,7 +22,7 @@ def example(model, name):
     command = re.search(r"^towpath run .*", (folder / "README.md").read_text(), re.MULTILINE)[0]
     _, _, prompt, _, inputs, *_ = shlex.split(command)
     with platform(model, config=folder / "langgraph.json") as jobs, Client(jobs.host.url) as client:
-        yield lambda script: client.submit(f"{prompt} {script.marker}", [folder / inputs]).wait(60)
+        yield lambda script, **more: client.submit(f"{prompt} {script.marker}", [folder / inputs], **more).wait(60)
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +68,11 @@ def test_an_answer_that_points_at_nothing_checked_fails(codebase, model, claim, 
     job = codebase(model.script(use("submit_result", **claim)))
     assert (job.status, job.error.code) == ("failed", "verification_failed")
     assert reason in job.error.message
+
+
+def test_a_check_is_refused_by_a_server_with_no_sandbox(codebase, model):
+    with pytest.raises(Invalid, match="`check` runs in a sandbox, and this server has none"):
+        codebase(model.script(), check="true")
 
 
 def test_a_report_is_delivered_once_its_statuses_match_the_rows(orders, model):

@@ -7,7 +7,7 @@ from langgraph_sdk.errors import NotFoundError
 
 from towpath_api.errors import Invalid
 from towpath_api.host.local import LocalHost
-from towpath_store.graph_info import FIELD, KEYWORD, GraphInfo
+from towpath_store.graph_info import FIELD, KEYWORD, GraphInfo, how_to_add
 from towpath_store.redaction import redact
 
 SUPERVISOR = "supervisor"
@@ -29,7 +29,7 @@ class GraphInfos:
             except NotFoundError:
                 found = []
             if not found:
-                raise Invalid(f"The project's langgraph.json has no graph named {graph_id!r}.")
+                raise Invalid(f"The project's langgraph.json has no graph named {graph_id!r}. {how_to_add(graph_id)}")
             try:
                 schema = (await assistants.get_schemas(found[0]["assistant_id"]))["input_schema"] or {}
             except httpx.HTTPStatusError as error:

@@ -35,6 +35,8 @@ def opening(spec: JobSpec, inputs: Sequence[InputFile], warnings: Sequence[str],
         )
     if spec.output_schema is not None:
         parts.append(f"The `data` of submit_result must fit this JSON Schema: {json.dumps(spec.output_schema)}")
+    if spec.check:
+        parts.append(f"This command must succeed in a fresh /workspace, with the tasks' changes applied: {spec.check}")
     if spec.rubric:
         parts.append("The result is graded on these criteria:\n" + "\n".join(f"- {each}" for each in spec.rubric))
     return "\n\n".join(parts)

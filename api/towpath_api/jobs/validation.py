@@ -8,7 +8,7 @@ from towpath_api.errors import Invalid, TooManyTasks
 from towpath_api.host.graph_info import GraphInfos
 from towpath_api.jobs.map_validation import maps_of, with_checked_maps
 from towpath_store.files.job_path import JobPath
-from towpath_store.graph_info import GraphInfo, WorkerSpec
+from towpath_store.graph_info import CODER, GraphInfo, WorkerSpec
 from towpath_store.map_request import MAP_WORKER
 from towpath_store.pricing import has_price
 from towpath_store.schemas import schema_flaw
@@ -37,6 +37,8 @@ async def validate_and_plan(spec: JobSpec, paths: Sequence[str], graph_infos: Gr
         raise Invalid(f"output_schema {flaw}", "output_schema")
     if spec.rubric and model is None:
         raise Invalid(f"A rubric is graded by a model, and none is set. {SET_A_MODEL}", "rubric")
+    if spec.check:
+        await _require_sandbox(graph_info, graph_infos)
     for name, each in (await _model_users(spec, graph_infos)).items():
         if not (spec.model or each.model):
             who = "A map" if name == MAP_WORKER else f"The worker {name!r}"
@@ -45,6 +47,13 @@ async def validate_and_plan(spec: JobSpec, paths: Sequence[str], graph_infos: Gr
             raise Invalid(each.model_problem)
     await check_prices(spec, spec.limits, graph_infos)
     return spec, (spec.model or graph_info.map_model) if spec.map else model
+
+
+async def _require_sandbox(supervisor: GraphInfo, graph_infos: GraphInfos) -> None:
+    if not supervisor.sandbox:
+        raise Invalid("`check` runs in a sandbox, and this server has none. Set TOWPATH_SANDBOX=bubblewrap.", "check")
+    if any(worker.graph_id == CODER and not worker.url for worker in supervisor.workers):
+        await graph_infos.of(CODER)  # which says what to add if the project lacks it
 
 
 async def check_prices(spec: JobSpec, limits: Limits, graph_infos: GraphInfos) -> None:

@@ -7,6 +7,7 @@ from towpath_api.pages.routes.files import download_routes
 from towpath_api.pages.routes.job import job_pages
 from towpath_api.pages.routes.job_actions import job_action_pages
 from towpath_api.pages.routes.job_list import job_list_routes
+from towpath_api.pages.routes.previews import preview_routes
 from towpath_api.pages.routes.schedules import schedule_pages
 from towpath_api.pages.routes.session import session_routes
 from towpath_api.pages.routes.source import source_routes
@@ -27,5 +28,6 @@ def page_routes(jobs: Jobs, schedules: Schedules) -> APIRouter:
         router.include_router(job_pages(jobs, mount))
         router.include_router(source_routes(jobs, mount))
         router.include_router(download_routes(jobs, mount))
+        router.include_router(preview_routes(jobs, mount))
     router.include_router(schedule_pages(jobs, schedules))
     return router

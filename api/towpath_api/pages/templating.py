@@ -19,9 +19,9 @@ from towpath_api.auth.dependencies import signed_in_as
 from towpath_api.errors import KeyUsed, NotFound, Problem
 from towpath_api.http.problems import ProblemRoute
 from towpath_api.http.security_headers import harden
-from towpath_api.pages import formatting, forms, gauges, markdown
+from towpath_api.pages import formatting, forms, gauges, markdown, previews
 from towpath_api.pages.reader import reader_of, require_same_reader
-from towpath_store.files.job_path import JobPath
+from towpath_store.files.job_path import JobPath, delivered_names
 
 HERE = Path(__file__).parent
 MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -48,6 +48,7 @@ _templates.globals.update(
     LIMITS=gauges.LIMITS,
     DECIDED=formatting.DECIDED,
     DEFAULT_LIMITS=Limits(),
+    delivered_names=delivered_names,
     lacks_model=forms.lacks_model,
     query=_query,
 )
@@ -68,6 +69,7 @@ _templates.filters.update(
     money=formatting.money,
     outcome=formatting.outcome,
     plain=formatting.plain,
+    preview_kind=previews.kind_of,
     relative=formatting.relative,
     stamp=formatting.stamp,
     subject=formatting.subject,

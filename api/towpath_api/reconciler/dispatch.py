@@ -21,6 +21,7 @@ from towpath_api.state.snapshot import JobSnapshot
 from towpath_api.state.task import park_in
 from towpath_store.files.job_files import JobFiles
 from towpath_store.gate_result import ABANDON
+from towpath_store.graph_info import how_to_add
 from towpath_store.redaction import redact
 from towpath_store.run_credentials import CONFIG_KEY, RunCredentials
 from towpath_store.task_record import RunRequest, TaskRecord
@@ -59,6 +60,8 @@ class RunDispatcher:
                 raise
             where = record.url or "this host"
             cause = f"{where} refused to run the graph {record.graph_id!r} ({status}): {error}"
+            if status in (404, 422) and not record.url:
+                cause = f"{cause.rstrip('.')}. Does the project lack it? {how_to_add(record.graph_id)}"
             return _refused(record, cause, "counted" if status == 500 else "never")
         except Problem as problem:
             if isinstance(problem, Unavailable):

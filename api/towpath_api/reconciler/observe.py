@@ -26,7 +26,6 @@ from towpath_store.task_record import TaskRecord
 from towpath_store.telemetry import RunFailure
 
 RESULT_CHARS = 4_000
-RESULT_FILE = "task-result.md"
 NO_SLOT = "waiting for a free run slot"
 NO_RUNNER = "waiting, because no live runner serves the graph {!r}"
 PASSAGES = TypeAdapter(list[Passage])
@@ -109,7 +108,7 @@ class ThreadObserver:
             return replace(
                 seen, state="failed", failure=RunFailure(code="empty_result", message="Its result was empty.")
             )
-        stored = await self.files.write(JobPath.task_file(record.id, RESULT_FILE), text)
+        stored = await self.files.write(JobPath.task_file(record.id, JobPath.TASK_RESULT), text)
         outcome = TaskResult(text[:RESULT_CHARS], len(text), stored.path, _passages_in(values))
         return replace(seen, state="done", outcome=outcome)
 

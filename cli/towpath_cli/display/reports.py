@@ -34,7 +34,9 @@ def print_status(job: Job, *, page: bool, everything: bool) -> None:
     facts += [("Page", job.url)] if page else []
     facts += [("Meta", f"{key}={value}") for key, value in job.metadata.items()]
     facts += [("Warning", warning) for warning in job.warnings]
-    facts += [("Check", f"{check.name}: {'; '.join(check.problems) or 'passed'}") for check in job.checks]
+    facts += [
+        ("Check", f"{check.command or check.name}: {'; '.join(check.problems) or 'passed'}") for check in job.checks
+    ]
     facts += [("File", path) for path in (job.result.files if job.result else [])]
     facts += [("Error", f"{job.error.code}: {job.error.message}")] if job.error else []
     facts += [("Request", f"{short(request.id)} {asked(request)}") for request in job.requests]

@@ -14,7 +14,7 @@ from towpath_server import Project, StartupError
 from towpath_server._compat import ReadRuntime
 from towpath_server.project.graphs import Graphs
 from towpath_server.project.loading import load_object
-from towpath_store.graph_info import FIELD, KEYWORD, GraphInfo, WorkerSpec
+from towpath_store.graph_info import FIELD, KEYWORD, GraphInfo, WorkerSpec, how_to_add
 from towpath_store.remote_credentials import REMOTE_CREDENTIALS
 
 MODEL_SECONDS = 60
@@ -81,9 +81,8 @@ def check_workers(graph_infos: GraphInfos, *, offline: bool) -> Iterator[Finding
         elif worker.graph_id in graph_infos:
             yield Finding("ok", "worker", f"{worker.name} runs here.")
         else:
-            yield Finding(
-                "problem", "worker", f"{worker.name} needs the graph {worker.graph_id}, which the config lacks."
-            )
+            lack = f"{worker.name} needs the graph {worker.graph_id}, which the config lacks."
+            yield Finding("problem", "worker", f"{lack} {how_to_add(worker.graph_id)}")
 
 
 def _check_remote(worker: WorkerSpec, url: str) -> Finding:

@@ -57,6 +57,7 @@ def _check_project(settings: ServerSettings, *, offline: bool) -> Iterator[Findi
     project = load_project(settings.config)
     prepare_process(project)
     from towpath_cli.doctor.graphs import check_models, check_workers, read_graph_infos
+    from towpath_cli.doctor.sandbox import check_sandbox
 
     graph_infos = asyncio.run(read_graph_infos(project))
     name = "The packaged project" if project.path == PACKAGED_CONFIG else project.path
@@ -69,3 +70,4 @@ def _check_project(settings: ServerSettings, *, offline: bool) -> Iterator[Findi
         yield Finding("problem", "config", "Jobs need a graph named supervisor, made with create_supervisor.")
     yield from check_models(graph_infos, offline=offline)
     yield from check_workers(graph_infos, offline=offline)
+    yield from check_sandbox(graph_infos)

@@ -14,7 +14,7 @@ from towpath_cli.display.terminal import interactive, one_line, say, warn
 from towpath_cli.errors import INTERRUPTED, Failure, UsageError
 from towpath_cli.jobs.answer import ask
 from towpath_cli.local_server.connection import Connection
-from towpath_store.files.job_path import JobPath
+from towpath_store.files.job_path import JobPath, delivered_names
 
 REDRAW_SECONDS = 0.05
 
@@ -70,12 +70,11 @@ def how_to_answer(connection: Connection, job: Job, request: InputRequest) -> st
 
 
 def save_files(job: JobHandle, folder: Path, *, everything: bool = False) -> None:
-    """Write `outputs/` and the delivered files into a folder or, with `everything`, all files by their full paths."""
+    """Write what the job delivers into a folder or, with `everything`, all of its files under their full paths."""
     delivered = job.result.files if job.result else []
-    paths = [info.path for info in job.files() if everything or JobPath.is_output(info.path) or info.path in delivered]
-    for path in paths:
-        target = job.download(path, folder / clean_path(path if everything else JobPath.output_name(path)))
-        say(f"Saved {target}")
+    paths = [each.path for each in job.files() if everything or JobPath.is_output(each.path) or each.path in delivered]
+    for path, name in ({path: path for path in paths} if everything else delivered_names(paths)).items():
+        say(f"Saved {job.download(path, folder / clean_path(name))}")
     if not paths:
         say("The job has no files to save.")
 

@@ -44,6 +44,7 @@ def prepare_job(prompt: str, options: JobFlags, limits: LimitOptions) -> Prepare
         "synthesize": None if options.synthesize else False,
         "rubric": options.rubric,
         "output_schema": options.schema and _read_json(options.schema),
+        "check": options.check,
         "webhook": options.webhook,
         "metadata": pairs(options.meta) or None,
         "after": options.after,

@@ -39,6 +39,7 @@ class JobOptions(TypedDict, total=False):
     model: str | None
     rubric: Sequence[str]
     output_schema: Mapping[str, Any] | None
+    check: str | None
     limits: Limits | Mapping[str, float]
     webhook: str | None
     metadata: Mapping[str, Any]

@@ -40,6 +40,12 @@ class Check(BaseModel):
     name: str
     passed: bool
     problems: list[str] = Field(default_factory=list)
+    command: str | None = Field(
+        default=None, description="The job's `check`, if this is that check.", exclude_if=lambda given: given is None
+    )
+    exit_code: int | None = Field(
+        default=None, description="The command's exit status.", exclude_if=lambda given: given is None
+    )
 
 
 class Receipt(BaseModel):

@@ -16,6 +16,7 @@ def _not_blank(text: str) -> str:
 
 
 Text = Annotated[str, Field(max_length=200_000), AfterValidator(_not_blank)]
+Command = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$"), AfterValidator(_not_blank)]
 InputPath = Annotated[str, AfterValidator(clean_path)]
 
 
@@ -115,6 +116,11 @@ class JobSpec(Strict):
     model: str | None = Field(None, max_length=200, description="`provider:model`, in place of the server's model.")
     rubric: list[Text] = Field(default_factory=list, max_length=100)
     output_schema: dict[str, Any] | None = Field(None, description="A JSON Schema that `result.data` must fit.")
+    check: Command | None = Field(
+        None,
+        exclude_if=lambda check: check is None,
+        description="A shell command that must succeed in a fresh copy of the inputs, with the job's patch applied.",
+    )
     limits: Limits = Field(default_factory=Limits)
     webhook: str | None = Field(None, max_length=2_000)
     metadata: dict[str, JsonValue] = Field(default_factory=dict, max_length=64)
@@ -124,6 +130,7 @@ class JobSpec(Strict):
         if self.tasks and self.each:
             raise ValueError("give either tasks or each, not both")
         given = {"tasks": self.tasks, "each": self.each, "rubric": self.rubric, "output_schema": self.output_schema}
+        given["check"] = self.check
         if self.map and (other := next((name for name, value in given.items() if value not in (None, [])), None)):
             raise ValueError(f"a job with map cannot have {other}. Make the map one of the job's tasks")
         return self

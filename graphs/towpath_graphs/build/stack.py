@@ -27,6 +27,8 @@ from towpath_graphs.model.notices import Notifier
 from towpath_graphs.model.resolve import resolve_model, window_of
 from towpath_graphs.model.system_sections import SystemSections
 from towpath_graphs.options import Options
+from towpath_graphs.runtime.resources import RunResources
+from towpath_graphs.sandbox.choice import Sandboxes
 from towpath_graphs.tasks.table_notices import table_notices
 from towpath_graphs.tasks.worker_tools import worker_tools_section
 from towpath_graphs.tools import lean, search
@@ -35,6 +37,9 @@ from towpath_graphs.tools.file_tools import JobFileTools
 from towpath_graphs.tools.filter import ToolFilter
 from towpath_graphs.tools.mcp import McpTools
 from towpath_graphs.tools.todos import Todos
+from towpath_graphs.workspace.backend import WorkspaceBackend
+from towpath_graphs.workspace.instructions import execute_description
+from towpath_graphs.workspace.middleware import Workspaces
 
 Middleware = AgentMiddleware[Any, Any]
 
@@ -55,15 +60,19 @@ class AgentStack:
         *,
         supervises: bool,
         delegates: bool,
+        sandboxes: Sandboxes | None = None,
     ) -> None:
         self.model, self.options = model, options
         self.lean = options.is_lean(window_of(model))
         memory_prompt = MemoryPrompt(options.memory, options.skills, invite=supervises and not self.lean)
         self.backend = mount(options.backend, memory_prompt.routes)
+        if sandboxes:
+            self.backend = WorkspaceBackend(self.backend, memory_prompt.routes)
+        self._descriptions = prompts.FILE_TOOLS | ({"execute": execute_description(sandboxes)} if sandboxes else {})
         self.permissions = rules_of(options.permissions)
         self.user_middleware = [each for each in middleware if each.name != SUMMARY_NAME]
         self._mcp = McpTools(Path(options.mcp), read_only=options.read_only) if options.mcp else None
-        self.callbacks = [self._mcp.sessions] if self._mcp else []
+        self.callbacks: list[RunResources[Any]] = [self._mcp.sessions] if self._mcp else []
         self.tools = [*(tools or ()), *(self._mcp.listed if self._mcp else ())]
         own = [*self.tools, *(tool for each in self.user_middleware for tool in getattr(each, "tools", ()))]
         self._searches = all(_name(tool) != search.NAME for tool in own)  # A user's tool of that name stays.
@@ -97,6 +106,9 @@ class AgentStack:
             compactor, window_of(model), request_hooks, notifiers, self._edits(model)
         )
         self.middleware += [self.compaction, *hook_owners]
+        if sandboxes:
+            self.middleware.append(workspaces := Workspaces(sandboxes))
+            self.callbacks.append(workspaces.open)
         if not supervises:
             self.middleware.append(FirstReads(self.permissions or (), options.compact_at, _result_tokens(model)))
 
@@ -107,7 +119,7 @@ class AgentStack:
             search=self._searches,
             own_backend=self.options.backend is not None,
             backend=self.backend,
-            custom_tool_descriptions={**prompts.FILE_TOOLS, **harness_profile(model).tool_description_overrides},
+            custom_tool_descriptions={**self._descriptions, **harness_profile(model).tool_description_overrides},
             result_tokens=_result_tokens(model),
             human_message_token_limit_before_evict=min(STOCK_MESSAGE_TOKENS, window_of(model) // 2),
             tools=["ls", "read_file", "glob", "grep"] if self.options.read_only else None,

@@ -37,7 +37,9 @@ class SubmitResultArgs(BaseModel):
 
     text: str = Field("", description="The complete answer, in Markdown.")
     data: Any = Field(None, description="The JSON value, if the job has an output schema.")
-    files: list[str] = Field(default_factory=list, description="Paths of files to deliver, such as /outputs/report.md.")
+    files: list[str] = Field(
+        default_factory=list, description="Paths of files to deliver as they are, in /outputs/ or /tasks/."
+    )
     citations: list[CitedQuote] = Field(
         default_factory=list, description="Exact quotes from /inputs/ with their lines."
     )

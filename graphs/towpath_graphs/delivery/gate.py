@@ -1,5 +1,6 @@
 """Decides what happens when the supervisor's model stops: the run parks, returns to the model, or delivers."""
 
+from functools import partial
 from itertools import takewhile
 from typing import Any
 
@@ -13,13 +14,20 @@ from towpath.models.spec import JobSpec
 from towpath_graphs import prompts
 from towpath_graphs.compaction.middleware import CompactionMiddleware
 from towpath_graphs.delivery import candidates
+from towpath_graphs.delivery.changes import add_changes
 from towpath_graphs.delivery.checks.builtin import schema_problems
+from towpath_graphs.delivery.checks.command import run_check
 from towpath_graphs.delivery.checks.review import NOT_EMPTY, WELL_FORMED, Review
 from towpath_graphs.model.notices import SOURCE
 from towpath_graphs.runtime.context import RunContext
+from towpath_graphs.runtime.errors import record_failure
+from towpath_graphs.sandbox.base import SandboxUnavailable
+from towpath_graphs.sandbox.choice import Sandboxes
 from towpath_graphs.tasks.middleware import park, supervisor_run
 from towpath_graphs.tasks.state import SupervisorState
 from towpath_graphs.tasks.updates import JobUpdates, read_task_records, read_updates
+from towpath_graphs.workspace.middleware import sandbox_failure
+from towpath_graphs.workspace.patches import NoPatch
 from towpath_store.files.job_files import JobFiles
 from towpath_store.gate_result import GateResult
 from towpath_store.task_record import Park, TaskRecord
@@ -39,6 +47,7 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
         max_refusals: int,
         window: int,
         compaction: CompactionMiddleware,
+        sandboxes: Sandboxes | None,
     ) -> None:
         self.tools = [candidates.submit_result]
         self._review = review
@@ -46,6 +55,7 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
         self._max_refusals = max_refusals
         self._window = window
         self._compaction = compaction
+        self._sandboxes = sandboxes
 
     @hook_config(can_jump_to=["model"])
     async def aafter_agent(self, state: SupervisorState, runtime: Runtime[Any]) -> dict[str, Any]:
@@ -73,7 +83,7 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
             result = await candidates.from_plan(records, files, spec.output_schema)
 
         checks = _malformed(state) or (await self._misshapen(state, result) if spec.synthesize else [])
-        checks = checks or await self._review.run(result, spec, files, runtime)
+        checks = checks or await self._reviewed(run, result, spec, runtime)
         if all(check.passed for check in checks):
             result.verdict = "passed" if checks else "unchecked"
             verdicts = [check.model_dump() for check in checks]
@@ -83,6 +93,17 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
             await run.job_store.put_gate_result(refused)
         tries_left = self._max_refusals - state.get("job_refusals", 0) if spec.synthesize else 0
         return update | _refuse(checks, state.get("job_refusals", 0) + 1, tries_left)
+
+    async def _reviewed(self, run: RunContext, result: Result, spec: JobSpec, runtime: Runtime[Any]) -> list[Check]:
+        """Add what the tasks made in their workspaces to the result, and check it."""
+        try:
+            edits = await add_changes(run, result, from_model=spec.synthesize, has_check=bool(spec.check))
+            command = partial(run_check, self._sandboxes, run, spec.check, result, edits) if spec.check else None
+            return await self._review.run(result, spec, run.job_store.files, runtime, command)
+        except NoPatch as refusal:
+            return [Check(name="patch", passed=False, problems=list(refusal.args))]
+        except SandboxUnavailable as error:
+            raise await record_failure(sandbox_failure(error)) from error
 
     async def _misshapen(self, state: SupervisorState, result: Result) -> list[Check]:
         """Structured output has been validated already. Any other ending must fit the `response_format` too."""

@@ -3,15 +3,13 @@
 import asyncio
 from collections.abc import Mapping
 from typing import Any
-from uuid import UUID
 
-from langchain_core.callbacks import AsyncCallbackHandler
 from langchain_mcp_adapters.interceptors import MCPToolCallRequest
 from langchain_mcp_adapters.sessions import create_session
-from langgraph.config import get_config
 from mcp import ClientSession, McpError
 from mcp.types import CallToolRequest, CallToolRequestParams, CallToolResult, ClientRequest
 
+from towpath_graphs.runtime.resources import RunResources
 from towpath_graphs.tools.mcp_results import failure, readable
 
 OPENING_SECONDS = 60
@@ -63,25 +61,18 @@ class Session:
             return failure(error.error.message, error.error.data)
 
 
-class Sessions(AsyncCallbackHandler):
-    """A callback of the graph, because no middleware hears of a run that fails, is cancelled or stops for a person."""
-
-    run_inline = True
-    ignore_llm = True
-    ignore_chat_model = True
+class Sessions(RunResources[Session]):
+    """Each run's sessions, by server."""
 
     def __init__(self, connections: Mapping[str, Any]) -> None:
+        super().__init__()
         self._connections = dict(connections)
-        self._by_step: dict[UUID | None, dict[str, Session]] = {}
-        """Each step in progress shares the sessions of the run that it is part of."""
-        self._runs: set[UUID] = set()
 
     async def call(self, request: MCPToolCallRequest, handler: Any) -> CallToolResult:
         """Make a tool call in the current run's session. It replaces the adapter's own way of making it."""
-        server, step = request.server_name, getattr(get_config().get("callbacks"), "parent_run_id", None)
-        sessions = self._by_step.get(step, {})
+        server, shared = request.server_name, self.of_this_run()
+        sessions, keep = {} if shared is None else shared, shared is not None
         session = sessions[server] = sessions.get(server) or Session(self._connections[server])
-        keep = step in self._by_step
         try:
             return await session.call(request.name, request.args)
         except Exception:
@@ -90,22 +81,6 @@ class Sessions(AsyncCallbackHandler):
         finally:
             if not keep and sessions.get(server) is session:
                 await sessions.pop(server).close()
-
-    async def on_chain_start(self, *args: Any, run_id: UUID, parent_run_id: UUID | None = None, **kwargs: Any) -> None:
-        if parent_run_id not in self._by_step:
-            self._runs.add(run_id)
-        self._by_step[run_id] = self._by_step.get(parent_run_id, {})
-
-    async def on_chain_end(self, *args: Any, run_id: UUID, **kwargs: Any) -> None:
-        sessions = self._by_step.pop(run_id, {})
-        if run_id in self._runs:
-            self._runs.remove(run_id)
-            for step in [step for step, shared in self._by_step.items() if shared is sessions]:
-                del self._by_step[step]  # a cancelled tool reports no end
-            await asyncio.gather(*(session.close() for session in sessions.values()))
-
-    on_tool_start = on_chain_start
-    on_chain_error = on_tool_end = on_tool_error = on_chain_end
 
 
 def root_cause(error: BaseException) -> BaseException:

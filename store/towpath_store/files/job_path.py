@@ -13,6 +13,8 @@ class JobPath:
     TASKS = "tasks"
     OUTPUTS = "outputs"
     FOLDERS = (INPUTS, TASKS, OUTPUTS)
+    TASK_RESULT = "task-result.md"
+    """The name of the file that has a task's whole result."""
 
     @staticmethod
     def input(name: str) -> str:
@@ -62,3 +64,16 @@ class JobPath:
     @staticmethod
     def from_model(model_path: str) -> str:
         return model_path.lstrip("/")
+
+
+def delivered_names(paths: list[str]) -> dict[str, str]:
+    """Names for delivered files in one folder. A file that is no output keeps its whole path if its name is taken."""
+    names = {path: path.split("/", 2 if JobPath.is_task_file(path) else 1)[-1] for path in paths}
+    owners: dict[str, set[str]] = {}
+    for path, name in names.items():
+        owners.setdefault(name.partition("/")[0].casefold(), set()).add(path.removesuffix(name))
+    shared = {first for first, folders in owners.items() if len(folders) > 1}
+    return {
+        path: path if not JobPath.is_output(path) and name.partition("/")[0].casefold() in shared else name
+        for path, name in names.items()
+    }

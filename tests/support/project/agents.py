@@ -83,15 +83,16 @@ def remote():
 
 
 gated = {"tools": [log, publish, hold, explode, ask, count], "interrupt_on": {"publish": True}}
-workers = [*local("stub", "researcher", "finder", "nested", "stock", "tally", "unlisted"), *remote()]
+workers = [*local("stub", "researcher", "finder", "nested", "stock", "tally", "coder", "unlisted"), *remote()]
 workers.append({"name": "fork", "description": "A fork.", "graph_id": "researcher", "mode": "fork"})
 workers.append({"name": "patient", "description": "Queues.", "graph_id": "stub", "update_strategy": "enqueue"})
 
 researcher = create_worker(MODEL, **gated)
+coder = create_worker(MODEL, sandbox="bubblewrap")
 tally = create_worker(MODEL, response_format=Tally)
 stock = create_deep_agent(resolve_model(MODEL), tools=[explode])
 delegator = create_deep_agent(resolve_model(MODEL), subagents=local("stub"))
 nested = create_supervisor(MODEL, local("stub", "researcher"))
-supervisor = create_supervisor(MODEL, workers, **gated)
+supervisor = create_supervisor(MODEL, workers, sandbox="bubblewrap", **gated)
 verified = create_supervisor(MODEL, workers, verifiers=[no_forbidden_word, total_matches_inputs])
 structured = create_supervisor(MODEL, workers, response_format=Tally)

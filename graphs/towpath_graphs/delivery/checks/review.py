@@ -1,4 +1,4 @@
-"""Runs the checks in order: built-in, the user's verifiers, the rubric. A stage that fails ends the review."""
+"""Runs the checks in order: built-in, verifiers, the job's command, the rubric. A stage that fails ends the review."""
 
 import asyncio
 import copy
@@ -31,7 +31,14 @@ class Review:
     rubric: Sequence[str]
     grader: Grader
 
-    async def run(self, result: Result, spec: JobSpec, files: JobFiles, runtime: Runtime[Any]) -> list[Check]:
+    async def run(
+        self,
+        result: Result,
+        spec: JobSpec,
+        files: JobFiles,
+        runtime: Runtime[Any],
+        command: Callable[[], Awaitable[Check]] | None = None,
+    ) -> list[Check]:
         """Return a verdict for each check that applied. None applying means that the result is unchecked.
 
         Citations in `result` are corrected before the verifiers see them.
@@ -52,6 +59,8 @@ class Review:
             for verifier in self.verifiers:
                 name = getattr(verifier, "__name__", type(verifier).__name__)
                 checks.append(await _check(name, partial(_verify, verifier, candidate)))
+        if command and all(check.passed for check in checks):
+            checks.append(await command())
         criteria = list(dict.fromkeys([*self.rubric, *spec.rubric]))
         if criteria and all(check.passed for check in checks):
             outputs = await texts_of(files, result.files)
