@@ -1,5 +1,6 @@
 """Jobs on two API replicas and a single runner, which gets its own runs back and keeps time of its own."""
 
+import contextlib
 import time
 from datetime import datetime
 
@@ -24,6 +25,7 @@ def cluster(model, tmp_path_factory):
 
 @pytest.fixture
 def replicas(cluster):
+    cluster.mend()
     return [Platform(api, cluster.env["JOURNAL"]) for api in cluster.apis]
 
 
@@ -44,7 +46,10 @@ def test_a_runner_that_was_paused_past_its_lease_goes_on_with_its_own_run(cluste
 def test_replicas_and_a_runner_five_minutes_apart_keep_the_same_deadlines_and_pauses(cluster, replicas):
     ahead, behind = replicas
     limits = {"max_seconds": 200, "task_seconds": 200}
-    with clock_shifted(ahead.host, 300), clock_shifted(behind.host, -300), clock_shifted(cluster.runners[0], 300):
+    with contextlib.ExitStack() as clocks:
+        for host, seconds in ((ahead.host, 300), (behind.host, -300), (cluster.runners[0], 300)):
+            clocks.enter_context(clock_shifted(host, seconds, wait=False))
+        cluster.mend()
         for first, second in (replicas, replicas[::-1]):
             job = first.plan(f"progress 1\nflaky {first.step()} 1\nask Which?", limits=limits)
             [request] = second.asking(job)
