@@ -1,6 +1,7 @@
 """Maps, from the request to the table."""
 
 import hashlib
+import re
 import threading
 import time
 
@@ -180,3 +181,38 @@ def test_a_planned_task_can_be_a_map(ours, model):
     job = ours.finished(ours.submit(tasks=tasks, synthesize=False, inputs={"t.csv": tickets([1, 2])}))
     assert [row["label"] for row in csv_rows(ours, job)] == ["odd", "even"]
     assert "2 rows: 2 done, 0 failed." in job["result"]["text"]
+
+
+def test_an_item_that_does_not_fit_is_read_in_parts_and_merged(ours, model):
+    def answer(call):
+        if len(call.text) > 40_000:
+            return refuse(400, "This model's maximum context length is exceeded: context_length_exceeded")
+        notices = re.findall(r"notice of (\d+) days", call.text)
+        days = cited(f"notice of {notices[-1]} days", int(notices[-1])) if notices else cited(None, None)
+        return reply(days=days, names=[cited(name, name) for name in re.findall(r"Boat \w+", call.text)])
+
+    script, filler = model.script(answer), "A line about locks and weirs.\n" * 800
+    text = f"Boat Ann needs notice of 30 days.\n{filler * 2}Boat Bob, and Boat Ann, now need notice of 60 days.\n"
+    schema = {"properties": {"days": {"type": "integer"}, "names": {"type": "array", "items": {"type": "string"}}}}
+    job = ours.finished(ours.submit(script.marker, inputs={"a.md": text}, map={"schema": schema, "cite": True}))
+    [row] = all_rows(ours, job)
+    assert row["data"] == {"days": 60, "names": ["Boat Ann", "Boat Bob"]}
+    assert [each["line"] for each in row["evidence"]["days"] + row["evidence"]["names"]] == [1602, 1, 1602, 1602]
+    assert sum(call.text.count("locks and weirs") for call in script.calls[1:]) >= 1600
+
+
+def test_a_server_that_takes_no_schema_is_asked_without_one(ours, model):
+    def unless_bound(call):
+        return refuse(400, "This response_format type is unavailable.") if "response_format" in call.body else None
+
+    labeller = Labeller(model, {1: unless_bound})
+    assert all_rows(ours, ours.finished(labeller.submit(ours, [1])))[0]["data"] == {"label": "odd"}
+    assert 'label (one of "even", "odd")' in labeller.script.calls[-1].text
+
+
+def test_a_file_that_cannot_be_read_is_a_failed_row(ours, model):
+    script = model.script(reply(label="odd"))
+    job = ours.submit(script.marker, inputs={"a.md": "One.", "b.pdf": "%PDF-1.7 broken"}, map={"schema": LABEL})
+    done, failed = all_rows(ours, ours.finished(job))
+    assert (done["status"], failed["status"], len(script.calls)) == ("succeeded", "failed", 1)
+    assert failed["error"].startswith("It could not be read.")
