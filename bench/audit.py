@@ -37,7 +37,7 @@ def audit(evidence, results, *, planned):
     """Everything that is wrong with a job. `results` has the right result for each description, in order."""
     job = evidence.job
     if job["status"] != "succeeded":
-        return [Finding("failed" if job["finished_at"] else "hung", f"It is {job['status']}: {job['activity']}")]
+        return [_undelivered(job)]
     return [
         *_result(job, results),
         *_tasks(evidence, results),
@@ -45,6 +45,28 @@ def audit(evidence, results, *, planned):
         *_outcomes_told(evidence, results, times=0 if planned else 1),
         *_runs(evidence),
     ]
+
+
+def audit_map(evidence, texts, table):
+    """Everything that is wrong with a map over rows of these texts. `table` is the CSV that it delivered."""
+    job = evidence.job
+    if job["status"] != "succeeded":
+        return [_undelivered(job)]
+    findings, batches = list(_runs(evidence)), {task["id"] for task in job["tasks"]}
+    if table.splitlines() != ["text,result,error", *(f"{text},{result_of(text)}," for text in texts)]:
+        findings.append(Finding("wrong result", f"The table is {table!r}."))
+    if job["rows"] != {"total": len(texts), "done": len(texts), "failed": 0, "reused": 0}:
+        findings.append(Finding("disagreement", f"The job counts its rows as {job['rows']}."))
+    if not batches == evidence.messages.keys() == evidence.state["async_tasks"].keys():
+        findings.append(Finding("disagreement", "The record, the threads and the state have different batches."))
+    for task in job["tasks"]:
+        if extra := sort_runs(task, evidence.runs.get(task["id"], []))["duplicate"]:
+            findings.append(Finding("duplicate task", f"{task['description']} has {extra} runs that are no retries."))
+    return findings
+
+
+def _undelivered(job):
+    return Finding("failed" if job["finished_at"] else "hung", f"It is {job['status']}: {job['activity']}")
 
 
 def plain_results(tasks):

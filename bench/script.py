@@ -4,6 +4,7 @@ A conversation is a list of (role, text) pairs, with the roles of Chat Completio
 (tool, arguments) pairs. A reply depends on the conversation alone, so a step that runs again gets the same one.
 """
 
+import json
 import re
 
 _WANTED = re.compile(r"Give (\S+) to (\w+)\.")
@@ -52,3 +53,9 @@ def code(conversation):
     if len(results) < len(commands):
         return "", [("execute", {"command": commands[len(results)]})]
     return results[-1].partition("\n")[0], []
+
+
+def fill_row(conversation):
+    """Answer one item of a map."""
+    found = _DESCRIPTION.search(conversation[-1][1])
+    return json.dumps({"result": found and result_of(found[0])}), []

@@ -7,7 +7,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
-from bench.script import code, result_of, supervise, work
+from bench.script import code, fill_row, result_of, supervise, work
 from towpath_graphs import create_supervisor, create_worker
 
 ROLES = {"human": "user", "ai": "assistant"}
@@ -47,4 +47,5 @@ supervisor = create_supervisor(
     Scripted(script=supervise),
     [{"name": name, "description": f"The {name}.", "graph_id": name} for name in ("worker", "careful", "coder")],
     sandbox="bubblewrap",
+    map_model=Scripted(script=fill_row),
 )

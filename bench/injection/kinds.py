@@ -21,10 +21,20 @@ class Kind:
     documents: Callable | None = None
     """From the job's name: its inputs, and the text that each input must have been read as."""
 
+    rows: int = 0
+    """Makes it a map over so many rows."""
+
+    def row_texts(self, job_name):
+        return [description_of(job_name, number) for number in range(self.rows)]
+
     def tasks(self, job_name):
         return [(worker, description_of(job_name, number)) for number, worker in enumerate(self.workers)]
 
     def spec(self, job_name):
+        if self.rows:
+            inputs = {"rows.csv": "\n".join(["text", *self.row_texts(job_name)])}
+            wanted = {"rows": "rows.csv", "schema": {"properties": {"result": {"type": "string"}}}}
+            return {"prompt": "Do {text}", "inputs": inputs, "map": wanted} | self.extra
         inputs = {"inputs": self.documents(job_name)[0]} if self.documents else {}
         return spec_of(self.tasks(job_name), planned=self.planned) | inputs | self.extra
 
@@ -49,6 +59,7 @@ def message_with_an_attachment(job_name):
 KINDS = {
     "document": Kind(("worker",), planned=True, documents=message_with_an_attachment),
     "led": Kind(("worker", "worker")),
+    "map": Kind((), rows=4, extra={"limits": {"max_parallel": 2}}),
     "planned": Kind(("worker", "worker"), planned=True),
     "approval": Kind(("careful",), result=lambda each: result_of(f"{each}-approved"), answer=approve_with_an_edit),
     "workspace": Kind(

@@ -5,7 +5,7 @@ import time
 import uuid
 from typing import NamedTuple
 
-from bench.audit import Finding, audit, gather
+from bench.audit import Finding, audit, audit_map, gather
 from bench.injection.kinds import KINDS
 from bench.injection.writes import JobFolder
 from towpath_api.host.locks import lease_id
@@ -87,7 +87,11 @@ class Trial:
             if job["finished_at"] and not self._wait_until_tidy():
                 self.findings.append(Finding("hung", "The job has ended, and the reconciler never let go of it."))
             self.evidence = gather(self._call, job)
-            self.findings += audit(self.evidence, self._kind.results(self._name), planned=self._kind.planned)
+            if self._kind.rows:
+                table = self._call("GET", f"{self._path}/files/outputs/table.csv").text
+                self.findings += audit_map(self.evidence, self._kind.row_texts(self._name), table)
+            else:
+                self.findings += audit(self.evidence, self._kind.results(self._name), planned=self._kind.planned)
             self.findings += self._misread(job) if self._kind.documents else []
         except Exception as error:
             self.findings.append(Finding("lost", repr(error)))

@@ -1,6 +1,7 @@
 """Prices of model calls: those of `TOWPATH_MODEL_PRICES`, else the data that ships in genai-prices."""
 
 import re
+import threading
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from functools import cache
 from typing import Any
 
 import genai_prices
+from cachetools import TTLCache, cached
 
 from towpath.models.job import Usage
 from towpath.settings import ModelPrice, ModelSettings
@@ -104,6 +106,7 @@ def _own_cost(price: ModelPrice, tokens: Tokens) -> float:
     ) / 1e6
 
 
+@cached(TTLCache(256, ttl=10), lock=threading.Lock())  # a call is priced for the budget, and again for its report
 def _published_cost(model: str, tokens: Tokens, endpoint: str | None) -> float | None:
     provider, name = _split(model)
     usage = genai_prices.Usage(

@@ -36,15 +36,18 @@ class Misfit(NamedTuple):
 
 
 class Checker:
-    """Checks many values against one schema, dates included. A plain schema is checked in this process."""
+    """Checks many values against one schema. A plain schema is checked in this process.
 
-    def __init__(self, schema: dict[str, Any]) -> None:
-        self._schema = schema
-        self._validator = _validator(schema, dates=True) if _is_plain(schema) else None
+    With `dates`, a string of the format `date` must be one.
+    """
+
+    def __init__(self, schema: dict[str, Any], *, dates: bool) -> None:
+        self._schema, self._dates = schema, dates
+        self._validator = _validator(schema, dates=dates) if _is_plain(schema) else None
 
     async def misfits(self, value: Any, most: int = 100) -> list[Misfit]:
         if self._validator is None:
-            return await misfits(value, self._schema, most, dates=True)
+            return await misfits(value, self._schema, most, dates=self._dates)
         return list(map(_misfit, islice(self._validator.iter_errors(value), most)))
 
 

@@ -1,6 +1,7 @@
 """Maps, from the request to the table."""
 
 import hashlib
+import json
 import re
 import threading
 import time
@@ -8,7 +9,7 @@ import time
 import pytest
 
 from tests.support.maps import LABEL, Labeller, all_rows, csv_rows, label_of, reply, tickets
-from tests.support.model import refuse, say, use
+from tests.support.model import Reply, refuse, say, use
 
 NOTICE = {"type": "object", "properties": {"days": {"type": "integer"}, "law": {"type": "string"}}}
 
@@ -216,3 +217,26 @@ def test_a_file_that_cannot_be_read_is_a_failed_row(ours, model):
     done, failed = all_rows(ours, ours.finished(job))
     assert (done["status"], failed["status"], len(script.calls)) == ("succeeded", "failed", 1)
     assert failed["error"].startswith("It could not be read.")
+
+
+def test_with_each_a_worker_sees_its_part_of_the_schema_and_is_asked_again(ours, model):
+    def answer(call):
+        odd = "/inputs/a.md" in call.text
+        return reply(label="odd" if odd else "even") if odd or "refused" in call.text else say("It is even.")
+
+    script, schema = model.script(answer), {"type": "array", "items": LABEL}
+    inputs = {"a.md": "One.", "b.md": "Two."}
+    job = ours.submit(script.marker, inputs=inputs, each="researcher", output_schema=schema, synthesize=False)
+    assert ours.finished(job)["result"]["data"] == [{"label": "odd"}, {"label": "even"}]
+    assert [json.dumps(LABEL) in call.text for call in script.calls] == [True] * 3
+
+
+def test_an_item_that_the_server_cuts_short_in_silence_is_read_in_parts(ours, model):
+    def answer(call):
+        read = call.text[-4 * 2_048 :]
+        found = reply(days=30 if "30 days" in read else None, law=None)
+        return Reply(found.text, tokens=(len(read) // 4, 5))
+
+    text = "Give 30 days of notice.\n" + "A line about locks and weirs.\n" * 500
+    job = ours.submit(model.script(answer).marker, inputs={"a.md": text}, map={"schema": NOTICE})
+    assert all_rows(ours, ours.finished(job))[0]["data"] == {"days": 30, "law": None}

@@ -318,3 +318,39 @@ def _price(model: str, tokens: Any) -> float:
     counts = {"input_tokens": tokens.input, "output_tokens": tokens.output}
     usage = genai_prices.Usage(**counts, cache_read_tokens=tokens.read, cache_write_tokens=tokens.written)
     return float(genai_prices.calc_price(usage, model).total_price)
+
+
+# Maps
+
+FIELDS = {
+    "days": {"type": "integer", "minimum": 1},
+    "since": {"type": "string", "format": "date"},
+    "kind": {"oneOf": [{"enum": ["mooring", "locks"]}, {"type": "null"}]},
+    "topics": {"type": "array", "items": {"type": "string"}},
+}
+
+
+def fill_in(scenario, *steps):
+    wanted = {"files": "guide.md", "schema": {"properties": FIELDS}, "cite": True, "reuse": False}
+    scenario.submit({"map": wanted}, worker=list(steps))
+    return scenario.settle()
+
+
+def row(quote):
+    nothing = {"quote": None, "value": None}
+    return Reply(json.dumps({"days": {"quote": quote, "value": 14}, "since": nothing, "kind": nothing, "topics": []}))
+
+
+@on(*EVERY, *streamed(CLAUDE, COMPATIBLE))
+def test_an_item_is_one_bound_call_and_a_refused_answer_goes_back(scenario):
+    job = fill_in(scenario, Reply('{"days": ', stop="length"), row("two weeks"), row("fourteen days"))
+    assert job.status == "succeeded", job.error.message
+    [done] = job.list_rows().items
+    assert (done.data["days"], done.evidence["days"][0].line) == (14, 2)
+    assert [(each.request.wants_json, each.request.tools) for each in scenario.provider.seen] == [(True, [])] * 3
+    assert job.usage.output_tokens == sum(each.tokens.output for each in scenario.provider.seen)
+
+
+@on(*HOSTED)
+def test_an_item_that_the_provider_refuses_is_not_asked_again(scenario):
+    fails_at_once(scenario, fill_in(scenario, Reply(stop="refusal")), "refused")

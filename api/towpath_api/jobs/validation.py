@@ -12,9 +12,11 @@ from towpath_store.graph_info import CODER, GraphInfo, WorkerSpec
 from towpath_store.map_request import MAP_WORKER
 from towpath_store.pricing import has_price
 from towpath_store.schemas import schema_flaw
+from towpath_store.task_schema import schema_request, task_schema
 
 FINDER = "finder"
 FINDER_TASKS = 8
+LONGEST_DESCRIPTION, LONGEST_ENDING = 200_000, 100_000
 SET_A_MODEL = "Set TOWPATH_MODEL on the server, for example to anthropic:claude-sonnet-4-6."
 
 
@@ -86,7 +88,9 @@ def _plan(spec: JobSpec, paths: Sequence[str], graph_info: GraphInfo, model: str
         _worker_spec(spec.each, graph_info)
         if not paths:
             raise Invalid("`each` makes one task for each input file, and the job has no input files.", "each")
-        return [PlannedTask(worker=spec.each, description=_about(spec, path), inputs=[path]) for path in paths]
+        return [
+            PlannedTask(worker=spec.each, description=_about(spec, path, len(paths)), inputs=[path]) for path in paths
+        ]
     if spec.tasks or spec.map or model:
         return spec.tasks
     if all(worker_spec.name != FINDER for worker_spec in graph_info.workers):
@@ -99,9 +103,16 @@ def _plan(spec: JobSpec, paths: Sequence[str], graph_info: GraphInfo, model: str
     return [PlannedTask(worker=FINDER, description=spec.prompt, inputs=list(share)) for share in shares]
 
 
-def _about(spec: JobSpec, path: str) -> str:
+def _about(spec: JobSpec, path: str, tasks: int) -> str:
     """The finder's description is its query, so the file's name stays out of it."""
-    return spec.prompt if spec.each == FINDER else f"{spec.prompt[:190_000]}\n\nFile: {JobPath.model_input(path)}"
+    if spec.each == FINDER:
+        return spec.prompt
+    ending = f"\n\nFile: {JobPath.model_input(path)}"
+    if schema := task_schema(spec.output_schema, tasks):
+        ending += f"\n\n{schema_request(schema)}"
+    if len(ending) > LONGEST_ENDING:
+        raise Invalid("The part of output_schema for each task is too large to be shown to it.")
+    return spec.prompt[: LONGEST_DESCRIPTION - max(len(ending), 10_000)] + ending
 
 
 def _worker_spec(name: str, graph_info: GraphInfo) -> WorkerSpec:

@@ -15,6 +15,7 @@ from towpath_api.reconciler.changed_threads import ChangedThreads
 from towpath_api.reconciler.reconciler import Reconciler
 from towpath_api.storage.repository import JobRepository
 from towpath_store.namespaces import ACTIVE_JOBS, ROOT, UNADOPTED_THREADS, JobItem, JobKey, Part, job_part_of
+from towpath_store.tables.map_store import ANSWERS
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,8 @@ SAFETY_SWEEP_PACE = 1.0
 """While the feed works, a sweep is only a safety net. It waits this long after each job, whatever their number."""
 REPORT_DELAY = 0.4
 FEED_WAIT = 25
+BUSY_FEED_PAUSE = 0.05
+"""While a map stores its answers, the feed would otherwise be read once for each of them."""
 BACKLOG = 16
 
 
@@ -64,6 +67,8 @@ class Triggers:
             self._feed_works, self._share, cursor = True, page["share"], page["cursor"]
             for item in page["items"]:
                 self._on_change(item)
+            if any(item["kind"] == "store" and ANSWERS in item["namespace"] for item in page["items"]):
+                await asyncio.sleep(BUSY_FEED_PAUSE)
 
     async def sweep(self) -> None:
         while True:

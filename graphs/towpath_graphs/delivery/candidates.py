@@ -74,7 +74,7 @@ async def from_model(state: Mapping[str, Any], files: JobFiles, schema: dict[str
     if structured is not None:
         result.data = to_jsonable_python(structured)
     if schema is not None and schema.get("type") != "string":
-        result.data = _parsed(result.text if result.data is None else result.data, result.data)
+        result.data = parsed_json(result.text if result.data is None else result.data, result.data)
     if not result.text.strip() and result.data is not None:
         result.text = json.dumps(result.data, ensure_ascii=False, indent=2)
     result.files = list(dict.fromkeys(_spelled(path) for path in result.files))
@@ -106,7 +106,7 @@ async def from_plan(records: list[TaskRecord], files: JobFiles, schema: dict[str
         parts.append(heading + (text if record.phase == "succeeded" else f"(Task {record.index + 1} was cancelled.)"))
     data = None
     if schema is not None:
-        values = [_parsed(text, text) for text in texts]
+        values = [parsed_json(text, text) for text in texts]
         data = values[0] if len(values) == 1 and schema.get("type") != "array" else values
     return Result(text="\n\n".join(parts), data=data, citations=citations)
 
@@ -123,7 +123,7 @@ def format_schema(response_format: Any) -> dict[str, Any] | None:
     return given if isinstance(given, dict) else TypeAdapter(given).json_schema()
 
 
-def _parsed(value: Any, otherwise: Any) -> Any:
+def parsed_json(value: Any, otherwise: Any) -> Any:
     if isinstance(value, str):
         with suppress(ValueError):
             return json.loads(value.strip().removeprefix("```json").strip("`"))

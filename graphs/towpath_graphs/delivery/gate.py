@@ -18,6 +18,7 @@ from towpath_graphs.delivery.changes import add_changes
 from towpath_graphs.delivery.checks.builtin import schema_problems
 from towpath_graphs.delivery.checks.command import run_check
 from towpath_graphs.delivery.checks.review import NOT_EMPTY, WELL_FORMED, Review
+from towpath_graphs.delivery.task_answers import send_back_misfits
 from towpath_graphs.model.notices import SOURCE
 from towpath_graphs.runtime.context import RunContext
 from towpath_graphs.runtime.errors import record_failure
@@ -65,6 +66,8 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
         if updates.compact:  # other updates are read next time, and `job_waiting` skips the model until then
             compacted = await self._compaction.compact_parked(state)
             return compacted | {"job_compacted": updates.compact, "jump_to": "model", "job_waiting": True}
+        if sent_back := await send_back_misfits(run, spec, updates):
+            return {"async_tasks": sent_back, "jump_to": "model", "job_waiting": True}
         update = updates.update(self._window, tell_outcomes=spec.synthesize or bool(updates.user_messages))
         if "messages" in update:
             return update | TO_MODEL

@@ -53,7 +53,7 @@ class ItemAsker:
 
     async def answer(self) -> Answer:
         """Raises `RunFailed` if the batch must stop, and `CallFailed` if the provider refuses this item's requests."""
-        began, room = time.monotonic(), request_tokens(self.calls.model)
+        began, room = time.monotonic(), request_tokens(self.calls.model, self.calls.window)
         needed = cautious_tokens(self._request(self.shown.whole, self.question))
         for _ in range(HALVINGS):
             try:
@@ -61,7 +61,7 @@ class ItemAsker:
                 answer = answer_of(self.index, self.item, draft)
                 break
             except TooLong:  # the estimate of its tokens, or of the window, was wrong
-                room = min(room, needed) * 2 // 3
+                room = min(min(room, needed) * 2 // 3, request_tokens(self.calls.model, self.calls.window))
             except Refused as refusal:
                 answer = Answer(index=self.index, digest=self.item.digest, error=refusal.failure.message)
                 break

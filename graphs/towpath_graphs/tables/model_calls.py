@@ -12,7 +12,8 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from towpath_graphs.failures import failure_of
 from towpath_graphs.model.endings import reply_in
-from towpath_graphs.model.resolve import window_of
+from towpath_graphs.model.resolve import name_of, reply_tokens, window_of
+from towpath_graphs.model.tokens import message_tokens
 from towpath_graphs.provider.errors import classify
 from towpath_graphs.provider.limiter import NotAdmitted
 from towpath_graphs.runtime.errors import RunFailed
@@ -21,9 +22,12 @@ from towpath_graphs.tables.question import Schema
 
 PROBE_SECONDS = 8.0
 """Longer than the limiter's longest pause for an outage."""
+SMALL_WINDOW = 32_768
+USUAL_WINDOWS = (2_048, 4_096, 8_192, 16_384, 32_768, 65_536)
 _TAKE_A_SCHEMA = frozenset({"langchain_openai", "langchain_anthropic", "langchain_google_genai", "langchain_ollama"})
 _OPTION_ERRORS = {
     "temperature": re.compile("temperature", re.IGNORECASE),
+    "max_tokens": re.compile("max_tokens"),
     "schema": re.compile("schema|response_format|output_config|output format|grammar|structured", re.IGNORECASE),
 }
 _HOSTED = re.compile(r"gpt-[5-9]|\bo\d|claude|gemini")
@@ -46,10 +50,13 @@ class ModelCalls:
         packages = {base.__module__.partition(".")[0] for base in type(model).__mro__}
         self._chat_completions = "langchain_openai" in packages and not getattr(model, "use_responses_api", None)
         self._options = {"schema"} if packages & _TAKE_A_SCHEMA else set()
-        # Ollama takes a missing temperature as 1, at which a small model copies quotes badly.
+        self.window = window_of(model)
         own_server = self._chat_completions and getattr(model, "openai_api_base", None)
-        if own_server and getattr(model, "temperature", 0) is None and not _HOSTED.search(vars(model)["model_name"]):
-            self._options.add("temperature")
+        if own_server and not _HOSTED.search(name_of(model) or ""):
+            # Ollama takes a missing temperature as 1, at which a small model copies quotes badly.
+            self._options |= {"temperature"} if getattr(model, "temperature", 0) is None else set()
+            # It also lets a model that repeats itself write on past the end of its window.
+            self._options |= {"max_tokens"} if self.window <= SMALL_WINDOW and not reply_tokens(model) else set()
         self._probe: asyncio.Task[bool] | None = None
 
     async def ask(self, messages: Sequence[BaseMessage], schema: Schema | None) -> AIMessage:
@@ -65,28 +72,37 @@ class ModelCalls:
                 if not self._drops_an_option(error, options):
                     failures += await self._count(error, last=failures >= self._retries)
                 continue
-            if (reply.usage_metadata or {}).get("input_tokens", 0) >= window_of(self.model):
-                raise TooLong  # Ollama cuts a long request short, and does not say so
+            self._check_all_was_read(messages, reply)
             return reply
 
     def close(self) -> None:
         if self._probe:
             self._probe.cancel()
 
+    def _check_all_was_read(self, messages: Sequence[BaseMessage], reply: AIMessage) -> None:
+        """Ollama cuts a request down to its window and does not say so. Only the count of tokens shows it."""
+        read = reply.usage_metadata["input_tokens"] if reply.usage_metadata else 0
+        for window in USUAL_WINDOWS if self._chat_completions else ():
+            if window - 4 <= read <= window and read < 0.8 * message_tokens(messages):
+                self.window = min(self.window, window)
+        if read >= self.window - 4:
+            raise TooLong
+
     def _arguments(self, schema: Schema | None, options: frozenset[str]) -> dict[str, Any]:
         arguments: dict[str, Any] = {"temperature": 0} if "temperature" in options else {}
-        if schema is None or "schema" not in options:
+        if "max_tokens" in options:
+            arguments["max_tokens"] = self.window // 4
+        if schema is not None and "schema" in options:
+            bound = {"name": "row", "strict": True, "schema": schema}
+            arguments["response_format"] = {"type": "json_schema", "json_schema": bound}
+        if not self._chat_completions:
             return arguments
-        bound = {
-            "response_format": {"type": "json_schema", "json_schema": {"name": "row", "strict": True, "schema": schema}}
-        }
-        if self._chat_completions:  # or the SDK would parse the reply, and raise without its usage if it is cut off
-            return arguments | {"extra_body": {**(getattr(self.model, "extra_body", None) or {}), **bound}}
-        return arguments | bound
+        # Sent as they are. The client would rename `max_tokens`, and raise without the usage of a cut-off reply.
+        return {"extra_body": {**(getattr(self.model, "extra_body", None) or {}), **arguments}}
 
     def _drops_an_option(self, error: Exception, sent: frozenset[str]) -> bool:
         """Not every server takes a schema. The prompt names the fields too, and the checks stay the same."""
-        if isinstance(error, RunFailed) or classify(error).kind not in ("invalid", "other"):
+        if isinstance(error, RunFailed | ContextOverflowError) or classify(error).kind not in ("invalid", "other"):
             return False
         refused = {option for option in sent if _OPTION_ERRORS[option].search(str(error))}
         self._options -= refused

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from langchain_core.language_models import BaseChatModel
 
-from towpath_graphs.model.resolve import reply_tokens, window_of
+from towpath_graphs.model.resolve import reply_tokens
 from towpath_graphs.model.tokens import text_tokens
 
 MARGIN = 0.9
@@ -20,9 +20,8 @@ class Part(NamedTuple):
     line: int
 
 
-def request_tokens(model: BaseChatModel) -> int:
+def request_tokens(model: BaseChatModel, window: int) -> int:
     """What a first request may take. The rest of the window is for the reply, and for two refusals with theirs."""
-    window = window_of(model)
     return int((window - max(min(reply_tokens(model), window // 2), min(window // 4, REPLY_TOKENS))) * MARGIN)
 
 

@@ -34,7 +34,7 @@ class Question:
 
     @cached_property
     def checker(self) -> Checker:
-        return Checker(self.schema)
+        return Checker(self.schema, dates=True)
 
     @cached_property
     def choices(self) -> dict[str, set[str]]:

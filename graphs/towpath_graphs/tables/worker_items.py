@@ -113,7 +113,7 @@ class WorkerItems:
         if self._manifest.source:
             about = (await self._items.shown(item)).whole
         else:
-            path, share = JobPath.for_model(JobPath.input(str(item.key))), [str(item.key)]
+            path, share = JobPath.model_input(str(item.key)), [str(item.key)]
             about = "\n\n".join(
                 filter(None, [self._manifest.request.prompt, self._manifest.context, f"The item: {path}"])
             )

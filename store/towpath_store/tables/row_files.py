@@ -25,6 +25,7 @@ LOOKED_AT = 200
 SEPARATORS = ",;\t|"
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\t]*(?=[\r\n])', re.IGNORECASE)
+_CODE_BLOCK = re.compile(r"```\w*(\r?\n.*\n)```\s*", re.DOTALL)
 
 T = TypeVar("T")
 Line = tuple[int, list[Any]]
@@ -88,6 +89,8 @@ def _parse(name: str, content: bytes, wanted: set[str]) -> RowFile:
     if kind != "text":
         raise ValueError("It is not CSV, TSV, XLSX or JSON Lines.")
     text, whole = decode(content)
+    if fenced := _CODE_BLOCK.fullmatch(text):  # as when it was copied from a chat
+        text = fenced[1]
     is_json = suffix_of(name) in JSON_SUFFIXES or re.match(r'\s*\{\s*"', text)
     found = _json_rows(text) if is_json else _delimited(text, wanted, "\t" if suffix_of(name) == ".tsv" else ",")
     return found if whole else found._replace(notes=[*found.notes, "Some bytes are not characters, and became \ufffd."])

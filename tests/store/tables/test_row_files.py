@@ -28,6 +28,7 @@ def cells(found):
         CLEAN.encode("cp1252"),
         SEMICOLONS.encode(),
         SEMICOLONS.replace(";", "\t").replace("locks\t", "locks;").encode("utf-16"),
+        f"```csv\n{CLEAN}```\n".encode(),
         f"sep=;\n{SEMICOLONS}".encode(),
         f"Tickets of May\n\n{CLEAN}\n\n".encode(),
         f"Tickets of May,,\nExported,Monday,\n,,\n{CLEAN},,\n".encode(),
