@@ -15,7 +15,7 @@ from towpath.models.result import Check, Result
 from towpath.models.spec import JobSpec
 from towpath_graphs.delivery.checks.builtin import missing_files, odd_numbers, schema_problems
 from towpath_graphs.delivery.checks.candidate import Candidate, Verifier, candidate_of, texts_of
-from towpath_graphs.delivery.checks.citations import check_citations
+from towpath_graphs.delivery.checks.citations import CITATIONS, check_citations
 from towpath_graphs.delivery.checks.rubric import Grader
 from towpath_store.files.job_files import JobFiles
 from towpath_store.redaction import redact
@@ -50,7 +50,7 @@ class Review:
         checks = []
         if result.files:
             checks.append(await _check("files exist", partial(missing_files, result.files, files)))
-        checks += await check_citations(result, files, spec.prompt, can_mend=spec.synthesize)
+        checks += await _citation_checks(result, spec, files)
         if spec.output_schema is not None:
             fits = partial(schema_problems, result, spec.output_schema)
             checks.append(await _check("output schema", fits))
@@ -74,8 +74,20 @@ async def _check(name: str, find_problems: Callable[[], Awaitable[list[str]]]) -
     except GraphBubbleUp:
         raise
     except Exception as error:
-        problems = [redact(f"The check could not finish: {type(error).__name__}: {error}")]
+        return _unfinished(name, error)
     return Check(name=name, passed=not problems, problems=problems)
+
+
+async def _citation_checks(result: Result, spec: JobSpec, files: JobFiles) -> list[Check]:
+    try:
+        return await check_citations(result, files, spec.prompt, can_mend=spec.synthesize)
+    except Exception as error:
+        return [_unfinished(CITATIONS, error)]
+
+
+def _unfinished(name: str, error: Exception) -> Check:
+    problem = redact(f"The check could not finish: {type(error).__name__}: {error}")
+    return Check(name=name, passed=False, problems=[problem])
 
 
 async def _verify(verifier: Verifier, candidate: Candidate) -> list[str]:
