@@ -35,6 +35,9 @@ def test_the_changes_of_two_tasks_become_one_patch_that_is_checked(jobs, model, 
     passed = {"name": "check", "passed": True, "problems": [], "command": check, "exit_code": 0}
     assert jobs.get(job, "/receipt")["checks"][-1] == passed
 
+    follow_up = jobs.finished(jobs.plan("say next", after=job["id"]))
+    assert file_of(jobs, follow_up, "inputs/previous/outputs/raw") == b"\0\xff"
+
 
 def test_tasks_that_conflict_go_back_to_the_supervisor_which_chooses(ours, model, tmp_path):
     def choose(call):

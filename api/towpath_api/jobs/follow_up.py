@@ -13,7 +13,7 @@ from towpath_api.state.snapshot import JobSnapshot
 from towpath_api.storage.deletion import delete_job
 from towpath_api.storage.repository import JobRepository
 from towpath_store.files.job_files import Upload
-from towpath_store.files.job_path import JobPath
+from towpath_store.files.job_path import JobPath, delivered_names
 from towpath_store.job_record import PREVIOUS
 from towpath_store.namespaces import JobKey
 
@@ -52,10 +52,13 @@ async def inheritance(
     gone = with_members(await files.inputs.all(), gone)
     kept = {path: name for path, name in names.items() if path not in gone}
     folder = _free_folder(kept.values(), folders)
-    outputs = {info.path: f"{folder}/{info.path}" for info in await files.listing(JobPath.OUTPUTS)}
+    receipt = earlier.gate_result and earlier.gate_result.receipt
+    written = [info.path for info in await files.listing(JobPath.OUTPUTS)]
+    of_tasks = filter(JobPath.is_task_file, receipt.outputs if receipt else ())
+    written += [path for path in of_tasks if await files.info(path)]
+    outputs = {path: f"{folder}/{JobPath.OUTPUTS}/{name}" for path, name in delivered_names(written).items()}
     kept |= {path: name for path, name in outputs.items() if name not in taken}
 
-    receipt = earlier.gate_result and earlier.gate_result.receipt
     text, name = receipt.result.text if receipt and earlier.job.status == "succeeded" else "", f"{folder}/{RESULT}"
     whole = JobPath.for_model(JobPath.input(name))
     ending = f"Its result, whole in {whole}:\n{text[:RESULT_CHARS]}" if text else "It gave no result."

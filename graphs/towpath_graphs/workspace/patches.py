@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 from towpath.paths import check_tree
@@ -71,13 +71,12 @@ def merge(before: git.Tree, edits: Mapping[str, Edits]) -> dict[str, File | None
     for task, found in edits.items():
         for name, file in found.items():
             by_name.setdefault(name, {})[task] = file
-    merged, conflicts = {}, []
+    merged: dict[str, File | None] = {}
+    conflicts = []
     for name, by_task in sorted(by_name.items()):
-        if len(versions := list(dict.fromkeys(by_task.values()))) == 1:
-            merged[name] = versions[0]
-        elif both := reduce(lambda ours, theirs: _merged(before.get(name), ours, theirs), versions):
-            merged[name] = both
-        else:
+        first, *others = dict.fromkeys(by_task.values())
+        merged[name] = reduce(partial(_merged, before.get(name)), others, first)
+        if others and merged[name] is None:
             conflicts.append(f"The tasks {' and '.join(by_task)} changed {name} in ways that conflict.")
     if conflicts:
         raise NoPatch(*conflicts)

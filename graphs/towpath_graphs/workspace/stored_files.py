@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 from towpath.models.result import FileInfo
@@ -38,9 +37,10 @@ class StoredFile(NamedTuple):
 
 async def stored_inputs(files: JobFiles, share: Collection[str] | None = None) -> dict[str, StoredFile]:
     """The originals of a job's inputs, or of a task's share of them, by name."""
-    found = [(each.info, each.original) for each in await files.inputs.all()]
-    listed = found or [(info, None) for info in await files.listing(JobPath.INPUTS)]  # format 1 has no blobs
-    inputs = {JobPath.input_name(info.path): StoredFile.of_job(info, blob) for info, blob in listed}
+    found = {each.path: StoredFile.of_job(each.info, each.original) for each in await files.inputs.all()}
+    if not found:  # format 1 has no blobs
+        found = {info.path: StoredFile.of_job(info) for info in await files.listing(JobPath.INPUTS)}
+    inputs = {JobPath.input_name(path): file for path, file in found.items()}
     return inputs if share is None else {name: inputs[name] for name in share if name in inputs}
 
 
@@ -59,8 +59,11 @@ async def load(files: JobFiles, wanted: Mapping[str, StoredFile]) -> dict[str, F
     blobs = [source for source in sources if isinstance(source, Blob)]
     contents: dict[Blob | str, bytes] = dict(zip(blobs, await files.blobs.read_many(blobs), strict=True))
     for path in (source for source in sources if isinstance(source, str)):
-        with suppress(*[FileNotFoundError] if JobPath.is_task_file(path) else []):
+        try:
             contents[path] = b"".join([chunk async for chunk in files.chunks(path)])
+        except FileNotFoundError:
+            if not JobPath.is_task_file(path):
+                raise
     return {at: File(contents[file.source], file.executable) for at, file in wanted.items() if file.source in contents}
 
 

@@ -115,8 +115,9 @@ class Workspace:
         tasks = (info for info in await self._files.listing(JobPath.TASKS) if not is_scratch(info.path))
         await self._copy.update(self._stored() | {JobPath.for_model(i.path): StoredFile.of_job(i) for i in tasks})
         outcome = await self._copy.run(command, seconds)
+        room = max(0, keeping.MOST_FILES - sum(file is not None for file in self._record.files.values()))
         try:
-            changes, left_out = await self._copy.collect(keeping.MOST_FILES - len(self._record.files))
+            changes, left_out = await self._copy.collect(room)
         except TooMuch as limit:
             await self._close_copy()
             return {}, Outcome(outcome.output, outcome.exit_code or 1, (*notes, *outcome.notes, UNDONE.format(limit)))
@@ -209,7 +210,8 @@ class Workspace:
     def _differs(self, path: str, file: WorkspaceFile | None) -> bool:
         """A deleted output stays on record, so that it is also removed from the task's folder."""
         first = self._starting.get(path)
-        return is_in(path, OUTPUTS) or (first and first.version) != (file and StoredFile.of_workspace(file).version)
+        now = StoredFile.of_workspace(file).version if file else None
+        return is_in(path, OUTPUTS) or now != (first.version if first else None)
 
     async def _close_copy(self) -> None:
         if copy := self._copy:
