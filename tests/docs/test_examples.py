@@ -123,7 +123,12 @@ def python(programs, name):
 
 @pytest.mark.parametrize("page", REFERENCE)
 def test_a_reference_page(follow, server, page):
-    follow(f"{page}.md", TOWPATH_URL=server.url, TOWPATH_DATA_DIR="data", TOWPATH_WEBHOOK_SECRET=f"whsec_{'a' * 32}")
+    follow(
+        f"reference/{page}.md",
+        TOWPATH_URL=server.url,
+        TOWPATH_DATA_DIR="data",
+        TOWPATH_WEBHOOK_SECRET=f"whsec_{'a' * 32}",
+    )
     with Client(server.url) as client:
         eventually(lambda: not client.list_jobs(status="queued").items + client.list_jobs(status="running").items)
         assert {job.status for job in client.list_jobs().items} <= {"succeeded"}
@@ -134,7 +139,7 @@ def test_the_quickstart(follow):
 
 
 def test_the_guides(follow, model, tmp_path):
-    follow("guides.md", TOWPATH_DATA_DIR=tmp_path / "data", **model.env)
+    follow("how-to/guides.md", TOWPATH_DATA_DIR=tmp_path / "data", **model.env)
     assert "budget_exceeded" in (tmp_path / "err").read_text()
     assert json.loads(Path("answer.json").read_text()) == {"renewing": ["lease.md"]}
     assert Path("outbox.txt").read_text() == "To the landlord: We are leaving."

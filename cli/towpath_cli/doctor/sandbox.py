@@ -13,7 +13,7 @@ from towpath_graphs.sandbox.bubblewrap import Bubblewrap
 
 COMMAND = "echo written >/outputs/test && python3 --version"
 SECONDS = 30
-NAMESPACES = "If it is not allowed to make a user namespace, see docs/workspace.md."
+NAMESPACES = "If it is not allowed to make a user namespace, see docs/reference/workspace.md."
 
 
 def check_sandbox(graph_infos: GraphInfos) -> Iterator[Finding]:

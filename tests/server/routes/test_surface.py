@@ -55,7 +55,7 @@ async def test_every_operation_of_the_sdk_is_routed_and_documented(client):
     assert len(operations) > 50
     assert [each for each in operations if each[1:] not in routed] == []
     assert set(vars(client)) == {"http", *RESOURCES}
-    manual = (ROOT / "docs" / "compatibility.md").read_text()
+    manual = (ROOT / "docs" / "reference" / "compatibility.md").read_text()
     assert sorted({name for name, _, _ in operations if f"`{name}`" not in manual}) == []
 
 
