@@ -39,7 +39,8 @@ def test_a_thousand_tasks_stay_bounded_with_trouble_shown_first(window):
     assert text_tokens(task_table.text) <= min(window / 5, 12_000)
     assert all(f"contract {n} " in task_table.text for n in (3, 5, 999))
     assert TABLE_FILE in task_table.text
-    assert all(task_id in render_every_task(listed) for task_id in listed)
+    whole = render_every_task(listed)
+    assert all(task_id in whole for task_id in listed)
 
 
 def test_a_description_cannot_forge_a_row():
