@@ -19,12 +19,12 @@ The user's files are in /inputs/. Each task's files and its full result are in /
 the user in /outputs/.
 
 When no task is open and the work is done, call submit_result with the complete answer. Quote inputs exactly: \
-citations are checked against the files."""
+citations are checked against the files. If you could not do all of the job, set its outcome and say why."""
 
 RESEARCHER = """\
 You answer one question from the files in /inputs/. Use search or grep, then read_file. \
-Support each claim with a citation in the form path:line, with the path as it stands under /inputs/, followed by a \
-short exact quote. Say so if the files do not hold the answer. Your last message is your whole result."""
+Support each claim with path:line, with the path as it stands under /inputs/, and a short exact quote. \
+Say so if the files do not hold the answer. Your last message is your whole result."""
 
 WRITER = """\
 You turn findings into a clear document. Read the files that your task names; other tasks' results are in /tasks/. \
@@ -47,9 +47,9 @@ Workers:
 {workers}"""
 
 COMPACT = """\
-Replace your older messages with a summary. The prompt and the task ledger stay, and the whole history stays in a \
-file. Good moments: a phase is done; you have extracted the facts from long material; a large read or a long \
-sequence is next; a decision has made old context obsolete."""
+Replace your older messages with a summary. The prompt and the task ledger stay; a file keeps the whole history. \
+Good moments: a phase is done; you have the facts from long material; a long read or sequence is next; a decision \
+outdates old context."""
 
 COMPACTING = "Noted. Older messages are summarised before your next turn."
 
@@ -87,7 +87,8 @@ Skills are instructions for particular kinds of work. When one fits, read its fi
 LEAN_SUPERVISOR = """\
 You supervise one job. The user's files are in /inputs/. Start independent tasks with start_async_task, all in one \
 turn and each with a complete description, then end your turn; you are woken with their outcomes. When all are \
-done, reply with the complete answer as text. Call submit_result only to deliver data or files."""
+done, reply with the complete answer as text. Call submit_result only to deliver data or files, or if you could \
+not do all of the job."""
 
 LEAN_RESEARCHER = """\
 Answer the question from the files in /inputs/. Read any that you have not been shown. Cite path:line with a short \
@@ -129,6 +130,8 @@ GENERAL_SUBAGENT = "Has your tools and a context of its own."
 TODAY = "Today is {day:%A}, {day:%Y-%m-%d} (UTC)."
 
 WORKER_TOOLS = "Your workers have these tools:"
+
+ADMIT = "If you cannot do it all, start your reply with TASK BLOCKED: or TASK PARTIAL: and why."
 
 RESULTS_RECEIVED = "(Tool results received.)"
 

@@ -6,6 +6,8 @@ from towpath.models.result import Check, Receipt, Result
 
 ERROR_KEY = "job_error"
 """The state key in which a supervisor that ends without a result leaves its `JobError`."""
+PARTIAL_KEY = "job_partial"
+"""The state key in which a supervisor says that its result is partial."""
 ABANDON = "abandon"
 """The resume value that tells a parked supervisor on another host to give up."""
 ABANDONED = "The job of this thread has been cancelled or has ended."

@@ -17,6 +17,7 @@ from towpath.models.job import (
     Usage,
 )
 from towpath.models.job import WebhookAttempt as Attempt
+from towpath.models.result import Outcome
 from towpath.models.spec import JobSpec, Limits
 from towpath.models.table import Estimate, RowCounts
 from towpath_store.stored_model import StoredModel
@@ -89,6 +90,8 @@ class JobRecord(StoredModel):
     restart_revision: int = Field(0, description="The revision at which it last was.")
 
     status: Status = "queued"
+    partial: bool = Field(default=False, description="Whether its last result was.")
+    replaces: str | None = Field(default=None, description="The digest of the receipt that a retry has set aside.")
     activity: str = ""
     error: JobError | None = None
     progress: Progress = Field(default_factory=Progress)
@@ -111,6 +114,10 @@ class JobRecord(StoredModel):
     @property
     def open(self) -> bool:
         return self.status not in FINAL
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return None if self.status != "succeeded" else "partial" if self.partial else "complete"
 
     @property
     def clock_runs(self) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from towpath.models.result import Receipt
 from towpath_store.budget import Spending
 from towpath_store.commands import TaskCommand
 from towpath_store.files.job_files import JobFiles
@@ -48,6 +49,13 @@ class JobStore:
 
     async def put_gate_result(self, result: GateResult) -> None:
         await self._put(Part.JOB, JobItem.GATE_RESULT, result.model_dump(mode="json"))
+
+    async def replaced_receipt(self, digest: str) -> Receipt | None:
+        stored = await self._get(Part.REPLACED_RECEIPTS, digest)
+        return Receipt.model_validate(stored) if stored else None
+
+    async def put_replaced_receipt(self, receipt: Receipt) -> None:
+        await self._put(Part.REPLACED_RECEIPTS, receipt.digest, receipt.model_dump(mode="json"))
 
     async def worker_tools(self) -> dict[str, list[str]]:
         """The names of each worker's tools, which the supervisor is told."""

@@ -31,6 +31,7 @@ class Part(StrEnum):
     BUDGET = "budget"
     SHARES = "shares"
     WORKSPACES = "workspaces"
+    REPLACED_RECEIPTS = "receipts"
     JOB = "job"
 
 

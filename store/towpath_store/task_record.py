@@ -23,6 +23,8 @@ from towpath_store.stored_model import StoredModel
 
 STOPPED = "stopped"
 """The error code of a task that was cancelled only because its parent ended."""
+SKIPPED = "skipped"
+"""The error code of a task that was cancelled before it began, because a task that it needs did not succeed."""
 Phase = Literal["queued", "running", "parked", "asking", "succeeded", "failed", "cancelled"]
 
 
@@ -82,6 +84,8 @@ class TaskRecord(StoredModel):
     url: str | None = None
     description: str
     inputs: list[str] | None = None
+    plan_id: str | None = None
+    needs: dict[str, str] = Field(default_factory=dict, description="The `plan_id` of each task that it needs, by id.")
     history: list[dict[str, Any]] | None = Field(None, description="The first messages of a forked task.")
     update_strategy: Literal["interrupt", "enqueue"] = "interrupt"
     map: MapRequest | None = Field(default=None, description="The map that the task runs.")
@@ -96,6 +100,7 @@ class TaskRecord(StoredModel):
     updates: list[RunRequest] = Field(
         default_factory=list, description="Its parent's messages since it last succeeded."
     )
+    awaits_needs: bool = Field(default=False, description="It takes no slot until all that it needs have succeeded.")
     cancel_requested: bool = Field(False, description="Its runs must be cancelled at the host.", alias="halt")
     run_id: str | None = None
     run_attempts: int = Field(0, description="The host's count for that run; 0 until it is seen running.")
@@ -121,6 +126,7 @@ class TaskRecord(StoredModel):
     result: str | None = None
     result_file: str | None = None
     result_chars: int = 0
+    partial: bool = Field(default=False, description="It succeeded, and said that it had left something undone.")
     passages: list[Passage] | None = None
     error: JobError | None = None
     revision: int = Field(0, description="The revision of its last change.", alias="stamp")
@@ -154,6 +160,16 @@ class TaskRecord(StoredModel):
     def stopped(self) -> bool:
         """Whether it ended only because its parent did. That is no outcome: it goes on when its parent does."""
         return self.phase == "cancelled" and self.error is not None and self.error.code == STOPPED
+
+    @property
+    def skipped(self) -> bool:
+        """Whether it ended only because a task that it needs did not succeed. It goes on when that one does."""
+        return self.error is not None and self.error.code == SKIPPED
+
+    @property
+    def waits(self) -> bool:
+        """Whether it is waiting for the tasks that it needs."""
+        return self.awaits_needs and self.open
 
     @property
     def outcome_key(self) -> str:

@@ -22,8 +22,10 @@ def _to_format_2(stored: Value) -> Value:
 
     The inputs of a job of format 1 stay where they are, each with the text that its citations count lines in.
     `JobFiles` reads both layouts, and a follow-up copies original and text into blobs.
+
+    Format 1 notes failed tasks only in the status sentence, as in "Delivered after 3 tasks (1 failed).".
     """
-    return stored | {"format": 2}
+    return stored | {"format": 2, "partial": stored.get("activity", "").endswith(" failed).")}
 
 
 STEPS: dict[int, Callable[[Value], Value]] = {1: _to_format_2}

@@ -18,11 +18,11 @@ MOST_CHARS = 16_000_000
 
 
 async def inputs_for(record: TaskRecord, files: JobFiles) -> dict[str, dict[str, str]]:
-    """The text of a task's share of the inputs, and of any other task's file that its description names."""
+    """The text of a task's share of the inputs, of the files of the tasks it needs, and of others that it names."""
     share = None if record.inputs is None else {JobPath.input(path) for path in record.inputs}
     paths = [info.path for info in await files.listing(JobPath.INPUTS) if share is None or info.path in share]
-    if f"{JobPath.TASKS}/" in record.description:
-        paths += [info.path for info in await files.listing(JobPath.TASKS) if info.path in record.description]
+    if record.needs or f"{JobPath.TASKS}/" in record.description:
+        paths += [info.path for info in await files.listing(JobPath.TASKS) if _is_given(record, info.path)]
     now, state_files, size = datetime.now(UTC).isoformat(), {}, 0
     for path in paths:
         if (text := await files.text(path)) is not None:
@@ -59,5 +59,9 @@ async def import_task_files(record: TaskRecord, values: Mapping[str, Any], files
     """Copy the files that a task wrote in its state into its folder."""
     folder = JobPath.task_file(record.id, "")
     for path, content in files_in(values).items():
-        if not JobPath.is_input(path) and not (JobPath.is_task_file(path) and path in record.description):
+        if not JobPath.is_input(path) and not (JobPath.is_task_file(path) and _is_given(record, path)):
             await files.write(folder + path.removeprefix(folder), content)
+
+
+def _is_given(record: TaskRecord, task_file: str) -> bool:
+    return task_file in record.description or JobPath.task_of(task_file) in record.needs

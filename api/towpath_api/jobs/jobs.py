@@ -138,8 +138,13 @@ class Jobs:
     async def files(self, owner: str, job_id: str) -> JobFiles:
         return self.repository.files((await self.snapshot(owner, job_id)).job_key)
 
-    async def receipt(self, owner: str, job_id: str) -> Receipt:
+    async def receipt(self, owner: str, job_id: str, digest: str | None = None) -> Receipt:
+        """`digest` names one that a retry has replaced."""
         snapshot = await self.snapshot(owner, job_id)
+        if digest:
+            if replaced := await self.repository.store(snapshot.job_key).replaced_receipt(digest):
+                return replaced
+            raise NotFound("No retry of this job has replaced a receipt with that digest.")
         if snapshot.job.status != "succeeded" or not snapshot.gate_result or not snapshot.gate_result.receipt:
             raise NotFound(f"Only a job that has succeeded has a receipt, and this one is {snapshot.job.status}.")
         return snapshot.gate_result.receipt

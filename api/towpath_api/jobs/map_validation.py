@@ -49,7 +49,8 @@ async def _checked(given: MapSpec, spec: JobSpec, names: Sequence[str]) -> MapSp
         raise Invalid(f"map.schema {flaw}")
     # The files of a folder or an archive are known only once the job has read them.
     more_to_come = any(name in spec.folders or suffix_of(name) in CONTAINERS for name in names)
-    if given.rows and given.rows not in names and not more_to_come:
+    is_table = any(task.map and task.id == given.rows for task in spec.tasks or [])
+    if given.rows and given.rows not in names and not (more_to_come or is_table):
         known = f"The inputs are: {some_of(names)}." if names else "It has none."
         raise Invalid(f"`rows` names {given.rows!r}, which is not among the job's input files. {known}")
     if not given.rows and not more_to_come:

@@ -37,6 +37,8 @@ async def validate_and_plan(spec: JobSpec, paths: Sequence[str], graph_infos: Gr
     spec = await with_checked_maps(spec, paths)
     if spec.output_schema is not None and (flaw := await schema_flaw(spec.output_schema)):
         raise Invalid(f"output_schema {flaw}", "output_schema")
+    if spec.ask and not spec.synthesize:
+        raise Invalid("`ask` lets the supervisor's model ask you, and no model supervises this job. Leave it out.")
     if spec.rubric and model is None:
         raise Invalid(f"A rubric is graded by a model, and none is set. {SET_A_MODEL}", "rubric")
     if spec.check:

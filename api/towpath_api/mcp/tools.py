@@ -25,7 +25,8 @@ Json = dict[str, Any]
 
 INSTRUCTIONS = (
     "Towpath runs agent jobs that take minutes or days. Start one with submit_job, give the user its url, and "
-    "follow it with get_job. When its status is needs_input, put its requests to the user and pass on the answers."
+    "follow it with get_job. When its status is needs_input, put its requests to the user and pass on the answers. "
+    "When its outcome is partial, tell the user its gaps."
 )
 SHOWN_TASKS = 30
 PAGE_CHARS = 40_000
@@ -47,8 +48,8 @@ class McpCaller:
 
 def digest(job: Job) -> Json:
     """A job in few enough words for a model's context."""
-    kept = {*JobSummary.model_fields, "task_counts", "requests", "result", "warnings"}
-    fields = {"id", "worker", "status", "activity", "error", "result_file"}
+    kept = {*JobSummary.model_fields, "task_counts", "requests", "result", "gaps", "warnings"}
+    fields = {"id", "plan_id", "worker", "status", "outcome", "activity", "error", "result_file"}
     listed = [task.model_dump(include=fields) | {"description": task.description[:200]} for task in job.tasks]
     return job.model_dump(mode="json", include=kept) | {"prompt": job.prompt[:1_000], "tasks": listed}
 
@@ -129,6 +130,15 @@ class CancelJob(Strict):
         return digest(caller.view(await caller.jobs.cancel(caller.owner, self.job_id)))
 
 
+class RetryJob(Strict):
+    """Go on with a job that failed, was cancelled or has a partial outcome. What succeeded is kept."""
+
+    job_id: str
+
+    async def run(self, caller: McpCaller) -> Json:
+        return digest(caller.view(await caller.jobs.retry(caller.owner, self.job_id)))
+
+
 class ReadJobFile(Strict):
     """The text of a file that a job names, such as `outputs/report.md`, with its warnings. It may come in parts."""
 
@@ -161,6 +171,7 @@ TOOLS: dict[str, tuple[Any, ToolAnnotations]] = {
     "answer_request": (AnswerRequest, ToolAnnotations(destructiveHint=True)),  # it may approve anything
     "steer_job": (SteerJob, ADDS),
     "cancel_job": (CancelJob, ToolAnnotations(destructiveHint=True, idempotentHint=True)),
+    "retry_job": (RetryJob, ADDS),
     "read_job_file": (ReadJobFile, READS),
     "list_workers": (ListWorkers, READS),
 }

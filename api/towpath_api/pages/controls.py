@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from towpath_api.state.retry_scope import restarted_by
+from towpath_api.state.retry_scope import can_retry, restarted_by
 from towpath_api.state.snapshot import JobSnapshot
 from towpath_store.task_record import Answer, TaskRecord
 
@@ -21,10 +21,10 @@ class Restart:
     @classmethod
     def of(cls, snapshot: JobSnapshot, task: TaskRecord | None = None) -> "Restart | None":
         """None if the task, or else the job, cannot be retried."""
-        if snapshot.job.status == "succeeded" or (task or snapshot.job.supervisor).phase not in ("failed", "cancelled"):
+        if not can_retry(snapshot.job, task) or (task and task.skipped):
             return None
-        tasks, phases = len(restarted_by(snapshot, task)), snapshot.index.phases
-        return cls(tasks, phases["failed"] + phases["cancelled"] - tasks)
+        tasks, phases = restarted_by(snapshot, task), snapshot.index.phases
+        return cls(len(tasks), phases["failed"] + phases["cancelled"] - sum(bool(each.error) for each in tasks))
 
 
 def newest_answers(records: Iterable[TaskRecord]) -> list[Answer]:

@@ -22,6 +22,7 @@ from towpath_api.state.task import park_in
 from towpath_store.files.job_files import JobFiles
 from towpath_store.gate_result import ABANDON
 from towpath_store.graph_info import how_to_add
+from towpath_store.needs import results_of
 from towpath_store.redaction import redact
 from towpath_store.run_credentials import CONFIG_KEY, RunCredentials
 from towpath_store.task_record import RunRequest, TaskRecord
@@ -108,7 +109,7 @@ class RunDispatcher:
         )
         strategy = record.update_strategy if run_request.kind == "message" and run_request.payload else "enqueue"
         arguments = await self._arguments(record, run_request)
-        if record.parent is not None and (new := arguments.get("input")):
+        if (record.parent is not None or record.updates) and (new := arguments.get("input")):
             new["messages"] = [
                 m | {"id": m.get("id") or f"{run_request.key}:{n}"} for n, m in enumerate(new["messages"])
             ]
@@ -150,7 +151,8 @@ class RunDispatcher:
         if run_request.kind == "resume":
             return {"command": {"resume": run_request.payload}}
         if run_request.kind == "message" and record.run_id:
-            return {"input": {"messages": [_user_message(run_request.payload)] if run_request.payload else []}}
+            fresh = {"files": await inputs_for(record, self.files)} if record.url and record.needs else {}
+            return {"input": {"messages": [_user_message(run_request.payload)] if run_request.payload else [], **fresh}}
         said = [_user_message(run_request.payload)] if run_request.payload else []
         if run_request.kind != "start":
             state = await self.client.threads.get_state(record.id)
@@ -161,6 +163,8 @@ class RunDispatcher:
             if state["values"] or len(record.run_requests) > 1:
                 return {"input": {"messages": said or [_user_message(GO_ON)]}}
         opening = record.description if record.parent is not None else self.snapshot.job_request.opening
+        if needs := [self.snapshot.tasks[need] for need in record.needs]:
+            opening = f"{await results_of(self.files, needs)}\n\n{opening}"
         # A cancelled run may yet store its own copy of the opening, which the same id replaces.
         first = record.history or [_user_message(opening) | {"id": f"{record.id}:1:0"}]
         state_files = await inputs_for(record, self.files) if record.url else {}

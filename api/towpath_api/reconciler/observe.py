@@ -20,7 +20,8 @@ from towpath_api.reconciler.run_errors import failure_from_error
 from towpath_api.state.observations import TaskResult, ThreadObservation
 from towpath_store.files.job_files import JobFiles
 from towpath_store.files.job_path import JobPath
-from towpath_store.gate_result import ABANDONED, ERROR_KEY
+from towpath_store.gate_result import ABANDONED, ERROR_KEY, PARTIAL_KEY
+from towpath_store.outcome import BLOCKED, blocked_reason, says_partial
 from towpath_store.pricing import usage_of
 from towpath_store.task_record import TaskRecord
 from towpath_store.telemetry import RunFailure
@@ -108,8 +109,11 @@ class ThreadObserver:
             return replace(
                 seen, state="failed", failure=RunFailure(code="empty_result", message="Its result was empty.")
             )
+        if reason := blocked_reason(text):
+            return replace(seen, state="failed", failure=RunFailure(code=BLOCKED, message=reason))
         stored = await self.files.write(JobPath.task_file(record.id, JobPath.TASK_RESULT), text)
-        outcome = TaskResult(text[:RESULT_CHARS], len(text), stored.path, _passages_in(values))
+        partial = says_partial(text) or values.get(PARTIAL_KEY) is True
+        outcome = TaskResult(text[:RESULT_CHARS], len(text), stored.path, _passages_in(values), partial)
         return replace(seen, state="done", outcome=outcome)
 
 
@@ -132,7 +136,10 @@ def has_result(record: TaskRecord, values: Any) -> bool:
     """Whether the state of a graph that has ended holds a result."""
     if not isinstance(values, dict) or _written_by_supervisor(JobError, values.get(ERROR_KEY)):
         return False
-    return bool(values.get(RESULT_KEY) if record.parent is None else _result_in(values, record.description).strip())
+    if record.parent is None:
+        return bool(values.get(RESULT_KEY))
+    text = _result_in(values, record.description)
+    return bool(text.strip()) and not blocked_reason(text)
 
 
 def _written_by_supervisor(model: type[Model], value: Any) -> Model | None:
@@ -150,7 +157,7 @@ def _result_in(values: Mapping[str, Any], asked: str) -> str:
         return json.dumps(structured, ensure_ascii=False)
     messages = messages_in(values)
     text = text_of(messages[-1]) if messages else ""
-    return "" if len(messages) == 1 and text == asked and messages[0].get("type") != "ai" else text
+    return "" if len(messages) == 1 and text.endswith(asked) and messages[0].get("type") != "ai" else text
 
 
 def _in_full(result: Result) -> str:

@@ -103,9 +103,11 @@ def job_routes(jobs: Jobs, renderer: Renderer) -> APIRouter:
         return await jobs.task(owner, job_id, task_id)
 
     @router.get("/jobs/{job_id}/receipt")
-    async def get_receipt(owner: Owner, job_id: str) -> Receipt:
-        """The proof of delivery. There is none until the job has succeeded."""
-        return await jobs.receipt(owner, job_id)
+    async def get_receipt(
+        owner: Owner, job_id: str, digest: Annotated[str | None, Query(pattern="^[0-9a-f]{64}$")] = None
+    ) -> Receipt:
+        """The proof of delivery, once the job has succeeded. `digest` gives a receipt that a retry has replaced."""
+        return await jobs.receipt(owner, job_id, digest)
 
     @router.get("/workers")
     async def list_workers(owner: Owner) -> WorkerList:

@@ -2,7 +2,7 @@
 
 from towpath.models.job import JobError
 from towpath_api.state.snapshot import JobUpdate
-from towpath_api.state.transitions import reopen, request_run, stop
+from towpath_api.state.transitions import reopen, request_run, send_message, stop
 from towpath_store.commands import TaskCommand
 from towpath_store.task_record import TaskRecord
 
@@ -23,8 +23,7 @@ def apply_command(update: JobUpdate, command: TaskCommand) -> None:
         if command.kind == "cancel":
             stop(update, task, "cancelled", JobError(code="cancelled", message="The supervisor cancelled it."))
         else:
-            request_run(update, task if task.open else reopen(update, task), "message", command.text)
-            task.updates.append(task.run_requests[-1])
+            send_message(update, task if task.open else reopen(update, task), command.text)
 
 
 def _launch(update: JobUpdate, sender: TaskRecord, command: TaskCommand) -> None:

@@ -4,7 +4,7 @@ from towpath.models.job import JobError
 from towpath_api.state.snapshot import JobUpdate
 from towpath_api.state.transitions import close, request_run
 from towpath_store.gate_result import CANCEL_SENT, GateResult
-from towpath_store.task_record import TaskRecord
+from towpath_store.task_record import SKIPPED, TaskRecord
 from towpath_store.telemetry import RunFailure
 
 MOST_RESTARTS = 3
@@ -24,7 +24,9 @@ def finish(update: JobUpdate, gate_result: GateResult | None) -> None:
     elif disputed := _disputed(update.children(supervisor), gate_result):
         restart(update, f"It did not know how task {min(disputed)} stands.")
     else:
-        close(update, supervisor, "succeeded")
+        # A receipt from an earlier release's graph has no outcome.
+        update.job.partial = gate_result.receipt.outcome == "partial" or update.snapshot.index.phases["failed"] > 0
+        close(update, supervisor, "succeeded").updates = []
 
 
 def is_outdated(update: JobUpdate, failure: RunFailure | None) -> bool:
@@ -33,7 +35,7 @@ def is_outdated(update: JobUpdate, failure: RunFailure | None) -> bool:
         return False
     children = update.children(update.job.supervisor)
     codes = {child.error.code for child in children if child.error}
-    excused = codes <= {"cancelled"} and any(child.phase == "succeeded" for child in children)
+    excused = codes <= {"cancelled", SKIPPED} and any(child.phase == "succeeded" for child in children)
     return excused or any(child.open for child in children)
 
 

@@ -17,11 +17,13 @@ from towpath_api.state.commands import apply_command
 from towpath_api.state.observations import Observations, unexpected
 from towpath_api.state.plan import create_planned_tasks, lacks_planned_tasks
 from towpath_api.state.snapshot import JobUpdate
+from towpath_api.state.stages import follow_needs
 from towpath_api.state.status_text import status_text
-from towpath_api.state.task_index import queue_place, row_counts
+from towpath_api.state.task_index import queue_place
 from towpath_api.state.transitions import reopen, request_run, set_phase, stop
 from towpath_store.budget import budget_failure
 from towpath_store.job_record import PendingWebhook
+from towpath_store.outcome import row_counts
 from towpath_store.task_record import STOPPED
 
 
@@ -42,6 +44,7 @@ def advance(
     if supervisor_done:
         ending.finish(update, observations.gate_result)
     keep_deadlines(update, request_seconds)
+    follow_needs(update)  # a skipped task is an outcome to wake for
     for record in [record for record in update.snapshot.active if record.park]:
         task.wake(update, record)
     settle(update)
@@ -57,6 +60,7 @@ def keep_deadlines(update: JobUpdate, request_seconds: float) -> None:
 def settle(update: JobUpdate) -> None:
     """Stop what has lost its parent, give out free slots and update the job record. Every change ends here."""
     _follow_parents(update)
+    follow_needs(update)
     _fill_slots(update)
     job = update.job
     job.provider_wait = provider_waits.longest(update.snapshot)
@@ -152,7 +156,7 @@ def _fill_slots(update: JobUpdate) -> None:
     index = update.snapshot.index
     most = update.job.limits.max_parallel
     free = max(most - index.slots_taken, 0)
-    held = sorted(queue_place(record) for record in active if record.phase == "queued")
+    held = sorted(queue_place(record) for record in active if record.phase == "queued" and not record.waits)
     for *_, task_id in heapq.merge(held, index.backlog[:free]):
         record = update.tasks[task_id]
         if free > 0 and (update.reached(record.not_before) or record.wait):

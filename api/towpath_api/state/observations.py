@@ -37,6 +37,7 @@ class TaskResult:
     chars: int = 0
     file: str | None = None
     passages: list[Passage] | None = None
+    partial: bool = False
 
 
 @dataclass(frozen=True)

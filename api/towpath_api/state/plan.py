@@ -29,6 +29,8 @@ def create_planned_tasks(update: JobUpdate, workers: Sequence[WorkerSpec]) -> No
     if len(plan) > job.limits.max_tasks:  # a retry has lowered the limit
         stop_at_max_tasks(update)
         return
+    ids = {task.id: planned_task_id(job.id, index) for index, task in enumerate(plan) if task.id}
+    tables: dict[str | None, str] = {task.id: ids[task.id] for task in plan if task.id and task.map}
     for index, task in enumerate(plan):
         if (task_id := planned_task_id(job.id, index)) not in update.tasks:
             worker = map_worker(job.supervisor.graph_id) if task.map else by_name[task.worker]
@@ -40,8 +42,11 @@ def create_planned_tasks(update: JobUpdate, workers: Sequence[WorkerSpec]) -> No
                 graph_id=worker.graph_id,
                 url=worker.url,
                 update_strategy=worker.update_strategy,
+                plan_id=task.id,
+                needs={ids[name]: name for name in task.needs},
+                awaits_needs=bool(task.needs),
                 description=task.description,
                 inputs=task.inputs,
-                map=task.map and MapRequest(prompt=task.description, spec=task.map),
+                map=task.map and MapRequest(prompt=task.description, spec=task.map, table_of=tables.get(task.map.rows)),
             )
             request_run(update, record, "start")

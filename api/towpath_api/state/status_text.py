@@ -5,6 +5,7 @@ from towpath.models.job import ProviderWait
 from towpath.models.table import RowCounts
 from towpath_api.state import provider_waits
 from towpath_api.state.snapshot import JobSnapshot
+from towpath_store.outcome import BLOCKED
 
 READING = "Reading the inputs."
 
@@ -77,16 +78,14 @@ def _failures(snapshot: JobSnapshot) -> str:
 
 def _ending(snapshot: JobSnapshot) -> str:
     job = snapshot.job
+    delivered = "Delivered in part" if job.partial else "Delivered"
     if job.status == "succeeded" and job.rows:
-        return f"Delivered. {_rows(job.rows)}."
+        return f"{delivered}. {_rows(job.rows)}."
     if job.status == "succeeded":
-        return (
-            f"Delivered after {_count(len(snapshot.tasks), 'task')}{_failures(snapshot)}."
-            if snapshot.tasks
-            else "Delivered."
-        )
+        after = f" after {_count(len(snapshot.tasks), 'task')}{_failures(snapshot)}" if snapshot.tasks else ""
+        return f"{delivered}{after}."
     if job.error:
-        return f"Failed: {job.error.message.splitlines()[0][:300]}"
+        return f"{'Blocked' if job.error.code == BLOCKED else 'Failed'}: {job.error.message.splitlines()[0][:300]}"
     return job.supervisor.error.message if job.supervisor.error else "Cancelled."
 
 

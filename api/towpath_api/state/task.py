@@ -164,7 +164,7 @@ def park_in(interrupt: dict[str, object]) -> Park | None:
 def _succeed(update: JobUpdate, record: TaskRecord, outcome: TaskResult) -> None:
     record = close(update, record, "succeeded")
     record.result, record.result_chars, record.result_file = outcome.text, outcome.chars, outcome.file
-    record.passages, record.updates = outcome.passages, []
+    record.passages, record.partial, record.updates = outcome.passages, outcome.partial, []
 
 
 def _fail(update: JobUpdate, record: TaskRecord, failure: RunFailure) -> None:

@@ -7,6 +7,8 @@ from copy import copy
 from fractions import Fraction
 from typing import NamedTuple
 
+from towpath_api.state.needs_index import NeedsIndex
+from towpath_store.outcome import row_counts
 from towpath_store.task_record import TaskRecord
 
 QueuePlace = tuple[bool, int, str]
@@ -25,6 +27,7 @@ class _Entry(NamedTuple):
     phase: str
     open: bool
     stopped: bool
+    waits: bool
     active: bool
     place: QueuePlace | None
     input_tokens: int
@@ -35,7 +38,7 @@ class _Entry(NamedTuple):
 
 
 class TaskIndex:
-    """Each task is active, in the backlog, or ended.
+    """Each task is active, in the backlog, waiting for the tasks that it needs, or ended.
 
     The backlog waits only for a free slot. Every other open task is active, and so is one whose run must still be
     cancelled. A pass looks at the active tasks, which `max_parallel` keeps few, and at the front of the backlog.
@@ -44,6 +47,8 @@ class TaskIndex:
     def __init__(self, records: Iterable[TaskRecord] = ()) -> None:
         self.active: set[str] = set()
         self.backlog: list[QueuePlace] = []
+        self.needs = NeedsIndex()
+        self.waiting = 0
         self.phases: Counter[str] = Counter()
         self.children: Counter[str] = Counter()
         """By parent, as are the next three. A parent with none has no key."""
@@ -65,7 +70,7 @@ class TaskIndex:
         """An index that can be changed without changing this one."""
         copied = copy(self)
         vars(copied).update(
-            {name: each.copy() for name, each in vars(self).items() if isinstance(each, set | list | dict)}
+            {name: each.copy() for name, each in vars(self).items() if isinstance(each, set | list | dict | NeedsIndex)}
         )
         return copied
 
@@ -77,6 +82,7 @@ class TaskIndex:
 
     def refresh(self, record: TaskRecord) -> None:
         """Take in a task as it stands now."""
+        self.needs.refresh(record)
         if (new := _entry_of(record)) == (old := self._entries.get(record.id)):
             return
         if old:
@@ -101,10 +107,11 @@ class TaskIndex:
 
     def _count(self, entry: _Entry, sign: int) -> None:
         self.phases[entry.phase] += sign
+        self.waiting += sign * entry.waits
         for counts, applies in (
             (self.children, True),
             (self.open_children, entry.open),
-            (self.working_children, entry.phase in ("queued", "running")),
+            (self.working_children, entry.phase in ("queued", "running") and not entry.waits),
             (self.stopped_children, entry.stopped),
         ):
             if applies:
@@ -123,14 +130,15 @@ class TaskIndex:
 
 def _entry_of(record: TaskRecord) -> _Entry:
     held = record.not_before or record.wait or record.blocked_reason or record.cancel_requested
-    in_backlog, is_open, usage = record.phase == "queued" and not held, record.open, record.usage
+    in_backlog, is_open, usage = record.phase == "queued" and not (held or record.waits), record.open, record.usage
     return _Entry(
         record.revision,
         record.parent or "",
         record.phase,
         is_open,
         record.stopped,
-        record.cancel_requested or (is_open and not in_backlog),
+        record.waits,
+        record.cancel_requested or (is_open and not (in_backlog or record.waits)),
         queue_place(record) if in_backlog else None,
         usage.input_tokens,
         usage.output_tokens,
@@ -138,11 +146,3 @@ def _entry_of(record: TaskRecord) -> _Entry:
         record.slots if record.phase == "running" else 0,
         row_counts(record),
     )
-
-
-def row_counts(record: TaskRecord) -> dict[str, int]:
-    """A record's part of the job's counts. The rows that a batch left unanswered have failed with it."""
-    counts = dict(record.rows or {})
-    if record.batch and record.error and not record.stopped:
-        counts["failed"] = record.batch.items - counts.get("done", 0)
-    return counts

@@ -49,6 +49,12 @@ def request_run(
     return record if record.phase == "running" and not_before <= update.now else set_phase(update, record, "queued")
 
 
+def send_message(update: JobUpdate, record: TaskRecord, text: str) -> None:
+    """Ask for a run that starts with a message. The message is kept, in case that run is stopped before reading it."""
+    record = request_run(update, record, "message", text)
+    record.updates.append(record.run_requests[-1])
+
+
 def close(
     update: JobUpdate,
     record: TaskRecord,
@@ -74,6 +80,6 @@ def reopen(update: JobUpdate, record: TaskRecord) -> TaskRecord:
     """Make a closed task record ready for a new run request, with its time and its retries whole again."""
     record = update.edit(record)
     record.error, record.result, record.result_file, record.result_chars, record.passages = None, None, None, 0, None
-    record.ended_at = None
+    record.ended_at, record.partial = None, False
     record.seconds, record.retries, record.not_before = 0, 0, 0
     return record

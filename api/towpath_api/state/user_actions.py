@@ -6,9 +6,9 @@ from towpath.models.approval import Approval
 from towpath.models.job import JobError
 from towpath.models.spec import Limits
 from towpath_api.errors import Conflict, NotFound
-from towpath_api.state.retry_scope import restarted_by
+from towpath_api.state.retry_scope import can_retry, restarted_by
 from towpath_api.state.snapshot import JobUpdate
-from towpath_api.state.transitions import add_event, close, reopen, request_run, stop
+from towpath_api.state.transitions import add_event, close, reopen, request_run, send_message, stop
 from towpath_store.budget import budget_failure
 from towpath_store.job_record import UserMessage
 from towpath_store.task_record import Answer, TaskRecord
@@ -16,6 +16,10 @@ from towpath_store.task_record import Answer, TaskRecord
 MOST_MESSAGES = 500
 REMEMBERED_ANSWERS = 200
 CANCELLED = JobError(code="cancelled", message="The user cancelled it.")
+FINISH = (
+    "The user has asked for another try at what your result left out. Tasks that failed run again by themselves. "
+    "Keep what is done, and give the whole result again."
+)
 
 
 def cancel(update: JobUpdate) -> None:
@@ -34,9 +38,10 @@ def cancel_task(update: JobUpdate, task_id: str) -> None:
 
 
 def retry(update: JobUpdate, limits: Limits | None = None) -> None:
-    """Go on with a failed or cancelled job. Finished tasks are kept, and the others continue from their checkpoints."""
-    if update.job.status not in ("failed", "cancelled"):
-        raise Conflict(f"Only a failed or cancelled job can be retried, and this one is {update.job.status}.")
+    """Go on with a failed, cancelled or partial job. Finished tasks are kept, and the others continue."""
+    if not can_retry(update.job):
+        state = f"{update.job.status} and complete" if update.job.outcome else update.job.status
+        raise Conflict(f"Only a failed or cancelled job can be retried, or a partial one, and this one is {state}.")
     _set_limits(update, limits)
     _restart(update, restarted_by(update.snapshot))
 
@@ -44,15 +49,18 @@ def retry(update: JobUpdate, limits: Limits | None = None) -> None:
 def retry_task(update: JobUpdate, task_id: str, limits: Limits | None = None) -> None:
     """Go on with one failed or cancelled task. If its job has ended, the job goes on too."""
     task = _task(update, task_id)
-    if task.phase not in ("failed", "cancelled"):
-        raise Conflict("Only a failed or cancelled task can be retried.")
-    if update.job.status == "succeeded":
+    if update.job.outcome == "complete":
         raise Conflict("The job has succeeded. Start a follow-up job with `after`.")
+    if not can_retry(update.job, task):
+        raise Conflict("Only a failed or cancelled task can be retried.")
+    if task.skipped and task.error:
+        raise Conflict(f"{task.error.message} Retry that one, and this one follows.")
     parent = update.snapshot.find(task.parent or "")
-    if parent and not parent.open and parent.parent is not None:
+    restarted = restarted_by(update.snapshot, task)
+    if parent and parent.parent and not (parent.open or any(each.id == parent.id for each in restarted)):
         raise Conflict(f"The task that started it has ended. Retry that one: {parent.id}.")
     _set_limits(update, limits)
-    _restart(update, restarted_by(update.snapshot, task))
+    _restart(update, restarted)
 
 
 def add_message(update: JobUpdate, kind: Literal["message", "compact"], text: str = "") -> None:
@@ -115,11 +123,18 @@ def _restart(update: JobUpdate, tasks: list[TaskRecord]) -> None:
         if failure := budget_failure(job.usage, job.limits, another_call=out_of_budget):
             raise Conflict(f"{failure.message} Retry it with a higher limit.", f"limits.{failure.limit}")
         job.retry_count, job.restarts = job.retry_count + 1, 0
+        if job.outcome and (gate_result := update.base.gate_result) and gate_result.receipt:
+            job.replaces = gate_result.receipt.digest
+    ids = {task.id for task in tasks}
     for each in tasks if job.open else [job.supervisor, *tasks]:
-        record = reopen(update, each)
+        had_result, record = each.phase == "succeeded", reopen(update, each)
+        record.awaits_needs |= not ids.isdisjoint(record.needs)
         record.attempts += record.run_id is not None
         add_event(update, record, "retry", "The user retried it.")
-        request_run(update, record, "continue")
+        if had_result and not record.awaits_needs:
+            send_message(update, record, FINISH)
+        else:
+            request_run(update, record, "continue")
     for left in update.children(job.supervisor):
         if left.stopped:  # it would go on with its supervisor
             close(update, left, "cancelled", CANCELLED)

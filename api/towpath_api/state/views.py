@@ -20,6 +20,7 @@ from towpath.models.job import (
 )
 from towpath_api.state import provider_waits
 from towpath_api.state.snapshot import JobSnapshot
+from towpath_api.state.stages import waiting_for
 from towpath_api.state.transitions import WAITING_NOTES
 from towpath_store.job_record import JobRecord
 from towpath_store.task_record import TaskRecord
@@ -48,6 +49,7 @@ def job_of(snapshot: JobSnapshot, request_seconds: float, tasks: Iterable[TaskRe
             request for record in snapshot.active if record.questions for request in _requests(record, request_seconds)
         ],
         result=receipt.result if receipt else None,
+        gaps=receipt.gaps if receipt else [],
         draft=refused.draft if refused else None,
         checks=receipt.checks if receipt else refused.checks if refused else [],
         model=job.model,
@@ -69,13 +71,17 @@ def job_of(snapshot: JobSnapshot, request_seconds: float, tasks: Iterable[TaskRe
 def task_counts(snapshot: JobSnapshot) -> dict[str, int]:
     """How many tasks have each status. A status that none has is left out."""
     index = snapshot.index
-    counts = Counter({phase: index.phases[phase] for phase in sorted(FINAL)} | {"queued": len(index.backlog)})
-    counts.update(status_of(record) for record in snapshot.active[1:] if record.open)
+    counts = Counter(
+        {phase: index.phases[phase] for phase in sorted(FINAL)} | {"queued": len(index.backlog) + index.waiting}
+    )
+    counts.update(status_of(record) for record in snapshot.active[1:] if record.open and not record.waits)
     return dict(+counts)
 
 
 def task_of(record: TaskRecord, job: JobRecord) -> Task:
     waiting = "waiting for its own tasks" if record.phase == "parked" else None
+    if record.waits:
+        waiting = waiting_for(record)
     if wait := provider_waits.current(record):
         waiting = provider_waits.describe(wait)
     recoveries = (at for at, kind, _ in record.timeline if kind == "recovery")
@@ -91,6 +97,9 @@ def task_of(record: TaskRecord, job: JobRecord) -> Task:
         result_file=record.result_file,
         inputs=record.inputs,
         parent_id=None if record.parent == job.id else record.parent,
+        plan_id=record.plan_id,
+        needs=list(record.needs),
+        outcome=None if record.phase != "succeeded" else "partial" if record.partial else "complete",
         host=record.url,
         progress=record.progress,
         usage=record.usage,
@@ -107,6 +116,7 @@ def _common(job: JobRecord) -> dict[str, Any]:
         "url": job.page_url,
         "metadata": job.metadata,
         "status": job.status,
+        "outcome": job.outcome,
         "activity": job.activity,
         "created_at": _moment(job.created_at),
         "finished_at": _moment(job.finished_at) if job.finished_at else None,

@@ -94,6 +94,8 @@ class JobRepository:
             if snapshot.live and not before.live:
                 await self.mark_active(job_key)
             if snapshot.job.status != before.job.status:
+                if before.job.outcome and before.gate_result and before.gate_result.receipt:
+                    await store.put_replaced_receipt(before.gate_result.receipt)
                 snapshot = replace(snapshot, gate_result=None if snapshot.job.open else await self.gate_result(job_key))
                 with suppress(NotFoundError):
                     await self.host.client.threads.update(

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 AT_ONCE = 128
 KEPT_ATTEMPTS = 50
 LONGEST_RETRY_AFTER = 3_600
-SENT_FIELDS = {*JobSummary.model_fields, "requests", "result"}
+SENT_FIELDS = {*JobSummary.model_fields, "requests", "result", "gaps"}
 
 
 class WebhookOutbox:

@@ -108,9 +108,9 @@ class Controls(Generic[J]):
         return self._via(JobOperations.task, task_id)
 
     @Operation
-    def receipt(self) -> Steps[Receipt]:
-        """The proof of delivery."""
-        return self._via(JobOperations.receipt)
+    def receipt(self, *, digest: str | None = None) -> Steps[Receipt]:
+        """The proof of delivery, or by its `digest` one that a retry replaced."""
+        return self._via(JobOperations.receipt, digest=digest)
 
     @Operation
     def files(self) -> Steps[list[FileInfo]]:

@@ -132,9 +132,9 @@ class JobOperations(BaseClient, Generic[J]):
         return self._read(TaskDetail, _job(job_id, task_id))
 
     @Operation
-    def receipt(self, job_id: str) -> Steps[Receipt]:
-        """The proof of delivery. Raises `NotFound` until the job has succeeded."""
-        return self._read(Receipt, f"{_job(job_id)}/receipt")
+    def receipt(self, job_id: str, *, digest: str | None = None) -> Steps[Receipt]:
+        """The proof of delivery, or by its `digest` one that a retry replaced. Raises `NotFound` if there is none."""
+        return self._read(Receipt, f"{_job(job_id)}/receipt", params={"digest": digest} if digest else {})
 
     @Operation
     def files(self, job_id: str) -> Steps[list[FileInfo]]:

@@ -41,6 +41,7 @@ class JobOptions(TypedDict, total=False):
     output_schema: Mapping[str, Any] | None
     check: str | None
     limits: Limits | Mapping[str, float]
+    ask: bool
     webhook: str | None
     metadata: Mapping[str, Any]
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from towpath.models.result import Check, Result
+from towpath.models.result import Check, Outcome, Result
 from towpath.models.spec import Limits
 from towpath.models.table import Estimate, RowCounts
 
@@ -111,6 +111,9 @@ class Task(BaseModel):
     result_file: str | None = None
     inputs: list[str] | None = Field(None, description="Its share of the files; null for all of them.")
     parent_id: str | None = Field(None, description="The task that started this one; null for the supervisor's.")
+    plan_id: str | None = Field(default=None, description="Its `id` in the job's plan.")
+    needs: list[str] = Field(default_factory=list, description="The ids of the tasks that must succeed before it.")
+    outcome: Outcome | None = Field(default=None, description="By its own account. Null until it has succeeded.")
     host: str | None = Field(None, description="The remote host that runs it, if any.")
     progress: TaskProgress | None = None
     usage: Usage = Field(default_factory=Usage)
@@ -183,6 +186,7 @@ class JobSummary(BaseModel):
     prompt: str
     metadata: dict[str, Any] = Field(default_factory=dict)
     status: Status
+    outcome: Outcome | None = Field(default=None, description="Null until the job has succeeded.")
     activity: str = Field("", description="One sentence on what the job is doing or waiting for.")
     created_at: datetime
     finished_at: datetime | None = None
@@ -206,6 +210,7 @@ class Job(JobSummary):
     task_counts: dict[str, int] = Field(default_factory=dict, description="How many of all tasks have each status.")
     requests: list[InputRequest] = Field(default_factory=list)
     result: Result | None = None
+    gaps: list[str] = Field(default_factory=list, description="Why the outcome is partial.")
     draft: Result | None = Field(None, description="The last candidate that the checks refused.")
     checks: list[Check] = Field(default_factory=list, description="The verdicts on the result, or on the draft.")
     model: str | None = Field(None, description="The supervisor's model; null when none is set.")

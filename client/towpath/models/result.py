@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+Outcome = Literal["complete", "partial"]
+
 
 class Citation(BaseModel):
     """A quote from an input file. `path` is as it was submitted, and lines count from 1."""
@@ -60,6 +62,12 @@ class Receipt(BaseModel):
     inputs: dict[str, str]
     outputs: dict[str, str]
     digest: str
+    # A receipt from before these fields is shown as it was issued, without them.
+    outcome: Outcome | None = Field(default=None, exclude_if=lambda outcome: outcome is None)
+    gaps: list[str] = Field(default_factory=list, description="Why it is partial.", exclude_if=lambda gaps: not gaps)
+    replaces: str | None = Field(
+        default=None, description="The digest of the receipt before a retry.", exclude_if=lambda digest: digest is None
+    )
 
 
 class FileInfo(BaseModel):

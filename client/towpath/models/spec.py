@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, model_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, JsonValue, field_validator, model_validator
 
+from towpath.models.stages import check_needs
 from towpath.paths import clean_path
 
 MOST_FIELDS = 500
@@ -18,6 +19,7 @@ def _not_blank(text: str) -> str:
 Text = Annotated[str, Field(max_length=200_000), AfterValidator(_not_blank)]
 Command = Annotated[str, Field(max_length=10_000, pattern=r"^[^\x00]*$"), AfterValidator(_not_blank)]
 InputPath = Annotated[str, AfterValidator(clean_path)]
+PlanId = Annotated[str, Field(max_length=100, pattern=r"^\w[\w .-]*$", coerce_numbers_to_str=True)]
 
 
 class Strict(BaseModel):
@@ -77,6 +79,12 @@ class PlannedTask(Strict):
     worker: Text = Field("", description="A task with `map` has none.", exclude_if=lambda worker: not worker)
     description: Text
     inputs: list[InputPath] | None = Field(None, description="The task's share of the files. By default, all.")
+    id: PlanId | None = Field(default=None, description="Its name in `needs`.", exclude_if=lambda name: name is None)
+    needs: list[PlanId] = Field(
+        default_factory=list,
+        description="The tasks that must succeed before it starts. It is given their results.",
+        exclude_if=lambda needs: not needs,
+    )
     map: MapSpec | None = Field(default=None, description="`description` is its prompt.", exclude_if=lambda m: not m)
 
     @model_validator(mode="after")
@@ -122,8 +130,25 @@ class JobSpec(Strict):
         description="A shell command that must succeed in a fresh copy of the inputs, with the job's patch applied.",
     )
     limits: Limits = Field(default_factory=Limits)
+    ask: bool = Field(
+        default=False, description="The supervisor may ask you questions.", exclude_if=lambda ask: not ask
+    )
     webhook: str | None = Field(None, max_length=2_000)
     metadata: dict[str, JsonValue] = Field(default_factory=dict, max_length=64)
+
+    @field_validator("tasks")
+    @classmethod
+    def _needs_can_be_met(cls, tasks: list[PlannedTask] | None) -> list[PlannedTask] | None:
+        """A map whose `rows` is the id of another map reads that one's table, and so needs it."""
+        tables = {task.id for task in tasks or [] if task.id and task.map}
+        tasks = tasks and [
+            task.model_copy(update={"needs": [*task.needs, rows]})
+            if task.map and (rows := task.map.rows) and rows in tables and rows not in task.needs
+            else task
+            for task in tasks
+        ]
+        check_needs([(task.id, task.needs) for task in tasks or []])
+        return tasks
 
     @model_validator(mode="after")
     def _one_plan(self) -> Self:

@@ -32,6 +32,7 @@ from towpath_graphs.sandbox.choice import Sandboxes
 from towpath_graphs.tasks.table_notices import table_notices
 from towpath_graphs.tasks.worker_tools import worker_tools_section
 from towpath_graphs.tools import lean, search
+from towpath_graphs.tools.ask_user import ASK_USER, AskUser
 from towpath_graphs.tools.descriptions import with_short_tools
 from towpath_graphs.tools.file_tools import JobFileTools
 from towpath_graphs.tools.filter import ToolFilter
@@ -85,11 +86,14 @@ class AgentStack:
             LineNumbers(),
             *self._todos(supervises),
         ]
-        hook_owners: list[McpTools | ToolFilter | lean.Lean] = (
+        hook_owners: list[AskUser | McpTools | ToolFilter | lean.Lean] = (
             [self._mcp] if self._mcp and not self._mcp.complete else []
         )
         hook_owners += [ToolFilter(self._allows)] if self.lean or options.read_only else []
         hook_owners += [lean.Lean()] if self.lean else []
+        if supervises and ASK_USER not in self._passed:  # a tool of the user's keeps its name
+            self._passed.add(ASK_USER)
+            hook_owners.append(AskUser())
         if not self._allows("task"):
             self.middleware.append(Disabled(SubAgentMiddleware.__name__))
         compactor = self._compactor(model, next((each for each in middleware if each.name == SUMMARY_NAME), None))

@@ -4,7 +4,7 @@ import json
 import unicodedata
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 from langchain.agents.structured_output import AutoStrategy, ProviderStrategy, ToolStrategy
 from langchain.tools import ToolRuntime
@@ -43,6 +43,9 @@ class SubmitResultArgs(BaseModel):
     citations: list[CitedQuote] = Field(
         default_factory=list, description="Exact quotes from /inputs/ with their lines."
     )
+    outcome: Literal["complete", "partial", "blocked"] = Field(
+        "complete", description="partial: some of the job is not done. blocked: it cannot be done. Say why in text."
+    )
 
 
 async def _submit(runtime: ToolRuntime, **submitted: Any) -> Command[Any]:
@@ -60,6 +63,11 @@ submit_result = StructuredTool.from_function(
     infer_schema=False,
     return_direct=True,
 )
+
+
+def stated_outcome(state: Mapping[str, Any]) -> str:
+    """The `outcome` that the model submitted."""
+    return str((state.get("job_candidate") or {}).get("outcome", "complete"))
 
 
 async def from_model(state: Mapping[str, Any], files: JobFiles, schema: dict[str, Any] | None) -> Result:
@@ -86,7 +94,12 @@ async def from_model(state: Mapping[str, Any], files: JobFiles, schema: dict[str
 
 
 async def from_plan(records: list[TaskRecord], files: JobFiles, schema: dict[str, Any] | None) -> Result:
-    """The results of a plan's tasks in its order, with scored passages merged and the best first."""
+    """The results of a plan's tasks in its order, with scored passages merged and the best first.
+
+    A result that a later task has used is left out.
+    """
+    used = {need for record in records if record.phase == "succeeded" for need in record.needs}
+    records = [record for record in records if record.id not in used]
     parts, citations = [], []
     if ranked := [record for record in records if record.passages is not None]:
         best = best_passages(passage for record in ranked for passage in record.passages or [])

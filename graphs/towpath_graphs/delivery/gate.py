@@ -31,6 +31,7 @@ from towpath_graphs.workspace.middleware import sandbox_failure
 from towpath_graphs.workspace.patches import NoPatch
 from towpath_store.files.job_files import JobFiles
 from towpath_store.gate_result import GateResult
+from towpath_store.outcome import BLOCKED, REASON_CHARS
 from towpath_store.task_record import Park, TaskRecord
 
 TO_MODEL = {"jump_to": "model", "job_waiting": False}
@@ -85,10 +86,15 @@ class Gate(AgentMiddleware[SupervisorState, Any]):
                 return update | {"job_error": error.model_dump()}
             result = await candidates.from_plan(records, files, spec.output_schema)
 
+        outcome = candidates.stated_outcome(state) if spec.synthesize else "complete"
+        if outcome == BLOCKED and result.text.strip():
+            error = JobError(code=BLOCKED, message=result.text.strip()[:REASON_CHARS])
+            return update | {"job_error": error.model_dump(), "job_candidate": None}
         checks = _malformed(state) or (await self._misshapen(state, result) if spec.synthesize else [])
         checks = checks or await self._reviewed(run, result, spec, runtime)
         if all(check.passed for check in checks):
             result.verdict = "passed" if checks else "unchecked"
+            update["job_said_partial"] = outcome == "partial"
             verdicts = [check.model_dump() for check in checks]
             return update | {"job_result": result.model_dump(), "job_checks": verdicts, "job_candidate": None}
         if run.is_supervisor:
@@ -131,13 +137,13 @@ async def _wait(run: RunContext, state: SupervisorState, *, planned: bool) -> Jo
 
 def _plan_failure(records: list[TaskRecord]) -> JobError | None:
     """A plan with no model to decide fails with any task that did not succeed, unless the user cancelled that one."""
-    lost = [record for record in records if record.error]
+    lost = [record for record in records if record.error and not record.skipped]
     if any(record.phase == "succeeded" for record in records):
         lost = [record for record in lost if record.error and record.error.code != "cancelled"]
     if not lost or not (cause := lost[0].error):
         return None
     others = f" {len(lost) - 1} more did not succeed." if len(lost) > 1 else ""
-    message = f"Task {lost[0].index + 1} ({lost[0].worker}) did not succeed: {cause.message}{others}"
+    message = f"Task {lost[0].plan_id or lost[0].index + 1} ({lost[0].worker}) did not succeed: {cause.message}{others}"
     return JobError(code="task_failed", message=message)
 
 

@@ -29,6 +29,7 @@ from towpath_graphs.tasks.state import SupervisorState, Tasks
 from towpath_graphs.tasks.updates import JobUpdates, read_task_records, read_updates
 from towpath_store.graph_info import WorkerSpec
 from towpath_store.map_request import ROWS_FAILED, MapRequest
+from towpath_store.needs import results_of
 from towpath_store.tables.map_store import MapStore
 from towpath_store.tables.records import Manifest
 from towpath_store.task_record import Park
@@ -68,7 +69,9 @@ class Maps:
         if (name := request.spec.worker) and name not in self._workers:
             return _failed("unknown_worker", f"The worker {name!r} no longer exists.")
         try:
-            manifest = await store.manifest() or await prepare(run, store, request, self._answered_by(request), "")
+            manifest = await store.manifest() or await prepare(
+                run, store, request, self._answered_by(request), await _context(run, request)
+            )
         except ValueError as error:
             return _failed("invalid_map", str(error))
         if run.report.rows is None:
@@ -117,12 +120,21 @@ class Maps:
         result.verdict = "passed"
         if run.is_supervisor:
             return _succeeded(result, checks, DELIVERY)
-        return _succeeded(result.model_copy(update={"data": None}), checks, END)
+        # Rows that have an answer are not asked again, even if a retry has changed what they were given.
+        partial = bool(written.counts.failed) or manifest.context != await _context(run, manifest.request)
+        return _succeeded(result.model_copy(update={"data": None}), checks, END, partial=partial)
 
 
 async def _request_of(run: RunContext) -> MapRequest | None:
     spec = await run.spec()
     return MapRequest(prompt=spec.prompt, spec=spec.map) if spec and spec.map else run.record.map
+
+
+async def _context(run: RunContext, request: MapRequest) -> str:
+    """The results of the tasks that a map needs, but for the one whose table it reads."""
+    found = [await run.job_store.task(need) for need in run.record.needs if need != request.table_of]
+    needs = [need for need in found if need]
+    return await results_of(run.job_store.files, needs, folders=False) if needs else ""
 
 
 async def _wait(run: RunContext, state: SupervisorState, *, until_settled: bool) -> JobUpdates:
@@ -135,9 +147,9 @@ async def _wait(run: RunContext, state: SupervisorState, *, until_settled: bool)
         park(Park(seen=updates.seen, until="settled" if until_settled else "news"))
 
 
-def _succeeded(result: Result, checks: list[Check], goto: str) -> Command[Any]:
+def _succeeded(result: Result, checks: list[Check], goto: str, *, partial: bool = False) -> Command[Any]:
     verdicts = [check.model_dump() for check in checks]
-    update = {"job_result": result.model_dump(), "job_checks": verdicts, "job_error": None}
+    update = {"job_result": result.model_dump(), "job_checks": verdicts, "job_error": None, "job_partial": partial}
     return Command(update=update | {"messages": [AIMessage(result.text)]}, goto=goto)
 
 

@@ -15,6 +15,7 @@ from towpath_graphs.tasks.state import SupervisorState, known_outcomes, tasks_of
 from towpath_store.files.job_files import JobFiles
 from towpath_store.files.job_path import JobPath
 from towpath_store.gate_result import GateResult
+from towpath_store.outcome import SAID_PARTIAL, gaps_of
 from towpath_store.receipts import issue_receipt
 
 
@@ -27,15 +28,24 @@ class Delivery(AgentMiddleware[SupervisorState, Any]):
         if state.get("job_error") or not (accepted := state.get("job_result")):
             return None
         result = Result.model_validate(accepted)
-        if (run := await supervisor_run()).is_supervisor:
-            await _store_receipt(run, result, state)
+        run = await supervisor_run()
+        gaps = await _gaps(run, state)
+        if run.is_supervisor:
+            await _store_receipt(run, result, state, gaps)
         # A supervisor can be a worker too, and a worker's last message is its result.
         last = state["messages"][-1]
         said = isinstance(last, AIMessage) and last.text == result.text
-        return None if said else {"messages": [AIMessage(result.text)]}
+        return {"job_partial": bool(gaps)} | ({} if said else {"messages": [AIMessage(result.text)]})
 
 
-async def _store_receipt(run: RunContext, result: Result, state: SupervisorState) -> None:
+async def _gaps(run: RunContext, state: SupervisorState) -> list[str]:
+    """The job's supervisor answers for tasks at any depth, and one that is a task for its own."""
+    parent = None if run.is_supervisor else run.record.id
+    tasks = await run.job_store.changed_tasks(0, 0, parent) if tasks_of(state) else []
+    return gaps_of(tasks, run.report.rows.failed if run.report.rows else 0) + ([SAID_PARTIAL] if state.get("job_said_partial") else [])
+
+
+async def _store_receipt(run: RunContext, result: Result, state: SupervisorState, gaps: list[str]) -> None:
     files = JobFiles(run.store, run.job_key)
     tables = await deliver_tables(run, tasks_of(state), result)
     outputs = await files.listing(JobPath.OUTPUTS)
@@ -44,5 +54,7 @@ async def _store_receipt(run: RunContext, result: Result, state: SupervisorState
     checks = [Check.model_validate(check) for check in state.get("job_checks", [])] + tables
     bound = [*await files.listing(JobPath.INPUTS), *outputs, *listed]
     receipt = issue_receipt(run.job_key.job, result, checks, bound, datetime.now(UTC))
+    receipt.outcome, receipt.gaps = "partial" if gaps else "complete", gaps
+    receipt.replaces = (await run.job()).replaces
     gate_result = GateResult(seen=state.get("job_seen", 0), tasks=known_outcomes(tasks_of(state)), receipt=receipt)
     await run.job_store.put_gate_result(gate_result)

@@ -20,7 +20,8 @@ class WorkerInstructions(AgentMiddleware[Any, Any]):
         if run := await current_run():
             before = request.system_message.content_blocks if request.system_message else []
             where = prompts.worker_files(run.record.inputs, self._where_to_write.format(folder=run.folder))
+            text = f"\n\n{where} {prompts.ADMIT}"
             request = request.override(
-                system_message=SystemMessage(content_blocks=[*before, {"type": "text", "text": f"\n\n{where}"}])
+                system_message=SystemMessage(content_blocks=[*before, {"type": "text", "text": text}])
             )
         return await call_until_valid(request, handler, (*DEFECTS, EMPTY))

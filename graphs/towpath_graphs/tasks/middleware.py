@@ -60,10 +60,12 @@ class TaskTracking(AgentMiddleware[SupervisorState, Any]):
     async def abefore_agent(self, state: SupervisorState, runtime: Runtime[Any]) -> dict[str, Any]:
         run = await supervisor_run()
         spec = await run.spec()
-        update: dict[str, Any] = {"job_refusals": 0, "job_result": None, "job_error": None}
+        update: dict[str, Any] = {"job_refusals": 0, "job_result": None, "job_error": None, "job_partial": False}
         if spec and spec.tasks and not tasks_of(state):
             return update | {"async_tasks": _planned(run.record.id, spec.tasks), "job_waiting": True}
         answered = bool(state["messages"]) and isinstance(state["messages"][-1], AIMessage)
+        if state.get("job_partial") and (await read_updates(run, state)).any_open:
+            answered = True  # after a retry, the model has nothing to do until a task ends
         return update | {"job_waiting": answered or bool(spec and not spec.synthesize)}
 
     @hook_config(can_jump_to=["end"])

@@ -54,6 +54,9 @@ class SupervisorState(AgentState[Any]):
     async_tasks: NotRequired[Annotated[Tasks, OmitFromInput, DeltaChannel(_merge, snapshot_frequency=1000)]]
     job_result: NotRequired[Annotated[dict[str, Any] | None, OmitFromInput]]
     job_error: NotRequired[Annotated[dict[str, Any] | None, OmitFromInput]]
+    job_partial: NotRequired[Annotated[bool, OmitFromInput]]
+    """Whether the delivered result is partial, for any reason."""
+    job_said_partial: NotRequired[Annotated[bool, PrivateStateAttr]]
     job_seen: NotRequired[Annotated[int, PrivateStateAttr]]
     """The job's revision up to which task records and user messages have been read."""
     job_compacted: NotRequired[Annotated[int, PrivateStateAttr]]

@@ -41,6 +41,11 @@ class JobPath:
         return path.startswith(f"{JobPath.TASKS}/") and path.count("/") > 1
 
     @staticmethod
+    def task_of(task_file: str) -> str:
+        """The id of the task whose folder holds the file."""
+        return task_file.split("/")[1]
+
+    @staticmethod
     def is_output(path: str) -> bool:
         return path.startswith(f"{JobPath.OUTPUTS}/")
 

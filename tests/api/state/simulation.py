@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
-from towpath import JobSpec, Limits, Result, Usage
+from towpath import JobSpec, Limits, PlannedTask, Result, Usage
 from towpath_api.errors import Problem
 from towpath_api.reconciler.dispatch import needs_dispatch
 from towpath_api.state import user_actions
@@ -16,8 +16,9 @@ from towpath_api.state.new_job import new_job
 from towpath_api.state.observations import DispatchAck, Observations, TaskResult, ThreadObservation
 from towpath_api.state.snapshot import JobUpdate
 from towpath_api.state.task import acknowledge
-from towpath_store.commands import TaskCommand, TaskLaunch
+from towpath_store.commands import TaskCommand, TaskLaunch, planned_task_id
 from towpath_store.gate_result import GateResult
+from towpath_store.graph_info import WorkerSpec
 from towpath_store.job_record import JobRequest
 from towpath_store.namespaces import JobKey
 from towpath_store.receipts import issue_receipt
@@ -43,7 +44,7 @@ class Mind:
 
 
 class World:
-    def __init__(self, seed):
+    def __init__(self, seed, stages=0):
         self.random = rng = random.Random(seed)
         self.now = 1000.0
         limits = Limits(
@@ -54,10 +55,17 @@ class World:
             task_seconds=rng.choice([20, 10**6]),
         )
         self.id = str(uuid.UUID(int=rng.getrandbits(128)))
-        job_request = JobRequest(spec=JobSpec(prompt="Go.", limits=limits))
+        plan = [
+            PlannedTask(worker="w", description="Do it.", id=n, needs=rng.sample(range(n), rng.randint(0, min(n, 2))))
+            for n in range(stages)
+        ]
+        rng.shuffle(plan)
+        job_request = JobRequest(spec=JobSpec(prompt="Go.", limits=limits, tasks=plan or None))
         self.snapshot = new_job(JobKey("owner", self.id), "owner", job_request, "model", self.now)
         self.runs = defaultdict(list)
         self.minds = defaultdict(Mind)
+        self.planned = [planned_task_id(self.id, n) for n in range(stages)]
+        self.minds[self.id].launched += self.planned
         self.commands, self.reports, self.gate_result, self.acks = {}, {}, None, []
         self.told = Counter()
         self.pass_due, self.next_look = True, None
@@ -76,7 +84,11 @@ class World:
             if each.phase in ("running", "parked", "asking") and not each.run_requests
         ]
         observations = Observations(
-            list(map(self.look, watched)), list(self.commands.values()), dict(self.reports), self.gate_result
+            list(map(self.look, watched)),
+            list(self.commands.values()),
+            dict(self.reports),
+            self.gate_result,
+            [WorkerSpec(name="w", description="W.", graph_id="w")],
         )
         advance(update, observations, request_seconds=10**6)
         snapshot, changed = update.finish()
@@ -89,6 +101,9 @@ class World:
             )
             self.snapshot, self.pass_due = replace(self.snapshot, job=job, tasks=self.snapshot.tasks | kept), True
             return
+        for task in changed:
+            if task.phase == "running" and self.snapshot.tasks.get(task.id, task).waits:
+                assert all(snapshot.tasks[need].phase == "succeeded" for need in task.needs), "it waits for its needs"
         self.snapshot = snapshot
         for record in filter(needs_dispatch, snapshot.records):
             if crash != "acting" or self.random.random() < 0.5:
@@ -147,7 +162,7 @@ class World:
 
     def supervise(self, thread, run, kind):
         mind = self.minds[thread]
-        if not kind and len(mind.launched) < 6 and self.random.random() < 0.6:
+        if not (kind or self.planned) and len(mind.launched) < 6 and self.random.random() < 0.6:
             for _ in range(self.random.randint(1, 3)):
                 nested = thread == self.id and self.random.random() < 0.2
                 mind.launched.append(f"{thread}/{len(mind.launched)}{'nested' if nested else ''}")

@@ -32,6 +32,10 @@ def check(world, before):
         assert world.gate_result.receipt
         assert not any(task.open for task in tasks.values()), "done means delivered"
         assert all(note.revision <= world.gate_result.seen for note in job.inbox), "every message was read"
+        for task in tasks.values():
+            met = all(tasks[need].phase == "succeeded" for need in task.needs)
+            assert not (task.skipped and met), "a failed task stops only what needs it"
+            assert met or task.phase != "succeeded", "no result rests on a task that did not succeed"
         own = {task.id: task.outcome_key for task in tasks.values() if task.parent == job.id}
         assert world.minds[job.id].reported_outcome == own, "the supervisor and the record agree on every task"
 
@@ -68,8 +72,8 @@ def calm(world):
     return True
 
 
-def live_through(seed):
-    world = World(seed)
+def live_through(seed, stages=0):
+    world = World(seed, stages)
     for _ in range(world.random.randint(10, 150)):
         before = world.snapshot.job
         random_event(world)
@@ -100,3 +104,14 @@ def test_the_invariants_hold_under_random_events_and_crashes():
             raise
     assert endings.keys() >= {"succeeded", "cancelled", "budget_exceeded", "deadline_exceeded"}
     assert endings["succeeded"] > len(SEEDS) / 3
+
+
+def test_the_invariants_hold_for_a_plan_in_stages():
+    endings = Counter()
+    for seed in range(150):
+        try:
+            endings[live_through(seed, stages=6)] += 1
+        except AssertionError as error:
+            error.add_note(f"seed {seed}")
+            raise
+    assert endings["succeeded"] > 50
