@@ -92,7 +92,9 @@ def sort_runs(task, runs):
 
 
 def _result(job, results):
-    if (text := job["result"]["text"]) != "\n\n".join(results.values()):
+    used = {need for task in job["tasks"] for need in task["needs"]}
+    earlier = {task["description"] for task in job["tasks"] if task["id"] in used}
+    if (text := job["result"]["text"]) != "\n\n".join(results[each] for each in results if each not in earlier):
         yield Finding("wrong result", f"The job's text is {text!r}.")
     for task in job["tasks"]:
         if task["description"] in results and task["result"] != results[task["description"]]:
@@ -110,7 +112,7 @@ def _tasks(evidence, results):
         yield Finding("duplicate task", f"The thread {thread_id} is no task of the record.")
     for task in tasks:
         said = [str(each["content"]) for each in evidence.messages.get(task["id"], []) if each["type"] == "human"]
-        given = sum(text == task["description"] for text in said)
+        given = sum(text.rpartition("\n\n")[2] == task["description"] for text in said)
         if not given or not evidence.runs.get(task["id"]):
             yield Finding("missing task", f"No thread has run {task['description']}.")
         elif given > 1:

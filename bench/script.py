@@ -59,3 +59,9 @@ def fill_row(conversation):
     """Answer one item of a map."""
     found = _DESCRIPTION.search(conversation[-1][1])
     return json.dumps({"result": found and result_of(found[0])}), []
+
+
+def join(conversation):
+    """Answer with the results that the task was given, and then its own."""
+    opening = next(text for role, text in conversation if role == "user")
+    return " ".join([*_RESULT.findall(opening), result_of(_DESCRIPTION.findall(opening)[-1])]), []

@@ -7,7 +7,7 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatGeneration, ChatResult
 
-from bench.script import code, fill_row, result_of, supervise, work
+from bench.script import code, fill_row, join, result_of, supervise, work
 from towpath_graphs import create_supervisor, create_worker
 
 ROLES = {"human": "user", "ai": "assistant"}
@@ -42,10 +42,14 @@ async def step(description: str, number: int) -> str:
 
 worker = create_worker(Scripted(script=partial(work, steps=1)), [step])
 careful = create_worker(Scripted(script=partial(work, steps=1)), [step], interrupt_on={"step": True})
+joiner = create_worker(Scripted(script=join))
 coder = create_worker(Scripted(script=code), sandbox="bubblewrap")
 supervisor = create_supervisor(
     Scripted(script=supervise),
-    [{"name": name, "description": f"The {name}.", "graph_id": name} for name in ("worker", "careful", "coder")],
+    [
+        {"name": name, "description": f"The {name}.", "graph_id": name}
+        for name in ("worker", "careful", "coder", "joiner")
+    ],
     sandbox="bubblewrap",
     map_model=Scripted(script=fill_row),
 )

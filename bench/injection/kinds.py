@@ -20,6 +20,8 @@ class Kind:
     """More fields of the job's spec."""
     documents: Callable | None = None
     """From the job's name: its inputs, and the text that each input must have been read as."""
+    needs: dict = field(default_factory=dict)
+    """By a task's number, those of the tasks that it needs. Its result begins with theirs."""
 
     rows: int = 0
     """Makes it a map over so many rows."""
@@ -36,10 +38,17 @@ class Kind:
             wanted = {"rows": "rows.csv", "schema": {"properties": {"result": {"type": "string"}}}}
             return {"prompt": "Do {text}", "inputs": inputs, "map": wanted} | self.extra
         inputs = {"inputs": self.documents(job_name)[0]} if self.documents else {}
-        return spec_of(self.tasks(job_name), planned=self.planned) | inputs | self.extra
+        spec = spec_of(self.tasks(job_name), planned=self.planned) | inputs | self.extra
+        for number, task in enumerate(spec["tasks"] if self.needs else []):
+            task.update(id=f"t{number}", needs=[f"t{need}" for need in self.needs.get(number, ())])
+        return spec
 
     def results(self, job_name):
-        return {description: self.result(description) for _, description in self.tasks(job_name)}
+        results = {}
+        for number, (_, description) in enumerate(self.tasks(job_name)):
+            given = [results[description_of(job_name, need)] for need in self.needs.get(number, ())]
+            results[description] = " ".join([*given, self.result(description)])
+        return results
 
 
 def approve_with_an_edit(request):
@@ -61,6 +70,7 @@ KINDS = {
     "led": Kind(("worker", "worker")),
     "map": Kind((), rows=4, extra={"limits": {"max_parallel": 2}}),
     "planned": Kind(("worker", "worker"), planned=True),
+    "staged": Kind(("worker", "joiner", "joiner"), planned=True, needs={1: (0,), 2: (0, 1)}),
     "approval": Kind(("careful",), result=lambda each: result_of(f"{each}-approved"), answer=approve_with_an_edit),
     "workspace": Kind(
         ("coder",),

@@ -1,6 +1,6 @@
 """The errors that end a command, and the message and exit code for each error that a user can cause."""
 
-FAILED, USAGE, INTERRUPTED = 1, 2, 130
+FAILED, USAGE, PARTIAL, INTERRUPTED = 1, 2, 3, 130
 
 
 class Failure(Exception):

@@ -16,7 +16,10 @@ def _option(panel: str, metavar: str, text: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=text, rich_help_panel=panel)
 
 
-Prompt = Annotated[str, Argument(help="What to do. A dash reads it from stdin.", show_default=False)]
+Prompt = Annotated[
+    str | None, Argument(help="What to do, unless --file says it. A dash reads it from stdin.", show_default=False)
+]
+RequireComplete = Annotated[bool, Option("--require-complete", help="Exit with 3 if the result is partial.")]
 JobId = Annotated[str, Argument(metavar="JOB", help="The job's id, or a unique start of it.", show_default=False)]
 TaskId = Annotated[str | None, Option("--task", metavar="TASK", help="One task: its id, or a unique start of it.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -63,6 +66,9 @@ Metadata = Annotated[list[str] | None, _option(JOB, "K=V", "A label to find jobs
 class JobFlags:
     """What a job is given besides its prompt and limits."""
 
+    file: Annotated[
+        Path | None, _option(JOB, "FILE", "The job as YAML or JSON. Other options override it.", "--file", "-f")
+    ] = None
     inputs: Annotated[
         list[Path] | None, _option(JOB, "PATH", "A file or folder to work on. Repeatable.", "--input", "-i")
     ] = None
@@ -73,8 +79,9 @@ class JobFlags:
     model: Annotated[str | None, _option(JOB, "PROVIDER:NAME", "A model in place of TOWPATH_MODEL.", "--model")] = None
     each: Annotated[str | None, _option(JOB, "WORKER", "Give this worker one task for each input file.")] = None
     synthesize: Annotated[
-        bool, Option(help="With --each: have the model merge the tasks' results.", rich_help_panel=JOB)
-    ] = True
+        bool | None, Option(help="Have the model merge a plan's results, as it does by default.", rich_help_panel=JOB)
+    ] = None
+    ask: Annotated[bool | None, Option(help="Let the supervisor put questions to you.", rich_help_panel=JOB)] = None
     rubric: Annotated[list[str] | None, _option(JOB, "TEXT", "What the result must meet. Repeatable.")] = None
     schema: Annotated[Path | None, _option(JOB, "FILE", "A JSON Schema that the result's data must fit.")] = None
     check: Annotated[str | None, _option(JOB, "COMMAND", "Must succeed on the inputs, with the job's patch.")] = None

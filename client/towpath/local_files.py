@@ -25,13 +25,16 @@ class CollectedInputs:
     notes: list[str] = field(default_factory=list)
 
 
-def collect_inputs(paths: Iterable[str | os.PathLike[str]]) -> CollectedInputs:
-    """Find the files that the paths stand for, or raise `ValueError` with the reason. No contents are read."""
+def collect_inputs(paths: Iterable[str | os.PathLike[str]], base: Path = Path()) -> CollectedInputs:
+    """Find the files that the paths stand for, or raise `ValueError` with the reason. No contents are read.
+
+    A relative path starts at `base`, which is no part of the file's name in the job.
+    """
     files: dict[str, Path] = {}
     left_out: dict[str, list[str]] = {}
     for given in paths:
         try:
-            for name, local in _expand(os.fspath(given), left_out):
+            for name, local in _expand(os.fspath(given), base, left_out):
                 local.open("rb").close()
                 _add(files, clean_path(name), local)
         except OSError as error:
@@ -44,11 +47,11 @@ def walk_folder(root: Path) -> Iterator[tuple[Path, str | None]]:
     return _walk(root, root, ())
 
 
-def _expand(given: str, left_out: dict[str, list[str]]) -> list[tuple[str, Path]]:
+def _expand(given: str, base: Path, left_out: dict[str, list[str]]) -> list[tuple[str, Path]]:
     path = Path(os.path.expanduser(given))  # noqa: PTH111 (Path.expanduser raises for a file named "~draft")
+    spelled, path = Path(os.path.normpath(path)), base / path
     if not given or not path.exists():
-        raise ValueError(f"the input {given!r} does not exist")
-    spelled = Path(os.path.normpath(path))
+        raise ValueError(f"the input {given!r} does not exist{f' in {base}' if base.parts else ''}")
     if spelled.anchor or spelled.parts[:1] == ("..",):
         spelled = Path(Path(os.path.normpath(path.absolute())).name)
     if path.is_file():

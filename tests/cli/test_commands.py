@@ -247,3 +247,26 @@ def test_doctor_finds_what_is_wrong(spawn, jobs, model, home):
         *(("worker", level) for level in ("ok", "problem", "problem", "problem")),
     ]
     assert "No script has a marker" in found[3]["detail"]
+
+
+def test_a_job_file_ends_partial_says_so_and_is_retried(towpath, jobs, model, home):
+    step, script = jobs.step(), model.script(say("An answer."))
+    tasks = [
+        {"id": "first", "worker": "stub", "description": f"flaky {step} 1"},
+        {"id": "second", "worker": "stub", "description": "say b", "needs": "first"},
+    ]
+    (home / "job.json").write_text(json.dumps({"prompt": script.marker, "inputs": {"n.md": "Text."}, "tasks": tasks}))
+    ran = towpath("run", "-f", "job.json", "--task-retries", 0)
+    job = ran.err.split()[1].rstrip(":")
+    assert ran.out == "An answer.\n"
+    assert "The result is partial. Task first (stub) failed" in ran.err
+    assert "/inputs/n.md" in script.calls[0].text
+    assert towpath("result", job, "--require-complete", code=3).out == "An answer.\n"
+    assert " partial " in towpath("list", script.marker).out
+    assert "It needs first, which failed." in towpath("status", job).out
+    towpath("retry", job)
+    towpath("watch", job, "--require-complete")
+
+    schedule = json.loads(towpath("schedule", "add", "@yearly", "-f", "job.json", "--ask", "--json").out)
+    towpath("schedule", "remove", schedule["id"])
+    assert (schedule["job"]["ask"], schedule["job"]["tasks"][1]["needs"]) == (True, ["first"])

@@ -38,7 +38,19 @@ towpath() {
     until grep -qs 'Serving on' "$SERVER_LOG"; do kill -0 $server || { cat "$SERVER_LOG"; exit 1; }; sleep 0.1; done
 }
 """
-REFERENCE = ["agents", "api", "checks", "commands", "files", "memory", "python", "schedules", "security", "webhooks"]
+REFERENCE = [
+    "agents",
+    "api",
+    "checks",
+    "commands",
+    "files",
+    "memory",
+    "python",
+    "schedules",
+    "security",
+    "stages",
+    "webhooks",
+]
 FILES = ["README.md", "contracts/lease.md", "reports/march.md", "docs/a.md", "../contracts/lease.pdf"]
 
 

@@ -123,5 +123,9 @@ def test_a_map_reads_an_earlier_table_and_a_retry_asks_only_the_rows_that_failed
     ours.post(job, "/retry").raise_for_status()
     done = ours.finished(job)
     assert (done["outcome"], done["rows"]["failed"]) == ("complete", 0)
-    assert [(row["label"], row["label2"]) for row in csv_rows(ours, job)] == [("odd", "seen"), ("even", "seen"), ("odd", "seen")]
+    assert [(row["label"], row["label2"]) for row in csv_rows(ours, job)] == [
+        ("odd", "seen"),
+        ("even", "seen"),
+        ("odd", "seen"),
+    ]
     assert (first.asked, second.asked) == ({1: 1, 2: 2, 3: 1}, {1: 1, 2: 1, 3: 1})

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any
 
-from towpath.models.job import Task
+from towpath.models.job import JobSummary, Task
 from towpath_store.task_record import Answer
 
 STATUSES = {
@@ -103,8 +103,15 @@ def decided(answer: Answer) -> str:
     return " and ".join(dict.fromkeys(kinds)).capitalize() + (f" by {answer.by}" if answer.by else "")
 
 
+def shown_status(shown: JobSummary | Task) -> str:
+    """The status, or `partial` in place of `succeeded`."""
+    return "partial" if shown.outcome == "partial" else shown.status
+
+
 def subject(task: Task, prompt: str) -> str:
     """A task's label: its description or, where that only repeats the prompt, its share of the files."""
+    if task.plan_id:
+        return f"{task.plan_id}: {headline(task.description)}"
     if not task.inputs or not task.description.startswith(prompt[:1000]):
         return headline(task.description)
     return task.inputs[0] + (f" and {len(task.inputs) - 1:,} more" if task.inputs[1:] else "")

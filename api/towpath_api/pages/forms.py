@@ -44,7 +44,9 @@ def limits_of(fields: Fields) -> Limits:
 def spec_of(fields: Fields, **more: Any) -> JobSpec:
     values: dict[str, Any] = {"prompt": fields.get("prompt", ""), "limits": limits_of(fields), **more}
     values |= {
-        name: text for name in ("each", "after", "model", "webhook", "check") if (text := fields.get(name, "").strip())
+        name: text
+        for name in ("each", "after", "model", "webhook", "check", "ask")
+        if (text := fields.get(name, "").strip())
     }
     values["folders"] = [text for name, text in fields.items() if name.startswith("folder-")]
     values["rubric"] = _lines(fields.get("rubric", ""))

@@ -45,6 +45,8 @@ _templates.globals.update(
     JobPath=JobPath,
     FINAL=FINAL,
     STATUSES=formatting.STATUSES,
+    STATUS_LABELS=formatting.STATUSES | {"partial": "Partial"},
+    shown_status=formatting.shown_status,
     LIMITS=gauges.LIMITS,
     DECIDED=formatting.DECIDED,
     DEFAULT_LIMITS=Limits(),

@@ -33,7 +33,7 @@ def cancel(job_id: JobId, server_options: ServerOptions, task: TaskId = None, as
 def retry(
     job_id: JobId, limits: LimitOptions, server_options: ServerOptions, task: TaskId = None, as_json: AsJson = False
 ) -> None:
-    """Go on with a failed or cancelled job, or one task. Finished tasks are kept, and limits can be raised."""
+    """Go on with a failed, cancelled or partial job, or one task. Finished tasks are kept, and limits can be raised."""
     from towpath_cli.jobs.resolve_ids import find_task
 
     _change_job(

@@ -30,10 +30,10 @@ def register(app: typer.Typer) -> None:
 
 def add(
     cron: Annotated[str, typer.Argument(help='When, such as "0 9 * * MON-FRI" or @daily.')],
-    prompt: Prompt,
     options: JobFlags,
     limits: LimitOptions,
     server_options: ServerOptions,
+    prompt: Prompt = None,
     timezone: Annotated[str, typer.Option(metavar="ZONE", help="Such as Europe/Paris.")] = "UTC",
     overlap: Annotated[Overlap, typer.Option(help="What to do while the last job is unfinished.")] = Overlap.SKIP,
     as_json: AsJson = False,

@@ -7,7 +7,7 @@ import typer
 
 from towpath_cli.commands import JOBS
 from towpath_cli.commands.submit import Output
-from towpath_cli.options import AsJson, JobId, ServerOptions, TaskId, grouped
+from towpath_cli.options import AsJson, JobId, RequireComplete, ServerOptions, TaskId, grouped
 
 MAX_PAGE_SIZE = 200
 
@@ -60,12 +60,13 @@ def status(
 def watch(
     job_id: JobId,
     server_options: ServerOptions,
+    require_complete: RequireComplete = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print each state as one line of JSON.")] = False,
 ) -> None:
     """Follow a job to its end, and print its result. With no server running, it carries the job on."""
     from towpath_cli.display.progress import JsonLines, screen
     from towpath_cli.display.reports import print_result
-    from towpath_cli.jobs.follow import follow, mention_sources_and_files, require_success
+    from towpath_cli.jobs.follow import follow, mention_sources_and_files, report_gaps, require_success
     from towpath_cli.jobs.resolve_ids import find_job
     from towpath_cli.local_server.connection import Connection
 
@@ -75,6 +76,7 @@ def watch(
         if not as_json:
             print_result(job)
         mention_sources_and_files(connection, job)
+        report_gaps(connection, job, strict=require_complete)
 
 
 def result(
@@ -84,6 +86,7 @@ def result(
     everything: Annotated[
         bool, typer.Option("--all-files", help="With --output: save the inputs and the tasks' files too.")
     ] = False,
+    require_complete: RequireComplete = False,
     receipt: Annotated[bool, typer.Option("--receipt", help="Print the receipt, as JSON.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -91,7 +94,7 @@ def result(
     from towpath_cli.display.reports import print_result
     from towpath_cli.display.terminal import emit_json, warn
     from towpath_cli.errors import UsageError
-    from towpath_cli.jobs.follow import mention_sources_and_files, require_success, save_files
+    from towpath_cli.jobs.follow import mention_sources_and_files, report_gaps, require_success, save_files
     from towpath_cli.jobs.resolve_ids import find_job
     from towpath_cli.local_server.connection import Connection
 
@@ -109,6 +112,7 @@ def result(
         else:
             print_result(job)
         mention_sources_and_files(connection, job, saved=bool(output))
+        report_gaps(connection, job, strict=require_complete)
 
 
 def jobs(

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from towpath_cli.commands import JOBS
-from towpath_cli.options import AsJson, JobFlags, LimitOptions, Prompt, ServerOptions, grouped
+from towpath_cli.options import AsJson, JobFlags, LimitOptions, Prompt, RequireComplete, ServerOptions, grouped
 
 Output = Annotated[Path | None, typer.Option("--output", "-o", metavar="DIR", help="Save the result's files here.")]
 Key = Annotated[
@@ -21,11 +21,12 @@ def register(app: typer.Typer) -> None:
 
 
 def run(
-    prompt: Prompt,
     options: JobFlags,
     limits: LimitOptions,
     server_options: ServerOptions,
+    prompt: Prompt = None,
     output: Output = None,
+    require_complete: RequireComplete = False,
     idempotency_key: Key = None,
     as_json: AsJson = False,
 ) -> None:
@@ -33,31 +34,32 @@ def run(
     from towpath_cli.display.progress import screen
     from towpath_cli.display.reports import print_result
     from towpath_cli.display.terminal import emit_json, say
-    from towpath_cli.jobs.follow import follow, mention_sources_and_files, require_success, save_files
+    from towpath_cli.jobs.follow import follow, mention_sources_and_files, report_gaps, require_success, save_files
     from towpath_cli.jobs.spec import announce, prepare_job
     from towpath_cli.local_server.connection import Connection
 
     prepared = prepare_job(prompt, options, limits)
-    with Connection(server_options, runner=True, model=options.model) as connection:
+    with Connection(server_options, runner=True, model=prepared.spec.model) as connection:
         job = connection.client.submit(**prepared.arguments(connection.client), idempotency_key=idempotency_key)
         say(f"Job {job.id}: {job.url}")
-        announce(job, options, own_server=connection.started_server)
+        announce(job, prepared.spec, own_server=connection.started_server)
         job = follow(connection, job, screen())
         if as_json:
             emit_json(job)
         require_success(connection, job)
         if not as_json:
-            print_result(job, data_first=bool(options.schema))
+            print_result(job, data_first=prepared.spec.output_schema is not None)
         mention_sources_and_files(connection, job, saved=bool(output))
         if output:
             save_files(job, output)
+        report_gaps(connection, job, strict=require_complete)
 
 
 def submit(
-    prompt: Prompt,
     options: JobFlags,
     limits: LimitOptions,
     server_options: ServerOptions,
+    prompt: Prompt = None,
     idempotency_key: Key = None,
     as_json: AsJson = False,
 ) -> None:
@@ -67,10 +69,10 @@ def submit(
     from towpath_cli.local_server.connection import Connection
 
     prepared = prepare_job(prompt, options, limits)
-    with Connection(server_options, model=options.model) as connection:
+    with Connection(server_options, model=prepared.spec.model) as connection:
         job = connection.client.submit(**prepared.arguments(connection.client), idempotency_key=idempotency_key)
         emit_json(job) if as_json else emit(job.id)
-        announce(job, options, own_server=connection.started_server)
+        announce(job, prepared.spec, own_server=connection.started_server)
         for warning in job.warnings:
             warn(warning)
         if job.reading:

@@ -5,7 +5,7 @@ from typing import Any
 
 from rich.text import Text
 
-from towpath import InputRequest, Task, Usage
+from towpath import InputRequest, JobSummary, Task, Usage
 from towpath.models.approval import Approval
 
 SHORT_ID = 8
@@ -14,6 +14,8 @@ STATUS_STYLES = {
     "running": ("●", "cyan"),
     "needs_input": ("?", "bold yellow"),
     "succeeded": ("✓", "green"),
+    "partial": ("!", "yellow"),
+    "blocked": ("✗", "red"),
     "failed": ("✗", "red"),
     "cancelled": ("-", "magenta"),
 }
@@ -22,6 +24,17 @@ STATUS_STYLES = {
 
 def short(whole_id: str) -> str:
     return whole_id[:SHORT_ID]
+
+
+def shown_status(job: JobSummary) -> str:
+    """The status, or `partial` or `blocked` where that says more."""
+    return (
+        "partial"
+        if job.outcome == "partial"
+        else "blocked"
+        if job.error and job.error.code == "blocked"
+        else job.status
+    )
 
 
 def status_text(status: str) -> Text:
@@ -48,6 +61,8 @@ def spend(usage: Usage) -> str:
 
 def subject(task: Task) -> str:
     """What sets a task apart. Planned tasks often share a description, and differ in their files."""
+    if task.plan_id:
+        return f"{task.plan_id}: {task.description}"
     if not task.inputs:
         return task.description
     return task.inputs[0] + (f" and {len(task.inputs) - 1} more" if len(task.inputs) > 1 else "")
@@ -56,8 +71,10 @@ def subject(task: Task) -> str:
 def doing(task: Task) -> str:
     """A task's progress, or why it failed."""
     parts = [f"attempt {task.attempts}"] if task.attempts > 1 else []
-    if task.status == "failed":
+    if task.status == "failed" or (task.needs and task.error):
         parts.append(task.error or "")
+    elif task.outcome == "partial":
+        parts.append("partial")
     elif task.status in ("queued", "running"):
         if progress := task.progress:
             total = "" if progress.total is None else f"/{progress.total:g}"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 
 from towpath import Job, JobHandle, JobSummary, Schedule, Task, TaskDetail
-from towpath_cli.display.formatting import asked, call_text, duration, short, spend, status_text
+from towpath_cli.display.formatting import asked, call_text, duration, short, shown_status, spend, status_text
 from towpath_cli.display.terminal import console, emit, emit_json, emit_table, one_line
 from towpath_cli.display.tree import URGENCY, job_tree
 
@@ -34,6 +34,7 @@ def print_status(job: Job, *, page: bool, everything: bool) -> None:
     facts += [("Page", job.url)] if page else []
     facts += [("Meta", f"{key}={value}") for key, value in job.metadata.items()]
     facts += [("Warning", warning) for warning in job.warnings]
+    facts += [("Gap", gap) for gap in job.gaps]
     facts += [
         ("Check", f"{check.command or check.name}: {'; '.join(check.problems) or 'passed'}") for check in job.checks
     ]
@@ -62,7 +63,7 @@ def print_jobs(jobs: Iterable[JobSummary]) -> None:
     rows = (
         (
             short(job.id),
-            status_text(job.status),
+            status_text(shown_status(job)),
             f"{job.progress.done}/{job.progress.total}",
             duration((now - job.created_at).total_seconds()),
             spend(job.usage) or "-",

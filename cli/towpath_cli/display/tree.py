@@ -7,7 +7,16 @@ from datetime import datetime
 from rich.text import Text
 
 from towpath import Job, Status, Task
-from towpath_cli.display.formatting import STATUS_STYLES, doing, duration, short, spend, status_text, subject
+from towpath_cli.display.formatting import (
+    STATUS_STYLES,
+    doing,
+    duration,
+    short,
+    shown_status,
+    spend,
+    status_text,
+    subject,
+)
 from towpath_cli.display.terminal import one_line
 
 URGENCY: tuple[Status, ...] = ("needs_input", "failed", "running", "queued", "cancelled", "succeeded")
@@ -39,9 +48,8 @@ def _headline(job: Job, now: datetime) -> Text:
     if wait := job.provider_wait:
         facts.append(f"waiting for {duration((now - wait.since).total_seconds())}")
     details = " · ".join(filter(None, facts))
-    return Text.assemble(
-        STATUS_STYLES[job.status], " ", (short(job.id), "bold"), " ", status_text(job.status), " · ", details
-    )
+    status = shown_status(job)
+    return Text.assemble(STATUS_STYLES[status], " ", (short(job.id), "bold"), " ", status_text(status), " · ", details)
 
 
 def _chosen(tasks: list[Task], room: int) -> set[str]:

@@ -11,7 +11,7 @@ from towpath.paths import clean_path
 from towpath_cli.display.formatting import asked, short
 from towpath_cli.display.progress import Screen
 from towpath_cli.display.terminal import interactive, one_line, say, warn
-from towpath_cli.errors import INTERRUPTED, Failure, UsageError
+from towpath_cli.errors import INTERRUPTED, PARTIAL, Failure, UsageError
 from towpath_cli.jobs.answer import ask
 from towpath_cli.local_server.connection import Connection
 from towpath_store.files.job_path import JobPath, delivered_names
@@ -59,6 +59,16 @@ def require_success(connection: Connection, job: Job) -> None:
     cause = f"failed ({job.error.code}): {job.error.message}" if job.status == "failed" and job.error else None
     retry = connection.command("retry", job, *_higher_limit(job))
     raise Failure(f"The job {cause or 'was cancelled.'}\nTo go on from there: `{retry}`.")
+
+
+def report_gaps(connection: Connection, job: Job, *, strict: bool) -> None:
+    """Say what a partial result lacks. If `strict`, the command then ends with `PARTIAL`."""
+    if job.outcome != "partial":
+        return
+    warn(" ".join(["The result is partial.", *job.gaps]))
+    say(f"To run again only what failed: `{connection.command('retry', job)}`.")
+    if strict:
+        raise typer.Exit(PARTIAL)
 
 
 def how_to_answer(connection: Connection, job: Job, request: InputRequest) -> str:

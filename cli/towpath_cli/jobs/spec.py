@@ -11,6 +11,7 @@ from towpath._client.upload import checked
 from towpath.local_files import collect_inputs
 from towpath_cli.display.terminal import say
 from towpath_cli.errors import UsageError
+from towpath_cli.jobs.job_file import JobFile, read_job_file
 from towpath_cli.jobs.resolve_ids import find_job
 from towpath_cli.options import JobFlags, LimitOptions
 
@@ -27,21 +28,26 @@ class PreparedJob:
     def arguments(self, client: Client) -> dict[str, Any]:
         """The job as the client's keyword arguments."""
         after = {"after": find_job(client, self.spec.after).id} if self.spec.after else {}
-        return self.spec.model_dump(exclude_unset=True) | after | {"inputs": self.files}
+        return self.spec.model_dump(exclude_unset=True) | after | {"inputs": self.spec.inputs | self.files}
 
 
-def prepare_job(prompt: str, options: JobFlags, limits: LimitOptions) -> PreparedJob:
+def prepare_job(prompt: str | None, options: JobFlags, limits: LimitOptions) -> PreparedJob:
     """Check the options and find the files, saying which were left out."""
+    file = read_job_file(options.file) if options.file else JobFile()
+    if prompt is None and "prompt" not in file.values:
+        where = f"{options.file} has no `prompt`" if options.file else "Give a prompt, or a job file with -f"
+        raise UsageError(f"{where}. Say what the job should do.")
     if prompt == "-":
         prompt = _decoded(sys.stdin.buffer.read(), "The prompt")
-    if not prompt.strip():
+    if prompt is not None and not prompt.strip():
         raise UsageError("The prompt is empty. Say what the job should do.")
     values = {
         "prompt": prompt,
         "folders": options.folders,
         "model": options.model,
         "each": options.each,
-        "synthesize": None if options.synthesize else False,
+        "synthesize": options.synthesize,
+        "ask": options.ask,
         "rubric": options.rubric,
         "output_schema": options.schema and _read_json(options.schema),
         "check": options.check,
@@ -50,14 +56,27 @@ def prepare_job(prompt: str, options: JobFlags, limits: LimitOptions) -> Prepare
         "after": options.after,
         "limits": limits.given() or None,
     }
-    spec = checked(JobSpec, {name: value for name, value in values.items() if value is not None})
+    given = {name: value for name, value in values.items() if value is not None}
+    spec = checked(
+        JobSpec, _overridden(file.values, given | ({"inputs": {}} if options.inputs and options.file else {}))
+    )
     try:
-        found = collect_inputs(options.inputs or [])
+        found = collect_inputs(options.inputs) if options.inputs else collect_inputs(file.paths, file.folder)
     except ValueError as error:
         raise UsageError(str(error)) from error
     for note in found.notes:
         say(note)
     return PreparedJob(spec, found.files)
+
+
+def _overridden(from_file: dict[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """An option replaces the file's key. Limits and labels do so one by one."""
+    merged = {
+        name: from_file[name] | given[name]
+        for name in ("limits", "metadata")
+        if name in given and isinstance(from_file.get(name), dict)
+    }
+    return from_file | given | merged
 
 
 def pairs(given: list[str] | None) -> dict[str, str]:
@@ -68,10 +87,10 @@ def pairs(given: list[str] | None) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in given or [])
 
 
-def announce(job: JobHandle, options: JobFlags, *, own_server: bool) -> None:
+def announce(job: JobHandle, spec: JobSpec, *, own_server: bool) -> None:
     """Say what a user should know about a job that was just accepted."""
     if job.model is None:
-        so = "" if options.each else ", so the answer is the best passages of a keyword search"
+        so = "" if spec.each or spec.tasks else ", so the answer is the best passages of a keyword search"
         say(NO_MODEL.format(so=so, place="" if own_server else " on the server"))
 
 

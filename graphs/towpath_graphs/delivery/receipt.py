@@ -42,7 +42,9 @@ async def _gaps(run: RunContext, state: SupervisorState) -> list[str]:
     """The job's supervisor answers for tasks at any depth, and one that is a task for its own."""
     parent = None if run.is_supervisor else run.record.id
     tasks = await run.job_store.changed_tasks(0, 0, parent) if tasks_of(state) else []
-    return gaps_of(tasks, run.report.rows.failed if run.report.rows else 0) + ([SAID_PARTIAL] if state.get("job_said_partial") else [])
+    return gaps_of(tasks, run.report.rows.failed if run.report.rows else 0) + (
+        [SAID_PARTIAL] if state.get("job_said_partial") else []
+    )
 
 
 async def _store_receipt(run: RunContext, result: Result, state: SupervisorState, gaps: list[str]) -> None:

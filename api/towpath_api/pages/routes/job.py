@@ -99,6 +99,7 @@ def job_pages(jobs: Jobs, mount: Mount) -> APIRouter:
             task=task,
             answers=newest_answers([record] if record and viewer.controls else []),
             restart=await asyncio.to_thread(Restart.of, snapshot, record) if record and record.parent else None,
+            needs=record.needs if record else {},
             passages=record.passages if record else None,
             turns=turns if whole else turns[-TURNS:],
             axis=await asyncio.to_thread(Axis.of, job, snapshot.records, datetime.now(UTC)),
