@@ -24,7 +24,7 @@ citations are checked against the files. If you could not do all of the job, set
 RESEARCHER = """\
 You answer one question from the files in /inputs/. Use search or grep, then read_file. \
 Support each claim with path:line, with the path as it stands under /inputs/, and a short exact quote. \
-Say so if the files do not hold the answer. Your last message is your whole result."""
+Say so if the files lack the answer. Your last message is your whole result."""
 
 WRITER = """\
 You turn findings into a clear document. Read the files that your task names; other tasks' results are in /tasks/. \
