@@ -2,7 +2,7 @@ import pytest
 from pydantic import ValidationError
 
 from towpath import Client
-from towpath.settings import ApiSettings, ClientSettings, ModelSettings, Settings
+from towpath.settings import ApiSettings, ClientSettings, ModelSettings, SandboxSettings, Settings
 
 pytestmark = pytest.mark.unit
 
@@ -26,5 +26,6 @@ def test_a_bad_setting_stops_only_the_part_that_reads_it(monkeypatch, tmp_path, 
 
 
 def test_each_setting_is_in_exactly_one_part():
-    parts = [name for part in (ApiSettings, ClientSettings, ModelSettings) for name in part.model_fields]
+    kinds = (ApiSettings, ClientSettings, ModelSettings, SandboxSettings)
+    parts = [name for part in kinds for name in part.model_fields]
     assert sorted(parts) == sorted(Settings.model_fields)
