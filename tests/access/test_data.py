@@ -9,6 +9,7 @@ import pytest
 
 from tests.access.stored import tables_with
 from tests.support.jobs import eventually
+from tests.support.maps import Labeller
 from tests.support.model import refuse, say, use
 from tests.support.owners import KEYS, PROVIDER_KEY
 from towpath_server.storage.serde import Serde
@@ -114,3 +115,13 @@ def test_odd_values_get_a_refusal_or_a_job_that_ends(our_owners, odd):
         if response.is_success:
             jobs.finished(response.json())
     assert jobs.http.get("/v1/jobs", params={"q": "\0", "metadata.\0": "\0"}).json()["items"] == []
+
+
+def test_a_maps_answers_never_cross_owners_and_go_with_its_job(our_owners, model):
+    alice, bob, labeller = our_owners.alice, our_owners.bob, Labeller(model)
+    jobs = [(each, each.finished(labeller.submit(each, [1, 2]))) for each in (alice, bob, alice)]
+    assert [job["rows"]["reused"] for _, job in jobs] == [0, 0, 2]
+    assert tables_with(our_owners.host, jobs[0][1]["id"])
+    for each, job in jobs:
+        each.http.delete(each.path(job)).raise_for_status()
+        eventually(lambda job=job: not tables_with(our_owners.host, job["id"]))

@@ -61,6 +61,10 @@ def test_files_get_evidence_and_an_invented_quote_goes_back(ours, model):
     assert (second["status"], second["data"], second["evidence"]) == ("succeeded", {"days": None, "law": None}, {})
     assert sum("'notice takes 30 days' is not in the item" in call.text for call in script.calls) == 1
     assert csv_rows(ours, job)[0]["law_source"] == "a.md:4"
+    inputs["b.md"] = "Hello."
+    job = ours.submit(script.marker, inputs=inputs, map={"files": "*.md", "schema": NOTICE, "cite": True})
+    assert [row["reused"] for row in all_rows(ours, ours.finished(job))] == [True, False]
+    assert (all_rows(ours, job)[0]["evidence"], len(script.calls)) == (first["evidence"], 4)
 
 
 def test_a_row_that_fails_keeps_its_place(ours, model):
@@ -123,12 +127,6 @@ def test_a_sample_is_reused_and_deleting_the_jobs_deletes_their_answers(ours, mo
     for job in (whole, moved, unchanged, fresh):
         ours.http.delete(ours.path(job)).raise_for_status()
     assert ours.finished(labeller.submit(ours, range(3)))["rows"]["reused"] == 0
-
-
-def test_reuse_never_crosses_owners(our_owners, model):
-    ann, bob, labeller = our_owners.member("ann"), our_owners.member("bob"), Labeller(model)
-    reused = [each.finished(labeller.submit(each, [1]))["rows"]["reused"] for each in (ann, bob, ann)]
-    assert reused == [0, 0, 1]
 
 
 @pytest.mark.parametrize(

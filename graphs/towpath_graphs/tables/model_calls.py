@@ -116,9 +116,11 @@ class ModelCalls:
         if isinstance(error, RunFailed) or classify(error).kind in ("bad_key", "quota"):
             raise RunFailed(failure) from None
         if failure.retry == "free":
-            if failure.wait_reason != "outage" or not await self._provider_answers():
+            unsent = isinstance(error.__context__, NotAdmitted)
+            may_be_one_row = failure.wait_reason == "outage" and (unsent or classify(error).kind == "down")
+            if not (may_be_one_row and await self._provider_answers()):
                 raise RunFailed(failure) from None
-            if isinstance(error.__context__, NotAdmitted) or classify(error).kind == "overloaded":
+            if unsent:
                 return False
             failure.message = f"The model call failed, while other calls were answered. {classify(error).cause}"
         if last or failure.retry == "never":
