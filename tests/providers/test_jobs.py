@@ -353,4 +353,4 @@ def test_an_item_is_one_bound_call_and_a_refused_answer_goes_back(scenario):
 
 @on(*HOSTED)
 def test_an_item_that_the_provider_refuses_is_not_asked_again(scenario):
-    fails_at_once(scenario, fill_in(scenario, Reply(stop="refusal")), "refused")
+    fails_at_once(scenario, fill_in(scenario, Reply("No.", stop="refusal")), "stopped its reply")

@@ -74,22 +74,22 @@ class ItemAsker:
         return await self._converse(self.shown.whole, Draft(self.question, self.shown.evidence))
 
     async def _converse(self, about: str, draft: Draft) -> Draft:
-        """A refused answer goes back with the reason. The conversation only grows."""
+        """A refused answer goes back with the reason, and without the reasoning that would fill a small window."""
         messages: list[BaseMessage] = [_SYSTEM, HumanMessage(self._request(about, draft.question))]
         for _ in range(ASKS):
             reply = await self.calls.ask(messages, draft.question.strict_schema)
             if used := reply.usage_metadata:
                 self._usage += Usage(input_tokens=used["input_tokens"], output_tokens=used["output_tokens"])
             try:
-                await draft.take(answer_text(reply))
+                await draft.take(said := answer_text(reply))
             except Refused:
                 raise
             except NoAnswer as error:
                 draft.problems = {WHOLE: wording.CUT_OFF if ending_of(reply) == "cut_off" else str(error)}
-                reply = AIMessage(clip(reply.text.strip(), 50) or "(No answer.)")
+                said = clip(reply.text.strip(), 50) or "(No answer.)"
             if not draft.problems:
                 break
-            messages += [reply, HumanMessage(wording.refusal(wording.listed(draft.problems)))]
+            messages += [AIMessage(said), HumanMessage(wording.refusal(wording.listed(draft.problems)))]
         return draft
 
     async def _in_parts(self, room: int) -> Draft:
