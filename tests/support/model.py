@@ -154,7 +154,7 @@ class Handler(BaseHTTPRequestHandler):
             self.wfile.write(payload.encode())
 
     def handle(self):
-        with contextlib.suppress(ConnectionError):
+        with contextlib.suppress(ConnectionError, json.JSONDecodeError):  # a killed caller leaves half a request
             super().handle()
 
     def log_message(self, *_):
