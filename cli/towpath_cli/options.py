@@ -3,13 +3,13 @@
 import dataclasses
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
-JOB, LIMITS, WHERE = "Job", "Limits", "Where"
+JOB, MAP, LIMITS, WHERE = "Job", "Map", "Limits", "Where"
 
 
 def _option(panel: str, metavar: str, text: str, *names: str) -> Any:
@@ -90,18 +90,43 @@ class JobFlags:
     after: Annotated[str | None, _option(JOB, "JOB", "Start from a finished job's inputs and result.")] = None
 
 
-def grouped(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer each dataclass parameter as its fields, and hand the command the dataclass."""
+FIELD_HELP = (
+    "A new column, as NAME:TYPE:DESCRIPTION. The type is text (the default), integer, number, boolean, date, "
+    "a choice such as low,high, or list. Repeatable."
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class MapFlags:
+    """The keys of `MapSpec`."""
+
+    fields: Annotated[list[str] | None, _option(MAP, "FIELD", FIELD_HELP, "--field")] = None
+    item_schema: Annotated[Path | None, _option(MAP, "FILE", "Or a JSON Schema that each answer must fit.")] = None
+    rows: Annotated[
+        str | None, _option(MAP, "FILE", "Ask of each row of this CSV, TSV, XLSX or JSON Lines file.", "--rows")
+    ] = None
+    files: Annotated[str | None, _option(MAP, "GLOB", "Ask of each input that matches. By default, of all.")] = None
+    cite: Annotated[bool | None, Option(help="Require a checked quote for each value.", rich_help_panel=MAP)] = None
+    worker: Annotated[str | None, _option(MAP, "NAME", "Give each item to this worker, with its tools.")] = None
+    sample: Annotated[int | None, _option(MAP, "N", "Do only this many items, and estimate the whole.")] = None
+    reuse: Annotated[
+        bool | None, Option(help="Take stored answers, as is the default with no --worker.", rich_help_panel=MAP)
+    ] = None
+
+
+def grouped(command: Callable[..., None], without: Collection[str] = ()) -> Callable[..., None]:
+    """Show Typer each dataclass parameter as its fields but those in `without`, and hand the command the dataclass."""
     own = inspect.signature(command).parameters.values()
     groups: dict[str, Any] = {each.name: each.annotation for each in own if dataclasses.is_dataclass(each.annotation)}
     spread = [each for each in own if each.name not in groups]
     for group in groups.values():
-        spread += inspect.signature(group).parameters.values()
+        spread += (each for each in inspect.signature(group).parameters.values() if each.name not in without)
 
     @functools.wraps(command)
     def call(**values: Any) -> None:
         for name, group in groups.items():
-            values[name] = group(**{field.name: values.pop(field.name) for field in dataclasses.fields(group)})
+            shown = [field.name for field in dataclasses.fields(group) if field.name not in without]
+            values[name] = group(**{field: values.pop(field) for field in shown})
         command(**values)
 
     parameters = [each.replace(kind=inspect.Parameter.KEYWORD_ONLY) for each in spread]

@@ -53,6 +53,7 @@ def job_of(snapshot: JobSnapshot, request_seconds: float, tasks: Iterable[TaskRe
         draft=refused.draft if refused else None,
         checks=receipt.checks if receipt else refused.checks if refused else [],
         model=job.model,
+        is_map=snapshot.job_request.spec.map is not None,
         estimate=job.estimate,
         limits=job.limits,
         seconds_used=round(job.seconds, 3),

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from towpath_cli.commands import JOBS
-from towpath_cli.options import AsJson, JobFlags, LimitOptions, Prompt, ServerOptions, grouped
+from towpath_cli.options import AsJson, JobFlags, LimitOptions, MapFlags, Prompt, ServerOptions, grouped
 
 ScheduleId = Annotated[str, typer.Argument(metavar="SCHEDULE", help="Its id, or a unique start of it.")]
 
@@ -31,6 +31,7 @@ def register(app: typer.Typer) -> None:
 def add(
     cron: Annotated[str, typer.Argument(help='When, such as "0 9 * * MON-FRI" or @daily.')],
     options: JobFlags,
+    table: MapFlags,
     limits: LimitOptions,
     server_options: ServerOptions,
     prompt: Prompt = None,
@@ -44,7 +45,7 @@ def add(
     from towpath_cli.jobs.spec import prepare_job
     from towpath_cli.local_server.connection import Connection
 
-    prepared = prepare_job(prompt, options, limits)
+    prepared = prepare_job(prompt, options, limits, table)
     with Connection(server_options) as connection:
         job = prepared.arguments(connection.client)
         made = connection.client.create_schedule(cron, timezone=timezone, overlap=overlap.value, **job)

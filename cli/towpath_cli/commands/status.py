@@ -68,14 +68,17 @@ def watch(
     from towpath_cli.display.reports import print_result
     from towpath_cli.jobs.follow import follow, mention_sources_and_files, report_gaps, require_success
     from towpath_cli.jobs.resolve_ids import find_job
+    from towpath_cli.jobs.tables import report_table
     from towpath_cli.local_server.connection import Connection
 
     with Connection(server_options, runner=True) as connection:
         job = follow(connection, find_job(connection.client, job_id), JsonLines() if as_json else screen())
         require_success(connection, job)
-        if not as_json:
+        if job.is_map and not as_json:
+            report_table(connection, job)
+        elif not as_json:
             print_result(job)
-        mention_sources_and_files(connection, job)
+        mention_sources_and_files(connection, job, saved=job.is_map)
         report_gaps(connection, job, strict=require_complete)
 
 

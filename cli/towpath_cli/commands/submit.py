@@ -36,6 +36,7 @@ def run(
     from towpath_cli.display.terminal import emit_json, say
     from towpath_cli.jobs.follow import follow, mention_sources_and_files, report_gaps, require_success, save_files
     from towpath_cli.jobs.spec import announce, prepare_job
+    from towpath_cli.jobs.tables import report_table
     from towpath_cli.local_server.connection import Connection
 
     prepared = prepare_job(prompt, options, limits)
@@ -47,9 +48,11 @@ def run(
         if as_json:
             emit_json(job)
         require_success(connection, job)
-        if not as_json:
+        if job.is_map and not as_json:
+            report_table(connection, job, saved=bool(output))
+        elif not as_json:
             print_result(job, data_first=prepared.spec.output_schema is not None)
-        mention_sources_and_files(connection, job, saved=bool(output))
+        mention_sources_and_files(connection, job, saved=bool(output) or job.is_map)
         if output:
             save_files(job, output)
         report_gaps(connection, job, strict=require_complete)
@@ -64,21 +67,10 @@ def submit(
     as_json: AsJson = False,
 ) -> None:
     """Store a job, print its id, and return at once."""
-    from towpath_cli.display.terminal import emit, emit_json, say, warn
-    from towpath_cli.jobs.spec import announce, prepare_job
+    from towpath_cli.jobs.spec import prepare_job, report_stored
     from towpath_cli.local_server.connection import Connection
 
     prepared = prepare_job(prompt, options, limits)
     with Connection(server_options, model=prepared.spec.model) as connection:
         job = connection.client.submit(**prepared.arguments(connection.client), idempotency_key=idempotency_key)
-        emit_json(job) if as_json else emit(job.id)
-        announce(job, prepared.spec, own_server=connection.started_server)
-        for warning in job.warnings:
-            warn(warning)
-        if job.reading:
-            say(f"Its inputs are read first. `{connection.command('status', job)}` then warns of anything left out.")
-        connection.warn_if_idle(job)
-        if connection.temporary and not connection.temporary.runner:
-            say(f"Under `towpath serve` its page is http://127.0.0.1:{connection.settings.port}/jobs/{job.id}")
-        else:
-            say(job.url, "")
+        report_stored(connection, job, prepared.spec, as_json=as_json)

@@ -7,6 +7,7 @@ from rich.text import Text
 
 from towpath import InputRequest, JobSummary, Task, Usage
 from towpath.models.approval import Approval
+from towpath_store.map_request import BATCH_WORKER
 
 SHORT_ID = 8
 STATUS_STYLES = {
@@ -57,6 +58,11 @@ def spend(usage: Usage) -> str:
     """Tokens and cost. Empty while there are none."""
     cost = "" if usage.cost_usd is None else f", ${usage.cost_usd:,.{2 if usage.cost_usd >= 0.1 else 4}f}"
     return f"{usage.tokens:,} tokens{cost}" if usage.tokens else ""
+
+
+def is_batch(task: Task) -> bool:
+    """Its rows tell more than it does, so progress leaves it out."""
+    return task.worker == BATCH_WORKER
 
 
 def subject(task: Task) -> str:

@@ -6,11 +6,13 @@ from datetime import UTC, datetime
 
 from towpath import Job, JobHandle, JobSummary, Schedule, Task, TaskDetail
 from towpath_cli.display.formatting import asked, call_text, duration, short, shown_status, spend, status_text
-from towpath_cli.display.terminal import console, emit, emit_json, emit_table, one_line
+from towpath_cli.display.rows import estimate_text, print_rows
+from towpath_cli.display.terminal import PIPE_WIDTH, console, emit, emit_json, emit_table, one_line
 from towpath_cli.display.tree import URGENCY, job_tree
+from towpath_store.map_request import field_names
 
-PIPE_WIDTH = 240
 STATUS_LINES = 30
+STATUS_ROWS = 10
 
 
 def most_urgent_tasks(job: JobHandle) -> list[Task]:
@@ -24,15 +26,19 @@ def most_urgent_tasks(job: JobHandle) -> list[Task]:
     return list(found.values())
 
 
-def print_status(job: Job, *, page: bool, everything: bool) -> None:
-    """The tree, then what the job was asked and what it needs."""
+def print_status(job: JobHandle, *, page: bool, everything: bool) -> None:
+    """The tree and a map's first rows, then what the job was asked and what it needs."""
     out = console(stderr=False)
     width = out.width if out.is_terminal else PIPE_WIDTH
     for line in job_tree(job, datetime.now(UTC), width=width, height=None if everything else STATUS_LINES):
         out.print(line)
+    if job.rows:
+        emit("")
+        print_rows(job.list_rows(limit=STATUS_ROWS))
     facts = [("Id", job.id), ("Prompt", one_line(job.prompt, 400)), ("Model", job.model or "none")]
     facts += [("Page", job.url)] if page else []
     facts += [("Meta", f"{key}={value}") for key, value in job.metadata.items()]
+    facts += [("Sample", estimate_text(job.estimate))] if job.estimate else []
     facts += [("Warning", warning) for warning in job.warnings]
     facts += [("Gap", gap) for gap in job.gaps]
     facts += [
@@ -64,7 +70,7 @@ def print_jobs(jobs: Iterable[JobSummary]) -> None:
         (
             short(job.id),
             status_text(shown_status(job)),
-            f"{job.progress.done}/{job.progress.total}",
+            f"{job.rows.done:,}/{job.rows.total:,} rows" if job.rows else f"{job.progress.done}/{job.progress.total}",
             duration((now - job.created_at).total_seconds()),
             spend(job.usage) or "-",
             job.prompt,
@@ -101,6 +107,7 @@ def print_schedule(schedule: Schedule) -> None:
         ("When", f"{schedule.description} ({schedule.cron}, {schedule.timezone})"),
         ("Overlap", schedule.overlap),
         ("Prompt", schedule.job.prompt),
+        *(("Field", name) for name in (field_names(schedule.job.map.item_schema) if schedule.job.map else ())),
         *(("Input", path) for path in sorted({*schedule.job.inputs, *(file.path for file in schedule.files)})),
         *(("Folder", name) for name in schedule.job.folders),
         ("Next", moment(schedule.next_run_at)),

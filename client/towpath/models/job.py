@@ -214,6 +214,7 @@ class Job(JobSummary):
     draft: Result | None = Field(None, description="The last candidate that the checks refused.")
     checks: list[Check] = Field(default_factory=list, description="The verdicts on the result, or on the draft.")
     model: str | None = Field(None, description="The supervisor's model; null when none is set.")
+    is_map: bool = Field(False, description="Whether the job itself is a map. Any job with `rows` has one.")
     estimate: Estimate | None = Field(None, description="For the whole of a map, once its `sample` is done.")
     limits: Limits = Field(default_factory=Limits)
     seconds_used: float = Field(0, description="Time counted against `max_seconds`, up to `updated_at`.")
