@@ -35,6 +35,8 @@ def cancel_task(update: JobUpdate, task_id: str) -> None:
     if not task.open and task.phase != "cancelled":
         raise Conflict(f"The task has already {task.phase}.")
     stop(update, task, "cancelled", CANCELLED)
+    if task.stopped:  # it has ended with its parent, and would go on with it
+        close(update, task, "cancelled", CANCELLED)
 
 
 def retry(update: JobUpdate, limits: Limits | None = None) -> None:

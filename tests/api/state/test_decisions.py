@@ -261,6 +261,14 @@ def test_a_cancel_holds_over_a_retry(ending, retried, open_after):
     )
 
 
+def test_a_task_can_be_left_out_of_the_retry_of_a_cancelled_job():
+    job = Job(tasks=2)
+    job.control(user_actions.cancel)
+    job.control(user_actions.cancel_task, "0")
+    job.control(user_actions.retry)
+    assert [task.open for task in job.snapshot.tasks.values()] == [False, True]
+
+
 def test_a_plan_that_failed_because_every_task_was_cancelled_restarts_them():
     job = Job()
     job.control(user_actions.cancel_task, "0")
