@@ -12,7 +12,7 @@ from towpath_api.auth.prefetch import PrefetchThreadMetadata
 from towpath_api.auth.project_auth import adopt_project_auth
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.jobs.retention import run_retention
-from towpath_api.pages import page_routes, with_unknown_page
+from towpath_api.pages import UnknownAddressPage, page_routes
 from towpath_api.rest.documents import document_routes
 from towpath_api.rest.files import file_routes
 from towpath_api.rest.job_actions import job_action_routes
@@ -53,6 +53,7 @@ def create_app(settings: ApiSettings | None = None) -> FastAPI:
 
     built = DescribedApp(title="Towpath", version=version("towpath"), lifespan=lifespan, docs_url=None, redoc_url=None)
     built.state.towpath_authenticator = authenticator
+    built.add_middleware(UnknownAddressPage)
     built.add_middleware(PrefetchThreadMetadata, host=jobs.host)
     built.include_router(sharing_routes(jobs))
     built.include_router(job_routes(jobs, renderer))
@@ -65,7 +66,6 @@ def create_app(settings: ApiSettings | None = None) -> FastAPI:
     built.include_router(mcp_routes(jobs))
     built.include_router(metric_routes(jobs.metrics))
     built.include_router(page_routes(jobs, schedules))
-    built.router.default = with_unknown_page(built.router.default)
     return built
 
 

@@ -11,11 +11,12 @@ from towpath_api.pages.routes.previews import preview_routes
 from towpath_api.pages.routes.schedules import schedule_pages
 from towpath_api.pages.routes.session import session_routes
 from towpath_api.pages.routes.source import source_routes
-from towpath_api.pages.templating import asset_routes, with_unknown_page
+from towpath_api.pages.templating import asset_routes
+from towpath_api.pages.unknown_address import UnknownAddressPage
 from towpath_api.pages.viewer import AS_OWNER, by_link
 from towpath_api.schedules import Schedules
 
-__all__ = ["page_routes", "with_unknown_page"]
+__all__ = ["UnknownAddressPage", "page_routes"]
 
 
 def page_routes(jobs: Jobs, schedules: Schedules) -> APIRouter:

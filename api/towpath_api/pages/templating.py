@@ -10,7 +10,6 @@ from urllib.parse import quote, urlencode
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import DictLoader, Environment, StrictUndefined
-from starlette.types import ASGIApp, Receive, Scope, Send
 
 from towpath.models.approval import Approval
 from towpath.models.job import FINAL
@@ -18,7 +17,6 @@ from towpath.models.spec import Limits
 from towpath_api.auth.dependencies import signed_in_as
 from towpath_api.errors import KeyUsed, NotFound, Problem
 from towpath_api.http.problems import ProblemRoute
-from towpath_api.http.security_headers import harden
 from towpath_api.pages import formatting, forms, gauges, markdown, previews
 from towpath_api.pages.reader import reader_of, require_same_reader
 from towpath_store.files.job_path import JobPath, delivered_names
@@ -115,7 +113,7 @@ def _ask_to_sign_in(request: Request) -> Response:
     return render(request, "sign-in.html", HTTPStatus.UNAUTHORIZED, onward=onward, detail=detail)
 
 
-def _problem_page(request: Request, status: int, problem: Problem) -> Response:
+def problem_page(request: Request, status: int, problem: Problem) -> Response:
     return render(
         request,
         "problem.html",
@@ -133,7 +131,7 @@ class PageRoute(ProblemRoute):
 
     def refuse(self, request: Request, status: int, problem: Problem, headers: Any) -> Response:
         signed_out = status == HTTPStatus.UNAUTHORIZED
-        response = _ask_to_sign_in(request) if signed_out else _problem_page(request, status, problem)
+        response = _ask_to_sign_in(request) if signed_out else problem_page(request, status, problem)
         response.headers.update(headers or {})
         return response
 
@@ -141,19 +139,6 @@ class PageRoute(ProblemRoute):
 def page_router(prefix: str = "") -> APIRouter:
     dependencies = [Depends(require_same_reader)]
     return APIRouter(prefix=prefix, route_class=PageRoute, include_in_schema=False, dependencies=dependencies)
-
-
-def with_unknown_page(not_found: ASGIApp) -> ASGIApp:
-    """Wraps a router's answer to an address that it does not know. A browser gets a page, and a program what it got."""
-
-    async def answer(scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and "text/html" in (request := Request(scope)).headers.get("accept", ""):
-            page = _problem_page(request, HTTPStatus.NOT_FOUND, NotFound("There is no page at this address."))
-            await harden(page)(scope, receive, send)
-        else:
-            await not_found(scope, receive, send)
-
-    return answer
 
 
 def asset_routes() -> APIRouter:
