@@ -22,7 +22,6 @@ class Kind:
     """From the job's name: its inputs, and the text that each input must have been read as."""
     needs: dict = field(default_factory=dict)
     """By a task's number, those of the tasks that it needs. Its result begins with theirs."""
-
     rows: int = 0
     """Makes it a map over so many rows."""
 

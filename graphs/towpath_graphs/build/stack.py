@@ -136,10 +136,11 @@ class AgentStack:
         return CompactionMiddleware(compactor, window_of(model), request_hooks, [sections.notices], self._edits(model))
 
     def offered(self, names: Sequence[str]) -> list[str]:
-        """Those of the graph's tools that its model is shown."""
+        """Those of the graph's tools that its model is shown in every job."""
         hidden = set(harness_profile(self.model).excluded_tools)
         hidden |= set() if supports_execution(self.backend) else {"execute"}
         hidden |= set() if supports_delete(self.backend) else {"delete"}
+        hidden |= {ASK_USER} if any(isinstance(each, AskUser) for each in self.middleware) else set()
         return sorted(name for name in names if name not in hidden and self._allows(name))
 
     def _allows(self, name: str) -> bool:
