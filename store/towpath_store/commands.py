@@ -36,7 +36,7 @@ class TaskLaunch(BaseModel):
 
 
 class TaskCommand(BaseModel):
-    """A supervisor's wish. Its id is derived from the step that made it, so a replayed step sends the same mail."""
+    """What a supervisor asks for. Its id is derived from the step that made it, so a replayed step stores it once."""
 
     id: str
     sender: str

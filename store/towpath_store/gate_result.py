@@ -17,7 +17,7 @@ CANCEL_SENT = "cancel sent"
 
 
 class GateResult(BaseModel):
-    """The gate's last word: a receipt, or the draft that it refused. It knew of everything up to revision `seen`."""
+    """A receipt, or the draft that the gate refused. The supervisor had read everything up to revision `seen`."""
 
     seen: int
     tasks: dict[str, str] | None = Field(None, description="With a receipt: the `outcome_key` it knew of each task.")

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 FIELD = "towpath"
-"""The property of the input schema that carries the catalog, under `KEYWORD`."""
+"""The property of the input schema that carries the `GraphInfo`, under `KEYWORD`."""
 KEYWORD = "x-towpath"
 CODER = "coder"
 

@@ -58,7 +58,7 @@ class UserMessage(BaseModel):
 
 
 class PendingWebhook(BaseModel):
-    """A webhook that is owed."""
+    """A webhook that has not been delivered yet."""
 
     id: str
     status: Status

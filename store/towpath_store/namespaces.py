@@ -13,7 +13,7 @@ from towpath_store.kv import Namespace
 
 ROOT = "towpath"
 ACTIVE_JOBS: Namespace = (ROOT, "live")
-"""One entry for each job that the reconciler still has to look after."""
+"""One entry for each job that the reconciler still has work to do for."""
 UNADOPTED_THREADS: Namespace = (ROOT, "strays")
 """One entry for each supervisor thread that was started through the protocol, and waits to be made a job."""
 DELETED_THREADS: Namespace = (ROOT, "orphans")

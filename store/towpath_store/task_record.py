@@ -59,7 +59,7 @@ class Answer(BaseModel):
 
 
 class Park(BaseModel):
-    """What a waiting supervisor passes to `interrupt()`. It has heard everything up to revision `seen`."""
+    """What a waiting supervisor passes to `interrupt()`. It has read everything up to revision `seen`."""
 
     towpath: Literal["parked"] = "parked"
     seen: int
@@ -93,7 +93,7 @@ class TaskRecord(StoredModel):
     item: int | None = Field(default=None, description="The index of the one item of its parent's map that it answers.")
 
     phase: Phase = "queued"
-    generation: int = Field(0, description="How many orders it has been given.", alias="turn")
+    generation: int = Field(0, description="Grows with each run request and stop.", alias="turn")
     run_requests: list[RunRequest] = Field(
         default_factory=list, description="Those not yet known to be runs.", alias="orders"
     )
@@ -108,7 +108,7 @@ class TaskRecord(StoredModel):
     attempts: int = 1
     retries: int = 0
     wait: ProviderWait | None = None
-    seconds: float = Field(0, description="Time counted against its limit before `since`.")
+    seconds: float = Field(0, description="Time counted against its limit before this phase.")
     phase_started_at: float = Field(0, description="When the phase began.", alias="since")
     ended_at: float | None = Field(None, description="When its last run ended, by this host's account.")
     park: Park | None = None
@@ -118,7 +118,7 @@ class TaskRecord(StoredModel):
     answered: list[str] = Field(default_factory=list)
     decisions: list[Answer] = Field(default_factory=list)
     applied_commands: list[str] = Field(
-        default_factory=list, description="The ids of mail that has been applied.", alias="heeded"
+        default_factory=list, description="The ids of the commands that have been applied.", alias="heeded"
     )
     blocked_reason: str | None = Field(None, description="Why it is held up.", alias="trouble")
     awaiting_slot: bool = Field(False, description="Its run waits at the host for a slot.", alias="pending")
@@ -140,7 +140,7 @@ class TaskRecord(StoredModel):
     rows: RowCounts | None = Field(default=None, description="Its own part of the job's counts.")
     seen_at: float | None = None
     report_at: float | None = Field(
-        None, description="The `at` of the meter last read. It is a runner's clock.", alias="meter_at"
+        None, description="The `at` of the last run report, by a runner's clock.", alias="meter_at"
     )
     plan: list[PlanItem] = Field(default_factory=list)
     compactions: list[Compaction] = Field(default_factory=list)
@@ -178,5 +178,5 @@ class TaskRecord(StoredModel):
 
     @property
     def run_request_key(self) -> str:
-        """The key of its newest order."""
+        """The key of its newest run request."""
         return f"{self.id}:{self.generation}"

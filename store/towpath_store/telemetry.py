@@ -1,4 +1,4 @@
-"""What a job's graphs write for the reconciler: mail, meters and the gate's verdict."""
+"""What each thread reports to the reconciler: its usage, its activity and the cause of a failure."""
 
 from typing import Literal
 
@@ -44,7 +44,7 @@ class RunReport(StoredModel):
     compaction_request: CompactionRequest | None = None
     failure: RunFailure | None = Field(None, alias="fault")
     failure_request: str | None = Field(
-        None, description="The key of the order whose run had the fault.", alias="fault_order"
+        None, description="The key of the run request that failed.", alias="fault_order"
     )
     wait: ProviderWait | None = None
     failing: dict[str, FailingRequest] = Field(default_factory=dict, description="By model.")

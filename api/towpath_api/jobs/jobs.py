@@ -102,7 +102,7 @@ class Jobs:
         return self.view(await self.snapshot(owner, job_id), tasks=()).requests
 
     async def next_after(self, owner: str, job_id: str, revision: int, seconds: float) -> JobSnapshot:
-        """The job once it has left `revision`, or as it stands when the time is up."""
+        """The job once it is past `revision`, or as it stands when the time is up."""
         return _found(await self.repository.next_after(_job_key(owner, job_id), revision, seconds), job_id)
 
     async def changes(self, owner: str, job_id: str, after: int = 0) -> AsyncIterator[JobSnapshot]:

@@ -15,7 +15,7 @@ STEPS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600
 MOST_TICKS = 4
 SHORTEST_LULL = 60
 THINNEST, LABEL, LULL = 0.4, 16, 20
-"""The widths of the thinnest span, of a tick's label, and of a lull."""
+"""The widths of the thinnest span, of a tick's label, and of a lull, which is a long idle time."""
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ class ActiveJobLimit:
 
     @asynccontextmanager
     async def place(self, owner: str) -> AsyncIterator[None]:
-        """Keep a place for a job that the block makes live, or raise `RateLimited`."""
+        """Count a job that the block creates or retries, or raise `RateLimited`."""
         count = self._counts[owner]
         async with count.counting:
             if time.monotonic() > count.good_until or count.stored + count.arriving >= self._most:

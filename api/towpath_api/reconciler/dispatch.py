@@ -48,7 +48,7 @@ class RunDispatcher:
     idempotent_runs: bool = False
 
     async def run(self, record: TaskRecord) -> DispatchAck | ThreadObservation:
-        """Return what was done, or the host's refusal. An error that may pass is raised."""
+        """Return what was done, or the host's refusal. A temporary error is raised."""
         if record.cancel_requested:
             await self._cancel_runs(record)
         run_requests, run_id = record.run_requests if record.phase == "running" else [], None

@@ -1,4 +1,4 @@
-"""A schedule as it is stored. Only the holder of its turn writes it."""
+"""A schedule as it is stored. Only the holder of its lock writes it."""
 
 from datetime import UTC, datetime
 

@@ -1,4 +1,4 @@
-"""Work that waits for a model's provider. It holds no run slot, uses no retry, and its own clock stands still."""
+"""Work that waits for a model's provider. It holds no run slot, uses no retry, and none of its `task_seconds`."""
 
 from datetime import UTC, datetime
 
@@ -47,7 +47,7 @@ def requeue(update: JobUpdate, record: TaskRecord, failure: RunFailure) -> None:
     if not any(kind == "retry" and at >= wait.since.timestamp() for at, kind, _ in record.timeline):
         add_event(update, record, "retry", failure.message)
     set_phase(update, record, "queued", "for the model's provider")
-    if not record.run_requests:  # else the host refused its run request, which stands
+    if not record.run_requests:  # else the host refused its run request, which is sent again
         request_run(update, record, "continue")
     waited = update.now - wait.since.timestamp()
     record.not_before = update.now + max(failure.retry_after, 1, min(waited / 3, 15), min(waited / 30, 60))

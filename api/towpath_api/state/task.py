@@ -50,7 +50,7 @@ def apply_report(update: JobUpdate, record: TaskRecord, report: RunReport) -> No
 
 
 def observe(update: JobUpdate, record: TaskRecord, seen: ThreadObservation, report: RunReport | None) -> None:
-    """Act on how the thread stands. A supervisor that is done is left to the job."""
+    """Act on the thread's state. `ending` handles a supervisor whose run has ended."""
     if seen.usage and seen.usage.tokens > record.usage.tokens:
         record = update.edit(record)
         record.usage, record.wait = seen.usage, record.wait if report and report.wait else None
@@ -181,6 +181,6 @@ def _fail(update: JobUpdate, record: TaskRecord, failure: RunFailure) -> None:
         return
     add_event(update, record, "retry", failure.message)
     record = set_phase(update, record, "queued")
-    if not record.run_requests:  # else the host refused its run request, which stands
+    if not record.run_requests:  # else the host refused its run request, which is sent again
         request_run(update, record, "continue")
     record.not_before, record.blocked_reason = update.now + delay, f"waiting to retry: {failure.message[:200]}"

@@ -25,7 +25,7 @@ def can_delete(snapshot: JobSnapshot, now: float) -> bool:
 
 
 async def delete_job(repository: JobRepository, job_key: JobKey) -> None:
-    """The live entry goes last, so a sweep finishes what a crash interrupts. Call it inside the job's turn."""
+    """The job stays in `ACTIVE_JOBS` to the end, so a sweep finishes what a crash interrupts. Hold the job lock."""
     client, store = repository.host.client, repository.store(job_key)
 
     async def delete_thread(thread_id: str) -> None:

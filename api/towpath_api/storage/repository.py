@@ -30,7 +30,7 @@ POLL_SECONDS = 1.0
 
 
 class JobRepository:
-    """Every method that writes must be called inside `turn`."""
+    """Every method that writes must be called with the job lock held."""
 
     def __init__(self, host: LocalHost) -> None:
         self.host = host
@@ -57,7 +57,7 @@ class JobRepository:
         return self.store(job_key).files
 
     async def read(self, job_key: JobKey) -> JobSnapshot | None:
-        """The job's newest revision. Only a holder of its turn fills the cache, so the cache is never behind it."""
+        """The job's newest revision. Only the holder of the job lock fills the cache, so it is never stale."""
         if (cached := self._cache.get(job_key)) and (await self.host.features()).single_process:
             self._cache.move_to_end(job_key)
             return cached
@@ -78,14 +78,14 @@ class JobRepository:
         return stored is not None and stored.run_secret == snapshot.job.run_secret
 
     async def create(self, snapshot: JobSnapshot) -> None:
-        """Store a new job whose files and live entry are in place. The head goes last: it is what makes it exist."""
+        """Store a new job that has its files and is marked active. It exists once its record, the last write, does."""
         store = self.store(snapshot.job_key)
         await store.put_request(snapshot.job_request)
         await store.put_record(snapshot.job)
         self._remember(snapshot)
 
     async def commit(self, update: JobUpdate) -> JobSnapshot:
-        """Store a draft, its tasks before its head. Nothing that it orders is carried out before this returns."""
+        """Store an update, the task records before the job record. No run request is sent before this returns."""
         snapshot, changed = update.finish()
         before, job_key, store = update.base, snapshot.job_key, self.store(snapshot.job_key)
         if snapshot is before:
@@ -168,7 +168,7 @@ class JobRepository:
         fresh = await store.changed_tasks(since, job.revision)
         tasks = (known.tasks if known else {}) | {record.id: record for record in fresh}
         if orphans and any(record.revision > job.revision for record in fresh):
-            # A writer died between its tasks and its head. They stand, under a head that graphs can see them by.
+            # A writer died between the task records and the job record. Raise its revision, so that graphs see them.
             job.revision = max(record.revision for record in fresh)
             await store.put_record(job)
         job_request = known.job_request if known and known.job.reading is None else await store.request()

@@ -35,6 +35,7 @@ class ClientRegistry:
             self._folder.mkdir(exist_ok=True)
         except OSError as error:
             raise UsageError(f"Cannot use {data_dir} as the data folder: {error.strerror}.") from error
+        # Release 0.1.0 locks a file of this name too.
         self.startup_lock = FileLock(self._folder / "door.lock", thread_local=False)
 
     def register(self) -> BaseFileLock:

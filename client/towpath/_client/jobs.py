@@ -260,7 +260,7 @@ class JobOperations(BaseClient, Generic[J]):
     def _poll(
         self, job_id: str, deadline: float, headers: dict[str, str], query: dict[str, str]
     ) -> Steps[httpx.Response]:
-        """One long poll. It outlasts a server that is away for up to `patience` seconds."""
+        """One long poll. It keeps trying an unreachable server for up to `patience` seconds."""
         give_up = math.inf
         for attempt in count():
             hold = max(min(deadline - time.monotonic(), POLL_SECONDS), 0)

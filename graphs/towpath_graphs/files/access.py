@@ -14,7 +14,7 @@ SCRATCH = ("conversation_history", "large_tool_results", "blobs")
 
 
 def scratch_file(run: RunContext, path: str) -> str:
-    """The files-API path of a path that the seat's model was told, such as `/conversation_history/x.md`.
+    """The files-API path of a path that the run's model was told, such as `/conversation_history/x.md`.
 
     Raises `ValueError` for a path that no file can have.
     """
@@ -30,24 +30,24 @@ def is_scratch(path: str) -> bool:
 
 @dataclass
 class FileAccess:
-    """What one seat may do with its job's files. Paths here are those of the files API."""
+    """What one run may do with its job's files. Paths here are those of the files API."""
 
-    seat: RunContext
+    run: RunContext
 
     @cached_property
     def files(self) -> JobFiles:
         """All of the job's files."""
-        return JobFiles(self.seat.store, self.seat.job_key)
+        return JobFiles(self.run.store, self.run.job_key)
 
     @cached_property
     def share(self) -> frozenset[str] | None:
         """The paths of the inputs that this thread was given, or None if it has all."""
-        given = self.seat.record.inputs
+        given = self.run.record.inputs
         return None if given is None else frozenset(JobPath.input(path) for path in given)
 
     def locate(self, path: str | None) -> str:
         """The files-API path for a path of the model's; the root is the empty string."""
-        return scratch_file(self.seat, path) if path and path.strip("/") not in ("", ".") else ""
+        return scratch_file(self.run, path) if path and path.strip("/") not in ("", ".") else ""
 
     def may_read(self, path: str) -> bool:
         """Everything can be read but the inputs of other shares."""
@@ -55,13 +55,13 @@ class FileAccess:
 
     def refusal(self, path: str) -> str | None:
         """Why the model may not write at this path of its own, or None if it may."""
-        advice = f"You may write only in /{self.seat.folder}/."
+        advice = f"You may write only in /{self.run.folder}/."
         try:
             located = self.locate(path)
         except ValueError as error:
             return f"Cannot write there: {error}. {advice}"
-        scratch = tuple(JobPath.task_file(self.seat.record.id, f"{folder}/") for folder in SCRATCH)
-        if located.startswith((f"{self.seat.folder}/", *scratch)):
+        scratch = tuple(JobPath.task_file(self.run.record.id, f"{folder}/") for folder in SCRATCH)
+        if located.startswith((f"{self.run.folder}/", *scratch)):
             return None
         reason = "the inputs are read-only" if JobPath.is_input(located) else "it is not a file in your folder"
         return f"Cannot change '{path}': {reason}. {advice}"

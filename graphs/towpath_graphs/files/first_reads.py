@@ -27,7 +27,7 @@ from towpath_store.commands import planned_task_id
 from towpath_store.files.job_path import JobPath
 
 MARK = "towpath_first_reads"
-"""The key of `response_metadata` on the turn that Towpath took for the model."""
+"""The key of `response_metadata` on the message of tool calls that Towpath wrote in the model's place."""
 MOST_FILES = 20
 MOST_BYTES_UNASSIGNED = 2**21
 """A task that was assigned no files has all of the job's. Past this size, they are not opened to see if they fit."""
@@ -46,7 +46,7 @@ class Read(NamedTuple):
 
 
 class FirstReads(AgentMiddleware[Any, Any]):
-    """Takes a task's first turn. `result_tokens` is the most that one call of `read_file` returns."""
+    """Makes a task's first tool calls. `result_tokens` is the most that one call of `read_file` returns."""
 
     def __init__(self, permissions: Sequence[FilesystemPermission], compact_at: float, result_tokens: int) -> None:
         self._permissions = permissions
@@ -87,11 +87,11 @@ class FirstReads(AgentMiddleware[Any, Any]):
 
 
 async def _files_of(view: FileAccess) -> list[FileInfo]:
-    entry = view.seat.record
+    record = view.run.record
     if view.share is not None:
         paths = sorted(view.share) if len(view.share) <= MOST_FILES else []
         return [info for path in paths if (info := await view.info(path))]
-    if not entry.parent or entry.id != planned_task_id(entry.parent, entry.index):
+    if not record.parent or record.id != planned_task_id(record.parent, record.index):
         return []
     found = await view.files.listing(JobPath.INPUTS)
     return found if len(found) <= MOST_FILES and sum(info.size for info in found) <= MOST_BYTES_UNASSIGNED else []

@@ -20,7 +20,7 @@ IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 
 
 class RunBackend(p.BackendProtocol):
-    """A deepagents backend on a job's files, for one seat."""
+    """A deepagents backend on a job's files, for one run."""
 
     def __init__(self, run: RunContext) -> None:
         self._view = FileAccess(run)
@@ -38,7 +38,7 @@ class RunBackend(p.BackendProtocol):
                 entries[f"{folder}{name}/"] = p.FileInfo(path=f"{folder}{name}/", is_dir=True)
             else:
                 entries[shown] = p.FileInfo(path=shown, is_dir=False, size=info.size)
-        own = f"/{self._view.seat.folder}/"
+        own = f"/{self._view.run.folder}/"
         if own.startswith(folder) and own != folder:
             step = f"{folder}{own.removeprefix(folder).split('/')[0]}/"
             entries[step] = p.FileInfo(path=step, is_dir=True)
@@ -125,7 +125,7 @@ class RunBackend(p.BackendProtocol):
         located = self._view.locate(path)
         try:
             if not is_scratch(located):
-                paths = [info.path for info in await self._view.files.listing(self._view.seat.folder)]
+                paths = [info.path for info in await self._view.files.listing(self._view.run.folder)]
                 check_tree([located, *(each for each in paths if _nested(each, located))])
             await self._view.files.write(located, content)
         except ValueError as error:

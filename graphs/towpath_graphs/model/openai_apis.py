@@ -15,7 +15,7 @@ _CHAT_ONLY_OPTIONS = ("stop", "seed", "n", "logit_bias", "frequency_penalty", "p
 def on_best_api(model: BaseChatModel) -> BaseChatModel:
     """The model on Responses, which keeps reasoning between calls, or else on Chat Completions.
 
-    A choice that the user made with `use_responses_api` or `stream_usage` stands.
+    A choice that the user made with `use_responses_api` or `stream_usage` is kept.
     """
     if not isinstance(model, BaseChatOpenAI):
         return model

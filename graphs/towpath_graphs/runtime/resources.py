@@ -16,7 +16,7 @@ R = TypeVar("R", bound=Resource)
 
 
 class RunResources(AsyncCallbackHandler, Generic[R]):
-    """A callback of the graph, because no middleware hears of a run that fails, is cancelled or stops for a person."""
+    """A callback of the graph, since no middleware is told of a run that fails, is cancelled or stops for a person."""
 
     run_inline = True
     ignore_llm = True

@@ -64,7 +64,7 @@ def folders_parent(settings: SandboxSettings) -> Path:
 
 
 def arguments(view: HostView, root: Path, settings: SandboxSettings, disk_bytes: int, command: str) -> list[str]:
-    """The kernel's own limits are set above the stated ones, so that the model hears which one a command passed."""
+    """The kernel's own limits are set above the stated ones, so that the model learns which one a command passed."""
     mounts = {path: ["--ro-bind", path, path] for path in view.shown}
     mounts |= {path: ["--tmpfs", path] for path in view.hidden}
     mounts |= {path: ["--ro-bind", f"{root}{path}", path] for path in (*READ_ONLY, *OWN_FILES)}

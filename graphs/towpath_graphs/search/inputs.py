@@ -1,7 +1,7 @@
 """Searches a job's inputs. Their index is built once, and the owner's jobs with the same inputs share it.
 
 The index is derived from a blob that lists the inputs. Only jobs that have all those inputs hold that blob, so the
-index goes when the last of them is deleted, and no word of a deleted file stays behind.
+index goes when the last of them is deleted, and none of a deleted file's text stays behind.
 """
 
 import asyncio

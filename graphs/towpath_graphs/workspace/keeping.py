@@ -23,7 +23,7 @@ def is_in_git_folder(path: str) -> bool:
 
 
 def is_temporary(path: str) -> bool:
-    """Whether a new file is passed over without a word, whatever the `.gitignore` files say."""
+    """Whether a new file is left out with no message, whatever the `.gitignore` files say."""
     parts = path.split("/")
     cached = not CACHES.isdisjoint(parts) or any(part.endswith((".pyc", ".egg-info")) for part in parts)
     return is_in(path, TMP) or (is_in(path, WORKSPACE) and (cached or is_in_git_folder(path)))

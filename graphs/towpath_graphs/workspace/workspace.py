@@ -1,4 +1,4 @@
-"""One task's workspace, for one run. The store is the truth, and the sandbox has a copy.
+"""One task's workspace, for one run. Its files are in the store, and the sandbox has a copy.
 
 Each change is stored with its reply, before the call that made it returns. So another runner goes on from the last
 call that finished, and a call that is replayed after a crash gets its first reply and does not run twice.
@@ -37,7 +37,7 @@ class Refused(ValueError):
 
 
 class Workspace:
-    """Its calls take turns. Paths are those that a command sees."""
+    """Its calls run one at a time. Paths are those that a command sees."""
 
     def __init__(self, run: RunContext, sandboxes: Sandboxes) -> None:
         self._run = run

@@ -1,1 +1,1 @@
-"""Live notifications: committed changes, and stream events. Any may be lost; the database has what matters."""
+"""Live notifications: committed changes, and stream events. Any may be lost; the database has the state."""

@@ -20,7 +20,7 @@ class Transitions:
 
     def __init__(self, kept: int = KEPT) -> None:
         self.complete = True
-        """False while changes of other processes cannot be heard."""
+        """False while changes of other processes are not arriving."""
         self.share = (0, 1)
         """This process's place among the API replicas, and their number, by which an app can divide its work."""
         self._changes: deque[Change] = deque(maxlen=kept)

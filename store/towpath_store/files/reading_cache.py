@@ -24,7 +24,7 @@ class StoredReading(NamedTuple):
 
 
 class ReadingCache:
-    """All jobs on one event loop share it. They take turns, and only a file whose turn it is is held in memory."""
+    """All jobs on one event loop share it. A file is held in memory only while a reader has it."""
 
     def __init__(self, pool: ReaderPool) -> None:
         self.pool = pool

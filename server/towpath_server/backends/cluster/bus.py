@@ -19,7 +19,7 @@ from towpath_server.events.waiting import wait_for_event
 
 logger = logging.getLogger(__name__)
 PAUSE = 0.25
-"""Between tries while Redis is away."""
+"""Between tries while Redis is down."""
 
 
 def connect(url: str) -> Redis:
@@ -42,7 +42,7 @@ class Bus:
         """By topic. A process does not get its own messages."""
         self.on_loss: list[Callable[[], None]] = []
         self.last_heard: dict[str, float] = {}
-        """When each process, this one included, was last heard."""
+        """When a message last came from each process, this one included."""
         self.first_try_done = asyncio.Event()
         """Set once the first try to subscribe has ended, either way."""
         self._redis, self._channel, self._heartbeat_seconds = redis, channel, heartbeat_seconds

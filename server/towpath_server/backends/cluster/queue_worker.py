@@ -21,7 +21,7 @@ from towpath_server.settings import ServerSettings
 
 logger = logging.getLogger(__name__)
 _PAUSE = 0.25
-"""Between tries while Postgres is away. Also between polls, which find delayed runs and any missed notification."""
+"""Between tries while Postgres is down. Also between polls, which find delayed runs and any missed notification."""
 
 
 class _RetryingConnector(PsycopgConnector):

@@ -16,7 +16,7 @@ _PAGE = 500
 
 
 class RedisStreamLog:
-    """Each call raises `RedisError` while Redis is away."""
+    """Each call raises `RedisError` while Redis is down."""
 
     def __init__(self, redis: Redis, prefix: str, settings: ServerSettings) -> None:
         self._redis, self._prefix = redis, prefix
