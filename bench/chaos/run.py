@@ -12,6 +12,7 @@ from pathlib import Path
 
 from bench.audit import audit, gather, plain_results, sort_runs
 from bench.caller import Caller
+from bench.chaos.progress import Progress
 from bench.chaos.provider import provider
 from bench.chaos.shape import STEPS, is_planned, tasks_of
 from bench.script import spec_of
@@ -19,6 +20,8 @@ from bench.script import spec_of
 CONFIG = Path(__file__).with_name("langgraph.json")
 PATIENCE = 120
 """A job has hung if no job at all has ended for this long, once the faults have stopped."""
+LAG = 3
+"""A fault waits for the jobs that were submitted more than this many faults ago to begin their steps."""
 
 
 @dataclass
@@ -43,7 +46,7 @@ def run(target, *, jobs, faults, seed=0):
         provider() as model,
         target(CONFIG, {"CHAOS_JOURNAL": journal.name, **model.env}, model) as system,
     ):
-        call = Caller(system.urls)
+        call, progress = Caller(system.urls), Progress(journal.name)
         with ThreadPoolExecutor(16) as pool:
             accepted = []
             for fault, strike in zip(range(faults), itertools.cycle(system.faults)):
@@ -51,6 +54,7 @@ def run(target, *, jobs, faults, seed=0):
                 for number in range(fault * jobs // faults, (fault + 1) * jobs // faults):
                     accepted.append(pool.submit(submit, call, number, chance.uniform(0, calm)))
                 time.sleep(calm)
+                progress.wait_for_work(max(0, fault - LAG) * jobs // faults)
                 report.faults[strike(chance)] += 1
             ids = [future.result() for future in accepted]
         for number, job in enumerate(wait(call, ids)):
