@@ -42,7 +42,8 @@ def calls_awaiting(interrupt_value: Any, values: Any) -> list[str | None]:
     """
     if not (approval := Approval.of(interrupt_value)):
         return []
-    last = next((message for message in reversed(messages_in(values)) if message.get("tool_calls")), {})
+    asking = (message for message in reversed(messages_in(values)) if message.get("tool_calls"))
+    last: Mapping[str, Any] = next(asking, {})
     calls, keys = dict(enumerate(last.get("tool_calls") or [])), []
     for action in approval.actions:
         same = (at for at, call in calls.items() if (call.get("name"), call.get("args")) == (action.name, action.args))

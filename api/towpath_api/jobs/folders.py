@@ -133,7 +133,7 @@ def read_inside(root: Path, path: Path, most_bytes: int) -> bytes | None:
         raise OSError(None, "it leads out of the folder")
     with ExitStack() as opened:
         descriptor = None
-        for part in (root, *target.relative_to(root).parts):
+        for part in (str(root), *target.relative_to(root).parts):
             descriptor = os.open(part, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=descriptor)
             opened.callback(os.close, descriptor)
         assert descriptor is not None

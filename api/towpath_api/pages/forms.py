@@ -84,7 +84,8 @@ def choices_of(schema: Mapping[str, Any] | None) -> list[tuple[str, str]]:
 
 
 def _decisions(approval: Approval, fields: Fields) -> dict[str, Any]:
-    decisions, faults = [], {}
+    decisions = []
+    faults: dict[str, str] = {}
     for number, action in enumerate(approval.actions):
         try:
             decisions.append(_decision(action, number, fields))

@@ -72,7 +72,8 @@ class _Checker:
         if result.citations:
             problems = [problem for citation in result.citations if (problem := self._correct(citation))]
             checks.append(Check(name=CITATIONS, passed=not problems, problems=problems))
-        problems, parts, at = [], [], 0
+        parts: list[str] = []
+        problems, at = [], 0
         for claim in claims:
             place, outcome = claim.place, self._true_line(claim)
             if isinstance(outcome, str):
