@@ -123,7 +123,7 @@ def test_a_share_link_reads_one_job_and_opens_nothing_else(estate):
     with httpx.Client(base_url=estate.owners.host.url, headers=sent, trust_env=False) as visitor:
         others = [(route, route.call(visitor, estate.ids)) for route in estate.routes if route not in shared]
         assert wrong(others, lambda route, got: route.path in PUBLIC or got.status_code == 401) == []
-        finite = [route for route in shared if not route.path.endswith(("/events", "/receipt"))]
+        finite = [route for route in shared if not route.path.endswith(("/events", "/receipt", "/table.{kind}"))]
         finite = [route for route in finite if "/preview" not in route.path]  # this job has written no file
         pages = [
             (

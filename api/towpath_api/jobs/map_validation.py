@@ -46,18 +46,18 @@ async def check_columns(spec: JobSpec, uploads: Sequence[Upload]) -> None:
 
 async def _checked(given: MapSpec, spec: JobSpec, names: Sequence[str]) -> MapSpec:
     if flaw := await schema_flaw(given.item_schema):
-        raise Invalid(f"map.schema {flaw}")
+        raise Invalid(f"map.schema {flaw}", "map.schema")
     # The files of a folder or an archive are known only once the job has read them.
     more_to_come = any(name in spec.folders or suffix_of(name) in CONTAINERS for name in names)
     is_table = any(task.map and task.id == given.rows for task in spec.tasks or [])
     if given.rows and given.rows not in names and not (more_to_come or is_table):
         known = f"The inputs are: {some_of(names)}." if names else "It has none."
-        raise Invalid(f"`rows` names {given.rows!r}, which is not among the job's input files. {known}")
+        raise Invalid(f"`rows` names {given.rows!r}, which is not among the job's input files. {known}", "map.rows")
     if not given.rows and not more_to_come:
         try:
             await matching_files(given.files, names)
         except ValueError as error:
-            raise Invalid(str(error)) from None
+            raise Invalid(str(error), "map.files") from None
     return with_field_order(given)
 
 

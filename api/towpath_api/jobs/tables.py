@@ -32,7 +32,7 @@ class Tables:
         """One page. It is empty until the map has read its items."""
         if not (cursor := query.cursor or "0").isascii() or not cursor.isdigit() or len(cursor) > 12:
             raise Invalid("The cursor is not the `next` of a page of rows.")
-        if (opened := await self._open(snapshot, query.task)) is None:
+        if (opened := await self.open(snapshot, query.task)) is None:
             return RowList(items=[])
         (store, manifest), start = opened, int(cursor)
         found: list[Row] = []
@@ -50,14 +50,15 @@ class Tables:
 
     async def file(self, snapshot: JobSnapshot, kind: TableFormat, task: str | None = None) -> bytes:
         """The whole table as it stands. A pending row says so in its error column."""
-        if (opened := await self._open(snapshot, task)) is None:
+        if (opened := await self.open(snapshot, task)) is None:
             raise Conflict("The map has not read its items yet.")
         try:
             return await opened[0].table(opened[1], kind, snapshot.tasks.get)
         except FileNotFoundError:
             raise NotFound("The job has been deleted.") from None
 
-    async def _open(self, snapshot: JobSnapshot, task: str | None) -> tuple[MapStore, Manifest] | None:
+    async def open(self, snapshot: JobSnapshot, task: str | None) -> tuple[MapStore, Manifest] | None:
+        """None until the map has read its items."""
         spec = snapshot.job_request.spec
         ids = [snapshot.job.id] if spec.map else [record.id for record in snapshot.tasks.values() if record.map]
         if task is not None and task not in ids:

@@ -5,6 +5,7 @@ import json
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import httpx
@@ -13,11 +14,13 @@ from pydantic import Field, JsonValue, ValidationError
 
 from towpath.models.job import Job, JobSummary, Status
 from towpath.models.spec import JobSpec, Strict, Text
+from towpath.models.table import RowStatus
 from towpath_api.errors import NotFound, Problem
 from towpath_api.http.problems import invalid
 from towpath_api.jobs.file_text import file_text
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.jobs.listing import JobQuery
+from towpath_api.jobs.tables import RowQuery
 from towpath_api.jobs.task_listing import page_of_tasks
 from towpath_api.state.snapshot import JobSnapshot
 
@@ -26,7 +29,8 @@ Json = dict[str, Any]
 INSTRUCTIONS = (
     "Towpath runs agent jobs that take minutes or days. Start one with submit_job, give the user its url, and "
     "follow it with get_job. When its status is needs_input, put its requests to the user and pass on the answers. "
-    "When its outcome is partial, tell the user its gaps."
+    "When its outcome is partial, tell the user its gaps. "
+    "To ask one question of many files or rows, give submit_job a map, and read its table with get_rows."
 )
 SHOWN_TASKS = 30
 PAGE_CHARS = 40_000
@@ -48,7 +52,7 @@ class McpCaller:
 
 def digest(job: Job) -> Json:
     """A job in few enough words for a model's context."""
-    kept = {*JobSummary.model_fields, "task_counts", "requests", "result", "gaps", "warnings"}
+    kept = {*JobSummary.model_fields, "task_counts", "requests", "result", "gaps", "estimate", "warnings"}
     fields = {"id", "plan_id", "worker", "status", "outcome", "activity", "error", "result_file"}
     listed = [task.model_dump(include=fields) | {"description": task.description[:200]} for task in job.tasks]
     return job.model_dump(mode="json", include=kept) | {"prompt": job.prompt[:1_000], "tasks": listed}
@@ -83,6 +87,24 @@ class GetJob(Strict):
             return digest(job)
         page = page_of_tasks(snapshot, self.task_status, SHOWN_TASKS, self.task_cursor)
         return digest(job.model_copy(update={"tasks": page.items})) | {"next_task_cursor": page.next}
+
+
+class GetRows(Strict):
+    """A page of a map's table, while it runs and after. Each row has its cells, data, evidence and error."""
+
+    job_id: str
+    status: RowStatus | None = None
+    limit: int = Field(50, ge=1, le=1_000, description="A page of long rows has fewer.")
+    cursor: str | None = Field(None, description="The `next` of the page before.")
+    task: str | None = Field(None, description="A map task's id. By default the job's own map, or its newest.")
+
+    async def run(self, caller: McpCaller) -> Json:
+        query = RowQuery(self.status, self.limit, self.cursor, self.task)
+        found = await caller.jobs.tables.rows(await caller.jobs.snapshot(caller.owner, self.job_id), query)
+        sizes = accumulate(len(row.model_dump_json()) for row in found.items)
+        if (fitting := max(sum(size <= PAGE_CHARS for size in sizes), 1)) < len(found.items):
+            found.items, found.next = found.items[:fitting], str(found.items[fitting].index)
+        return found.model_dump(mode="json")
 
 
 class ListJobs(Strict):
@@ -167,6 +189,7 @@ ADDS = ToolAnnotations(destructiveHint=False)
 TOOLS: dict[str, tuple[Any, ToolAnnotations]] = {
     "submit_job": (SubmitJob, ADDS),
     "get_job": (GetJob, READS),
+    "get_rows": (GetRows, READS),
     "list_jobs": (ListJobs, READS),
     "answer_request": (AnswerRequest, ToolAnnotations(destructiveHint=True)),  # it may approve anything
     "steer_job": (SteerJob, ADDS),

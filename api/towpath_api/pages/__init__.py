@@ -11,6 +11,7 @@ from towpath_api.pages.routes.previews import preview_routes
 from towpath_api.pages.routes.schedules import schedule_pages
 from towpath_api.pages.routes.session import session_routes
 from towpath_api.pages.routes.source import source_routes
+from towpath_api.pages.routes.tables import sample_routes, table_routes
 from towpath_api.pages.templating import asset_routes
 from towpath_api.pages.unknown_address import UnknownAddressPage
 from towpath_api.pages.viewer import AS_OWNER, by_link
@@ -24,10 +25,12 @@ def page_routes(jobs: Jobs, schedules: Schedules) -> APIRouter:
     router.include_router(asset_routes())
     router.include_router(job_list_routes(jobs))
     router.include_router(job_action_pages(jobs))
+    router.include_router(sample_routes(jobs))
     router.include_router(session_routes(jobs))
     for mount in (AS_OWNER, by_link(jobs)):
         router.include_router(job_pages(jobs, mount))
         router.include_router(source_routes(jobs, mount))
+        router.include_router(table_routes(jobs, mount))
         router.include_router(download_routes(jobs, mount))
         router.include_router(preview_routes(jobs, mount))
     router.include_router(schedule_pages(jobs, schedules))

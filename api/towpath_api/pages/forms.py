@@ -12,10 +12,11 @@ from towpath.models.job import InputRequest, Worker
 from towpath.models.spec import JobSpec, Limits
 from towpath_api.errors import Invalid
 from towpath_api.http.problems import invalid
+from towpath_store.tables.fields import schema_of
 
 Fields = Mapping[str, str]
 Model = TypeVar("Model", bound=BaseModel)
-PROSE = ("prompt", "rubric", "output_schema", "metadata", "text", "value", "args", "message")
+PROSE = ("prompt", "columns", "item_schema", "rubric", "output_schema", "metadata", "text", "value", "args", "message")
 """The fields that take effort to fill in, which a refusal repeats."""
 
 
@@ -53,7 +54,27 @@ def spec_of(fields: Fields, **more: Any) -> JobSpec:
     if schema := fields.get("output_schema", "").strip():
         values["output_schema"] = _json(schema, "The output schema", "output_schema")
     values["metadata"] = dict(map(_pair, _lines(fields.get("metadata", ""))))
+    if wanted := _map_of(fields):
+        values["map"] = wanted
     return checked(JobSpec, values)
+
+
+def _map_of(fields: Fields) -> dict[str, Any]:
+    """Empty unless the form asks for a table."""
+    keys = {"rows": "rows", "glob": "files", "sample": "sample", "worker": "worker"}
+    values: dict[str, Any] = {key: text for name, key in keys.items() if (text := fields.get(name, "").strip())}
+    values |= ({"cite": True} if "cite" in fields else {}) | ({"reuse": False} if "no_reuse" in fields else {})
+    columns, schema = _lines(fields.get("columns", "")), fields.get("item_schema", "").strip()
+    if columns and schema:
+        raise Invalid("Give either the new columns or an item schema, not both.", "item_schema")
+    if not (columns or schema):
+        if values.keys() - {"rows"}:  # the browser names a file of rows as soon as one is chosen
+            raise Invalid("A table needs at least one new column.", "columns")
+        return {}
+    try:
+        return values | {"schema": _json(schema, "The item schema", "item_schema") if schema else schema_of(columns)}
+    except ValueError as error:
+        raise Invalid(str(error), "columns") from None
 
 
 def answer_of(request: InputRequest, fields: Fields) -> Any:

@@ -20,6 +20,7 @@ from towpath_api.http.problems import ProblemRoute
 from towpath_api.pages import formatting, forms, gauges, markdown, previews
 from towpath_api.pages.reader import reader_of, require_same_reader
 from towpath_store.files.job_path import JobPath, delivered_names
+from towpath_store.tables.display import shown_cell
 
 HERE = Path(__file__).parent
 MEDIA_TYPES = {".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
@@ -71,6 +72,7 @@ _templates.filters.update(
     plain=formatting.plain,
     preview_kind=previews.kind_of,
     relative=formatting.relative,
+    shown_cell=shown_cell,
     stamp=formatting.stamp,
     subject=formatting.subject,
     takes_text=forms.takes_text,

@@ -8,6 +8,7 @@ from mcp import ClientSession
 from mcp.client.streamable_http import streamable_http_client
 
 from tests.support.jobs import eventually
+from tests.support.maps import LABEL, Labeller, label_of
 from tests.support.model import say, use
 from tests.support.owners import login
 
@@ -52,6 +53,20 @@ async def test_the_sdks_client_submits_follows_answers_and_reads(jobs):
         part = await call(session, "read_job_file", job_id=job_id, path=done["tasks"][0]["result_file"], offset=8)
         assert part == {"text": "1999", "next_offset": None}
         assert [item["id"] for item in (await call(session, "list_jobs", query=job_id))["items"]] == [job_id]
+
+
+async def test_a_map_is_started_and_its_rows_are_read_in_pages_that_fit(ours, model):
+    text = "text\n" + "".join(f"Ticket {number} {'long ' * 3_000}\n" for number in range(5))
+    spec = {"prompt": Labeller(model).prompt, "inputs": {"t.csv": text}, "map": {"rows": "t.csv", "schema": LABEL}}
+    async with assistant(ours) as ann, assistant(ours, "ben") as ben:
+        job_id = (await call(ann, "submit_job", **spec))["id"]
+        assert (await call(ann, "get_job", job_id=job_id, wait_seconds=50))["rows"]["done"] == 5
+        pages = [await call(ann, "get_rows", job_id=job_id)]
+        while pages[-1]["next"]:
+            pages.append(await call(ann, "get_rows", job_id=job_id, cursor=pages[-1]["next"]))
+        assert "There is no job" in await call(ben, "get_rows", job_id=job_id)
+    assert [len(page["items"]) for page in pages] == [2, 2, 1]
+    assert [row["data"]["label"] for page in pages for row in page["items"]] == list(map(label_of, range(5)))
 
 
 async def test_only_the_owner_steers_and_cancels_and_refusals_are_readable(ours):

@@ -22,7 +22,7 @@ from towpath_store.files.job_files import JobFiles
 from towpath_store.files.job_path import JobPath
 
 PAGE = 200
-DOWNLOAD = r"files/[!-~]+|files\.zip(?:\?[!-~]*)?|receipt"
+DOWNLOAD = r"files/[!-~]+|files\.zip(?:\?[!-~]*)?|table\.(?:csv|xlsx|jsonl)(?:\?[!-~]*)?|receipt"
 """The addresses below a job's that are downloads."""
 Folder = Literal["all", "outputs", "tasks", "inputs"]
 ORDER = (JobPath.OUTPUTS, JobPath.TASKS, JobPath.INPUTS)

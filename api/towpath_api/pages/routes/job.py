@@ -16,6 +16,7 @@ from towpath_api.jobs.jobs import Jobs
 from towpath_api.jobs.sharing import live_links
 from towpath_api.pages.controls import Restart, newest_answers
 from towpath_api.pages.gauges import gauges
+from towpath_api.pages.grid import GridQuery, grid_of
 from towpath_api.pages.markdown import Links
 from towpath_api.pages.templating import page_router, render
 from towpath_api.pages.timeline import Axis
@@ -44,6 +45,7 @@ def job_pages(jobs: Jobs, mount: Mount) -> APIRouter:
     @router.get("")
     async def job_page(
         request: Request,
+        rows: Annotated[GridQuery, Depends()],
         viewer: Viewer = admitted,
         show: Show = "all",
         page: Annotated[int, Query(ge=1)] = 1,
@@ -67,11 +69,12 @@ def job_pages(jobs: Jobs, mount: Mount) -> APIRouter:
             viewer=viewer,
             job=job,
             supervisor=task_of(snapshot.job.supervisor, snapshot.job),
+            grid=await grid_of(jobs, snapshot, job, rows, now),
             tree=tree,
             tasks={task.id: task for task in job.tasks},
             statuses=Counter(job.task_counts),
             axis=await asyncio.to_thread(Axis.of, job, snapshot.records, now),
-            gauges=gauges(job, snapshot.index.phases["running"], now, clock_runs=snapshot.job.clock_runs),
+            gauges=gauges(job, snapshot.index.slots_taken, now, clock_runs=snapshot.job.clock_runs),
             answers=await asyncio.to_thread(newest_answers, snapshot.records) if viewer.controls else [],
             restart=await asyncio.to_thread(Restart.of, snapshot) if viewer.controls else None,
             link_expiries=await live_links(jobs, snapshot.job_key) if viewer.controls else [],

@@ -41,6 +41,12 @@ on("change", "input[webkitdirectory]", (input) => {
   document.querySelector("#left-out").textContent = number ? `Hidden files are left out: ${number}.` : "";
 });
 
+// One table by itself is most likely meant to be asked row by row.
+on("change", "input[type=file]:not([webkitdirectory])", ({ form, files }) => {
+  const rows = form.querySelector("[name=rows]");
+  if (rows) rows.defaultValue = files.length === 1 && /\.(csv|tsv|xlsx|jsonl)$/i.test(files[0].name) ? files[0].name : "";
+});
+
 on("toggle", "details.task", (row) => row.open && fill(row.querySelector("[data-part]")));
 
 on("click", "a[data-swap]", (link, event) => {
@@ -48,6 +54,7 @@ on("click", "a[data-swap]", (link, event) => {
   event.preventDefault();
   for (const row of document.querySelectorAll("details.task[open]")) row.open = false;
   history.replaceState(null, "", link.pathname + link.search);
+  link.closest("section")?.querySelector(".cells")?.scrollTo({ top: 0 });
   if (link.closest(".pager")) link.closest("section").scrollIntoView();
   refresh();
 });
