@@ -26,10 +26,11 @@ def main():
         "--scale", type=float, default=Options.scale, help="multiplies every count; 0.1 is a quick look"
     )
     parser.add_argument("--aegra", type=Path, default=Options.aegra, help="Aegra's environment; uv makes it if absent")
+    parser.add_argument("--docetl", type=Path, default=Options.docetl, help="the same for DocETL")
     given = parser.parse_args()
     if unknown := [name for name in given.rows if name not in ROWS]:
         parser.error(f"no such row: {', '.join(unknown)}. The rows are: {', '.join(ROWS)}")
-    asyncio.run(measure(given.rows or ROWS, Options(given.scale, given.aegra)))
+    asyncio.run(measure(given.rows or ROWS, Options(given.scale, given.aegra, given.docetl)))
 
 
 if __name__ == "__main__":

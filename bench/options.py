@@ -8,6 +8,7 @@ from pathlib import Path
 class Options:
     scale: float = 1
     aegra: Path = Path(".venv-aegra")
+    docetl: Path = Path(".venv-docetl")
 
     def size(self, full):
         return max(1, round(full * self.scale))

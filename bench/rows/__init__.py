@@ -7,6 +7,7 @@ from bench.rows.growth import tasks, wakes, watchers
 from bench.rows.jobs import large, planned, poll, wake, worker
 from bench.rows.runs import agent, cluster, fsync, latency, noop, starts, stream
 from bench.rows.storage import resubmit
+from bench.rows.tables import rate, rows, table
 from bench.rows.workspace import command
 
 _IN_ORDER = (
@@ -25,6 +26,9 @@ _IN_ORDER = (
     wakes,
     watchers,
     reading,
+    table,
+    rows,
+    rate,
     parked,
     poll,
     stored,
