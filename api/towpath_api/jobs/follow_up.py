@@ -13,11 +13,10 @@ from towpath_api.state.snapshot import JobSnapshot
 from towpath_api.storage.deletion import delete_job
 from towpath_api.storage.repository import JobRepository
 from towpath_store.files.job_files import Upload
-from towpath_store.files.job_path import JobPath, delivered_names
+from towpath_store.files.job_path import JobPath, delivered_names, is_earlier_delivery
 from towpath_store.job_record import PREVIOUS
 from towpath_store.namespaces import JobKey
 
-RESULT = "result.md"
 RESULT_CHARS = 6_000
 
 
@@ -47,7 +46,7 @@ async def inheritance(
         for path, name in names.items()
         if name in taken
         or name.partition("/")[0] in folders
-        or (request.spec.after and _is_delivery(name, request.previous_folder))
+        or (request.spec.after and is_earlier_delivery(name, request.previous_folder))
     }
     gone = with_members(await files.inputs.all(), gone)
     kept = {path: name for path, name in names.items() if path not in gone}
@@ -59,7 +58,10 @@ async def inheritance(
     outputs = {path: f"{folder}/{JobPath.OUTPUTS}/{name}" for path, name in delivered_names(written).items()}
     kept |= {path: name for path, name in outputs.items() if name not in taken}
 
-    text, name = receipt.result.text if receipt and earlier.job.status == "succeeded" else "", f"{folder}/{RESULT}"
+    text, name = (
+        receipt.result.text if receipt and earlier.job.status == "succeeded" else "",
+        f"{folder}/{JobPath.EARLIER_RESULT}",
+    )
     whole = JobPath.for_model(JobPath.input(name))
     ending = f"Its result, whole in {whole}:\n{text[:RESULT_CHARS]}" if text else "It gave no result."
     result = [Upload(name, partial(io.BytesIO, text.encode()))] if text and name not in taken else []
@@ -79,14 +81,10 @@ async def copy_earlier(repository: JobRepository, job_key: JobKey, earlier: JobS
     raise Invalid(f"`after` names no job. The job {earlier.job.id} has just been deleted.")
 
 
-def _is_delivery(name: str, folder: str) -> bool:
-    return name == f"{folder}/{RESULT}" or name.startswith(f"{folder}/{JobPath.OUTPUTS}/")
-
-
 def _free_folder(names: Collection[str], folders: Sequence[str]) -> str:
     """`previous`, unless the user's own files are where the earlier job's delivery would go."""
     return next(
         folder
         for folder in (PREVIOUS if number == 1 else f"{PREVIOUS}-{number}" for number in count(1))
-        if folder not in folders and not any(name == folder or _is_delivery(name, folder) for name in names)
+        if folder not in folders and not any(name == folder or is_earlier_delivery(name, folder) for name in names)
     )

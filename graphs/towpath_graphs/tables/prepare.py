@@ -9,7 +9,7 @@ import orjson
 
 from towpath_graphs.runtime.context import RunContext
 from towpath_graphs.tables.batching import FILE_ROUNDS, ROW_ROUNDS, cut_into_pages, sample_of
-from towpath_store.files.job_path import JobPath
+from towpath_store.files.job_path import JobPath, is_earlier_delivery
 from towpath_store.map_request import MapRequest
 from towpath_store.receipts import canonical_sha256
 from towpath_store.tables.map_store import MapStore
@@ -124,6 +124,9 @@ async def _files(run: RunContext, request: MapRequest) -> Input:
         for info in await files.listing(JobPath.INPUTS)
         if not (info.path in stored and stored[info.path].is_archive)
     }
+    job = await run.job_store.request()
+    if job.spec.after and not (request.spec.files or "").startswith(f"{job.previous_folder}/"):
+        infos = {name: info for name, info in infos.items() if not is_earlier_delivery(name, job.previous_folder)}
     items = []
     for name in await matching_files(request.spec.files, [name for name in infos if share is None or name in share]):
         info, file = infos[name], stored.get(infos[name].path)

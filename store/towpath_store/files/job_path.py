@@ -15,6 +15,8 @@ class JobPath:
     FOLDERS = (INPUTS, TASKS, OUTPUTS)
     TASK_RESULT = "task-result.md"
     """The name of the file that has a task's whole result."""
+    EARLIER_RESULT = "result.md"
+    """The name of the input that gives a follow-up the earlier job's result."""
 
     @staticmethod
     def input(name: str) -> str:
@@ -69,6 +71,11 @@ class JobPath:
     @staticmethod
     def from_model(model_path: str) -> str:
         return model_path.lstrip("/")
+
+
+def is_earlier_delivery(name: str, folder: str) -> bool:
+    """Whether an input of a follow-up is what the earlier job delivered. `folder` is where that is put."""
+    return name == f"{folder}/{JobPath.EARLIER_RESULT}" or name.startswith(f"{folder}/{JobPath.OUTPUTS}/")
 
 
 def delivered_names(paths: list[str]) -> dict[str, str]:
