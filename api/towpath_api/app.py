@@ -38,7 +38,7 @@ def create_app(settings: ApiSettings | None = None) -> FastAPI:
     price_list()  # it reads a file, which `langgraph dev` forbids on the event loop
     renderer = Renderer(jobs)
     schedules = Schedules(jobs)
-    authenticator = Authenticator(jobs.settings)
+    authenticator = Authenticator(jobs.settings, jobs.host)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

@@ -50,6 +50,10 @@ class ModelLimits(BaseModel):
     concurrency: PositiveInt | None = None
 
 
+def _names(given: Any) -> Any:
+    return {name.strip() for name in given.split(",")} - {""} if isinstance(given, str) else given
+
+
 def _model_limits(given: Any) -> dict[str, ModelLimits]:
     example = '{"openai:gpt-5.5": {"rpm": 500, "tpm": 200000, "concurrency": 32}}'
     adapter = TypeAdapter(dict[str, ModelLimits])
@@ -149,6 +153,7 @@ class ApiSettings(_EnvironmentSettings):
 
     # Access
     api_keys: SecretStr | None = None
+    admins: Annotated[frozenset[str], NoDecode, BeforeValidator(_names)] = frozenset()
     session_days: float = Field(30, gt=0, le=400)
     max_share_days: float = Field(90, gt=0, le=36_500)
 

@@ -73,6 +73,7 @@ class JobRecord(StoredModel):
     format: int = FORMAT
     id: str
     owner: str
+    submitted_by: str | None = Field(default=None, description="The name of the key.")
     run_secret: str = Field(
         description="Given to the job's runs, as proof that the reconciler started them.", alias="ticket"
     )

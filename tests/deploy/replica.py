@@ -24,7 +24,7 @@ def replica(host_url):
     jobs.host.client.http.client.event_hooks["request"].append(fence)
     renderer = Renderer(jobs)
     app = FastAPI(lifespan=lambda _: jobs.running())
-    app.state.towpath_authenticator = Authenticator(jobs.settings)
+    app.state.towpath_authenticator = Authenticator(jobs.settings, jobs.host)
     app.include_router(job_routes(jobs, renderer))
     app.include_router(job_action_routes(jobs, renderer))
     app.get("/ok")(lambda: {"ok": True})

@@ -3,7 +3,8 @@
 from langgraph_sdk import Auth
 
 from towpath.settings import ApiSettings
-from towpath_api.auth.authenticator import LOCAL_OWNER, refusal_of
+from towpath_api.auth.authenticator import refusal_of
+from towpath_api.auth.caller import LOCAL_OWNER
 from towpath_api.auth.install import add_rules, protect
 from towpath_api.auth.keys import Keys, keys_in, parse_keys
 from towpath_api.auth.project_auth import BY_KEYS

@@ -6,12 +6,14 @@ from typing import Protocol
 from fastapi import Request
 
 from towpath.settings import ApiSettings
+from towpath_api.auth.caller import LOCAL, Caller
 from towpath_api.auth.csrf import check_origin
-from towpath_api.auth.keys import Keys, keys_in, parse_keys
+from towpath_api.auth.keyring import Keyring
+from towpath_api.auth.keys import Keys, keys_in
 from towpath_api.errors import Unauthorized
+from towpath_api.host.local import LocalHost
 from towpath_api.quotas.rate import ConnectionLimiter, RateLimiter
 
-LOCAL_OWNER = "local"
 COOKIE = "towpath_session"
 
 
@@ -56,22 +58,24 @@ def refusal_of(offered: bool) -> str:
 class Authenticator:
     """With no `login`, everyone is the one local owner."""
 
-    def __init__(self, settings: ApiSettings) -> None:
+    def __init__(self, settings: ApiSettings, host: LocalHost) -> None:
         self.settings = settings
-        self.login: Login | None = KeyLogin(keys) if (keys := parse_keys(settings.api_keys)) else None
+        self.keyring = Keyring(settings, host)
+        self.login: Login | None = KeyLogin(keys) if (keys := self.keyring.environment) else None
         self.streams = ConnectionLimiter(settings.max_owner_streams)
         self._rate = RateLimiter(settings.max_requests_per_second)
 
-    async def admit(self, request: Request) -> str:
-        """Return the request's owner, or raise a `Problem`."""
+    async def admit(self, request: Request) -> Caller:
+        """Return the request's caller, or raise a `Problem`."""
         # A browser never adds a key by itself, so a request that is admitted by one cannot have been forged.
         keyed = self.login is not None and bool(keys_in(request.headers))
         cookie = None if keyed or self.login is None else request.cookies.get(COOKIE)
-        owner = await self.login.owner(request, cookie) if self.login else LOCAL_OWNER
+        admins = self.settings.admins
+        caller = Caller.named_after(await self.login.owner(request, cookie), admins) if self.login else LOCAL
         if not keyed:
             check_origin(request, by_cookie=bool(cookie))
-        self.charge(request, f"owner {owner}")
-        return owner
+        self.charge(request, f"owner {caller.owner}")
+        return caller
 
     def charge(self, request: Request, caller: str) -> None:
         """Count the request, and any stream that it opens, against the caller's rate limit."""

@@ -5,21 +5,45 @@ from typing import Annotated
 
 from fastapi import Depends, Request, Response
 
-from towpath_api.auth.authenticator import COOKIE, LOCAL_OWNER, authenticator_of
+from towpath_api.auth.authenticator import COOKIE, authenticator_of
+from towpath_api.auth.caller import Caller
 from towpath_api.auth.csrf import check_origin
+from towpath_api.errors import Forbidden
 
-__all__ = ["LOCAL_OWNER", "Owner", "current_owner", "needs_sign_in", "sign_in", "sign_out", "signed_in_as"]
 
-
-async def current_owner(request: Request) -> str:
+async def current_caller(request: Request) -> Caller:
     """The caller, by key or cookie. Raises a `Problem` for a bad key, a forged request or too many requests."""
-    owner: str | None = getattr(request.state, "towpath_owner", None)
-    if owner is None:
-        owner = request.state.towpath_owner = await authenticator_of(request).admit(request)
-    return owner
+    if (caller := admitted_caller(request)) is None:
+        caller = request.state.towpath_admitted = await authenticator_of(request).admit(request)
+    return caller
 
 
-Owner = Annotated[str, Depends(current_owner)]
+def admitted_caller(request: Request) -> Caller | None:
+    """The caller, once the request has been admitted."""
+    return getattr(request.state, "towpath_admitted", None)
+
+
+Admitted = Annotated[Caller, Depends(current_caller)]
+
+
+async def _owner(caller: Admitted) -> str:
+    return caller.owner
+
+
+async def _author(caller: Admitted) -> str | None:
+    return caller.name
+
+
+async def _admin(caller: Admitted) -> Caller:
+    if caller.role != "admin":
+        raise Forbidden(f"Only an admin may do this, and this key is a {caller.role}'s. See TOWPATH_ADMINS.")
+    return caller
+
+
+Owner = Annotated[str, Depends(_owner)]
+Author = Annotated[str | None, Depends(_author)]
+"""The name under which a change is recorded."""
+Admin = Annotated[Caller, Depends(_admin)]
 
 
 def needs_sign_in(request: Request) -> bool:
@@ -29,7 +53,7 @@ def needs_sign_in(request: Request) -> bool:
 
 def signed_in_as(request: Request) -> str | None:
     """The owner to greet on a page, once `Owner` has admitted them. None on a server with no keys."""
-    return getattr(request.state, "towpath_owner", None) if needs_sign_in(request) else None
+    return caller.owner if (caller := admitted_caller(request)) and needs_sign_in(request) else None
 
 
 async def sign_in(request: Request, response: Response, key: str) -> None:

@@ -4,7 +4,7 @@ from typing import Any
 
 from langgraph_sdk import Auth
 
-from towpath_api.auth.authenticator import LOCAL_OWNER
+from towpath_api.auth.caller import LOCAL_OWNER
 from towpath_api.auth.protocol_policy import Filter, ProtocolPolicy, Value, forbidden
 from towpath_api.host.local import LocalHost
 from towpath_common import sdk_auth

@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from towpath_api.auth.authenticator import authenticator_of, caller_of
-from towpath_api.auth.dependencies import current_owner
+from towpath_api.auth.dependencies import current_caller
 from towpath_api.errors import Problem
 from towpath_api.http.body_limit import bounded
 from towpath_api.quotas.sizes import parse_json
@@ -21,12 +21,12 @@ Handler = Callable[[Request], Coroutine[Any, Any, Response]]
 
 def wrap_route(route: APIRoute, handle: Handler) -> Handler:
     """Ask who is calling before a byte of the body is read, bound the body, and count a streamed answer."""
-    private = _asks_for_owner(route.dependant)
+    private = _asks_for_caller(route.dependant)
 
     async def guarded(request: Request) -> Response:
         settings = authenticator_of(request).settings
         if private:
-            await current_owner(request)
+            await current_caller(request)
         request = bounded(request, settings)
         try:
             # FastAPI would read a declared body itself, and turn any refusal into a bare 400.
@@ -63,5 +63,5 @@ class _Counted(Response):
             await self._response(scope, receive, send)
 
 
-def _asks_for_owner(dependant: Dependant) -> bool:
-    return dependant.call is current_owner or any(map(_asks_for_owner, dependant.dependencies))
+def _asks_for_caller(dependant: Dependant) -> bool:
+    return dependant.call is current_caller or any(map(_asks_for_caller, dependant.dependencies))

@@ -175,11 +175,12 @@ class Jobs:
         idempotency_key: str | None = None,
         base_url: str = "",
         scheduled: ScheduledFiles | None = None,
+        by: str | None,
     ) -> JobSnapshot:
         """`Upload.open` may be called more than once, and must start from the beginning each time."""
         await self._check(spec, uploads)
         earlier = await self._earlier(owner, spec)
-        submission = Submission(owner, spec, uploads, idempotency_key, base_url, earlier, scheduled)
+        submission = Submission(owner, spec, uploads, idempotency_key, base_url, earlier, scheduled, by)
         job_key = submission.job_key
         snapshot = await accept(self.repository, self.graph_infos, submission, job_key, self._live.place(owner))
         self.reconciler.schedule(job_key)

@@ -53,6 +53,7 @@ class Submission:
     base_url: str = ""
     earlier: JobSnapshot | None = None
     scheduled: ScheduledFiles | None = None
+    by: str | None = None
 
     @property
     def held(self) -> Mapping[str, Blob]:
@@ -111,8 +112,9 @@ async def accept(
         else:
             job_request.warnings = warnings_of(inputs)
             job_request.opening = opening(spec, inputs, job_request.warnings, inherited.note)
+        now = repository.host.clock.now()
         snapshot = new_job(
-            job_key, submission.owner, job_request, model, repository.host.clock.now(), base_url=submission.base_url
+            job_key, submission.owner, job_request, model, now, base_url=submission.base_url, by=submission.by
         )
         metadata = thread_metadata.metadata_of(snapshot.job, snapshot.job.supervisor)
         await repository.host.client.threads.create(thread_id=job_key.job, metadata=metadata, if_exists="raise")

@@ -43,6 +43,7 @@ class McpCaller:
     jobs: Jobs
     owner: str
     base_url: str
+    name: str | None
 
     def view(self, snapshot: JobSnapshot) -> Job:
         """The job with a few of its tasks. Those that went wrong come first."""
@@ -66,7 +67,9 @@ class SubmitJob(JobSpec):
     async def run(self, caller: McpCaller) -> Json:
         spec = JobSpec.model_validate(self.model_dump(exclude_unset=True, exclude={"idempotency_key"}))
         key = self.idempotency_key
-        snapshot = await caller.jobs.submit(caller.owner, spec, idempotency_key=key, base_url=caller.base_url)
+        snapshot = await caller.jobs.submit(
+            caller.owner, spec, idempotency_key=key, base_url=caller.base_url, by=caller.name
+        )
         return digest(caller.view(snapshot))
 
 

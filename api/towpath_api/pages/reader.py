@@ -2,7 +2,7 @@
 
 from fastapi import Request
 
-from towpath_api.auth.dependencies import current_owner, signed_in_as
+from towpath_api.auth.dependencies import current_caller, signed_in_as
 from towpath_api.errors import Forbidden
 from towpath_store.namespaces import owner_label
 
@@ -17,6 +17,6 @@ def reader_of(request: Request) -> str | None:
 async def require_same_reader(request: Request) -> None:
     """Refuse a request from a page that was rendered for another caller."""
     if expected := request.query_params.get(PARAMETER):
-        await current_owner(request)
+        await current_caller(request)
         if reader_of(request) != expected:
             raise Forbidden("Someone else has signed in since this page was opened, so nothing was changed.")

@@ -11,7 +11,7 @@ from langgraph_sdk.client import LangGraphClient
 from langgraph_sdk.errors import NotFoundError
 
 from towpath.models.spec import JobSpec
-from towpath_api.auth.dependencies import LOCAL_OWNER
+from towpath_api.auth.caller import LOCAL_OWNER
 from towpath_api.host import thread_metadata
 from towpath_api.host.graph_info import GraphInfos
 from towpath_api.host.messages import messages_in, text_of

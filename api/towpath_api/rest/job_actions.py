@@ -7,7 +7,7 @@ from pydantic import Field, JsonValue
 
 from towpath.models.job import Job
 from towpath.models.spec import JobSpec, Limits, Strict
-from towpath_api.auth.dependencies import Owner
+from towpath_api.auth.dependencies import Author, Owner
 from towpath_api.http.base_url import base_url
 from towpath_api.http.message_body import Steer
 from towpath_api.http.problems import PROBLEMS, ProblemRoute
@@ -31,12 +31,15 @@ def job_action_routes(jobs: Jobs, renderer: Renderer) -> APIRouter:
 
     @router.post("", status_code=202, response_model=Job, openapi_extra=described_body(JobSpec))
     async def submit_job(
-        request: Request, owner: Owner, idempotency_key: Annotated[str | None, Header(max_length=255)] = None
+        request: Request,
+        owner: Owner,
+        by: Author,
+        idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
     ) -> Response:
         """Store a job and start it. The same `Idempotency-Key` with the same body gives the first job again."""
         async with submitted(request, JobSpec) as (spec, uploads):
             snapshot = await jobs.submit(
-                owner, spec, uploads, idempotency_key=idempotency_key, base_url=base_url(request)
+                owner, spec, uploads, idempotency_key=idempotency_key, base_url=base_url(request), by=by
             )
         response = renderer.response(snapshot, request, 202)
         response.headers["Location"] = f"{base_url(request)}/v1/jobs/{snapshot.job.id}"

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Header, Request, Response
 
 from towpath.models.schedule import Schedule, ScheduleList, ScheduleSpec
-from towpath_api.auth.dependencies import Owner
+from towpath_api.auth.dependencies import Author, Owner
 from towpath_api.http.base_url import base_url
 from towpath_api.http.problems import PROBLEMS, ProblemRoute
 from towpath_api.http.submission_body import described_body, submitted
@@ -20,12 +20,13 @@ def schedule_routes(schedules: Schedules) -> APIRouter:
         request: Request,
         response: Response,
         owner: Owner,
+        by: Author,
         idempotency_key: Annotated[str | None, Header(max_length=255)] = None,
     ) -> Schedule:
         """Submit a job on a cron expression. The job is checked now, as `POST /v1/jobs` would check it."""
         async with submitted(request, ScheduleSpec) as (spec, uploads):
             schedule = await schedules.create(
-                owner, spec, uploads, idempotency_key=idempotency_key, base_url=base_url(request)
+                owner, spec, uploads, idempotency_key=idempotency_key, base_url=base_url(request), by=by
             )
         response.headers["Location"] = f"{base_url(request)}/v1/schedules/{schedule.id}"
         return schedule

@@ -25,6 +25,7 @@ class Record(BaseModel):
     format: int = FORMAT
     id: str
     owner: str
+    created_by: str | None = None
     spec: ScheduleSpec
     description: str
     base_url: str

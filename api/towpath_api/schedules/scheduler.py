@@ -90,7 +90,7 @@ class Scheduler:
         files = ScheduledFiles(holder_of(record.id), record.files)
         try:
             snapshot = await jobs.submit(
-                owner, record.job, idempotency_key=key, base_url=record.base_url, scheduled=files
+                owner, record.job, idempotency_key=key, base_url=record.base_url, scheduled=files, by=record.created_by
             )
         except Problem as problem:
             if isinstance(problem, Unavailable):

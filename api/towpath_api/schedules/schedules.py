@@ -39,6 +39,7 @@ class Schedules:
         *,
         idempotency_key: str | None = None,
         base_url: str = "",
+        by: str | None,
     ) -> Schedule:
         """Refuse what `Jobs.submit` would refuse. A key that has been used gives the first schedule again."""
         await self._jobs.host.sync_clock()
@@ -49,6 +50,7 @@ class Schedules:
         record = Record(
             id=str(keyed or uuid.uuid4()),
             owner=owner,
+            created_by=by,
             spec=spec,
             description=in_words(spec.cron),
             base_url=base_url,

@@ -21,12 +21,14 @@ def new_job(
     *,
     graph_id: str = "supervisor",
     base_url: str = "",
+    by: str | None = None,
 ) -> JobSnapshot:
     """A job whose supervisor has its first run request."""
     spec = job_request.spec
     job = JobRecord(
         id=job_key.job,
         owner=owner,
+        submitted_by=by,
         run_secret=secrets.token_hex(16),
         prompt=spec.prompt[:PROMPT_CHARS],
         metadata=spec.metadata,

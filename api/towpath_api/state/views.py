@@ -116,6 +116,7 @@ def _common(job: JobRecord) -> dict[str, Any]:
         "id": job.id,
         "url": job.page_url,
         "metadata": job.metadata,
+        "submitted_by": job.submitted_by,
         "status": job.status,
         "outcome": job.outcome,
         "activity": job.activity,

@@ -185,6 +185,7 @@ class JobSummary(BaseModel):
     url: str
     prompt: str
     metadata: dict[str, Any] = Field(default_factory=dict)
+    submitted_by: str | None = Field(default=None, description="The name of the key; null on a server with no keys.")
     status: Status
     outcome: Outcome | None = Field(default=None, description="Null until the job has succeeded.")
     activity: str = Field("", description="One sentence on what the job is doing or waiting for.")

@@ -7,7 +7,7 @@ from uuid import uuid4
 from fastapi import APIRouter, Query, Request, Response
 
 from towpath.models.job import Status
-from towpath_api.auth.dependencies import Owner
+from towpath_api.auth.dependencies import Author, Owner
 from towpath_api.http.base_url import base_url
 from towpath_api.http.submission_body import posted_form
 from towpath_api.jobs.jobs import Jobs
@@ -66,12 +66,14 @@ def job_list_routes(jobs: Jobs) -> APIRouter:
         )
 
     @router.post("/jobs")
-    async def submit(request: Request, owner: Owner) -> Response:
+    async def submit(request: Request, owner: Owner, by: Author) -> Response:
         async with posted_form(request) as form:
             fields = fields_in(request, form.fields)
             async with every_fault(fields, lambda rest: jobs.dry_run(owner, spec_of(rest), form.uploads)):
                 spec, key = spec_of(fields), fields.get("key") or None
-                snapshot = await jobs.submit(owner, spec, form.uploads, idempotency_key=key, base_url=base_url(request))
+                snapshot = await jobs.submit(
+                    owner, spec, form.uploads, idempotency_key=key, base_url=base_url(request), by=by
+                )
         return see(request, f"/jobs/{snapshot.job.id}")
 
     return router

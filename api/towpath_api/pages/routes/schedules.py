@@ -7,7 +7,7 @@ from zoneinfo import available_timezones
 from fastapi import APIRouter, Request, Response
 
 from towpath.models.schedule import ScheduleSpec
-from towpath_api.auth.dependencies import Owner
+from towpath_api.auth.dependencies import Author, Owner
 from towpath_api.http.base_url import base_url
 from towpath_api.http.submission_body import posted_form
 from towpath_api.jobs.jobs import Jobs
@@ -41,12 +41,14 @@ def schedule_pages(jobs: Jobs, schedules: Schedules) -> APIRouter:
         )
 
     @router.post("")
-    async def create(request: Request, owner: Owner) -> Response:
+    async def create(request: Request, owner: Owner, by: Author) -> Response:
         async with posted_form(request) as form:
             fields = fields_in(request, form.fields)
             async with every_fault(fields, lambda rest: schedules.dry_run(owner, _schedule_of(rest), form.uploads)):
                 spec, key = _schedule_of(fields), fields.get("key") or None
-                await schedules.create(owner, spec, form.uploads, idempotency_key=key, base_url=base_url(request))
+                await schedules.create(
+                    owner, spec, form.uploads, idempotency_key=key, base_url=base_url(request), by=by
+                )
         return see(request, "/schedules")
 
     @router.post("/{schedule_id}/delete")
