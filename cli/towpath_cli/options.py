@@ -82,6 +82,7 @@ class JobFlags:
         bool | None, Option(help="Have the model merge a plan's results, as it does by default.", rich_help_panel=JOB)
     ] = None
     ask: Annotated[bool | None, Option(help="Let the supervisor put questions to you.", rich_help_panel=JOB)] = None
+    web: Annotated[bool | None, Option(help="Let its agents fetch and cite web pages.", rich_help_panel=JOB)] = None
     rubric: Annotated[list[str] | None, _option(JOB, "TEXT", "What the result must meet. Repeatable.")] = None
     schema: Annotated[Path | None, _option(JOB, "FILE", "A JSON Schema that the result's data must fit.")] = None
     check: Annotated[str | None, _option(JOB, "COMMAND", "Must succeed on the inputs, with the job's patch.")] = None

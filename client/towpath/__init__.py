@@ -40,7 +40,7 @@ from towpath.models.job import (
     Worker,
     WorkerList,
 )
-from towpath.models.result import Check, Citation, FileInfo, FileList, FileText, Passage, Receipt, Result
+from towpath.models.result import Check, Citation, FileInfo, FileList, FileText, Passage, Receipt, Result, WebPage
 from towpath.models.schedule import Overlap, Schedule, ScheduleList, ScheduleRun, ScheduleSpec
 from towpath.models.spec import JobSpec, Limits, MapSpec, PlannedTask
 from towpath.models.table import Estimate, Row, RowCounts, RowList, RowStatus
@@ -106,6 +106,7 @@ __all__ = [
     "Unreachable",
     "Usage",
     "WaitTimeout",
+    "WebPage",
     "WebhookAttempt",
     "Worker",
     "WorkerList",

@@ -78,6 +78,18 @@ def _folders(given: Any) -> Any:
     return folders
 
 
+def _sites(given: Any) -> Any:
+    if not isinstance(given, str):
+        return given
+    entries = [entry.strip().lower() for entry in given.split(",") if entry.strip()]
+    for entry in entries:
+        if not re.fullmatch(r"\*(\.[\w-]+)*|([\w-]+(\.[\w-]+)*|\[[\da-f:.]+\])(:\d{1,5})?", entry):
+            raise ValueError(
+                f"{entry[:100]!r} is not a host, a host:port, *.DOMAIN or *. Write it like example.com,*.gov"
+            )
+    return entries
+
+
 def read_dotenv() -> dict[str, str]:
     """The variables that `./.env` sets to something, if there is one."""
     return {name: value for name, value in read_env_file(Path(".env")).items() if value}
@@ -148,6 +160,15 @@ class SandboxSettings(_EnvironmentSettings):
     sandbox_output_bytes: PositiveInt = 30_000
 
 
+class WebSettings(_EnvironmentSettings):
+    """The sites that agents may fetch pages from, and the limits on fetching."""
+
+    web_allow: Annotated[tuple[str, ...], NoDecode, BeforeValidator(_sites)] = ()
+    web_seconds: float = Field(60, gt=0, allow_inf_nan=False)
+    web_page_bytes: int = Field(20 * 2**20, gt=0, le=64 * 2**20)
+    web_job_pages: PositiveInt = 1_000
+
+
 class ApiSettings(_EnvironmentSettings):
     """The job API, its reconciler and its pages."""
 
@@ -191,5 +212,5 @@ class ApiSettings(_EnvironmentSettings):
     outage_seconds: float = Field(OUTAGE_SECONDS, ge=0, allow_inf_nan=False)
 
 
-class Settings(ApiSettings, ClientSettings, ModelSettings, SandboxSettings):
+class Settings(ApiSettings, ClientSettings, ModelSettings, SandboxSettings, WebSettings):
     """All the settings together. It can be passed wherever one part is asked for, as to `create_app`."""

@@ -1,4 +1,4 @@
-"""Which addresses a webhook may be sent to. No refusal repeats the URL, whose path may be a secret."""
+"""Which addresses a webhook or a fetch may reach. No refusal repeats the URL, whose path may be a secret."""
 
 import asyncio
 import contextlib
@@ -12,6 +12,7 @@ import httpx
 Resolver = Callable[[str], Awaitable[Sequence[str]]]
 """Gives a host name's addresses, or raises `OSError`."""
 
+CONNECT_SECONDS = 5
 _PORTS = {"http": 80, "https": 443}
 _HOST = re.compile(rb"[\w.:-]{1,253}")
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
@@ -34,34 +35,38 @@ class UrlPolicy:
     `allow_hosts` is comma-separated. An item is a host, for any port, or `host:port`.
     """
 
-    def __init__(self, allow_hosts: str, resolve: Resolver = system_resolver) -> None:
+    def __init__(self, allow_hosts: str, resolve: Resolver = system_resolver, *, how_to_allow: str = _ALLOW_IT) -> None:
         self._allowed = {host.strip().lower() for host in allow_hosts.split(",")}
         self._resolve = resolve
+        self._how_to_allow = how_to_allow
 
     def check(self, url: httpx.URL) -> None:
         """Refuse what can be told without looking the host up."""
-        if self._is_allowed(url):
+        if self.allows_by_name(url):
             return
         if url.scheme != "https":
-            raise UrlRefused(f"plain HTTP is refused. Use https. {_ALLOW_IT}")
+            raise UrlRefused(f"plain HTTP is refused. Use https. {self._how_to_allow}")
         private = f".{url.host.rstrip('.')}".endswith(".localhost")
         with contextlib.suppress(ValueError):
             private = not _is_public(ip_address(url.host))
         if private:
-            raise _private(url)
+            raise self._private(url)
 
     async def addresses(self, url: httpx.URL) -> Sequence[str]:
         """The addresses to connect to, whatever the name resolves to later. It is refused if any is not allowed."""
         self.check(url)
         found = await self._resolve(url.raw_host.decode())
-        if not self._is_allowed(url) and not all(_is_public(ip_address(address)) for address in found):
-            raise _private(url)
+        if not self.allows_by_name(url) and not all(_is_public(ip_address(address)) for address in found):
+            raise self._private(url)
         return found
 
-    def _is_allowed(self, url: httpx.URL) -> bool:
+    def allows_by_name(self, url: httpx.URL) -> bool:
         host = url.raw_host.decode()
         names = {host, url.host, f"[{host}]"}
         return bool(self._allowed & {*names, *(f"{name}:{url.port or _PORTS[url.scheme]}" for name in names)})
+
+    def _private(self, url: httpx.URL) -> UrlRefused:
+        return UrlRefused(f"{url.raw_host.decode()[:100]} is a loopback or private address. {self._how_to_allow}")
 
 
 def parse_url(text: str) -> httpx.URL:
@@ -73,8 +78,17 @@ def parse_url(text: str) -> httpx.URL:
     raise UrlRefused("it must be an absolute URL, such as https://example.com/hooks/towpath.")
 
 
-def _private(url: httpx.URL) -> UrlRefused:
-    return UrlRefused(f"{url.raw_host.decode()[:100]} is a loopback or private address. {_ALLOW_IT}")
+def pinned_request(
+    method: str, url: httpx.URL, address: str, headers: dict[str, str], body: bytes | None = None
+) -> httpx.Request:
+    """A request that connects to an address which was checked. The certificate must still be the host's."""
+    return httpx.Request(
+        method,
+        url.copy_with(host=address),
+        headers={"host": url.netloc.decode(), **headers},
+        content=body,
+        extensions={"sni_hostname": url.raw_host.decode(), "timeout": {"connect": CONNECT_SECONDS}},
+    )
 
 
 def _is_public(address: IPv4Address | IPv6Address) -> bool:

@@ -29,6 +29,7 @@ class GraphInfo(BaseModel):
     map_model_problem: str | None = None
     any_model: bool = Field(False, description="Whether a job may choose its own model.")
     sandbox: str | None = Field(None, description="`bubblewrap` or `custom`. A supervisor runs a job's `check` in it.")
+    web_sites: list[str] = Field(default_factory=list, description="What it may fetch in a job that has `web`.")
     tools: list[str] = Field(default_factory=list)
     workers: list[WorkerSpec] = Field(default_factory=list)
 

@@ -82,6 +82,7 @@ class JobRecord(StoredModel):
     metadata: dict[str, Any] = Field(default_factory=dict)
     model: str | None = None
     chosen_model: str | None = Field(None, description="The job's own choice, in place of the project's model.")
+    web: bool = Field(default=False, description="Whether its agents may fetch pages.")
     webhook: str | None = None
     page_url: str = ""
     limits: Limits

@@ -5,7 +5,7 @@ import json
 from datetime import datetime
 from typing import Any
 
-from towpath.models.result import Check, FileInfo, Receipt, Result
+from towpath.models.result import Check, FileInfo, Receipt, Result, WebPage
 from towpath_store.files.job_path import JobPath
 
 
@@ -16,10 +16,16 @@ def canonical_sha256(value: Any) -> str:
 
 
 def issue_receipt(job_id: str, result: Result, checks: list[Check], files: list[FileInfo], at: datetime) -> Receipt:
-    """`files` is every input and every file that the result delivers."""
+    """`files` is every input, every web page and every file that the result delivers."""
     hashes: dict[str, Any] = {
         "result_sha256": canonical_sha256(result.model_dump(mode="json")),
         "inputs": {info.path: info.sha256 for info in files if JobPath.is_input(info.path)},
-        "outputs": {info.path: info.sha256 for info in files if not JobPath.is_input(info.path)},
+        "outputs": {
+            info.path: info.sha256
+            for info in files
+            if not JobPath.is_input(info.path) and (not JobPath.is_web(info.path) or info.path in result.files)
+        },
     }
+    if pages := [info for info in files if JobPath.is_web(info.path)]:
+        hashes["web"] = {info.path: info.model_dump(mode="json", include=set(WebPage.model_fields)) for info in pages}
     return Receipt(job_id=job_id, issued_at=at, result=result, checks=checks, digest=canonical_sha256(hashes), **hashes)

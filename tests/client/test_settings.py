@@ -2,7 +2,7 @@ import pytest
 from pydantic import ValidationError
 
 from towpath import Client
-from towpath.settings import ApiSettings, ClientSettings, ModelSettings, SandboxSettings, Settings
+from towpath.settings import ApiSettings, ClientSettings, ModelSettings, SandboxSettings, Settings, WebSettings
 
 pytestmark = pytest.mark.unit
 
@@ -26,6 +26,6 @@ def test_a_bad_setting_stops_only_the_part_that_reads_it(monkeypatch, tmp_path, 
 
 
 def test_each_setting_is_in_exactly_one_part():
-    kinds = (ApiSettings, ClientSettings, ModelSettings, SandboxSettings)
+    kinds = (ApiSettings, ClientSettings, ModelSettings, SandboxSettings, WebSettings)
     parts = [name for part in kinds for name in part.model_fields]
     assert sorted(parts) == sorted(Settings.model_fields)

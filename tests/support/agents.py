@@ -36,16 +36,16 @@ class Run:
         self.job = StoredJob(store)
         self.graph = graph.copy({"checkpointer": InMemorySaver(), "store": self.job.store})
 
-    async def open(self, inputs=None, task="t1", share=None, prompt="A job."):
-        await self.job.open(inputs or {})
+    async def open(self, inputs=None, task="t1", share=None, prompt="A job.", web=False):
+        await self.job.open(inputs or {}, web)
         brief = JobRequest(spec=JobSpec(prompt=prompt))
         await self.job.kv.put(self.job.job_key.part(Part.JOB), JobItem.REQUEST, brief.model_dump(mode="json"))
         self.thread = task or self.job.id
         self.config = await self.job.task(task, share) if task else self.job.config(self.job.id)
         return self
 
-    async def start(self, *messages, inputs=None, task="t1", share=None):
-        await self.open(inputs, task, share)
+    async def start(self, *messages, inputs=None, task="t1", share=None, web=False):
+        await self.open(inputs, task, share, web=web)
         return await self.send({"messages": list(messages)})
 
     async def send(self, given):

@@ -33,20 +33,36 @@ class Inbox:
     received: list = field(default_factory=list)
 
 
+def page(body, content_type="text/html", status=200, **headers):
+    """An answer for an inbox that stands for a web page."""
+    content = body.encode() if isinstance(body, str) else body
+    return lambda handler: handler.reply(status, content, content_type=content_type, **headers)
+
+
+def redirect(to):
+    return lambda handler: handler.reply(302, location=to)
+
+
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        inbox = self.server.inboxes[self.path.split("/")[1]]
-        body = self.rfile.read(int(self.headers["content-length"]))
+        inbox = self.server.inboxes[self.path.partition("?")[0].split("/")[1]]
+        body = self.rfile.read(int(self.headers.get("content-length", 0)))
         answer = inbox.answers[min(len(inbox.received), len(inbox.answers) - 1)]
         inbox.received.append(Received({name.lower(): value for name, value in self.headers.items()}, body))
         with contextlib.suppress(OSError):
             answer(self) if callable(answer) else self.reply(answer)
 
-    def reply(self, status, **headers):
+    def do_GET(self):
+        self.do_POST()
+
+    def reply(self, status, body=b"", **headers):
+        """A header that is None is left out."""
         self.send_response(status)
-        for name, value in {"content_length": 0, **headers}.items():
-            self.send_header(name.replace("_", "-"), str(value))
+        for name, value in {"content_length": len(body), **headers}.items():
+            if value is not None:
+                self.send_header(name.replace("_", "-"), str(value))
         self.end_headers()
+        self.wfile.write(body)
 
     def log_message(self, *_):
         pass
@@ -56,6 +72,11 @@ class Receiver(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.inboxes = {}
+
+    @property
+    def site(self):
+        """As `TOWPATH_WEB_ALLOW` names it."""
+        return f"127.0.0.1:{self.server_port}"
 
     def inbox(self, *answers, origin="http://127.0.0.1"):
         name = uuid.uuid4().hex

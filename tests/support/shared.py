@@ -116,14 +116,14 @@ def owners(request):
 
 
 @pytest.fixture(scope="session")
-def ours(model):
+def ours(model, receiver):
     """The test project on our server."""
-    with platform(model, runner_apart=True) as jobs:
+    with platform(model, runner_apart=True, env={"TOWPATH_WEB_ALLOW": receiver.site}) as jobs:
         yield jobs
 
 
 @pytest.fixture(scope="session")
-def official(model, tmp_path_factory):
+def official(model, receiver, tmp_path_factory):
     """The test project on `langgraph dev`, with LangGraph's Postgres store."""
     if services.MISSING and not os.environ.get("CI"):
         pytest.skip(f"this host needs {' and '.join(services.MISSING)}")
@@ -131,7 +131,7 @@ def official(model, tmp_path_factory):
     config.write_text(
         json.dumps(json.loads(PROJECT.read_text()) | {"store": {"path": f"{postgres_store.__file__}:store"}})
     )
-    env = {"STORE_URL": services.shared_services().postgres.new_database()}
+    env = {"STORE_URL": services.shared_services().postgres.new_database(), "TOWPATH_WEB_ALLOW": receiver.site}
     with platform(model, "langgraph-dev", config=config, env=env) as jobs:
         yield jobs
 

@@ -30,7 +30,7 @@ class StoredJob:
         self.job_key = JobKey("owner", self.id)
         self.files = JobFiles(self.kv, self.job_key)
 
-    async def open(self, inputs):
+    async def open(self, inputs, web=False):
         supervisor = TaskRecord(id=self.id, worker="supervisor", graph_id="supervisor", description="")
         job = JobRecord(
             id=self.id,
@@ -38,6 +38,7 @@ class StoredJob:
             run_secret="t",
             prompt="",
             limits=Limits(),
+            web=web,
             supervisor=supervisor,
             created_at=0,
             updated_at=0,

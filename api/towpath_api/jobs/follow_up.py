@@ -74,11 +74,20 @@ async def copy_earlier(repository: JobRepository, job_key: JobKey, earlier: JobS
     """Give a follow-up the earlier job's files, or refuse it if that job is deleted meanwhile."""
     with suppress(FileNotFoundError):
         await repository.files(job_key).copy_from(repository.files(earlier.job_key), names)
+        await repository.files(job_key).web.copy_from(repository.files(earlier.job_key).web, _cited_pages(earlier))
         # A deletion removes the job record before any file, so if it is still there, `names` was complete.
         if await repository.is_stored(earlier):
             return
     await delete_job(repository, job_key)
     raise Invalid(f"`after` names no job. The job {earlier.job.id} has just been deleted.")
+
+
+def _cited_pages(earlier: JobSnapshot) -> list[str]:
+    """The web pages that the earlier result names, so that the follow-up can cite them again."""
+    if not (receipt := earlier.gate_result and earlier.gate_result.receipt):
+        return []
+    cited = {citation.path for citation in receipt.result.citations}
+    return [path for path in receipt.web if path in cited or path.partition("/")[2] in receipt.result.text]
 
 
 def _free_folder(names: Collection[str], folders: Sequence[str]) -> str:

@@ -43,6 +43,8 @@ async def validate_and_plan(spec: JobSpec, paths: Sequence[str], graph_infos: Gr
         raise Invalid(f"A rubric is graded by a model, and none is set. {SET_A_MODEL}", "rubric")
     if spec.check:
         await _require_sandbox(graph_info, graph_infos)
+    if spec.web:
+        await _require_web(spec, graph_info, graph_infos)
     for name, each in (await _model_users(spec, graph_infos)).items():
         if not (spec.model or each.model):
             who = "A map" if name == MAP_WORKER else f"The worker {name!r}"
@@ -58,6 +60,16 @@ async def _require_sandbox(supervisor: GraphInfo, graph_infos: GraphInfos) -> No
         raise Invalid("`check` runs in a sandbox, and this server has none. Set TOWPATH_SANDBOX=bubblewrap.", "check")
     if any(worker.graph_id == CODER and not worker.url for worker in supervisor.workers):
         await graph_infos.of(CODER)  # which says what to add if the project lacks it
+
+
+async def _require_web(spec: JobSpec, supervisor: GraphInfo, graph_infos: GraphInfos) -> None:
+    if not supervisor.web_sites:
+        why = "`web` fetches pages, and this server allows no site. Set TOWPATH_WEB_ALLOW, as to example.com,*.gov."
+        raise Invalid(why, "web")
+    users = await _model_users(spec, graph_infos)
+    if not spec.synthesize and not any(each.web_sites for each in users.values() if each is not supervisor):
+        why = "`web` gives agents a tool, and this job has no agent that could call it. It needs a model as its"
+        raise Invalid(f"{why} supervisor, or a worker that has one. Or leave `web` out.", "web")
 
 
 async def check_prices(spec: JobSpec, limits: Limits, graph_infos: GraphInfos) -> None:

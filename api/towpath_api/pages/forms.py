@@ -46,7 +46,7 @@ def spec_of(fields: Fields, **more: Any) -> JobSpec:
     values: dict[str, Any] = {"prompt": fields.get("prompt", ""), "limits": limits_of(fields), **more}
     values |= {
         name: text
-        for name in ("each", "after", "model", "webhook", "check", "ask")
+        for name in ("each", "after", "model", "webhook", "check", "ask", "web")
         if (text := fields.get(name, "").strip())
     }
     values["folders"] = [text for name, text in fields.items() if name.startswith("folder-")]

@@ -41,10 +41,12 @@ def suffix_of(path: str) -> str:
 
 
 def kind_of(info: FileInfo) -> Kind | None:
-    """Inputs have a page of their own."""
+    """Inputs and web pages have a page of their own."""
+    if JobPath.is_input(info.path) or JobPath.is_web(info.path):
+        return None
     if suffix_of(info.path) in IMAGE_TYPES:
-        return None if JobPath.is_input(info.path) else "image"
-    return None if JobPath.is_input(info.path) or info.problem else TEXT_KINDS.get(suffix_of(info.path))
+        return "image"
+    return None if info.problem else TEXT_KINDS.get(suffix_of(info.path))
 
 
 def table_excerpt(path: str, text: str) -> Excerpt:

@@ -16,7 +16,7 @@ def file_routes(jobs: Jobs) -> APIRouter:
 
     @router.get("/files")
     async def list_files(owner: Owner, job_id: str) -> FileList:
-        """Every file of the job. Paths start with `inputs/`, `tasks/` or `outputs/`."""
+        """Every file of the job. Paths start with `inputs/`, `web/`, `tasks/` or `outputs/`."""
         return FileList(items=await (await jobs.files(owner, job_id)).listing())
 
     @router.get("/files/{path:path}", response_class=StreamingResponse)

@@ -34,6 +34,7 @@ def new_job(
         metadata=spec.metadata,
         model=model,
         chosen_model=spec.model,
+        web=spec.web,
         webhook=spec.webhook,
         page_url=f"{base_url}/jobs/{job_key.job}",
         limits=spec.limits,

@@ -11,10 +11,9 @@ from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
 from towpath.settings import ApiSettings
 from towpath_api.errors import Invalid
-from towpath_common.url_policy import Resolver, UrlPolicy, UrlRefused, parse_url, system_resolver
+from towpath_common.url_policy import Resolver, UrlPolicy, UrlRefused, parse_url, pinned_request, system_resolver
 
 LOOKUP_SECONDS = 5
-CONNECT_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -97,13 +96,7 @@ async def _post(
     url: httpx.URL, address: str, headers: dict[str, str], body: bytes, tls: ssl.SSLContext
 ) -> WebhookResponse:
     """A bare transport follows no redirect, uses no proxy and logs no URL. The answer's body is never read."""
-    request = httpx.Request(
-        "POST",
-        url.copy_with(host=address),
-        headers={"host": url.netloc.decode(), **headers},
-        content=body,
-        extensions={"sni_hostname": url.raw_host.decode(), "timeout": {"connect": CONNECT_SECONDS}},
-    )
+    request = pinned_request("POST", url, address, headers, body)
     async with httpx.AsyncHTTPTransport(verify=tls) as transport:
         response = await transport.handle_async_request(request)
         await response.aclose()

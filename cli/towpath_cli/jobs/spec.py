@@ -53,6 +53,7 @@ def prepare_job(
         "each": options.each,
         "synthesize": options.synthesize,
         "ask": options.ask,
+        "web": options.web,
         "rubric": options.rubric,
         "output_schema": options.schema and _read_json(options.schema),
         "check": options.check,

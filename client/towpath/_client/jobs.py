@@ -138,7 +138,7 @@ class JobOperations(BaseClient, Generic[J]):
 
     @Operation
     def files(self, job_id: str) -> Steps[list[FileInfo]]:
-        """Every file of the job. Paths start with `inputs/`, `tasks/` or `outputs/`."""
+        """Every file of the job. Paths start with `inputs/`, `web/`, `tasks/` or `outputs/`."""
         return (yield from self._read(FileList, f"{_job(job_id)}/files")).items
 
     @Operation

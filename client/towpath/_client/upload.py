@@ -42,6 +42,7 @@ class JobOptions(TypedDict, total=False):
     check: str | None
     limits: Limits | Mapping[str, float]
     ask: bool
+    web: bool
     webhook: str | None
     metadata: Mapping[str, Any]
 

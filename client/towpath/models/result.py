@@ -9,7 +9,7 @@ Outcome = Literal["complete", "partial"]
 
 
 class Citation(BaseModel):
-    """A quote from an input file. `path` is as it was submitted, and lines count from 1."""
+    """A quote from an input, whose `path` is as it was submitted, or from a page in `web/`. Lines count from 1."""
 
     path: str
     line: int
@@ -18,6 +18,7 @@ class Citation(BaseModel):
     page: int | None = Field(
         default=None, description="The page or slide, if the file has them.", exclude_if=lambda page: page is None
     )
+    url: str | None = Field(default=None, description="Where a web page came from.", exclude_if=lambda url: url is None)
 
 
 class Passage(Citation):
@@ -50,8 +51,16 @@ class Check(BaseModel):
     )
 
 
+class WebPage(BaseModel):
+    """A job's copy of a web page. `url` is where any redirects ended."""
+
+    url: str
+    fetched_at: datetime
+    sha256: str
+
+
 class Receipt(BaseModel):
-    """The stored proof of delivery. `digest` is the SHA-256 that binds the three kinds of hash together."""
+    """The stored proof of delivery. `digest` is the SHA-256 that binds the hashes and `web` together."""
 
     version: int = 1
     job_id: str
@@ -63,6 +72,9 @@ class Receipt(BaseModel):
     outputs: dict[str, str]
     digest: str
     # A receipt from before these fields is shown as it was issued, without them.
+    web: dict[str, WebPage] = Field(
+        default_factory=dict, description="The pages that the job fetched, by path.", exclude_if=lambda web: not web
+    )
     outcome: Outcome | None = Field(default=None, exclude_if=lambda outcome: outcome is None)
     gaps: list[str] = Field(default_factory=list, description="Why it is partial.", exclude_if=lambda gaps: not gaps)
     replaces: str | None = Field(
@@ -71,7 +83,7 @@ class Receipt(BaseModel):
 
 
 class FileInfo(BaseModel):
-    """One file of a job. `path` starts with `inputs/`, `tasks/` or `outputs/`."""
+    """One file of a job. `path` starts with `inputs/`, `web/`, `tasks/` or `outputs/`."""
 
     path: str
     size: int
@@ -80,6 +92,8 @@ class FileInfo(BaseModel):
     warnings: list[str] = Field(default_factory=list, description="What was left out of its text.")
     pages: int | None = Field(None, description="How many pages or slides it has, if its format has them.")
     container: str | None = Field(None, description="The path of the archive or message that it was unpacked from.")
+    url: str | None = Field(default=None, description="Where a web page came from.", exclude_if=lambda url: url is None)
+    fetched_at: datetime | None = Field(default=None, description="When it did.", exclude_if=lambda at: at is None)
 
 
 class FileText(BaseModel):

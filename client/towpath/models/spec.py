@@ -133,6 +133,11 @@ class JobSpec(Strict):
     ask: bool = Field(
         default=False, description="The supervisor may ask you questions.", exclude_if=lambda ask: not ask
     )
+    web: bool = Field(
+        default=False,
+        description="Its agents may fetch and cite pages from the sites in the server's TOWPATH_WEB_ALLOW.",
+        exclude_if=lambda web: not web,
+    )
     webhook: str | None = Field(None, max_length=2_000)
     metadata: dict[str, JsonValue] = Field(default_factory=dict, max_length=64)
 

@@ -12,6 +12,7 @@ from langchain.agents.middleware import AgentMiddleware, ClearToolUsesEdit, Todo
 from langchain.agents.middleware.context_editing import ContextEdit
 from langchain_core.language_models import BaseChatModel
 
+from towpath.settings import WebSettings
 from towpath_graphs import prompts
 from towpath_graphs._compat import Summariser, harness_profile, supports_delete
 from towpath_graphs.build.disable import Disabled
@@ -25,7 +26,7 @@ from towpath_graphs.files.permissions import rules_of
 from towpath_graphs.memory.prompt import MemoryPrompt
 from towpath_graphs.model.notices import Notifier
 from towpath_graphs.model.resolve import resolve_model, window_of
-from towpath_graphs.model.system_sections import SystemSections
+from towpath_graphs.model.system_sections import SectionReader, SystemSections
 from towpath_graphs.options import Options
 from towpath_graphs.runtime.resources import RunResources
 from towpath_graphs.sandbox.choice import Sandboxes
@@ -34,6 +35,7 @@ from towpath_graphs.tasks.worker_tools import worker_tools_section
 from towpath_graphs.tools import lean, search
 from towpath_graphs.tools.ask_user import ASK_USER, AskUser
 from towpath_graphs.tools.descriptions import with_short_tools
+from towpath_graphs.tools.fetch_url import FETCH_URL, FetchUrl
 from towpath_graphs.tools.file_tools import JobFileTools
 from towpath_graphs.tools.filter import ToolFilter
 from towpath_graphs.tools.mcp import McpTools
@@ -86,7 +88,7 @@ class AgentStack:
             LineNumbers(),
             *self._todos(supervises),
         ]
-        hook_owners: list[AskUser | McpTools | ToolFilter | lean.Lean] = (
+        hook_owners: list[AskUser | FetchUrl | McpTools | ToolFilter | lean.Lean] = (
             [self._mcp] if self._mcp and not self._mcp.complete else []
         )
         hook_owners += [ToolFilter(self._allows)] if self.lean or options.read_only else []
@@ -94,12 +96,16 @@ class AgentStack:
         if supervises and ASK_USER not in self._passed:  # a tool of the user's keeps its name
             self._passed.add(ASK_USER)
             hook_owners.append(AskUser())
+        changing: list[SectionReader] = [partial(memory_prompt.sections, self.backend)]
+        self.web = WebSettings()
+        if all(_name(tool) != FETCH_URL for tool in own):
+            self._passed.add(FETCH_URL)
+            hook_owners.append(fetch_url := FetchUrl(self.web, self.permissions, _result_tokens(model)))
+            changing.append(fetch_url.section)
         if not self._allows("task"):
             self.middleware.append(Disabled(SubAgentMiddleware.__name__))
         compactor = self._compactor(model, next((each for each in middleware if each.name == SUMMARY_NAME), None))
-        sections = SystemSections(
-            [partial(memory_prompt.sections, self.backend)], [worker_tools_section] if supervises else []
-        )
+        sections = SystemSections(changing, [worker_tools_section] if supervises else [])
         request_hooks: list[RequestHook] = [
             *(each.prepare_request for each in hook_owners),
             with_short_tools,

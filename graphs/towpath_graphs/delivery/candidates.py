@@ -2,7 +2,7 @@
 
 import json
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from typing import Any, Literal
 
@@ -87,9 +87,10 @@ async def from_model(state: Mapping[str, Any], files: JobFiles, schema: dict[str
         result.text = json.dumps(result.data, ensure_ascii=False, indent=2)
     result.files = list(dict.fromkeys(_spelled(path) for path in result.files))
     if result.citations:
-        inputs = {JobPath.input_name(info.path) for info in await files.listing(JobPath.INPUTS)}
+        citable = await files.citable()
         for citation in result.citations:
-            citation.path = _as_submitted(citation.path, inputs)
+            page = await files.web.newest(citation.path.partition("#")[0]) if "://" in citation.path else None
+            citation.path = page.path if page else _as_submitted(citation.path, citable.keys())
     return result
 
 
@@ -143,7 +144,7 @@ def parsed_json(value: Any, otherwise: Any) -> Any:
     return otherwise
 
 
-def _as_submitted(cited: str, inputs: set[str]) -> str:
+def _as_submitted(cited: str, inputs: Collection[str]) -> str:
     """A model may cite a file by its place under /inputs/, and a PDF by the name of its text."""
     path = _spelled(cited)
     inside = JobPath.input_name(path)

@@ -54,7 +54,7 @@ async def _store_receipt(run: RunContext, result: Result, state: SupervisorState
     listed = [info for path in result.files if not JobPath.is_output(path) and (info := await files.info(path))]
     result.files = list(dict.fromkeys([*result.files, *(info.path for info in outputs)]))
     checks = [Check.model_validate(check) for check in state.get("job_checks", [])] + tables
-    bound = [*await files.listing(JobPath.INPUTS), *outputs, *listed]
+    bound = [*await files.listing(JobPath.INPUTS), *await files.listing(JobPath.WEB), *outputs, *listed]
     receipt = issue_receipt(run.job_key.job, result, checks, bound, datetime.now(UTC))
     receipt.outcome, receipt.gaps = "partial" if gaps else "complete", gaps
     receipt.replaces = (await run.job()).replaces

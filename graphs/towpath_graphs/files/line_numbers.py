@@ -1,4 +1,4 @@
-"""Numbers the lines of an input as they are read. The stock tool gives only their range, and a citation needs one."""
+"""Numbers the lines of an input or a web page, since a citation needs one. The stock tool gives only their range."""
 
 import re
 from collections.abc import Awaitable, Callable
@@ -8,6 +8,7 @@ from langchain.agents.middleware import AgentMiddleware, ToolCallRequest
 from langchain_core.messages import ToolMessage
 from langgraph.types import Command
 
+from towpath_graphs.runtime.context import current_run
 from towpath_store.files.job_path import JobPath
 
 READ_HEADER = re.compile(r"^@@ lines (?P<first>\d+)-(?P<last>\d+)(?: of (?P<total>\d+))?.* @@\n", re.MULTILINE)
@@ -25,9 +26,10 @@ class LineNumbers(AgentMiddleware[Any, Any]):
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[ToolMessage | Command[Any]]]
     ) -> ToolMessage | Command[Any]:
         call, read = request.tool_call, await handler(request)
-        if call["name"] != "read_file" or not JobPath.is_input(JobPath.from_model(str(call["args"].get("file_path")))):
+        if call["name"] != "read_file" or not isinstance(read, ToolMessage):
             return read
-        if not isinstance(read, ToolMessage):
+        path = JobPath.from_model(str(call["args"].get("file_path")))
+        if not (JobPath.is_input(path) or await _is_fetched(path)):
             return read
         if isinstance(read.content, str):
             return read.model_copy(update={"content": _with_numbers(read.content)})
@@ -36,6 +38,11 @@ class LineNumbers(AgentMiddleware[Any, Any]):
             for block in read.content
         ]
         return read.model_copy(update={"content": blocks})
+
+
+async def _is_fetched(path: str) -> bool:
+    """A user's backend may have a folder of that name too."""
+    return bool(JobPath.is_web(path) and (run := await current_run()) and await run.job_store.files.info(path))
 
 
 def _with_numbers(text: str) -> str:

@@ -9,6 +9,7 @@ from deepagents.backends import protocol as p
 
 from towpath_graphs.files.access import SCRATCH
 from towpath_graphs.files.backend import JobBackend
+from towpath_graphs.runtime.context import known_run
 from towpath_store.files.job_path import JobPath
 
 JOB_FOLDERS = (*JobPath.FOLDERS, *SCRATCH)
@@ -27,7 +28,35 @@ def mount(own: p.BackendProtocol | None, routes: Mapping[str, p.BackendProtocol]
     if taken := [route for route in theirs if route.strip("/").partition("/")[0] in JOB_FOLDERS]:
         raise ValueError(f"The backend's route {taken[0]} is in a folder of the job. Mount it somewhere else.")
     job = {f"/{name}/": JobFolder(JobBackend(), f"/{name}") for name in JOB_FOLDERS}
-    return CompositeBackend(default, {**routes, **theirs, **job})
+    return JobComposite(default, {**routes, **theirs, **job})
+
+
+class JobComposite(CompositeBackend):
+    """Also routes `/web/` to the job, in a job that has `web`. In any other, that path stays the user's."""
+
+    @property
+    def routes(self) -> dict[str, p.BackendProtocol]:
+        folder = JobPath.for_model(JobPath.WEB)
+        return self._routes | ({f"{folder}/": JobFolder(JobBackend(), folder)} if has_web_folder() else {})
+
+    @routes.setter
+    def routes(self, routes: dict[str, p.BackendProtocol]) -> None:
+        self._routes = routes
+
+    @property
+    def sorted_routes(self) -> list[tuple[str, p.BackendProtocol]]:
+        return sorted(self.routes.items(), key=lambda route: len(route[0]), reverse=True)
+
+    @sorted_routes.setter
+    def sorted_routes(self, _: object) -> None:
+        """They follow from `routes`."""
+
+
+def has_web_folder() -> bool:
+    try:
+        return bool((run := known_run()) and run.web)
+    except RuntimeError:  # no graph is running, as while one is built
+        return False
 
 
 class ReadOnly(p.BackendProtocol):

@@ -35,6 +35,8 @@ class RunContext:
     request_key: str
     """The key of the run request that this run carries out."""
     report: RunReport
+    web: bool = False
+    """Whether the job's agents may fetch pages."""
     calls: dict[UUID, str | None] = field(default_factory=dict)
     """The model that each call in flight asked for."""
     reports_each_call: bool = True
@@ -112,6 +114,10 @@ def known_run() -> RunContext | None:
     return _hold(attempt, run) if (attempt := _attempt()) and (run := _contexts.get(attempt)) else None
 
 
+async def job_has_web() -> bool:
+    return bool((run := await current_run()) and run.web)
+
+
 def _hold(attempt: _Attempt, run: RunContext) -> RunContext:
     _holders.setdefault(get_runtime().stream_writer, {})[attempt] = run
     return run
@@ -145,7 +151,7 @@ async def load_run(store: KeyValueStore) -> RunContext | None:
     so_far = {"usage": record.usage, "plan": record.plan, "compactions": record.compactions, "rows": record.rows}
     report = await job_store.report(thread_id) or RunReport.model_validate(so_far)
     report.at = 0  # it was another runner's clock
-    return RunContext(store, job_key, record, given.order, report)
+    return RunContext(store, job_key, record, given.order, report, job.web)
 
 
 def inline_name() -> str:

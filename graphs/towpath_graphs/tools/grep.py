@@ -14,6 +14,8 @@ from towpath_graphs._compat import FileTools
 from towpath_graphs.files.grep import MOST_LINES, Found, Query
 from towpath_graphs.files.mounts import JOB_FOLDERS
 from towpath_graphs.model.tokens import clip
+from towpath_graphs.runtime.context import job_has_web
+from towpath_store.files.job_path import JobPath
 
 MOST_CONTEXT = 20
 NAMED_UNREAD = 5
@@ -29,7 +31,8 @@ def grep_tool(stock: BaseTool, owner: FileTools, tokens: int, *, own_backend: bo
     async def grep(**given: Any) -> str:
         asked = GrepArguments(**given)
         path = None if asked.path is None else readable_path(owner, asked.path)
-        if asked.regex and own_backend and (path or "").strip("/").partition("/")[0] not in JOB_FOLDERS:
+        folders = (*JOB_FOLDERS, JobPath.WEB) if await job_has_web() else JOB_FOLDERS
+        if asked.regex and own_backend and (path or "").strip("/").partition("/")[0] not in folders:
             raise ToolException("Error: regex works only with a path in /inputs/, /tasks/ or /outputs/.")
         mode = "content" if asked.context and asked.output_mode != "count" else asked.output_mode
         limit = min(asked.max_count or MOST_LINES, MOST_LINES)

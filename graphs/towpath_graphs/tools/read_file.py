@@ -40,7 +40,7 @@ def read_file_tool(stock: BaseTool, owner: FileTools, *, images: bool) -> BaseTo
             if not (found := await _job_file(path := validate_path(file_path))):
                 return result
             if not (images and path.lower().endswith(IMAGES)):
-                return result.model_copy(update={"content": _notices(found[1]) + result.text})
+                return result.model_copy(update={"content": warning_notices(found[1]) + result.text})
             view_page = 1
         if not (found := await _job_file(path := readable_path(owner, file_path))):
             raise ToolException(f"Error: '{path}' is not one of the job's files, so it has no page to view.")
@@ -48,7 +48,7 @@ def read_file_tool(stock: BaseTool, owner: FileTools, *, images: bool) -> BaseTo
         text = (await read(file_path, runtime, lines.start - 1, len(lines))).text if lines else f"[Page {view_page}]"
         return ToolMessage(
             content_blocks=[
-                {"type": "text", "text": _notices(found[1]) + text},
+                {"type": "text", "text": warning_notices(found[1]) + text},
                 {"type": "image", "base64": image, "mime_type": "image/png"},
             ],
             name=stock.name,
@@ -75,7 +75,7 @@ async def _page(files: JobFiles, info: FileInfo, page: int) -> tuple[str, range]
     return image, range(starts[0], starts[1] if starts[1:] else starts[0] + PAGE_LINES)
 
 
-def _notices(info: FileInfo) -> str:
+def warning_notices(info: FileInfo) -> str:
     """They stand above the header of a file's first lines, where deepagents puts its own notices."""
     return "".join(f"[Warning: {warning}]\n" for warning in info.warnings[:MOST_WARNINGS])
 

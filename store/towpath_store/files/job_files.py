@@ -1,6 +1,6 @@
-"""A job's files, under the paths of the files API: `inputs/...`, `tasks/<id>/...` and `outputs/...`.
+"""A job's files, under the paths of the files API: `inputs/...`, `web/...`, `tasks/<id>/...` and `outputs/...`.
 
-Inputs are blobs, which the owner's jobs share. Files that agents write are stored with the job.
+Inputs are blobs, which the owner's jobs share. Files that agents write or fetch are stored with the job.
 """
 
 import asyncio
@@ -17,6 +17,7 @@ from towpath_store.files.input_reader import InputReader
 from towpath_store.files.job_path import JobPath
 from towpath_store.files.new_inputs import new_inputs
 from towpath_store.files.reading_cache import ReadingCache
+from towpath_store.files.web_pages import WebPages
 from towpath_store.files.written_files import WrittenFiles
 from towpath_store.kv import KeyValueStore, Value
 from towpath_store.namespaces import FileNamespaces, JobKey
@@ -39,6 +40,7 @@ class JobFiles:
         self.blobs = BlobStore(store, job_key.owner, job_key.job)
         self.inputs = InputIndex(store, namespaces.inputs)
         self._written = WrittenFiles(store, namespaces)
+        self.web = WebPages(self._written)
         self._job_id = job_key.job
 
     async def store_inputs(self, uploads: Iterable[Upload]) -> list[FileInfo]:
@@ -92,6 +94,11 @@ class JobFiles:
             found += await self._written.listing(parts)
         prefix = "".join(f"{part}/" for part in parts)
         return sorted((info for info in found if info.path.startswith(prefix)), key=lambda info: info.path)
+
+    async def citable(self) -> dict[str, FileInfo]:
+        """The inputs and the web pages, by the names that citations give them."""
+        found = [*await self.listing(JobPath.WEB), *await self.listing(JobPath.INPUTS)]
+        return {JobPath.input_name(info.path): info for info in found}
 
     async def info(self, path: str) -> FileInfo | None:
         """What is known of a file, or None if there is no such file."""

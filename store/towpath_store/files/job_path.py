@@ -13,6 +13,8 @@ class JobPath:
     TASKS = "tasks"
     OUTPUTS = "outputs"
     FOLDERS = (INPUTS, TASKS, OUTPUTS)
+    WEB = "web"
+    """Only a job that fetches pages has this folder. A page's name is its whole path."""
     TASK_RESULT = "task-result.md"
     """The name of the file that has a task's whole result."""
     EARLIER_RESULT = "result.md"
@@ -37,6 +39,10 @@ class JobPath:
     @staticmethod
     def is_input(path: str) -> bool:
         return path.startswith(f"{JobPath.INPUTS}/")
+
+    @staticmethod
+    def is_web(path: str) -> bool:
+        return path.startswith(f"{JobPath.WEB}/")
 
     @staticmethod
     def is_task_file(path: str) -> bool:

@@ -35,5 +35,8 @@ async def read_written(path: str, content: bytes) -> Reading:
         return Reading(None, (NO_OCR,), name)
     if name not in BINARY_FORMATS:
         return await asyncio.to_thread(read_text, content)
-    reading = await shared_pool().read(path, content)
+    return without_members(await shared_pool().read(path, content))
+
+
+def without_members(reading: Reading) -> Reading:
     return replace(reading, members=(), warnings=(*reading.warnings, NOT_UNPACKED)) if reading.members else reading

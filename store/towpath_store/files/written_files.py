@@ -58,10 +58,16 @@ class WrittenFiles:
 
     async def write(self, path: str, content: bytes | str, *, with_text: bool = True) -> FileInfo:
         if isinstance(content, str):
-            items = await asyncio.to_thread(_items_of_text, path, content)
-        else:
-            reading = await read_written(path, content) if with_text else NO_TEXT
-            items = await asyncio.to_thread(list, cut(path, content, reading))
+            return await self._store(path, await asyncio.to_thread(_items_of_text, path, content))
+        return await self.write_read(path, content, await read_written(path, content) if with_text else NO_TEXT)
+
+    async def write_read(self, path: str, content: bytes, reading: Reading, **info: str) -> FileInfo:
+        """Store a file that has been read. `info` adds to its `FileInfo`."""
+        items = await asyncio.to_thread(list, cut(path, content, reading))
+        items[-1][1]["info"].update(info)
+        return await self._store(path, items)
+
+    async def _store(self, path: str, items: list[Item]) -> FileInfo:
         key, header = items.pop()
         # A small write does not look for the chunks of a large file that it replaces. They are listed as pending.
         replaced = await self.headers([path] if items else [])

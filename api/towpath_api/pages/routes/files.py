@@ -24,8 +24,8 @@ from towpath_store.files.job_path import JobPath
 PAGE = 200
 DOWNLOAD = r"files/[!-~]+|files\.zip(?:\?[!-~]*)?|table\.(?:csv|xlsx|jsonl)(?:\?[!-~]*)?|receipt"
 """The addresses below a job's that are downloads."""
-Folder = Literal["all", "outputs", "tasks", "inputs"]
-ORDER = (JobPath.OUTPUTS, JobPath.TASKS, JobPath.INPUTS)
+Folder = Literal["all", "outputs", "tasks", "inputs", "web"]
+ORDER = (JobPath.OUTPUTS, JobPath.TASKS, JobPath.INPUTS, JobPath.WEB)
 
 
 def download_routes(jobs: Jobs, mount: Mount) -> APIRouter:

@@ -59,6 +59,7 @@ def job_pages(jobs: Jobs, mount: Mount) -> APIRouter:
             job.activity = waiting_text(snapshot, "its owner")
         now, files = datetime.now(UTC), jobs.repository.files(snapshot.job_key)
         inputs, outputs = await files.listing(JobPath.INPUTS), await files.listing(JobPath.OUTPUTS)
+        fetched = await files.listing(JobPath.WEB)
         for path in job.result.files if job.result else []:
             if not JobPath.is_output(path) and (info := await files.info(path)):
                 outputs.append(info)
@@ -78,7 +79,8 @@ def job_pages(jobs: Jobs, mount: Mount) -> APIRouter:
             answers=await asyncio.to_thread(newest_answers, snapshot.records) if viewer.controls else [],
             restart=await asyncio.to_thread(Restart.of, snapshot) if viewer.controls else None,
             link_expiries=await live_links(jobs, snapshot.job_key) if viewer.controls else [],
-            links=_links(viewer, inputs),
+            links=_links(viewer, [*inputs, *fetched]),
+            fetched=fetched,
             inputs=inputs,
             outputs=outputs,
             lifetimes=lifetimes,
@@ -106,7 +108,7 @@ def job_pages(jobs: Jobs, mount: Mount) -> APIRouter:
             passages=record.passages if record else None,
             turns=turns if whole else turns[-TURNS:],
             axis=await asyncio.to_thread(Axis.of, job, snapshot.records, datetime.now(UTC)),
-            links=_links(viewer, await files.listing(JobPath.INPUTS)),
+            links=_links(viewer, list((await files.citable()).values())),
             files=[info for info in written if info.path != task.result_file],
         )
 

@@ -1,4 +1,4 @@
-"""The page that a citation leads to: an input's text, beside the image of its page if it has one."""
+"""The page that a citation leads to: the text of an input or a web page, beside the image of its page if it has one."""
 
 import asyncio
 from typing import Annotated, Any, NamedTuple
@@ -50,7 +50,8 @@ def source_routes(jobs: Jobs, mount: Mount) -> APIRouter:
         """An input's text, or with `image` that page as a PNG. What an agent wrote can only be downloaded."""
         snapshot = await jobs.snapshot(viewer.owner, viewer.job_id)
         files = jobs.repository.files(snapshot.job_key)
-        if (info := await files.info(JobPath.input(path))) is None:
+        fetched = await files.info(path) if JobPath.is_web(path) else None
+        if (info := await files.info(JobPath.input(path)) or fetched) is None:
             raise NotFound(f"The job has no input {path[:200]!r}.")
         if image:
             return await _image(request, files, info.path, image, f'"{info.sha256}-{image}"')

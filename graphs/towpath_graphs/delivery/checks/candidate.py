@@ -1,7 +1,7 @@
 """A result that has not been checked yet."""
 
 from collections.abc import Awaitable, Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from towpath.models.result import Citation, Result
@@ -35,6 +35,8 @@ class Candidate:
     citations: list[Citation]
     inputs: Inputs
     outputs: Mapping[str, str]
+    web: Mapping[str, str] = field(default_factory=dict)
+    """The text of each web page that the job fetched, by its path."""
 
 
 Verifier = Callable[[Candidate], list[str] | Awaitable[list[str]]]
@@ -51,4 +53,5 @@ async def candidate_of(result: Result, files: JobFiles) -> Candidate:
     inputs = await texts_of(files, [info.path for info in await files.listing(JobPath.INPUTS)])
     by_name = Inputs({JobPath.input_name(path): text for path, text in inputs.items()})
     outputs = await texts_of(files, result.files)
-    return Candidate(result.text, result.data, result.files, result.citations, by_name, outputs)
+    web = await texts_of(files, [info.path for info in await files.listing(JobPath.WEB)])
+    return Candidate(result.text, result.data, result.files, result.citations, by_name, outputs, web)

@@ -8,40 +8,44 @@ from pathlib import PurePosixPath
 from towpath.models.result import Check, Citation, Result
 from towpath_store.citations.claims import Claim, claims_in
 from towpath_store.citations.places import Place, input_names
-from towpath_store.citations.quotes import Source
+from towpath_store.citations.quotes import Match, Source
 from towpath_store.files.job_files import JobFiles
 from towpath_store.files.job_path import JobPath
 
 CITATIONS, IN_TEXT = "citations", "citations in the text"
 UNVERIFIED = " [unverified]"
 NO_INPUT = "there is no readable input file of that name."
+NO_SOURCE = "there is no readable input file or fetched page of that name. Cite a page by its path in /web/."
 
 
-async def check_citations(result: Result, files: JobFiles, prompt: str, *, can_mend: bool) -> list[Check]:
+async def check_citations(
+    result: Result, files: JobFiles, prompt: str, *, can_mend: bool, web: bool = False
+) -> list[Check]:
     """Changes `result`. With no model that `can_mend` the text, a false place in it is marked and not refused."""
-    inputs = await files.listing(JobPath.INPUTS)
-    names = frozenset(JobPath.input_name(info.path) for info in inputs)
+    citable = await files.citable()
+    names, urls = frozenset(citable), {name: info.url for name, info in citable.items() if info.url}
     is_json = result.data is not None and result.text.lstrip().startswith(("{", "[", "```"))
     claims = [] if is_json else await asyncio.to_thread(lambda: list(claims_in(result.text, input_names(names))))
     cited = {citation.path for citation in result.citations} | {claim.place.name for claim in claims}
-    readings = await files.readings(sorted(JobPath.input(name) for name in names & cited))
+    readings = await files.readings(sorted(citable[name].path for name in names & cited))
     sources = {
         JobPath.input_name(path): Source(reading.text, reading.page_starts)
         for path, reading in readings.items()
         if reading.text is not None
     }
-    invented = await _invented([claim.place for claim in claims if not claim.place.name], names, files, prompt)
-    checker = _Checker(sources, can_mend)
+    invented = await _invented([claim.place for claim in claims if not claim.place.name], names, files, prompt, web)
+    checker = _Checker(sources, urls, can_mend, NO_SOURCE if web else NO_INPUT)
     return await asyncio.to_thread(checker.run, result, [c for c in claims if c.place.name or c.place in invented])
 
 
-async def _invented(places: list[Place], names: frozenset[str], files: JobFiles, prompt: str) -> set[Place]:
+async def _invented(places: list[Place], names: frozenset[str], files: JobFiles, prompt: str, web: bool) -> set[Place]:
     """Places that look like an input's, but are in no file of the job. A log or a prompt may name files of its own."""
     suffixes = {PurePosixPath(name).suffix.lower() for name in names} - {""}
     suspects = {
         place
         for place in places
         if place.written.lstrip("/").startswith(f"{JobPath.INPUTS}/")
+        or (web and JobPath.is_web(place.written.lstrip("/")))
         or PurePosixPath(place.written).suffix.lower() in suffixes
         if "//" not in place.written and f"{place.written}:{place.line}" not in prompt
     }
@@ -50,7 +54,8 @@ async def _invented(places: list[Place], names: frozenset[str], files: JobFiles,
     paths = [info.path for info in await files.listing()]
     endings = {"/".join(parts[n:]) for path in paths for parts in [path.split("/")] for n in range(len(parts))}
     suspects = {place for place in suspects if place.written.lstrip("/") not in endings}
-    async for texts in files.text_batches(filter(JobPath.is_input, paths if suspects else [])):
+    sources = [path for path in paths if JobPath.is_input(path) or JobPath.is_web(path)]
+    async for texts in files.text_batches(sources if suspects else []):
         suspects = await asyncio.to_thread(_unmentioned, suspects, texts)
     return suspects
 
@@ -62,7 +67,9 @@ def _unmentioned(places: set[Place], texts: Mapping[str, str]) -> set[Place]:
 @dataclass
 class _Checker:
     sources: Mapping[str, Source]
+    urls: Mapping[str, str]
     can_mend: bool
+    no_source: str
     moved: dict[tuple[str | None, int], int] = field(default_factory=dict)
     """The true line for each line that a citation gave."""
     verified: int = 0
@@ -85,6 +92,7 @@ class _Checker:
             elif outcome != place.line:
                 parts += result.text[at : place.start], f"{place.written}:{outcome}"
                 at = place.end
+            result.citations += [each for each in self._of_web_page(claim) if each not in result.citations]
         result.text = "".join([*parts, result.text[at:]])
         # That a line exists proves too little to call a result checked.
         if self.can_mend if problems else self.verified:
@@ -95,7 +103,7 @@ class _Checker:
         """Give a true citation its source's words, line and page. Of a false one, say what is wrong."""
         place = f"{citation.path}:{citation.line}"
         if (source := self.sources.get(citation.path)) is None:
-            return f"{place}: {NO_INPUT}"
+            return f"{place}: {self.no_source}"
         if not citation.quote.strip():
             return f"{place}: the quote is empty."
         # The finder's passages keep their indentation, and may cut a very long word.
@@ -105,14 +113,24 @@ class _Checker:
             self.moved[citation.path, citation.line] = match.line
         if self.can_mend or citation.quote.strip(" \t") != match.quote:
             citation.quote = match.quote
-        citation.line, citation.page = match.line, match.page
+        citation.line, citation.page, citation.url = match.line, match.page, self.urls.get(citation.path)
         return None
+
+    def _of_web_page(self, claim: Claim) -> list[Citation]:
+        """A true quote of a page in the text is listed too, since only a citation can carry the URL."""
+        name = claim.place.name or ""
+        if claim.quote is None or name not in self.urls or name not in self.sources:
+            return []
+        return [
+            Citation(path=name, line=match.line, quote=match.quote, page=match.page, url=self.urls[name])
+            for match in _matches_of(claim.quote, self.sources[name], claim.place.line)
+        ]
 
     def _true_line(self, claim: Claim) -> int | str:
         """The line that a place should name, or what is wrong with it."""
         place = claim.place
         if (source := self.sources.get(place.name or "")) is None:
-            return NO_INPUT
+            return self.no_source
         if claim.quote is not None:
             if lines := _lines_of(claim.quote, source, place.line):
                 self.verified += 1
@@ -124,12 +142,17 @@ class _Checker:
 
 
 def _lines_of(quote: str, source: Source, line: int) -> range | None:
+    found = _matches_of(quote, source, line)
+    return range(min(match.line for match in found), max(match.last_line for match in found) + 1) if found else None
+
+
+def _matches_of(quote: str, source: Source, line: int) -> list[Match]:
     """A quote in prose may be shortened, or have words in bold."""
     for spelling in dict.fromkeys([quote, quote.replace("**", "")]):
         found, missing = source.find_parts(spelling, line)
         if found and not missing:
-            return range(min(match.line for match in found), max(match.last_line for match in found) + 1)
-    return None
+            return found
+    return []
 
 
 def _not_there(quote: str, source: Source) -> str:

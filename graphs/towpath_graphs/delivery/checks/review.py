@@ -80,7 +80,7 @@ async def _check(name: str, find_problems: Callable[[], Awaitable[list[str]]]) -
 
 async def _citation_checks(result: Result, spec: JobSpec, files: JobFiles) -> list[Check]:
     try:
-        return await check_citations(result, files, spec.prompt, can_mend=spec.synthesize)
+        return await check_citations(result, files, spec.prompt, can_mend=spec.synthesize, web=spec.web)
     except Exception as error:
         return [_unfinished(CITATIONS, error)]
 

@@ -1,0 +1,1 @@
+"""Fetches web pages for jobs that have `web`."""
