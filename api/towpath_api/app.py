@@ -62,7 +62,7 @@ def create_app(settings: ApiSettings | None = None) -> FastAPI:
     built.include_router(table_routes(jobs))
     built.include_router(document_routes(jobs, MEMORY))
     built.include_router(document_routes(jobs, SKILLS))
-    built.include_router(schedule_routes(schedules))
+    built.include_router(schedule_routes(schedules, renderer))
     built.include_router(mcp_routes(jobs))
     built.include_router(metric_routes(jobs.metrics))
     built.include_router(page_routes(jobs, schedules))

@@ -49,6 +49,7 @@ _SCHEDULE = _WEEKLY | {
     "description": "At 09:00 on Monday",
     "created_at": "2026-02-27T16:30:00Z",
     "next_run_at": "2026-03-09T08:00:00Z",
+    "next_runs": ["2026-03-09T09:00:00+01:00", "2026-03-16T09:00:00+01:00"],
     "last_run": {"at": "2026-03-02T08:00:00Z", "outcome": "started", "job_id": _JOB_ID},
 }
 _TRANSCRIPT = [{"role": "user", "text": _TASK["description"]}, {"role": "assistant", "text": _TASK["result"]}]

@@ -8,6 +8,7 @@ from towpath.models.result import FileInfo
 from towpath.models.schedule import Schedule, ScheduleRun, ScheduleSpec
 from towpath.models.spec import JobSpec
 from towpath_api.errors import Conflict
+from towpath_api.schedules.times import times_from
 from towpath_store.files.blobs import Blob
 from towpath_store.kv import Value
 
@@ -30,7 +31,8 @@ class Record(BaseModel):
     description: str
     base_url: str
     created_at: float
-    next_at: float
+    next_at: float = Field(description="`NEVER` while it is paused.")
+    paused: bool = False
     last_run: ScheduleRun | None = None
     latest_job: str | None = None
     files: dict[str, Blob] = Field(default_factory=dict, description="The originals that it holds, by name.")
@@ -53,12 +55,16 @@ class Record(BaseModel):
         return job.model_copy(update={"inputs": inputs, "metadata": job.metadata | {"schedule_id": self.id}})
 
     def view(self) -> Schedule:
+        """It may read the zone's file, so it blocks."""
+        times = [] if self.next_at == NEVER else times_from(self.spec.cron, self.spec.timezone, self.next_at)
         return Schedule(
             **dict(self.spec),
             id=self.id,
             files=[FileInfo(path=name, size=blob.size, sha256=blob.sha256) for name, blob in self.files.items()],
             description=self.description,
             created_at=moment(self.created_at),
-            next_run_at=None if self.next_at == NEVER else moment(self.next_at),
+            paused=self.paused,
+            next_run_at=moment(self.next_at) if times else None,
+            next_runs=times,
             last_run=self.last_run,
         )

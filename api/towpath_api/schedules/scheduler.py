@@ -6,11 +6,11 @@ from contextlib import suppress
 
 from towpath.models.schedule import ScheduleRun
 from towpath_api.concurrency import each
-from towpath_api.errors import Conflict, NotFound, Problem, Unavailable
+from towpath_api.errors import Problem, Unavailable
 from towpath_api.jobs.jobs import Jobs
-from towpath_api.jobs.submission import ScheduledFiles
-from towpath_api.schedules.files import erase_schedule, holder_of
+from towpath_api.schedules.files import erase_schedule
 from towpath_api.schedules.record import NEVER, Record, moment
+from towpath_api.schedules.starting import Overlapping, start_job
 from towpath_api.schedules.times import next_time
 from towpath_store.kv import Value
 from towpath_store.namespaces import SCHEDULES, schedules_of
@@ -78,23 +78,15 @@ class Scheduler:
             return record.next_at
 
     async def _run(self, record: Record, now: float) -> ScheduleRun:
-        jobs, owner, at = self._jobs, record.owner, moment(now)
-        if record.latest_job and record.spec.overlap != "allow":
-            with suppress(NotFound, Conflict):  # it has been deleted, or has just ended
-                if (await jobs.snapshot(owner, record.latest_job)).job.open:
-                    if record.spec.overlap == "skip":
-                        return ScheduleRun(at=at, outcome="skipped", job_id=record.latest_job)
-                    await jobs.cancel(owner, record.latest_job)
         # A crash before the record is stored leaves `next_at` as it is, so the next try finds this job by its key.
-        key = f"schedule:{record.id}:{record.next_at:.0f}"
-        files = ScheduledFiles(holder_of(record.id), record.files)
+        key, at = f"schedule:{record.id}:{record.next_at:.0f}", moment(now)
         try:
-            snapshot = await jobs.submit(
-                owner, record.job, idempotency_key=key, base_url=record.base_url, scheduled=files, by=record.created_by
-            )
+            snapshot = await start_job(self._jobs, record, key, by=record.created_by)
+        except Overlapping:
+            return ScheduleRun(at=at, outcome="skipped", job_id=record.latest_job)
+        except Unavailable:
+            raise
         except Problem as problem:
-            if isinstance(problem, Unavailable):
-                raise
             log.warning("Schedule %s could not start its job: %s", record.id, problem.detail)
             return ScheduleRun(at=at, outcome="refused", error=problem.detail)
         return ScheduleRun(at=at, outcome="started", job_id=snapshot.job.id)

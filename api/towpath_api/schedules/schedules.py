@@ -2,16 +2,20 @@
 
 import asyncio
 import uuid
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 
-from towpath.models.schedule import Schedule, ScheduleList, ScheduleSpec
+from towpath.models.schedule import Schedule, ScheduleList, ScheduleRun, ScheduleSpec
 from towpath_api.errors import Invalid, KeyUsed, NotFound
 from towpath_api.jobs.jobs import Jobs
-from towpath_api.jobs.submission import clean_uploads
+from towpath_api.jobs.submission import Submission, clean_uploads
 from towpath_api.schedules.files import blobs_of, erase_schedule, short_texts
-from towpath_api.schedules.record import Record
+from towpath_api.schedules.record import NEVER, Record, moment
 from towpath_api.schedules.scheduler import Scheduler
+from towpath_api.schedules.starting import start_job
 from towpath_api.schedules.times import in_words, next_time
+from towpath_api.state.snapshot import JobSnapshot
+from towpath_common.cron import zone
 from towpath_store.files.blobs import Content
 from towpath_store.files.job_files import Upload, scan_uploads
 from towpath_store.namespaces import schedules_of
@@ -51,7 +55,7 @@ class Schedules:
             id=str(keyed or uuid.uuid4()),
             owner=owner,
             created_by=by,
-            spec=spec,
+            spec=spec.model_copy(update={"timezone": (await asyncio.to_thread(zone, spec.timezone)).key}),
             description=in_words(spec.cron),
             base_url=base_url,
             created_at=now,
@@ -68,12 +72,12 @@ class Schedules:
             if record.id in held:
                 if not _is_repeat(known := Record.load(held[record.id]), record, contents):
                     raise KeyUsed("schedule", record.id)
-                return known.view()
+                return await asyncio.to_thread(known.view)
             if len(held) >= (most := self._jobs.settings.max_schedules):
                 raise Invalid(f"You have {len(held)} schedules, and the limit TOWPATH_MAX_SCHEDULES is {most}.")
             await self._store(record, contents)
         self._timekeeper.expect(record.next_at)
-        return record.view()
+        return await asyncio.to_thread(record.view)
 
     async def _store(self, record: Record, contents: dict[str, Content]) -> None:
         """A discarded record comes before the files, so that after a crash the scheduler finds and releases them."""
@@ -95,22 +99,66 @@ class Schedules:
         """All of the owner's schedules, oldest first."""
         records = map(Record.load, (await self._jobs.host.store.search(schedules_of(owner))).values())
         in_order = sorted(records, key=lambda each: each.created_at)
-        return ScheduleList(items=[record.view() for record in in_order if not record.discarded])
+        return await asyncio.to_thread(
+            lambda: ScheduleList(items=[record.view() for record in in_order if not record.discarded])
+        )
 
     async def get(self, owner: str, schedule_id: str) -> Schedule:
-        stored = _is_id(schedule_id) and await self._jobs.host.store.get(schedules_of(owner), schedule_id)
-        if not stored or stored.get("discarded"):
-            raise NotFound(f"There is no schedule {schedule_id[:100]!r}.")
-        return Record.load(stored).view()
+        return await asyncio.to_thread((await self._record(owner, schedule_id)).view)
+
+    async def pause(self, owner: str, schedule_id: str) -> Schedule:
+        """It starts no job by itself after this returns. Its live jobs go on."""
+        async with self._editing(owner, schedule_id) as record:
+            record.paused, record.next_at = True, NEVER
+        return await asyncio.to_thread(record.view)
+
+    async def resume(self, owner: str, schedule_id: str) -> Schedule:
+        """The times that passed while it was paused are not made up."""
+        async with self._editing(owner, schedule_id) as record:
+            if record.paused:
+                now = self._jobs.host.clock.now()
+                following = await asyncio.to_thread(next_time, record.spec.cron, record.spec.timezone, now)
+                record.paused, record.next_at = False, following or NEVER
+        self._timekeeper.expect(record.next_at)
+        return await asyncio.to_thread(record.view)
+
+    async def run(
+        self, owner: str, schedule_id: str, idempotency_key: str | None = None, *, by: str | None
+    ) -> JobSnapshot:
+        """Start its job now, paused or not. Its times stay as they are. A used key gives its job again."""
+        key = f"schedule:{schedule_id}:run:{idempotency_key or uuid.uuid4()}"
+        async with self._editing(owner, schedule_id) as record:
+            with suppress(NotFound):  # before the rule for overlap, which would refuse or cancel this very job
+                return await self._jobs.snapshot(owner, Submission(owner, record.job, idempotency_key=key).job_key.job)
+            snapshot = await start_job(self._jobs, record, key, by=by)
+            record.latest_job = snapshot.job.id
+            record.last_run = ScheduleRun(at=moment(snapshot.job.created_at), outcome="started", job_id=snapshot.job.id)
+        return snapshot
 
     async def delete(self, owner: str, schedule_id: str) -> None:
         """It starts no job after this returns. The jobs that it has started stay."""
-        await self.get(owner, schedule_id)
+        await self._record(owner, schedule_id)
         async with await self._jobs.repository.lock(f"schedule {schedule_id}"):
             store, namespace = self._jobs.host.store, schedules_of(owner)
             if stored := await store.get(namespace, schedule_id):
                 await store.put(namespace, schedule_id, stored | {"discarded": True, "next_at": 0})
                 await erase_schedule(store, owner, schedule_id)
+
+    async def _record(self, owner: str, schedule_id: str) -> Record:
+        stored = _is_id(schedule_id) and await self._jobs.host.store.get(schedules_of(owner), schedule_id)
+        if not stored or stored.get("discarded"):
+            raise NotFound(f"There is no schedule {schedule_id[:100]!r}.")
+        return Record.load(stored)
+
+    @asynccontextmanager
+    async def _editing(self, owner: str, schedule_id: str) -> AsyncIterator[Record]:
+        """Holds the schedule's lock, and stores the record at the end."""
+        await self._record(owner, schedule_id)  # another owner takes no lock
+        await self._jobs.host.sync_clock()
+        async with await self._jobs.repository.lock(f"schedule {schedule_id}"):
+            record = await self._record(owner, schedule_id)
+            yield record
+            await self._jobs.host.store.put(schedules_of(owner), schedule_id, record.dump())
 
 
 def _take_uploads(record: Record, uploads: Sequence[Upload]) -> dict[str, Content]:

@@ -1,15 +1,14 @@
-"""Prints jobs, tasks, results and schedules."""
+"""Prints jobs, tasks and results."""
 
 import sys
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from towpath import Job, JobHandle, JobSummary, Schedule, Task, TaskDetail
+from towpath import Job, JobHandle, JobSummary, Task, TaskDetail
 from towpath_cli.display.formatting import asked, call_text, duration, short, shown_status, spend, status_text
 from towpath_cli.display.rows import estimate_text, print_rows
 from towpath_cli.display.terminal import PIPE_WIDTH, console, emit, emit_json, emit_table, one_line
 from towpath_cli.display.tree import URGENCY, job_tree
-from towpath_store.map_request import field_names
 
 STATUS_LINES = 30
 STATUS_ROWS = 10
@@ -47,7 +46,7 @@ def print_status(job: JobHandle, *, page: bool, everything: bool) -> None:
     facts += [("File", path) for path in (job.result.files if job.result else [])]
     facts += [("Error", f"{job.error.code}: {job.error.message}")] if job.error else []
     facts += [("Request", f"{short(request.id)} {asked(request)}") for request in job.requests]
-    emit("\n" + _labelled(facts))
+    emit("\n" + labelled(facts))
 
 
 def print_task(task: TaskDetail) -> None:
@@ -91,41 +90,6 @@ def print_result(job: Job, *, data_first: bool = False) -> None:
         emit(job.result.text)
 
 
-def print_schedules(schedules: Iterable[Schedule]) -> None:
-    """One line for each."""
-    rows = (
-        (short(each.id), each.cron, each.timezone, moment(each.next_run_at), _last_run(each, 40), each.job.prompt)
-        for each in schedules
-    )
-    emit_table(("ID", "CRON", "ZONE", "NEXT", "LAST", "PROMPT"), rows)
-
-
-def print_schedule(schedule: Schedule) -> None:
-    """One schedule in full."""
-    facts = [
-        ("Id", schedule.id),
-        ("When", f"{schedule.description} ({schedule.cron}, {schedule.timezone})"),
-        ("Overlap", schedule.overlap),
-        ("Prompt", schedule.job.prompt),
-        *(("Field", name) for name in (field_names(schedule.job.map.item_schema) if schedule.job.map else ())),
-        *(("Input", path) for path in sorted({*schedule.job.inputs, *(file.path for file in schedule.files)})),
-        *(("Folder", name) for name in schedule.job.folders),
-        ("Next", moment(schedule.next_run_at)),
-        ("Last", _last_run(schedule, 600)),
-        ("Jobs", f"towpath list --meta schedule_id={schedule.id}"),
-    ]
-    emit(_labelled(facts))
-
-
-def moment(at: datetime | None) -> str:
-    """In this machine's time zone."""
-    return f"{at.astimezone():%Y-%m-%d %H:%M %Z}" if at else "never"
-
-
-def _last_run(schedule: Schedule, width: int) -> str:
-    run = schedule.last_run
-    return one_line(f"{run.outcome}: {run.error or short(run.job_id or '')}", width) if run else "-"
-
-
-def _labelled(facts: Iterable[tuple[str, str]]) -> str:
+def labelled(facts: Iterable[tuple[str, str]]) -> str:
+    """Labels in one column, and their texts in another."""
     return "\n".join(f"{label:<8}" + text.replace("\n", "\n" + " " * 8) for label, text in facts)

@@ -13,7 +13,6 @@ import httpx
 from towpath._client.base import parsed
 from towpath._client.documents import DocumentOperations
 from towpath._client.handles import Controls, Handle
-from towpath._client.jobs import JobOperations
 from towpath._client.sans_io import AsyncMode, Request, RunInThread, Sleep, StepResult, Steps, SyncMode
 from towpath._client.schedules import ScheduleOperations
 from towpath.errors import Invalid
@@ -42,7 +41,7 @@ class AsyncJobHandle(Handle, Controls["AsyncJobHandle"], AsyncMode):
         return client.follow(self.id, tasks=tasks)
 
 
-class ConnectedClient(ScheduleOperations, DocumentOperations):
+class ConnectedClient(DocumentOperations):
     """How either client is set up."""
 
     def __init__(
@@ -84,7 +83,7 @@ class ConnectedClient(ScheduleOperations, DocumentOperations):
         raise NotImplementedError
 
 
-class Client(ConnectedClient, JobOperations[JobHandle], SyncMode):
+class Client(ConnectedClient, ScheduleOperations[JobHandle], SyncMode):
     """The job API. Threads may share one."""
 
     def follow(self, job_id: str, *, tasks: TaskChoice = "all") -> Iterator[JobHandle]:
@@ -146,7 +145,7 @@ class Client(ConnectedClient, JobOperations[JobHandle], SyncMode):
         return response
 
 
-class AsyncClient(ConnectedClient, JobOperations[AsyncJobHandle], AsyncMode):
+class AsyncClient(ConnectedClient, ScheduleOperations[AsyncJobHandle], AsyncMode):
     """The job API for asyncio: `Client`'s operations, awaited."""
 
     async def follow(self, job_id: str, *, tasks: TaskChoice = "all") -> AsyncIterator[AsyncJobHandle]:

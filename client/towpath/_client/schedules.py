@@ -4,16 +4,15 @@ from typing import Any, Unpack
 
 import httpx
 
-from towpath._client.base import BaseClient, key_header, parsed, segment
+from towpath._client.base import key_header, parsed, segment
+from towpath._client.jobs import J, JobOperations
 from towpath._client.sans_io import Operation, RunInThread, Steps
 from towpath._client.upload import UPLOAD_SECONDS, Inputs, JobOptions, MultipartBody, checked
 from towpath.models.schedule import Overlap, Schedule, ScheduleList, ScheduleSpec
 
 
-class ScheduleOperations(BaseClient):
+class ScheduleOperations(JobOperations[J]):
     """`/v1/schedules`."""
-
-    timeout: float
 
     @Operation
     def create_schedule(
@@ -48,6 +47,24 @@ class ScheduleOperations(BaseClient):
     def schedule(self, schedule_id: str) -> Steps[Schedule]:
         """One schedule, with its next and its last run."""
         return self._read(Schedule, f"/v1/schedules/{segment(schedule_id)}")
+
+    @Operation
+    def pause_schedule(self, schedule_id: str) -> Steps[Schedule]:
+        """Start no job until it is resumed. Its live jobs go on."""
+        path = f"/v1/schedules/{segment(schedule_id)}/pause"
+        return parsed(Schedule, (yield from self._call("POST", path, repeatable=True)))
+
+    @Operation
+    def resume_schedule(self, schedule_id: str) -> Steps[Schedule]:
+        """Go on from its next time. The times that it missed are not made up."""
+        path = f"/v1/schedules/{segment(schedule_id)}/resume"
+        return parsed(Schedule, (yield from self._call("POST", path, repeatable=True)))
+
+    @Operation
+    def run_schedule(self, schedule_id: str, *, idempotency_key: str | None = None) -> Steps[J]:
+        """Start its job now, even if it is paused. Raises `Conflict` if it would skip this time."""
+        path, headers = f"/v1/schedules/{segment(schedule_id)}/run", {"Idempotency-Key": key_header(idempotency_key)}
+        return self._handle((yield from self._call("POST", path, repeatable=True, headers=headers)))
 
     @Operation
     def delete_schedule(self, schedule_id: str) -> Steps[None]:

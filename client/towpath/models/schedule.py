@@ -25,7 +25,7 @@ class ScheduleSpec(Strict):
 
 
 class ScheduleRun(BaseModel):
-    """What happened when a schedule last fell due. `job_id` is the job it started, or the one it gave way to."""
+    """What happened when a schedule last fell due or was run. `job_id` is the job it started or gave way to."""
 
     at: datetime
     outcome: Literal["started", "skipped", "refused"]
@@ -44,8 +44,16 @@ class Schedule(BaseModel):
     files: list[FileInfo] = Field(default_factory=list, description="The originals that `job.inputs` does not hold.")
     description: str = Field(description="The cron expression in words.")
     created_at: datetime
+    paused: bool = Field(False, description="It starts no job by itself until it is resumed.")
     next_run_at: datetime | None = None
+    next_runs: list[datetime] = Field(default_factory=list, description="Its next five times, in its time zone.")
     last_run: ScheduleRun | None = None
+
+    @property
+    def input_sizes(self) -> dict[str, int]:
+        """The bytes of every file that it keeps, by path and in order."""
+        texts = {path: len(text.encode(errors="replace")) for path, text in self.job.inputs.items()}
+        return dict(sorted((texts | {file.path: file.size for file in self.files}).items()))
 
 
 class ScheduleList(BaseModel):

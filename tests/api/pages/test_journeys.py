@@ -207,7 +207,7 @@ def test_everything_works_with_no_javascript(tabs, jobs, model, tmp_path):
     expect(page.locator(".transcript")).to_contain_text("Which year?")
 
 
-def test_a_schedule_is_created_and_deleted(tab, jobs, tmp_path):
+def test_a_schedule_is_created_inspected_paused_run_and_deleted(tab, jobs, tmp_path):
     (tmp_path / "a.md").write_text("Café", encoding="utf-16")
     page = tab.page
     tab.go("/schedules")
@@ -215,7 +215,7 @@ def test_a_schedule_is_created_and_deleted(tab, jobs, tmp_path):
     page.get_by_label("What should be done?").fill("Sum up the year.")
     page.get_by_label("Files").set_input_files(tmp_path / "a.md")
     page.get_by_label("cron").fill("at nine")
-    page.get_by_label("Time zone").fill("Europe/Paris")
+    page.get_by_label("Time zone").fill("europe/paris")
     tab.tolerate("422")
     tab.click("Create the schedule")
     expect(page.get_by_label("cron")).to_have_attribute("aria-invalid", "true")
@@ -224,6 +224,25 @@ def test_a_schedule_is_created_and_deleted(tab, jobs, tmp_path):
     expect(page.locator("#schedules")).to_contain_text(re.compile("Sum up the year.*09:00.*Europe/Paris", re.DOTALL))
     assert [each["job"]["inputs"] for each in jobs.http.get("/v1/schedules").json()["items"]] == [{"a.md": "Café"}]
     tab.accessible()
+
+    page.get_by_role("link", name="Sum up the year.").click()
+    expect(page.locator("#times li")).to_contain_text(["-02-29 09:00:00 CET"] * 5)
+    expect(page.locator("#side")).to_contain_text(re.compile("a.md.*10 B.*Tasks at once16", re.DOTALL))
+    tab.menu("Pause")
+    tab.click("Pause the schedule")
+    expect(page.get_by_role("heading", name="Paused")).to_be_visible()
+    expect(page.locator("#times li")).to_have_count(0)
+    address = page.url
+    tab.menu("Run now")
+    tab.click("Start a job")
+    tab.shows("Succeeded")
+    page.goto(address)
+    expect(page.locator("#recent li")).to_contain_text(["Succeeded"])
+    tab.menu("Resume")
+    tab.click("Resume the schedule")
+    expect(page.locator("#times li")).to_have_count(5)
+    tab.accessible()
+    page.screenshot(path="/tmp/notify_s.png")
     tab.menu("Delete")
     tab.click("Delete the schedule")
     expect(page.get_by_role("heading", name="No schedules yet")).to_be_visible()

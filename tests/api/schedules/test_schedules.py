@@ -45,6 +45,44 @@ def test_an_unfinished_job_is_given_way_to_or_replaced(ours):
     remove(ours, skip)
 
 
+def test_a_paused_schedule_starts_a_job_only_when_it_is_run(jobs):
+    def post(action, key=None):
+        return jobs.http.post(f"/v1/schedules/{schedule['id']}/{action}", headers={"Idempotency-Key": key or action})
+
+    schedule, clock = create(jobs, EACH_SECOND, overlap="allow"), create(jobs, EACH_SECOND)
+    paused = post("pause").json()
+    assert (paused["paused"], paused["next_run_at"], paused["next_runs"]) == (True, None, [])
+    before, tick = len(jobs_of(jobs, schedule)), read(jobs, clock)["next_run_at"]
+    eventually(lambda: read(jobs, clock)["next_run_at"] > tick)
+    remove(jobs, clock)
+
+    started = post("run")
+    assert (started.status_code, post("run").json()["id"]) == (202, started.json()["id"])
+    assert [job["id"] for job in jobs_of(jobs, schedule)[before:]] == [started.json()["id"]]
+    assert (read(jobs, schedule)["last_run"]["job_id"], read(jobs, schedule)["paused"]) == (started.json()["id"], True)
+
+    assert post("resume").json()["paused"] is False
+    eventually(lambda: len(jobs_of(jobs, schedule)) > before + 1)
+    remove(jobs, schedule)
+
+
+@pytest.mark.parametrize(("overlap", "status", "first_ends"), [("skip", 409, False), ("replace", 202, True)])
+def test_running_now_keeps_the_rule_for_overlap_and_the_times(ours, overlap, status, first_ends):
+    schedule = create(ours, "0 9 1 1,7 *", "ask Which?", timezone="europe/paris", overlap=overlap)
+    assert schedule["timezone"] == "Europe/Paris"
+    assert {at[4:] for at in schedule["next_runs"]} == {"-01-01T09:00:00+01:00", "-07-01T09:00:00+02:00"}
+    path = f"/v1/schedules/{schedule['id']}/run"
+
+    first, again = (ours.http.post(path, headers={"Idempotency-Key": "once"}).json() for _ in range(2))
+    assert (again["id"], again["finished_at"]) == (first["id"], None)
+    assert ours.http.post(path).status_code == status
+
+    assert (ours.get(first)["status"] == "cancelled") == first_ends
+    assert read(ours, schedule)["next_runs"] == schedule["next_runs"]
+    ours.post(jobs_of(ours, schedule)[-1], "/cancel")
+    remove(ours, schedule)
+
+
 def test_a_job_that_can_no_longer_start_says_why(ours):
     earlier, asked = ours.finished(ours.plan("say first")), body(EACH_SECOND, overlap="allow")
     asked["job"]["after"] = earlier["id"]

@@ -1,4 +1,4 @@
-"""The page that lists, creates and deletes schedules."""
+"""The pages that list, create and show schedules, and what their buttons do."""
 
 import asyncio
 from uuid import uuid4
@@ -11,10 +11,13 @@ from towpath_api.auth.dependencies import Author, Owner
 from towpath_api.http.base_url import base_url
 from towpath_api.http.submission_body import posted_form
 from towpath_api.jobs.jobs import Jobs
+from towpath_api.jobs.listing import JobQuery
 from towpath_api.pages.faults import every_fault
 from towpath_api.pages.forms import Fields, checked, fields_in, spec_of
 from towpath_api.pages.templating import page_router, render, see
 from towpath_api.schedules import Schedules
+
+RECENT_JOBS = 10
 
 
 def schedule_pages(jobs: Jobs, schedules: Schedules) -> APIRouter:
@@ -50,6 +53,26 @@ def schedule_pages(jobs: Jobs, schedules: Schedules) -> APIRouter:
                     owner, spec, form.uploads, idempotency_key=key, base_url=base_url(request), by=by
                 )
         return see(request, "/schedules")
+
+    @router.get("/{schedule_id}")
+    async def schedule_page(request: Request, owner: Owner, schedule_id: str) -> Response:
+        schedule = await schedules.get(owner, schedule_id)
+        recent = await jobs.search(owner, JobQuery(metadata={"schedule_id": schedule.id}, limit=RECENT_JOBS))
+        return render(request, "schedule.html", schedule=schedule, recent=recent)
+
+    @router.post("/{schedule_id}/pause")
+    async def pause(request: Request, owner: Owner, schedule_id: str) -> Response:
+        await schedules.pause(owner, schedule_id)
+        return see(request, f"/schedules/{schedule_id}")
+
+    @router.post("/{schedule_id}/resume")
+    async def resume(request: Request, owner: Owner, schedule_id: str) -> Response:
+        await schedules.resume(owner, schedule_id)
+        return see(request, f"/schedules/{schedule_id}")
+
+    @router.post("/{schedule_id}/run")
+    async def run(request: Request, owner: Owner, by: Author, schedule_id: str) -> Response:
+        return see(request, f"/jobs/{(await schedules.run(owner, schedule_id, by=by)).job.id}")
 
     @router.post("/{schedule_id}/delete")
     async def delete(request: Request, owner: Owner, schedule_id: str) -> Response:
