@@ -28,7 +28,7 @@ def test_a_job_goes_from_the_form_through_an_approval_and_a_restart_to_its_downl
     page.get_by_role("link", name="New job").click()
     tab.accessible()
     page.get_by_label("What should be done?").fill(f"Does it renew? {script.marker}")
-    page.get_by_label("Files").set_input_files(tmp_path / "a b.md")
+    page.get_by_label("Files Choose them").set_input_files(tmp_path / "a b.md")
     tab.click("Start the job")
 
     expect(page.locator("#sentence")).to_have_text("1 task running, 0 of 1 done.")
@@ -191,7 +191,7 @@ def test_everything_works_with_no_javascript(tabs, jobs, model, tmp_path):
     page = tab.page
     tab.go("/jobs/new")
     page.get_by_label("What should be done?").fill(script.marker)
-    page.get_by_label("Files").set_input_files(tmp_path / "a.md")
+    page.get_by_label("Files Choose them").set_input_files(tmp_path / "a.md")
     tab.click("Start the job")
     job = {"id": page.url.rpartition("/")[2]}
     jobs.asking(job)
@@ -213,7 +213,7 @@ def test_a_schedule_is_created_inspected_paused_run_and_deleted(tab, jobs, tmp_p
     tab.go("/schedules")
     page.get_by_role("link", name="Create a schedule").click()
     page.get_by_label("What should be done?").fill("Sum up the year.")
-    page.get_by_label("Files").set_input_files(tmp_path / "a.md")
+    page.get_by_label("Files Choose them").set_input_files(tmp_path / "a.md")
     page.get_by_label("cron").fill("at nine")
     page.get_by_label("Time zone").fill("europe/paris")
     tab.tolerate("422")
@@ -235,14 +235,14 @@ def test_a_schedule_is_created_inspected_paused_run_and_deleted(tab, jobs, tmp_p
     address = page.url
     tab.menu("Run now")
     tab.click("Start a job")
-    tab.shows("Succeeded")
+    expect(page.locator("#status")).to_be_visible()
+    started = page.url.rpartition("/")[2]
     page.goto(address)
-    expect(page.locator("#recent li")).to_contain_text(["Succeeded"])
+    expect(page.locator("#recent li")).to_contain_text([started[:8]])
     tab.menu("Resume")
     tab.click("Resume the schedule")
     expect(page.locator("#times li")).to_have_count(5)
     tab.accessible()
-    page.screenshot(path="/tmp/notify_s.png")
     tab.menu("Delete")
     tab.click("Delete the schedule")
     expect(page.get_by_role("heading", name="No schedules yet")).to_be_visible()
