@@ -26,6 +26,7 @@ from towpath_api.rest.sharing import sharing_routes
 from towpath_api.rest.tables import table_routes
 from towpath_api.schedules import Schedules
 from towpath_api.telemetry.otel_setup import tracing
+from towpath_common.public_url import ServedAt
 from towpath_store.owner_documents import MEMORY, SKILLS
 from towpath_store.pricing import price_list
 
@@ -55,6 +56,9 @@ def create_app(settings: ApiSettings | None = None) -> FastAPI:
     built.state.towpath_authenticator = authenticator
     built.add_middleware(UnknownAddressPage)
     built.add_middleware(PrefetchThreadMetadata, host=jobs.host)
+    if url := jobs.settings.public_url:
+        built.add_middleware(ServedAt, url=url)  # the last one is the outermost
+        built.servers = [{"url": url}]
     built.include_router(sharing_routes(jobs))
     built.include_router(job_routes(jobs, renderer))
     built.include_router(job_action_routes(jobs, renderer))

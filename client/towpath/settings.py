@@ -20,6 +20,7 @@ from pydantic import (
 from pydantic_settings import BaseSettings, InitSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 
 from towpath_common.env_file import read_env_file
+from towpath_common.public_url import PublicUrl
 from towpath_common.validation_text import validation_text
 
 _PREFIX = "TOWPATH_"
@@ -177,6 +178,7 @@ class ApiSettings(_EnvironmentSettings):
     admins: Annotated[frozenset[str], NoDecode, BeforeValidator(_names)] = frozenset()
     session_days: float = Field(30, gt=0, le=400)
     max_share_days: float = Field(90, gt=0, le=36_500)
+    public_url: PublicUrl = None
 
     # Inputs
     folders: Annotated[dict[str, Path], NoDecode, BeforeValidator(_folders)] = {}

@@ -7,6 +7,8 @@ from platformdirs import user_data_path
 from pydantic import BeforeValidator, Field
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from towpath_common.public_url import PublicUrl
+
 MEGABYTE = 1024 * 1024
 LogLevel = Literal["debug", "info", "warning", "error", "critical"]
 
@@ -24,6 +26,8 @@ class ServerSettings(BaseSettings):
     host: str = "127.0.0.1"
     port: int = Field(default=8123, ge=0, le=65535)
     """0 takes any free port."""
+    public_url: PublicUrl = None
+    """The address that users see, with any path prefix."""
     data_dir: Path = Field(default_factory=lambda: user_data_path("towpath"))
     concurrency: int = Field(default=200, ge=1)
     runner: bool = True

@@ -78,4 +78,5 @@ def sign_out(request: Request, response: Response) -> None:
 def _set_cookie(request: Request, response: Response, value: str, seconds: int) -> None:
     # Behind a proxy that ends TLS, only the browser's own Origin may show that the page came by https.
     secure = request.url.scheme == "https" or request.headers.get("origin", "").startswith("https://")
-    response.set_cookie(COOKIE, value, max_age=seconds, httponly=True, samesite="lax", secure=secure)
+    path = request.base_url.path.rstrip("/") or "/"
+    response.set_cookie(COOKIE, value, max_age=seconds, path=path, httponly=True, samesite="lax", secure=secure)

@@ -4,5 +4,5 @@ from fastapi import Request
 
 
 def base_url(request: Request) -> str:
-    """The address that the caller used, so that links work for them."""
+    """TOWPATH_PUBLIC_URL, or else the address that the caller used, so that links work for them."""
     return str(request.base_url).rstrip("/")

@@ -180,6 +180,7 @@ class Jobs:
         """`Upload.open` may be called more than once, and must start from the beginning each time."""
         await self._check(spec, uploads)
         earlier = await self._earlier(owner, spec)
+        base_url = self.settings.public_url or base_url  # a schedule may be older than the setting
         submission = Submission(owner, spec, uploads, idempotency_key, base_url, earlier, scheduled, by)
         job_key = submission.job_key
         snapshot = await accept(self.repository, self.graph_infos, submission, job_key, self._live.place(owner))

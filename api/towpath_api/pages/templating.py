@@ -85,6 +85,12 @@ def root_of(request: Request) -> str:
     return request.base_url.path.rstrip("/")
 
 
+def _route_path(request: Request) -> str:
+    """`request.url` is built from the decoded path, and would take a name's `?` or `#` for the end of it."""
+    path: str = request.scope["path"]
+    return path.removeprefix(request.scope.get("root_path", ""))
+
+
 def render(request: Request, template: str, status: int = 200, /, **context: Any) -> Response:
     """Every page goes through here. `access` is where it asks whether its reader may still see it."""
     root, reader = root_of(request), reader_of(request)
@@ -96,7 +102,7 @@ def render(request: Request, template: str, status: int = 200, /, **context: Any
         "reader": reader,
         "access": f"{root}/shared/{token}/access" if token else f"{root}/access" if reader else None,
         "now": datetime.now(UTC),
-        "shared": request.url.path.startswith(f"{root}/shared/"),
+        "shared": _route_path(request).startswith("/shared/"),
     }
     html = _templates.get_template(template).render(common | context)
     return HTMLResponse(html.encode(errors="replace"), status)
@@ -108,8 +114,7 @@ def see(request: Request, path: str) -> Response:
 
 
 def _ask_to_sign_in(request: Request) -> Response:
-    # `request.url` is built from the decoded path, and would take a name's `?` or `#` for the end of it.
-    path, query = request.scope["path"].removeprefix(root_of(request)), request.scope["query_string"].decode("latin-1")
+    path, query = _route_path(request), request.scope["query_string"].decode("latin-1")
     lost = "You are signed out, so nothing was changed. Sign in, then try again."
     onward, detail = (f"{quote(path)}?{query}".removesuffix("?"), None) if request.method == "GET" else ("/jobs", lost)
     return render(request, "sign-in.html", HTTPStatus.UNAUTHORIZED, onward=onward, detail=detail)

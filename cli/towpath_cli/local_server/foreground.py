@@ -17,9 +17,10 @@ def serve_foreground(settings: ServerSettings, *, allow_unauthenticated: bool) -
     """Serve until a signal comes. A server that anyone may use stays on this machine, unless allowed otherwise."""
     project = load_project(settings.config)
     if not requires_authentication(project) and not allow_unauthenticated:
-        if not _is_loopback(settings.host):
+        if settings.public_url or not _is_loopback(settings.host):
+            address = settings.public_url or settings.host or "this machine"
             raise UsageError(
-                f"With no keys, anyone who can reach {settings.host or 'this machine'} could run jobs and read them. "
+                f"With no keys, anyone who can reach {address} could run jobs and read them. "
                 "Set TOWPATH_API_KEYS, or add --allow-unauthenticated."
             )
         settings = settings.model_copy(update={"local_only": True})
@@ -30,7 +31,7 @@ def serve_foreground(settings: ServerSettings, *, allow_unauthenticated: bool) -
             starting.close()
             say(f"Serving on {url}", "bold")
             if "supervisor" in project.graphs and project.http.app:
-                say(f"Jobs:    {url}/jobs")
+                say(f"Jobs:    {settings.public_url or url}/jobs")
             say(f"Project: {'the packaged one' if project.path == PACKAGED_CONFIG else project.path}")
             say(f"Store:   {'Postgres' if settings.database_url else settings.data_dir}")
 

@@ -23,7 +23,8 @@ def launch(settings: ServerSettings, *, runner: bool, environment: Mapping[str, 
     with log.open("ab") as output:
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "towpath_cli.local_server.child", json.dumps(chosen)],
-            env={**os.environ, **environment},
+            # No proxy leads to it. Unlike an empty value, a blank wins over `.env`.
+            env={**os.environ, **environment, "TOWPATH_PUBLIC_URL": " "},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=output,

@@ -77,6 +77,7 @@ class ConnectedClient(DocumentOperations):
             timeout=timeout,
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=20),  # each wait holds a connection
             trust_env=_host(self.url) not in LOOPBACK,  # a proxy cannot reach this machine's loopback
+            verify=httpx.create_ssl_context() if self.url.startswith("https:") else True,  # reads SSL_CERT_FILE
         )
 
     def _open(self, **options: Any) -> None:

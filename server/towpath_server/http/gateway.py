@@ -14,6 +14,7 @@ from starlette.requests import Request
 from starlette.routing import compile_path
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from towpath_common.public_url import ServedAt
 from towpath_server.auth.caller import TRUSTED, current_caller
 from towpath_server.context import ServerContext
 from towpath_server.db import deleting
@@ -43,6 +44,8 @@ class Gateway:
             self._outside = CORSMiddleware(
                 self.inside, **{name: getattr(cors, name) for name in type(cors).model_fields}
             )
+        if url := server.settings.public_url:
+            self._outside = ServedAt(self._outside, url)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         try:

@@ -40,6 +40,11 @@ def document(routes: Sequence[ProtocolRoute], custom: Any) -> Json:
     }
 
 
+def servers(public_url: str | None) -> Json:
+    """Without this, a tool would call the document's paths at the root of its host."""
+    return {"servers": [{"url": public_url}]} if public_url else {}
+
+
 def _operation(route: ProtocolRoute) -> Json:
     parameters = [
         {"name": name, "in": "path", "required": True, "schema": {"type": "string"} | _format(name)}

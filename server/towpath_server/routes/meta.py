@@ -91,13 +91,13 @@ async def transitions(call: Call, query: Poll) -> Response:
 def documentation(described: list[ProtocolRoute], custom: Any) -> Routes:
     """The routes that describe the others."""
     pages = Routes("meta")
-    document = cache(lambda: dumps(openapi.document(described, custom)))
+    document = cache(lambda url: dumps(openapi.document(described, custom) | openapi.servers(url)))
     page = cache(lambda: render_docs(openapi.document(described, custom)))
 
     @pages.add("GET", "/openapi.json", public=True)
     async def schema(call: Call) -> Response:
         """This document."""
-        return Response(document(), media_type=JSON)
+        return Response(document(call.server.settings.public_url), media_type=JSON)
 
     @pages.add("GET", "/docs", public=True)
     async def docs(call: Call) -> Response:

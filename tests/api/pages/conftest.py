@@ -34,7 +34,8 @@ def browser():
 @pytest.fixture(scope="package")
 def profiles(browser):
     """Browser profiles by name. Each is a window that costs a second to open, so tests share them."""
-    return cache(lambda name: browser.new_context(reduced_motion="reduce", java_script_enabled=name != "no script"))
+    options = {"reduced_motion": "reduce", "ignore_https_errors": True}
+    return cache(lambda name: browser.new_context(java_script_enabled=name != "no script", **options))
 
 
 @pytest.fixture
