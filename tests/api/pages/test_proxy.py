@@ -104,7 +104,7 @@ def test_a_user_signs_in_watches_approves_shares_and_signs_out(tabs, jobs, model
     tab.click("Approve and go on")
     tab.shows("Succeeded")
     assert approved.times == 1
-    expect(tab.task("It renews.").locator(".transcript")).to_contain_text("It renews.")
+    expect(tab.task(f"wait {reading}").locator(".transcript")).to_contain_text("It renews.")
     tab.menu("Share")
     tab.click("Make a link")
     link = page.get_by_label("The link", exact=True).input_value()
