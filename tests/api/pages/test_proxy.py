@@ -93,7 +93,9 @@ def test_a_user_signs_in_watches_approves_shares_and_signs_out(tabs, jobs, model
     [cookie] = page.context.cookies()
     assert (cookie["path"], cookie["secure"], cookie["httpOnly"]) == ("/towpath", True, True)
     page.get_by_label("What should be done?").fill(script.marker)
-    page.get_by_label("Files Choose").set_input_files({"name": "a b.md", "mimeType": "text/plain", "buffer": b"It renews."})
+    page.get_by_label("Files Choose").set_input_files(
+        {"name": "a b.md", "mimeType": "text/plain", "buffer": b"It renews."}
+    )
     tab.click("Start the job")
 
     expect(page.locator("#sentence")).to_have_text("1 task running, 0 of 1 done.")
