@@ -19,12 +19,14 @@ from towpath.models.job import FINAL
 from towpath_cli.local_server.settings import PACKAGED_CONFIG
 
 AT_ONCE = 16
+PAGES = 40
 WARM_UP = range(900_000, 900_020)
 """Every contender does these first, so that no figure holds the time of imports."""
 
 
 @dataclass(frozen=True)
 class Cost:
+    job_id: str
     seconds: float
     cpu_seconds: float
     stored_megabytes: float
@@ -47,7 +49,16 @@ async def _map(ours, numbers, at_once=AT_ONCE):
     expect((job["status"], job["error"]), ("succeeded", None), "A map")
     table = (await http.get(f"/v1/jobs/{job['id']}/files/outputs/table.csv")).text
     expect([row["label"] for row in csv.DictReader(io.StringIO(table))], list(map(label_of, numbers)), "The labels")
-    return Cost(seconds, cpu, (stored_bytes(ours.host.data_dir) - stored) / 10**6, peak)
+    return Cost(job["id"], seconds, cpu, (stored_bytes(ours.host.data_dir) - stored) / 10**6, peak)
+
+
+async def _page_milliseconds(ours, job_id, count):
+    """The server's CPU for the job's page, as a mean over places all through the table."""
+    places, began = range(1, count, -(-count // PAGES)), ours.cpu_seconds()
+    for place in places:
+        page = await ours.http.get(f"/jobs/{job_id}", params={"at": place})
+        expect(f'id="row-{place - 1}"' in page.text, True, "A page of the table")
+    return 1000 * (ours.cpu_seconds() - began) / len(places)
 
 
 async def _bare_cpu_seconds(url, numbers):
@@ -90,16 +101,18 @@ async def table(options):
 
 
 async def rows(options):
-    """A map of 100,000 rows against one of 10,000: CPU, storage and memory."""
-    few, costs = options.size(10_000), []
+    """A map of 100,000 rows against one of 10,000: CPU, storage, memory and its page."""
+    few, costs, pages = options.size(10_000), [], []
     for count in (few, 10 * few):
         with provider() as model, towpath(PACKAGED_CONFIG, env=model.env) as ours:
             await _map(ours, WARM_UP)
             costs.append(await _map(ours, range(count)))
+            pages.append(await _page_milliseconds(ours, costs[-1].job_id, count))
     (small, large), name, other = costs, f"A map of {10 * few:,} rows", f"{few:,} rows"
     yield Figure(f"{name}: CPU", "s", large.cpu_seconds, other, small.cpu_seconds, "≤ 11")
     yield Figure(f"{name}: stored", "MB", large.stored_megabytes, other, small.stored_megabytes, "≤ 11")
     yield Figure(f"{name}: peak memory", "MB", large.peak_megabytes, "the target", 500, "< 1")
+    yield Figure(f"{name}: CPU for its page", "ms", pages[1], other, pages[0])
 
 
 async def rate(options):
