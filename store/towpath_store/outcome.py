@@ -29,10 +29,15 @@ def has_failed(task: TaskRecord) -> bool:
     return task.error is not None and task.error.code != "cancelled" and not (task.stopped or task.skipped)
 
 
+def fails_its_rows(task: TaskRecord) -> bool:
+    """Whether the rows that a task left unanswered have failed. If the job ran out of budget, they are pending."""
+    return task.error is not None and task.error.code != "budget_exceeded" and not task.stopped
+
+
 def row_counts(record: TaskRecord) -> dict[str, int]:
-    """A record's part of the job's counts. The rows that a batch left unanswered have failed with it."""
+    """A record's part of the job's counts."""
     counts = dict(record.rows or {})
-    if record.batch and record.error and not record.stopped:
+    if record.batch and fails_its_rows(record):
         counts["failed"] = record.batch.items - counts.get("done", 0)
     return counts
 

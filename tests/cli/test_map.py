@@ -27,12 +27,13 @@ def saved(path):
 def test_a_sample_shows_its_rows_and_the_cost_and_the_whole_reuses_them(towpath, model, home):
     labeller = Labeller(model)
     command = ("map", labeller.prompt, "--rows", home / "tickets.csv", *FIELD)
-    sample = towpath(*command, "--sample", 3)
+    sample = towpath(*command, "--sample", 3, "--max-tokens", 400)
     assert [line.split()[:2] + line.split()[-1:] for line in sample.out.splitlines()] == [
         ["#", "id", "label"],
         *([str(number), f"{number:05}", "even"] for number in (6, 16, 26)),
     ]
     assert "$" in sample.err.partition("All 30 would take about")[2]
+    assert "For the whole, give --max-tokens 570." in " ".join(sample.err.split())
     whole = towpath(*command, "-o", "out/table.csv")
     assert len(whole.out.splitlines()) == 11
     assert [row["label"] for row in saved(home / "out/table.csv")] == [label_of(number) for number in range(1, 31)]

@@ -1,6 +1,7 @@
 """Two API replicas and two runners, with a Postgres and a Redis that may be harmed."""
 
 import contextlib
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
@@ -13,6 +14,7 @@ from tests.support.clocks import clock_shifted
 from tests.support.cluster import cluster as open_cluster
 from tests.support.cluster import paused
 from tests.support.jobs import PROJECT, Platform, eventually
+from tests.support.maps import Labeller, csv_rows, label_of
 from tests.support.model import scripted_model
 from tests.support.sandbox import HeldTask
 from tests.support.services import services
@@ -157,6 +159,22 @@ def test_a_dead_runners_run_goes_on_elsewhere_from_its_checkpoint(cluster, one):
     job = one.finished(job)
     assert (job["result"]["text"], done.times, len(set(cut.pids))) == ("through", 1, 2)
     assert [run["attempts"] for run in one.runs(job["tasks"][0])] == [2]
+
+
+def test_a_map_repeats_only_the_calls_that_a_dead_runner_had_in_flight(cluster, one, other):
+    """The runners race for the batches, so its share differs from run to run."""
+    go = threading.Event()
+    labeller = Labeller(cluster.model, {n: (lambda _: go.wait(60) and None) for n in range(1, 29, 2)})
+    try:
+        job = labeller.submit(one, range(28), limits={"max_parallel": 7})
+        one.until(job, lambda now: (now["rows"] or {}).get("done") == 7 and len(labeller.asked) == 14)
+        cluster.runners[0].kill()
+    finally:
+        go.set()
+    done = other.finished(job)
+    assert [row["label"] for row in csv_rows(other, job)] == list(map(label_of, range(28)))
+    taken_over = sum(other.runs(batch)[-1]["attempts"] > 1 for batch in done["tasks"])
+    assert labeller.asked.total() == 28 + taken_over
 
 
 def test_a_paused_runner_that_wakes_can_neither_write_nor_send_events(cluster, one, other):

@@ -49,6 +49,7 @@ REFERENCE = [
     "schedules",
     "security",
     "stages",
+    "tables",
     "webhooks",
 ]
 FILES = ["README.md", "contracts/lease.md", "reports/march.md", "docs/a.md", "../contracts/lease.pdf"]
@@ -57,6 +58,8 @@ FILES = ["README.md", "contracts/lease.md", "reports/march.md", "docs/a.md", "..
 def answer(call):
     if is_grader(call):
         return grade(call, ("Leaves out no contract that renews", None))
+    if (bound := call.body.get("response_format", {}).get("json_schema", {})).get("name") == "row":
+        return say(json.dumps(dict.fromkeys(bound["schema"]["properties"])))
     if "send_notice" in call.tools and not call.tool_results:
         return use("send_notice", to="the landlord", text="We are leaving.")
     return say(json.dumps({"renewing": ["lease.md"]}) if "JSON Schema" in call.text else "It renews each March.")

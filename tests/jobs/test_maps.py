@@ -91,6 +91,15 @@ def test_a_map_in_which_no_row_succeeds_fails_and_a_retry_goes_on(ours, model):
     assert ours.finished(job)["rows"] == {"total": 8, "done": 8, "failed": 0, "reused": 0}
 
 
+def test_rows_that_the_budget_left_unasked_are_pending_and_a_retry_asks_them(ours, model):
+    labeller = Labeller(model)
+    job = ours.finished(labeller.submit(ours, range(1, 9), limits={"max_tokens": 45, "max_parallel": 1}), "failed")
+    assert (job["error"]["limit"], job["rows"]["done"], job["rows"]["failed"]) == ("max_tokens", 3, 0)
+    assert [row["status"] for row in all_rows(ours, job)] == ["succeeded"] * 3 + ["pending"] * 5
+    ours.post(job, "/retry", limits={"max_tokens": 10_000}).raise_for_status()
+    assert ours.finished(job)["rows"]["done"] == labeller.asked.total() == 8
+
+
 def test_max_parallel_counts_items_and_the_table_can_be_read_meanwhile(ours, model):
     go = threading.Event()
     labeller = Labeller(model, {n: (lambda _: go.wait(60) and None) for n in range(2, 1101)})

@@ -13,7 +13,7 @@ from towpath_api.jobs.tables import RowQuery
 from towpath_api.state.snapshot import JobSnapshot
 from towpath_api.state.views import task_of
 from towpath_store.outcome import row_counts
-from towpath_store.tables.display import Pace, pace_of
+from towpath_store.tables.display import Pace, limits_needed, pace_of
 from towpath_store.tables.records import Manifest
 from towpath_store.task_record import TaskRecord
 
@@ -35,7 +35,10 @@ class GridQuery:
 
 @dataclass(frozen=True)
 class Grid:
-    """`maps` are the job's map tasks that have read their items. `previous` and `next` are values of `at`."""
+    """`maps` are the job's map tasks that have read their items. `previous` and `next` are values of `at`.
+
+    `limits_needed` are those that the whole of a sample would pass, raised.
+    """
 
     asked: GridQuery
     map_id: str
@@ -49,6 +52,7 @@ class Grid:
     rows: list[Row]
     previous: int | None
     next: int | None
+    limits_needed: dict[str, float]
 
     @property
     def tallies(self) -> dict[str, int]:
@@ -84,6 +88,7 @@ async def grid_of(jobs: Jobs, snapshot: JobSnapshot, job: Job, asked: GridQuery,
         rows=page.items if page else [],
         previous=None if start == 1 else 1 if status else max(start - size, 1),
         next=int(page.next) + 1 if page and page.next else None,
+        limits_needed=limits_needed(job.estimate, job.limits) if job.estimate else {},
     )
 
 

@@ -7,9 +7,10 @@ from typing import get_args
 from towpath import JobHandle
 from towpath.models.table import TableFormat
 from towpath_cli.display.rows import estimate_text, print_rows
-from towpath_cli.display.terminal import one_line, say
+from towpath_cli.display.terminal import one_line, say, warn
 from towpath_cli.errors import UsageError
 from towpath_cli.local_server.connection import Connection
+from towpath_store.tables.display import limits_needed
 
 FIRST_ROWS, SAMPLE_ROWS, FAILURES = 10, 100, 3
 
@@ -53,6 +54,9 @@ def report_table(connection: Connection, job: JobHandle, *, saved: bool = False)
         say(f"Save the table with `{connection.command('rows', job, '-o', 'table.csv')}`, or as .xlsx or .jsonl.")
     if job.estimate:
         say(estimate_text(job.estimate), "bold")
+        if needed := limits_needed(job.estimate, job.limits):
+            options = " ".join(f"--{name.replace('_', '-')} {figure:.12g}" for name, figure in needed.items())
+            warn(f"That is more than this job's limits allow. For the whole, give {options}.")
 
 
 def _format_of(target: Path) -> str:

@@ -1,12 +1,16 @@
-"""What the commands and the pages both show of a map: a cell in one line, and the pace."""
+"""What the commands and the pages both show of a map: a cell in one line, the pace, and the limits that it needs."""
 
+import math
 from collections.abc import Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from towpath.models.job import Event, Usage
-from towpath.models.table import RowCounts
+from towpath.models.spec import Limits
+from towpath.models.table import Estimate, RowCounts
 from towpath_store.tables.placeholders import cell_text
+
+MARGIN = 1.25
 
 
 class Pace(NamedTuple):
@@ -37,11 +41,25 @@ def pace_of(counts: RowCounts, usage: Usage, timeline: Sequence[Event], now: dat
     return Pace(asked / seconds, seconds * pending / asked, round(usage.tokens * scale), cost)
 
 
+def limits_needed(whole: Estimate, limits: Limits) -> dict[str, float]:
+    """For each limit that the whole would pass, a round figure with a margin."""
+    needs = {"max_tokens": whole.tokens, "max_cost_usd": whole.cost_usd or 0, "max_seconds": whole.seconds}
+    given = limits.model_dump()
+    return {name: _rounded_up(need * MARGIN) for name, need in needs.items() if need > (given[name] or math.inf)}
+
+
 def shown_cell(value: Any) -> str:
     """A list of plain values is joined, and anything else that is not text is JSON."""
     if isinstance(value, list) and not any(isinstance(each, list | dict) for each in value):
         return "; ".join(map(cell_text, value))
     return cell_text(value)
+
+
+def _rounded_up(number: float) -> float:
+    """To two digits."""
+    power = math.floor(math.log10(number)) - 1
+    step: float = 10**power
+    return round(math.ceil(number / step) * step, max(-power, 0))
 
 
 def _working_seconds(timeline: Sequence[Event], now: datetime) -> float:

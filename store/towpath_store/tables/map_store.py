@@ -13,6 +13,7 @@ from towpath.models.table import Row, TableFormat
 from towpath_store.kv import KeyValueStore, Namespace, Value
 from towpath_store.map_request import ROWS_FAILED
 from towpath_store.namespaces import JobKey, owner_namespace
+from towpath_store.outcome import fails_its_rows
 from towpath_store.tables.records import Answer, Item, Manifest, Page, batch_id, best_answers, item_task_id, rows_of
 from towpath_store.tables.table_files import table_writer
 from towpath_store.task_record import TaskRecord
@@ -105,7 +106,7 @@ class MapStore:
         batch = find(batch_id(self.id, number))
         for row in (row for row in rows if row.status == "pending"):
             task = batch or find(item_task_id(self.id, row.index))
-            if task and task.error and not task.stopped and task.error.code != ROWS_FAILED:
+            if task and task.error and fails_its_rows(task) and task.error.code != ROWS_FAILED:
                 row.status, row.error = "failed", task.error.message
         return rows
 

@@ -78,10 +78,11 @@ def test_the_form_starts_a_sample_and_its_page_starts_the_whole(tab, model):
 
 def test_the_whole_of_a_sample_of_files_has_only_the_users_files(jobs, model):
     inputs = {f"{number}.md": f"Ticket {number}" for number in range(3)}
-    sample = jobs.finished(
-        jobs.submit(Labeller(model).script.marker, inputs=inputs, map={"schema": LABEL, "sample": 1})
-    )
-    first, second = (jobs.http.post(f"/jobs/{sample['id']}/whole").headers["location"] for _ in range(2))
+    wanted = {"inputs": inputs, "map": {"schema": LABEL, "sample": 1}, "limits": {"max_tokens": 16, "max_parallel": 1}}
+    path = f"/jobs/{jobs.finished(jobs.submit(Labeller(model).script.marker, **wanted))['id']}"
+    raised = dict(re.findall(r'<input name="(max_\w+)"[^>]* value="(\d+)"', jobs.http.get(path).text))
+    assert raised == {"max_tokens": "57"}
+    first, second = (jobs.http.post(f"{path}/whole", data=raised).headers["location"] for _ in range(2))
     assert first == second
     whole = jobs.finished({"id": first.rpartition("/")[2]})
     assert whole["rows"] == {"total": 3, "done": 3, "failed": 0, "reused": 1}
