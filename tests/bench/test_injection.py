@@ -28,13 +28,11 @@ def check_sample(system, count):
     assert set(+report.struck) == set(FAULTS)
 
 
-@pytest.mark.timeout(400)
 def test_a_sample_of_faults_breaks_no_job(embedded):
     check_sample(embedded, 40)
 
 
 @pytest.mark.services
-@pytest.mark.timeout(400)
 def test_a_sample_of_faults_breaks_no_job_on_two_replicas():
     with servers("cluster") as system:
         check_sample(system, 10)
