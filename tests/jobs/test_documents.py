@@ -191,7 +191,8 @@ def test_slow_scans_hold_up_no_other_job_and_end_with_their_own(site):
         return site.jobs.sdk.store.search_items(["towpath", "blobs"], limit=10_000)["items"]
 
     def waiting():
-        return [each for each in psutil.Process(site.jobs.host.pid).children(True) if each.name() == "tesseract"]
+        started = set(psutil.Process(site.jobs.host.pid).children(True))
+        return [each for each in psutil.process_iter(["name"]) if each in started and each.info["name"] == "tesseract"]
 
     before = len(stored())
     job = site.client.submit("Go.", {f"{n}.png": png(f"Scan {n}") for n in range(8)}, **SAY)

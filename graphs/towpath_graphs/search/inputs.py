@@ -120,7 +120,7 @@ async def _load(files: JobFiles, source: Blob) -> tuple[PassageIndex, int] | Non
 
 async def _build(files: JobFiles, source: Blob, paths: Collection[str], report: Report) -> tuple[PassageIndex, int]:
     """SQLite indexes one batch while Python cuts the next."""
-    index, batch, done = PassageIndex(), Batch(), 0
+    index, batch, done = await asyncio.to_thread(PassageIndex), Batch(), 0
     async for texts in _text_batches(files, paths):
         batch, _ = await asyncio.gather(asyncio.to_thread(Batch.of, texts), asyncio.to_thread(index.add, batch))
         done += len(texts)
