@@ -87,6 +87,9 @@ class JobFlags:
     schema: Annotated[Path | None, _option(JOB, "FILE", "A JSON Schema that the result's data must fit.")] = None
     check: Annotated[str | None, _option(JOB, "COMMAND", "Must succeed on the inputs, with the job's patch.")] = None
     webhook: Annotated[str | None, _option(JOB, "URL", "Called when the job ends or needs input.")] = None
+    notify: Annotated[
+        list[str] | None, _option(JOB, "NAME", "A channel in TOWPATH_NOTIFY to tell at those times. Repeatable.")
+    ] = None
     meta: Metadata = None
     after: Annotated[str | None, _option(JOB, "JOB", "Start from a finished job's inputs and result.")] = None
 

@@ -91,6 +91,22 @@ def _sites(given: Any) -> Any:
     return entries
 
 
+def _channels(given: Any) -> Any:
+    """An error gives the entry's place and not its text, which may be a secret."""
+    if not isinstance(given, str):
+        return given
+    channels: dict[str, str] = {}
+    for place, entry in enumerate(given.split(), 1):
+        name, _, url = entry.partition("=")
+        if not ("://" in url and re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}", name)) or name in channels:
+            raise ValueError(
+                f"entry {place} is not NAME=URL with a name of its own, made of letters, digits, - and _. "
+                "Separate entries by spaces, as in ops=slack://TOKEN legal=mailtos://USER:PASSWORD@example.com"
+            )
+        channels[name] = url
+    return channels
+
+
 def read_dotenv() -> dict[str, str]:
     """The variables that `./.env` sets to something, if there is one."""
     return {name: value for name, value in read_env_file(Path(".env")).items() if value}
@@ -195,7 +211,8 @@ class ApiSettings(_EnvironmentSettings):
     max_requests_per_second: float = Field(5_000, gt=0)
     max_owner_streams: int = Field(5_000, gt=0)
 
-    # Webhooks
+    # Webhooks and notifications
+    notify: Annotated[dict[str, SecretStr], NoDecode, BeforeValidator(_channels)] = {}
     webhook_secret: SecretStr | None = None
     webhook_allow_hosts: str = ""
     webhook_timeout_seconds: float = Field(15, gt=0)

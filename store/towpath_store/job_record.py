@@ -58,11 +58,12 @@ class UserMessage(BaseModel):
 
 
 class PendingWebhook(BaseModel):
-    """A webhook that has not been delivered yet."""
+    """A webhook, or a notification to `channel`, that has not been delivered yet."""
 
     id: str
     status: Status
     at: float
+    channel: str | None = None
     tries: int = 0
     not_before: float = 0
 

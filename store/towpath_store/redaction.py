@@ -14,6 +14,7 @@ LONGEST_ERROR = 2_000
 
 def _secrets() -> Iterator[str]:
     values = [value for name, value in os.environ.items() if SECRET_NAME.search(name)]
+    values += [entry.partition("=")[2] for entry in os.environ.get("TOWPATH_NOTIFY", "").split()]
     for credentials in REMOTE_CREDENTIALS.values():
         values += [*credentials.headers.values(), urlsplit(credentials.url).password or ""]
     for value in values:

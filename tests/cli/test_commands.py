@@ -172,14 +172,17 @@ def test_a_prompt_that_is_answered_elsewhere_goes_away_with_what_was_typed_at_it
 
 
 def test_a_schedule_is_added_paused_run_shown_and_removed(towpath):
-    made = towpath("schedule", "add", "0 9 1 1 *", "Yearly.", "-i", "a.txt", "--timezone", "Asia/Tokyo").out.strip()
+    options = ("--timezone", "Asia/Tokyo", "--notify", "mail")
+    made = towpath("schedule", "add", "0 9 1 1 *", "Yearly.", "-i", "a.txt", *options).out.strip()
     assert "Asia/Tokyo" in towpath("schedule", "list").out
     towpath("schedule", "pause", made[:4])
     job = towpath("schedule", "run", made[:4]).out.strip()
     assert "paused" in towpath("schedule", "list").out
     towpath("schedule", "resume", made[:4])
     shown = towpath("schedule", "show", made[:4]).out
-    assert all(fact in shown for fact in ("Input   a.txt", "max_parallel 16", "-01-01 09:00:00+09:00", f"\n{job[:8]}"))
+    assert all(
+        fact in shown for fact in ("a.txt", "Notify  mail", "max_parallel 16", "-01-01 09:00:00+09:00", f"\n{job[:8]}")
+    )
     towpath("schedule", "remove", made[:4])
     assert json.loads(towpath("schedule", "list", "--json").out) == {"items": []}
 

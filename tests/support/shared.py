@@ -13,6 +13,7 @@ import pytest
 
 from tests.support import postgres_store, services
 from tests.support.jobs import FINAL, PROJECT, platform
+from tests.support.mail import receiving_mail
 from tests.support.model import scripted_model
 from tests.support.owners import host_with_keys
 from tests.support.protocol import Control
@@ -38,6 +39,18 @@ def collector(receiver):
 
 
 @pytest.fixture(scope="session")
+def mailbox():
+    with receiving_mail() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def channels(mailbox, deaf):
+    """TOWPATH_NOTIFY: `mail` works, `down` refuses connections, and `typo` is no URL that Apprise knows."""
+    return f"mail={mailbox.url} down={deaf.replace('http', 'mmost')}/hidden-token typo=slak://hidden-token"
+
+
+@pytest.fixture(scope="session")
 def deaf():
     """The address of a port that is ours, and that refuses every connection."""
     with socket.socket() as held:
@@ -46,15 +59,16 @@ def deaf():
 
 
 @pytest.fixture(scope="session")
-def keyless_server(model, deaf):
+def keyless_server(model, channels, deaf):
     env = {"REMOTES": f"far={deaf}", "TOWPATH_WEBHOOK_SECRET": SECRET, "TOWPATH_WEBHOOK_ALLOW_HOSTS": "127.0.0.1"}
-    with platform(model, env=env) as jobs:
+    with platform(model, env=env | {"TOWPATH_NOTIFY": channels}) as jobs:
         yield jobs
 
 
 @pytest.fixture(scope="session")
-def owners_settings(receiver, collector):
+def owners_settings(receiver, collector, channels):
     return {
+        "TOWPATH_NOTIFY": channels,
         "TOWPATH_WEBHOOK_SECRET": SECRET,
         "TOWPATH_WEBHOOK_ALLOW_HOSTS": f"127.0.0.1:{receiver.server_port}",
         "TOWPATH_WEBHOOK_RETRY_SECONDS": "0.1,0.2",

@@ -23,6 +23,7 @@ from towpath_api.jobs.reading import ReadingStage
 from towpath_api.jobs.submission import ScheduledFiles, Submission, accept, clean_uploads, dry_run
 from towpath_api.jobs.tables import Tables
 from towpath_api.jobs.validation import check_prices
+from towpath_api.notifications.channels import Channels
 from towpath_api.quotas.active_jobs import ActiveJobLimit
 from towpath_api.quotas.sizes import check_job, check_value
 from towpath_api.reconciler.reconciler import Reconciler
@@ -67,9 +68,11 @@ class Jobs:
         self.reconciler.followers.append(
             ReadingStage(self.repository, self.reconciler, self.background, self.graph_infos, settings).follow
         )
-        self._webhooks = Sender(settings)
+        self._webhooks, self._channels = Sender(settings), Channels(settings)
         self.reconciler.followers.append(
-            WebhookOutbox(self.repository, self.reconciler, self.background, self._webhooks, settings).follow
+            WebhookOutbox(
+                self.repository, self.reconciler, self.background, self._webhooks, self._channels, settings
+            ).follow
         )
         self.metrics = Metrics(self.repository, settings.metrics_owners)
         self.reconciler.followers.append(self.metrics.follow)
@@ -236,6 +239,7 @@ class Jobs:
             check_folders(spec.folders, [upload.path for upload in clean_uploads(spec, uploads)], self.settings)
         await check_columns(spec, uploads)
         await self._webhooks.check(spec.webhook)
+        await self._channels.check(spec.notify)
 
     async def _earlier(self, owner: str, spec: JobSpec) -> JobSnapshot | None:
         try:

@@ -50,6 +50,7 @@ def spec_of(fields: Fields, **more: Any) -> JobSpec:
         if (text := fields.get(name, "").strip())
     }
     values["folders"] = [text for name, text in fields.items() if name.startswith("folder-")]
+    values["notify"] = [text for name, text in fields.items() if name.startswith("notify-")]
     values["rubric"] = _lines(fields.get("rubric", ""))
     if schema := fields.get("output_schema", "").strip():
         values["output_schema"] = _json(schema, "The output schema", "output_schema")

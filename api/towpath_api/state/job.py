@@ -5,7 +5,6 @@ open beneath a closed one is stopped.
 """
 
 import heapq
-import uuid
 from collections import Counter
 from fractions import Fraction
 
@@ -15,6 +14,7 @@ from towpath.settings import OUTAGE_SECONDS
 from towpath_api.state import ending, provider_waits, task
 from towpath_api.state.commands import apply_command
 from towpath_api.state.observations import Observations, unexpected
+from towpath_api.state.outbox import add_messages
 from towpath_api.state.plan import create_planned_tasks, lacks_planned_tasks
 from towpath_api.state.snapshot import JobUpdate
 from towpath_api.state.stages import follow_needs
@@ -22,7 +22,6 @@ from towpath_api.state.status_text import status_text
 from towpath_api.state.task_index import queue_place
 from towpath_api.state.transitions import reopen, request_run, set_phase, stop
 from towpath_store.budget import budget_failure
-from towpath_store.job_record import PendingWebhook
 from towpath_store.outcome import row_counts
 from towpath_store.task_record import STOPPED
 
@@ -69,9 +68,8 @@ def settle(update: JobUpdate) -> None:
     rows = update.snapshot.index.rows + Counter(row_counts(job.supervisor))
     job.rows = RowCounts(**rows) if rows["total"] else None
     status = _status(update)
-    if job.webhook and (status != job.status or _newly_asked(update)) and status not in ("queued", "running"):
-        unique = uuid.uuid5(uuid.UUID(job.id), f"{job.run_secret}:{update.revision}")
-        job.pending_webhooks.append(PendingWebhook(id=f"msg_{unique.hex}", status=status, at=update.now))
+    if status not in ("queued", "running") and (status != job.status or _newly_asked(update)):
+        add_messages(update, status)
     job.status, job.works_meanwhile = status, status == "needs_input" and _works(update)
     job.finished_at = None if job.open else job.finished_at or update.now
     job.error = job.supervisor.error if status == "failed" else None

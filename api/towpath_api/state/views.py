@@ -65,6 +65,7 @@ def job_of(snapshot: JobSnapshot, request_seconds: float, tasks: Iterable[TaskRe
         timeline=_timeline(supervisor),
         compactions=supervisor.compactions,
         compaction_request=_compaction_request(job),
+        notify=snapshot.job_request.spec.notify,
         webhook_attempts=job.webhook_attempts,
     )
 

@@ -1,4 +1,4 @@
-"""Tells a job's webhook when the job needs input, and when it ends."""
+"""Tells a job's webhook and its channels when the job needs input, and when it ends."""
 
 from towpath_api.webhooks.outbox import WebhookOutbox
 from towpath_api.webhooks.sending import Sender

@@ -1,4 +1,4 @@
-"""Sends a job's pending webhooks, outside the job lock, so that a slow receiver holds nothing up."""
+"""Sends a job's pending webhooks and notifications, outside the job lock, so that a slow receiver holds nothing up."""
 
 import asyncio
 import logging
@@ -11,6 +11,8 @@ from pydantic_core import to_json
 from towpath.models.job import JobSummary, WebhookAttempt
 from towpath.settings import ApiSettings
 from towpath_api.background import BackgroundTasks
+from towpath_api.notifications.channels import Channels, NotDelivered
+from towpath_api.notifications.wording import notification_of
 from towpath_api.reconciler.reconciler import AFTER_ERROR, Reconciler
 from towpath_api.state.snapshot import JobSnapshot, JobUpdate
 from towpath_api.state.views import job_of
@@ -36,12 +38,14 @@ class WebhookOutbox:
         reconciler: Reconciler,
         background: BackgroundTasks,
         sender: Sender,
+        channels: Channels,
         settings: ApiSettings,
     ) -> None:
         self._repository = repository
         self._reconciler = reconciler
         self._background = background
         self._sender = sender
+        self._channels = channels
         self._settings = settings
         self._sending: set[JobKey] = set()
         self._slots = asyncio.Semaphore(AT_ONCE)
@@ -69,16 +73,17 @@ class WebhookOutbox:
         self._reconciler.schedule(job_key)
 
     async def _try_next(self, job_key: JobKey) -> None:
-        if (snapshot := await self._repository.read(job_key)) is None or snapshot.job.webhook is None:
+        if (snapshot := await self._repository.read(job_key)) is None:
             return
         now = self._repository.now(snapshot)
         if (pending := next((each for each in snapshot.job.pending_webhooks if each.not_before <= now), None)) is None:
             return  # another replica has just tried it
-        reply = await self._sender.send(snapshot.job.webhook, pending.id, self._payload(snapshot, pending))
+        reply = await self._send(snapshot, pending)
         if reply.error:
             log.warning(
-                "Job %s could not deliver the webhook %s. %s",
+                "Job %s could not deliver the %s %s. %s",
                 job_key.job,
+                f"notification to {pending.channel}" if pending.channel else "webhook",
                 pending.id,
                 reply.error,
                 extra={"job_id": job_key.job},
@@ -88,6 +93,16 @@ class WebhookOutbox:
                 update = JobUpdate(snapshot, self._repository.host.clock.now())
                 record_attempt(update, pending.id, reply, self._settings.webhook_retry_seconds)
                 await self._repository.commit(update)
+
+    async def _send(self, snapshot: JobSnapshot, pending: PendingWebhook) -> WebhookResponse:
+        if pending.channel is None:
+            return await self._sender.send(snapshot.job.webhook or "", pending.id, self._payload(snapshot, pending))
+        job = job_of(snapshot, self._settings.request_seconds, tasks=())
+        try:
+            await self._channels.send(pending.channel, notification_of(job, pending.status))
+        except NotDelivered as error:
+            return WebhookResponse(error.status_code, str(error))
+        return WebhookResponse()
 
     def _payload(self, snapshot: JobSnapshot, pending: PendingWebhook) -> bytes:
         job = job_of(snapshot, self._settings.request_seconds, tasks=()).model_dump(mode="json", include=SENT_FIELDS)
@@ -109,6 +124,11 @@ def record_attempt(update: JobUpdate, message_id: str, reply: WebhookResponse, p
         error = error and f"{error} It will not be tried again."
     at = datetime.fromtimestamp(update.now, UTC)
     attempt = WebhookAttempt(
-        id=pending.id, event=f"job.{pending.status}", at=at, status_code=reply.status_code, error=error
+        id=pending.id,
+        event=f"job.{pending.status}",
+        at=at,
+        status_code=reply.status_code,
+        error=error,
+        channel=pending.channel,
     )
     job.webhook_attempts = [*job.webhook_attempts, attempt][-KEPT_ATTEMPTS:]

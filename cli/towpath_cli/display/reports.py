@@ -37,6 +37,8 @@ def print_status(job: JobHandle, *, page: bool, everything: bool) -> None:
     facts = [("Id", job.id), ("Prompt", one_line(job.prompt, 400)), ("Model", job.model or "none")]
     facts += [("Page", job.url)] if page else []
     facts += [("Meta", f"{key}={value}") for key, value in job.metadata.items()]
+    tried = {attempt.channel: attempt.error or "told" for attempt in job.webhook_attempts}
+    facts += [("Notify", f"{name}: {tried.get(name, 'not told yet')}") for name in job.notify]
     facts += [("Sample", estimate_text(job.estimate))] if job.estimate else []
     facts += [("Warning", warning) for warning in job.warnings]
     facts += [("Gap", gap) for gap in job.gaps]

@@ -32,6 +32,7 @@ def print_schedule(schedule: Schedule, recent: JobList) -> None:
         *(("Field", name) for name in (field_names(job.map.item_schema) if job.map else ())),
         *(("Input", path) for path in schedule.input_sizes),
         *(("Folder", name) for name in job.folders),
+        *(("Notify", name) for name in job.notify),
         ("Limits", "\n".join(f"{name} {number:,.12g}" for name, number in limits.items())),
         ("Next", "\n".join(map(_exact, schedule.next_runs)) or next_run(schedule)),
         ("Last", _last_run(schedule, 600)),

@@ -56,6 +56,7 @@ def _check_server(url: str | None) -> Finding:
 def _check_project(settings: ServerSettings, *, offline: bool) -> Iterator[Finding]:
     project = load_project(settings.config)
     prepare_process(project)
+    from towpath_cli.doctor.channels import check_channels
     from towpath_cli.doctor.graphs import check_models, check_workers, read_graph_infos
     from towpath_cli.doctor.sandbox import check_sandbox
 
@@ -71,3 +72,4 @@ def _check_project(settings: ServerSettings, *, offline: bool) -> Iterator[Findi
     yield from check_models(graph_infos, offline=offline)
     yield from check_workers(graph_infos, offline=offline)
     yield from check_sandbox(graph_infos)
+    yield from check_channels()

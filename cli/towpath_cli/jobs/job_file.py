@@ -15,7 +15,7 @@ from towpath_store.reading.text import read_text
 
 MOST_BYTES = 16 * 2**20
 MOST_VALUES = 1_000_000
-LISTS = ("inputs", "folders", "rubric", "needs")
+LISTS = ("inputs", "folders", "rubric", "needs", "notify")
 """The keys for which one text stands for a list of one."""
 SCHEMAS = ("output_schema", "schema")
 """The keys for which a text is the path of a file."""

@@ -58,6 +58,7 @@ def prepare_job(
         "output_schema": options.schema and _read_json(options.schema),
         "check": options.check,
         "webhook": options.webhook,
+        "notify": options.notify,
         "metadata": pairs(options.meta) or None,
         "after": options.after,
         "limits": limits.given() or None,

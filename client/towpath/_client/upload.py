@@ -44,6 +44,7 @@ class JobOptions(TypedDict, total=False):
     ask: bool
     web: bool
     webhook: str | None
+    notify: Sequence[str]
     metadata: Mapping[str, Any]
 
 

@@ -169,13 +169,14 @@ class SentMessage(BaseModel):
 
 
 class WebhookAttempt(BaseModel):
-    """One try at delivering a webhook. `error` is null when it was accepted."""
+    """One try at delivering a webhook or a notification. `error` is null when it was accepted."""
 
     id: str
     event: str
     at: datetime
     status_code: int | None = None
     error: str | None = None
+    channel: str | None = Field(default=None, description="The channel of a notification; null for the webhook.")
 
 
 class JobSummary(BaseModel):
@@ -227,6 +228,7 @@ class Job(JobSummary):
     timeline: list[Event] = Field(default_factory=list, description="The supervisor's.")
     compactions: list[Compaction] = Field(default_factory=list, description="The supervisor's.")
     compaction_request: CompactionRequest | None = Field(None, description="The newest.")
+    notify: list[str] = Field(default_factory=list, description="The channels that it tells.")
     webhook_attempts: list[WebhookAttempt] = Field(default_factory=list)
 
 

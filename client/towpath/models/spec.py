@@ -139,6 +139,12 @@ class JobSpec(Strict):
         exclude_if=lambda web: not web,
     )
     webhook: str | None = Field(None, max_length=2_000)
+    notify: list[Text] = Field(
+        default_factory=list,
+        max_length=20,
+        exclude_if=lambda names: not names,
+        description="Channels that the server names in TOWPATH_NOTIFY. Each is told when the job needs input or ends.",
+    )
     metadata: dict[str, JsonValue] = Field(default_factory=dict, max_length=64)
 
     @field_validator("tasks")

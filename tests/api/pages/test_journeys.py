@@ -214,6 +214,8 @@ def test_a_schedule_is_created_inspected_paused_run_and_deleted(tab, jobs, tmp_p
     page.get_by_role("link", name="Create a schedule").click()
     page.get_by_label("What should be done?").fill("Sum up the year.")
     page.get_by_label("Files Choose them").set_input_files(tmp_path / "a.md")
+    page.get_by_text("Workers, checks and notifications").click()
+    page.get_by_role("checkbox", name="mail").check()
     page.get_by_label("cron").fill("at nine")
     page.get_by_label("Time zone").fill("europe/paris")
     tab.tolerate("422")
@@ -227,7 +229,7 @@ def test_a_schedule_is_created_inspected_paused_run_and_deleted(tab, jobs, tmp_p
 
     page.get_by_role("link", name="Sum up the year.").click()
     expect(page.locator("#times li")).to_contain_text(["-02-29 09:00:00 CET"] * 5)
-    expect(page.locator("#side")).to_contain_text(re.compile("a.md.*10 B.*Tasks at once16", re.DOTALL))
+    expect(page.locator("#side")).to_contain_text(re.compile("a.md.*10 B.*Tasks at once16.*Notifiesmail", re.DOTALL))
     tab.menu("Pause")
     tab.click("Pause the schedule")
     expect(page.get_by_role("heading", name="Paused")).to_be_visible()

@@ -59,6 +59,7 @@ def job_list_routes(jobs: Jobs) -> APIRouter:
             request,
             "new.html",
             folders=jobs.settings.folders,
+            channels=list(jobs.settings.notify),
             catalog=await jobs.graph_infos.supervisor(),
             earlier=(await jobs.snapshot(owner, after)).job if after else None,
             workers=await jobs.workers(),

@@ -39,6 +39,7 @@ def schedule_pages(jobs: Jobs, schedules: Schedules) -> APIRouter:
             catalog=graph_info,
             workers=await jobs.workers(),
             folders=folders,
+            channels=list(jobs.settings.notify),
             zones=zones,
             key=uuid4().hex,
         )
