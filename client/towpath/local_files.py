@@ -1,10 +1,12 @@
 """Turns the files and folders that a user names into a job's inputs."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import re2
 from pathspec import GitIgnoreSpec
 
 from towpath.paths import clean_path
@@ -12,6 +14,9 @@ from towpath.paths import clean_path
 NAMED = 3
 HIDDEN, IGNORED = "hidden", "ignored by .gitignore"
 OUTSIDE, FOLDER_LINK, SPECIAL = "symlinks that leave the folder", "symlinks to folders", "not regular files"
+CLASSES = {"alnum": "a-zA-Z0-9", "alpha": "a-zA-Z", "digit": "0-9", "lower": "a-z", "upper": "A-Z"}
+CLASSES |= {"xdigit": "0-9a-fA-F", "blank": " \t", "space": " \t\r"}
+"""The named classes of git's patterns, as in `[[:digit:]]`. pathspec has none."""
 
 Rules = tuple[tuple[Path, GitIgnoreSpec], ...]
 """Ignore rules with the folder that they are relative to, the weakest first."""
@@ -138,16 +143,20 @@ def _read_rules(folder: Path, name: str) -> Rules:
 
 
 def ignore_rules(content: bytes) -> GitIgnoreSpec:
-    """The rules of a `.gitignore` file."""
-    lines = content.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n").split("\n")
-    return GitIgnoreSpec.from_lines(filter(_is_pattern, lines))
+    """The rules of a `.gitignore` file, or `ValueError`. RE2 matches them, so that no pattern can backtrack."""
+    text = content.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+    text = re.sub(r"\[:(\w+):\]", lambda found: CLASSES.get(found[1], found[0]), text)
+    try:
+        return GitIgnoreSpec.from_lines(filter(_is_pattern, text.split("\n")), backend="re2")
+    except re2.error:
+        raise ValueError("a .gitignore has more rules than can be applied") from None
 
 
 def _is_pattern(line: str) -> bool:
     """git passes over a malformed line, where pathspec raises."""
     try:
-        GitIgnoreSpec.from_lines([line])
-    except ValueError:
+        GitIgnoreSpec.from_lines([line], backend="re2")
+    except (ValueError, re.error, re2.error):
         return False
     return True
 

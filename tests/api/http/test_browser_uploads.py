@@ -1,7 +1,10 @@
 """A folder from the form gives the files that it gives on the command line."""
 
+import pytest
+
 from tests.support.stored_job import uploads
 from towpath.local_files import collect_inputs
+from towpath_api.errors import Invalid
 from towpath_api.http.browser_uploads import chosen
 
 FOLDER = {
@@ -19,6 +22,12 @@ def test_hidden_and_ignored_files_are_left_out(tmp_path):
     taken = sorted(upload.path for upload in chosen(uploads(FOLDER)))
     assert taken == list(collect_inputs([tmp_path / "app"]).files)
     assert taken == ["app/sub/build", "app/sub/keep.log", "app/sub/top.txt"]
+
+
+def test_rules_that_cannot_be_applied_are_refused_with_the_cause():
+    rules = "".join(f"*a{number}*.l*g\n" for number in range(20_000))
+    with pytest.raises(Invalid, match=r"cannot be taken: .*\.gitignore"):
+        chosen(uploads({"app/.gitignore": rules, "app/a.md": "x"}))
 
 
 def test_a_file_that_was_chosen_keeps_its_name():
