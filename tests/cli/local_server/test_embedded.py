@@ -52,7 +52,13 @@ def test_ctrl_c_leaves_the_job_stored_and_its_hint_carries_it_on(run, towpath, h
 
 def test_a_job_submitted_to_no_server_says_so_and_runs_from_a_backup(towpath, spawn, home):
     towpath("init")
-    submitted = towpath("submit", "Count the words", "-i", "samples", "--each", "counter")
+    (home / ".env").write_text("TOWPATH_PUBLIC_URL=https://example.invalid/towpath")
+    assert "anyone who can reach https://example.invalid" in towpath("serve", "--port", "0", code=2).err
+    submitted = towpath("submit", "Count the words", "-i", "samples", "--each", "counter", "--json")
+    job = json.loads(submitted.out)
+    assert job["url"].startswith("http://127.0.0.1:")  # no proxy leads to a temporary server
+    (home / ".env").unlink()
+    del os.environ["TOWPATH_PUBLIC_URL"]
     assert "No server is running" in submitted.err
     assert "No model is in use" in submitted.err
     towpath("backup", "copy")
@@ -60,10 +66,8 @@ def test_a_job_submitted_to_no_server_says_so_and_runs_from_a_backup(towpath, sp
     os.environ["TOWPATH_DATA_DIR"] = "copy"
     server = spawn("serve", "--port", "0")
     server.says("Serving on")
-    assert "samples/locks.md: 25 words" in towpath("watch", submitted.out).out
-    assert (
-        json.loads(towpath("list", "--json").out)["items"][0]["url"] in f"{running_server('copy')}/jobs/{submitted.out}"
-    )
+    assert "samples/locks.md: 25 words" in towpath("watch", job["id"]).out
+    assert json.loads(towpath("list", "--json").out)["items"][0]["url"] == f"{running_server('copy')}/jobs/{job['id']}"
     server.process.terminate()
     server.end()
 
