@@ -10,6 +10,7 @@ from towpath.settings import ApiSettings
 from towpath_api.auth.authenticator import Authenticator
 from towpath_api.auth.prefetch import PrefetchThreadMetadata
 from towpath_api.auth.project_auth import adopt_project_auth
+from towpath_api.http.lost_access import EndOnLostAccess
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.jobs.retention import run_retention
 from towpath_api.pages import UnknownAddressPage, page_routes
@@ -18,6 +19,7 @@ from towpath_api.rest.files import file_routes
 from towpath_api.rest.job_actions import job_action_routes
 from towpath_api.rest.job_json import Renderer
 from towpath_api.rest.jobs import job_routes
+from towpath_api.rest.keys import key_routes
 from towpath_api.rest.mcp import mcp_routes
 from towpath_api.rest.metrics import metric_routes
 from towpath_api.rest.openapi import DescribedApp
@@ -55,6 +57,7 @@ def create_app(settings: ApiSettings | None = None) -> FastAPI:
     built = DescribedApp(title="Towpath", version=version("towpath"), lifespan=lifespan, docs_url=None, redoc_url=None)
     built.state.towpath_authenticator = authenticator
     built.add_middleware(UnknownAddressPage)
+    built.add_middleware(EndOnLostAccess)
     built.add_middleware(PrefetchThreadMetadata, host=jobs.host)
     if url := jobs.settings.public_url:
         built.add_middleware(ServedAt, url=url)  # the last one is the outermost
@@ -67,6 +70,7 @@ def create_app(settings: ApiSettings | None = None) -> FastAPI:
     built.include_router(document_routes(jobs, MEMORY))
     built.include_router(document_routes(jobs, SKILLS))
     built.include_router(schedule_routes(schedules, renderer))
+    built.include_router(key_routes(authenticator))
     built.include_router(mcp_routes(jobs))
     built.include_router(metric_routes(jobs.metrics))
     built.include_router(page_routes(jobs, schedules))

@@ -16,6 +16,7 @@ from towpath.errors import (
     Unreachable,
     WaitTimeout,
 )
+from towpath.models.decision import Decision
 from towpath.models.documents import Document, DocumentList
 from towpath.models.job import (
     Compaction,
@@ -40,6 +41,7 @@ from towpath.models.job import (
     Worker,
     WorkerList,
 )
+from towpath.models.keys import Key, KeyList, KeySpec, NewKey, Role
 from towpath.models.result import Check, Citation, FileInfo, FileList, FileText, Passage, Receipt, Result, WebPage
 from towpath.models.schedule import Overlap, Schedule, ScheduleList, ScheduleRun, ScheduleSpec
 from towpath.models.spec import JobSpec, Limits, MapSpec, PlannedTask
@@ -54,6 +56,7 @@ __all__ = [
     "Client",
     "Compaction",
     "Conflict",
+    "Decision",
     "Document",
     "DocumentList",
     "Estimate",
@@ -72,9 +75,13 @@ __all__ = [
     "JobOptions",
     "JobSpec",
     "JobSummary",
+    "Key",
+    "KeyList",
+    "KeySpec",
     "Limits",
     "MapSpec",
     "Message",
+    "NewKey",
     "NotFound",
     "Overlap",
     "Passage",
@@ -85,6 +92,7 @@ __all__ = [
     "RateLimited",
     "Receipt",
     "Result",
+    "Role",
     "Row",
     "RowCounts",
     "RowList",

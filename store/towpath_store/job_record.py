@@ -54,6 +54,7 @@ class UserMessage(BaseModel):
     kind: Literal["message", "compact"]
     text: str = ""
     at: float
+    by: str | None = None
     revision: int
 
 

@@ -19,6 +19,9 @@ UNADOPTED_THREADS: Namespace = (ROOT, "strays")
 DELETED_THREADS: Namespace = (ROOT, "orphans")
 """One entry for each job whose thread its creator has deleted through the protocol."""
 SCHEDULES: Namespace = (ROOT, "schedules")
+KEYS: Namespace = (ROOT, "keys")
+"""The keys that admins have made, by their hashes."""
+SESSIONS: Namespace = (ROOT, "sessions")
 CLOCK_PROBES: Namespace = (ROOT, "clock")
 
 

@@ -5,6 +5,7 @@ import json
 from datetime import datetime
 from typing import Any
 
+from towpath.models.decision import Decision
 from towpath.models.result import Check, FileInfo, Receipt, Result, WebPage
 from towpath_store.files.job_path import JobPath
 
@@ -29,3 +30,10 @@ def issue_receipt(job_id: str, result: Result, checks: list[Check], files: list[
     if pages := [info for info in files if JobPath.is_web(info.path)]:
         hashes["web"] = {info.path: info.model_dump(mode="json", include=set(WebPage.model_fields)) for info in pages}
     return Receipt(job_id=job_id, issued_at=at, result=result, checks=checks, digest=canonical_sha256(hashes), **hashes)
+
+
+def bind_decisions(receipt: Receipt, decisions: list[Decision]) -> None:
+    """They get a hash of their own, over `digest` too, so that `digest` is checked as it always has been."""
+    if decisions:
+        bound = {"digest": receipt.digest, "decisions": [each.model_dump(mode="json") for each in decisions]}
+        receipt.decisions, receipt.decisions_digest = decisions, canonical_sha256(bound)

@@ -48,14 +48,23 @@ class OpenInterrupt(BaseModel):
 
 
 class Answer(BaseModel):
-    """That a request was answered. Only an approval has `value`, `actions` and `calls`."""
+    """That a request was answered. Only an approval has `value`, `actions`, `asked` and `calls`."""
 
     request_id: str
     at: float
     by: str | None = None
     value: Any = None
     actions: list[str | None] = Field(default_factory=list, description="The names of the tools.")
+    asked: list[str] = Field(default_factory=list, description="The hash of each call's arguments, as they were asked.")
     calls: list[str | None] = Field(default_factory=list, description="Where each stands in the thread's messages.")
+
+
+class Control(BaseModel):
+    """That a person cancelled or retried the task or, on the supervisor's record, the job."""
+
+    kind: Literal["cancel", "retry"]
+    at: float
+    by: str | None = None
 
 
 class Park(BaseModel):
@@ -117,6 +126,7 @@ class TaskRecord(StoredModel):
     answers: dict[str, Any] = Field(default_factory=dict, description="By interrupt id, until they are sent.")
     answered: list[str] = Field(default_factory=list)
     decisions: list[Answer] = Field(default_factory=list)
+    controls: list[Control] = Field(default_factory=list)
     applied_commands: list[str] = Field(
         default_factory=list, description="The ids of the commands that have been applied.", alias="heeded"
     )

@@ -1,5 +1,6 @@
 """Walks every route, so that one which is added later is held to the same rules."""
 
+import re
 import uuid
 from dataclasses import dataclass
 
@@ -11,6 +12,8 @@ from tests.support.jobs import eventually
 from tests.support.owners import said
 
 SECRET = uuid.uuid4().hex
+READING_POSTS = ("/search", "/count", "/versions", "/history", "/state/checkpoint", "/store/namespaces", "/v1/mcp")
+CONTROL = re.compile(r'method="post" action="(?!/sign-out)|href="[^"]*/new\b|>(Delete|Cancel|Share|Pause)</summary>')
 
 
 @dataclass
@@ -99,7 +102,8 @@ def test_only_the_owner_is_told_that_a_job_is_unchanged(estate):
     assert answers == [304, 404, 401]
 
 
-def test_another_owner_finds_nothing_and_changes_nothing(estate):
+@pytest.mark.parametrize("role", ["member", "admin"])
+def test_another_owner_finds_nothing_and_changes_nothing(estate, role):
     def hidden(route, got):
         if not route.names & (set(estate.ids) - {"path", "kind"}):
             return got.status_code < 500
@@ -109,9 +113,34 @@ def test_another_owner_finds_nothing_and_changes_nothing(estate):
         nothing = got.text == "[]" or (got.text == "" and "text/event-stream" in got.headers.get("content-type", ""))
         return got.status_code in (400, 404, 409, 422) or nothing or refused_within
 
-    before = estate.state()
-    answers = [(route, route.call(estate.owners.member("prowler").http, estate.ids)) for route in estate.routes]
+    before, prowler = estate.state(), estate.owners.new_key("prowler", role)
+    answers = [(route, route.call(prowler.http, estate.ids)) for route in estate.routes]
+    for_admins = [got.status_code == 403 for route, got in answers if route.path.startswith("/v1/keys")]
+    assert for_admins == [role != "admin"] * 3
     assert wrong(answers, hidden) == wrong(answers, lambda _, got: SECRET not in got.text) == []
+    assert estate.state() == before
+
+
+def _reads(route):
+    return route.method == "GET" or (route.method == "POST" and route.path.endswith(READING_POSTS))
+
+
+def test_a_viewer_reads_what_the_owner_reads_and_changes_nothing(estate):
+    before, viewer = estate.state(), estate.owners.new_key("holder", "viewer")
+    routes = [route for route in estate.routes if route.path not in PUBLIC]
+    reads = [route for route in routes if _reads(route)]
+    changes = [(route, route.call(viewer.http, estate.ids)) for route in routes if route not in reads]
+    assert wrong(changes, lambda _, got: got.status_code == 403 and "viewer" in got.text) == []
+    joining = "/threads/{thread_id}/runs/{run_id}/stream?cancel_on_disconnect=1".format(**estate.ids)
+    assert viewer.http.get(joining).status_code == 403
+
+    def as_for_the_owner(route, got):
+        expected = 403 if route.path.endswith("/new") else route.call(estate.holder.http, estate.ids).status_code
+        return got.status_code == expected and not CONTROL.search(got.text)
+
+    finite = [route for route in reads if not route.path.endswith(("/events", "/stream"))]
+    assert wrong([(route, route.call(viewer.http, estate.ids)) for route in finite], as_for_the_owner) == []
+    assert CONTROL.search(estate.holder.http.get(f"/jobs/{estate.ids['job_id']}").text)
     assert estate.state() == before
 
 

@@ -3,9 +3,11 @@
 import json
 import uuid
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx
 import pytest
+from langgraph.store.memory import InMemoryStore
 from pydantic import SecretStr
 
 from tests.access.stored import database, tables_with
@@ -13,7 +15,10 @@ from tests.access.walk import PUBLIC, routes_of
 from tests.support.hosts import towpath_host
 from tests.support.jobs import PROJECT, Platform, eventually, platform
 from tests.support.owners import status_of
-from towpath_api.auth.keys import Misconfigured, parse_keys
+from towpath_api.auth.keys import Misconfigured, keys_in, parse_keys
+from towpath_api.auth.sessions import Sessions
+from towpath_graphs.runtime.store import GraphStore
+from towpath_store.namespaces import SESSIONS
 
 
 def keys(setting):
@@ -34,25 +39,31 @@ def test_a_malformed_setting_is_refused_without_showing_it(setting):
 
 
 def test_a_key_names_its_owner_in_either_header():
-    owner_of = keys(" ann : one:1 , ann:two,ben:three,").owner_of_request
-    assert owner_of({"authorization": "bearer one:1"}) == owner_of({"x-api-key": "two"}) == "ann"
-    assert owner_of({"authorization": "Bearer three", "x-api-key": "for-langsmith"}) == "ben"
-    for headers in (
-        {},
-        {"x-api-key": "twö"},
-        {"authorization": "two"},
-        {"authorization": "Bearer three", "x-api-key": "two"},
-    ):
-        assert owner_of(headers) is None
+    def owners_of(headers):
+        return [keys(" ann : one:1 , ann:two,ben:three,").owner_of(key) for key in keys_in(headers)]
+
+    assert owners_of({"authorization": "bearer one:1"}) == owners_of({"x-api-key": "two"}) == ["ann"]
+    assert owners_of({"authorization": "Bearer three", "x-api-key": "twö"}) == ["ben", None]
+    assert owners_of({}) == owners_of({"authorization": "two"}) == []
 
 
-def test_a_cookie_is_good_on_any_replica_until_it_expires_or_its_key_goes():
-    cookie = keys("ann:one,ben:two").cookie_for("one", 100)
-    assert keys("cy:three,ann:one").owner_of_cookie(cookie, 99) == "ann"
-    assert keys("ann:one").owner_of_cookie(cookie, 100) is None
-    assert keys("ann:one").owner_of_cookie(cookie.replace(".100.", ".900."), 99) is None
-    assert keys("ann:new").owner_of_cookie(cookie, 99) is None
-    assert keys("ben:one").owner_of_cookie(cookie, 99) is None
+async def test_a_session_ends_with_its_time_or_with_too_many_after_it_and_stores_no_key(monkeypatch):
+    monkeypatch.setattr("towpath_api.auth.sessions.MOST_SESSIONS", 2)
+    store = GraphStore(InMemoryStore())
+    sessions = Sessions(SimpleNamespace(store=store))
+    expired = await sessions.begin("hunter2", "ben", 0)
+    assert await sessions.key_of(expired) is None
+    cookies = [await sessions.begin("hunter2", "ann", 100 + later) for later in range(3)]
+    mixed = f"{cookies[1].partition('.')[0]}.{cookies[2].partition('.')[2]}"
+    assert [await sessions.key_of(each) for each in (*cookies, mixed, "junk")] == [
+        None,
+        "hunter2",
+        "hunter2",
+        None,
+        None,
+    ]
+    stored = await store.search(SESSIONS)
+    assert (len(stored), "hunter2" in repr([stored, cookies])) == (2, False)
 
 
 @pytest.mark.parametrize(
@@ -97,6 +108,10 @@ def test_a_projects_own_auth_names_the_owners_and_the_rules_still_hold(as_user):
         browser.post("/sign-in", data={"key": "token-of-ann"})
         assert browser.get(ann.path(job)).status_code == 200
         assert browser.delete(ann.path(job)).status_code == 403
+        copy = {"cookie": f"towpath_session={browser.cookies['towpath_session']}"}
+        browser.post("/sign-out")
+        assert browser.get(ann.path(job), headers=copy).status_code == 401
+    assert ann.get(job)["submitted_by"] == "ann"
 
 
 def test_rules_that_deny_everything_close_every_route_of_the_job_layer(as_user):

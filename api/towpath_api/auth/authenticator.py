@@ -1,6 +1,7 @@
 """Decides who a request to the job API or the pages is from."""
 
 import time
+from functools import partial
 from typing import Protocol
 
 from fastapi import Request
@@ -9,7 +10,10 @@ from towpath.settings import ApiSettings
 from towpath_api.auth.caller import LOCAL, Caller
 from towpath_api.auth.csrf import check_origin
 from towpath_api.auth.keyring import Keyring
-from towpath_api.auth.keys import Keys, keys_in
+from towpath_api.auth.keys import keys_in
+from towpath_api.auth.rechecks import rechecks_of
+from towpath_api.auth.roles import check_request
+from towpath_api.auth.sessions import Sessions
 from towpath_api.errors import Unauthorized
 from towpath_api.host.local import LocalHost
 from towpath_api.quotas.rate import ConnectionLimiter, RateLimiter
@@ -18,41 +22,33 @@ COOKIE = "towpath_session"
 
 
 class Login(Protocol):
-    """A way to tell who is calling."""
+    """A way to tell who is calling. Both methods raise a `Problem` to refuse."""
 
-    async def owner(self, request: Request, cookie: str | None) -> str:
-        """Go by the cookie if one is given, and else by the request's own credentials. Raises a `Problem`."""
+    async def identify(self, request: Request, key: str | None) -> Caller:
+        """Go by a session's key if one is given, and else by the request's own credentials."""
 
-    async def cookie(self, request: Request, key: str, expires: int) -> str:
-        """The sign-in cookie for a key. Raises a `Problem`."""
+    async def admit(self, request: Request, key: str | None) -> Caller:
+        """The same, if the caller may also make this request."""
 
 
 class KeyLogin:
-    """The keys of TOWPATH_API_KEYS."""
+    """The server's own keys."""
 
-    def __init__(self, keys: Keys) -> None:
-        self._keys = keys
+    def __init__(self, keyring: Keyring) -> None:
+        self._keyring = keyring
 
-    async def owner(self, request: Request, cookie: str | None) -> str:
-        if cookie:
-            if owner := self._keys.owner_of_cookie(cookie, time.time()):
-                return owner
-            raise Unauthorized("You have been signed out. Sign in again.")
-        if owner := self._keys.owner_of_request(request.headers):
-            return owner
-        raise Unauthorized(refusal_of(bool(keys_in(request.headers))))
+    async def identify(self, request: Request, key: str | None) -> Caller:
+        offered = keys_in(request.headers) if key is None else [key]
+        if caller := await self._keyring.holder_of(offered):
+            rechecks_of(request.scope).append(partial(self._keyring.holder_of, offered))
+            return caller
+        if offered:
+            raise Unauthorized("That API key is not one of this server's.")
+        raise Unauthorized("This server needs an API key. Send it as `Authorization: Bearer KEY`.")
 
-    async def cookie(self, request: Request, key: str, expires: int) -> str:
-        if cookie := self._keys.cookie_for(key, expires):
-            return cookie
-        raise Unauthorized(refusal_of(True))
-
-
-def refusal_of(offered: bool) -> str:
-    """What to tell a caller who did, or did not, offer a key."""
-    if offered:
-        return "That API key is not one of this server's."
-    return "This server needs an API key. Send it as `Authorization: Bearer KEY`."
+    async def admit(self, request: Request, key: str | None) -> Caller:
+        check_request(caller := await self.identify(request, key), request)
+        return caller
 
 
 class Authenticator:
@@ -61,7 +57,8 @@ class Authenticator:
     def __init__(self, settings: ApiSettings, host: LocalHost) -> None:
         self.settings = settings
         self.keyring = Keyring(settings, host)
-        self.login: Login | None = KeyLogin(keys) if (keys := self.keyring.environment) else None
+        self.sessions = Sessions(host)
+        self.login: Login | None = KeyLogin(self.keyring) if self.keyring.environment else None
         self.streams = ConnectionLimiter(settings.max_owner_streams)
         self._rate = RateLimiter(settings.max_requests_per_second)
 
@@ -70,12 +67,18 @@ class Authenticator:
         # A browser never adds a key by itself, so a request that is admitted by one cannot have been forged.
         keyed = self.login is not None and bool(keys_in(request.headers))
         cookie = None if keyed or self.login is None else request.cookies.get(COOKIE)
-        admins = self.settings.admins
-        caller = Caller.named_after(await self.login.owner(request, cookie), admins) if self.login else LOCAL
+        key = await self._key_of_session(request, cookie) if cookie else None
+        caller = await self.login.admit(request, key) if self.login else LOCAL
         if not keyed:
             check_origin(request, by_cookie=bool(cookie))
         self.charge(request, f"owner {caller.owner}")
         return caller
+
+    async def _key_of_session(self, request: Request, cookie: str) -> str:
+        if (key := await self.sessions.key_of(cookie)) is None:
+            raise Unauthorized("You have been signed out. Sign in again.")
+        rechecks_of(request.scope).append(partial(self.sessions.key_of, cookie))
+        return key
 
     def charge(self, request: Request, caller: str) -> None:
         """Count the request, and any stream that it opens, against the caller's rate limit."""

@@ -1,6 +1,5 @@
 """Who is calling the job API and the pages."""
 
-import time
 from typing import Annotated
 
 from fastapi import Depends, Request, Response
@@ -8,6 +7,7 @@ from fastapi import Depends, Request, Response
 from towpath_api.auth.authenticator import COOKIE, authenticator_of
 from towpath_api.auth.caller import Caller
 from towpath_api.auth.csrf import check_origin
+from towpath_api.auth.roles import check_change
 from towpath_api.errors import Forbidden
 
 
@@ -34,13 +34,20 @@ async def _author(caller: Admitted) -> str | None:
     return caller.name
 
 
+async def _member(caller: Admitted) -> str:
+    check_change(caller)
+    return caller.owner
+
+
 async def _admin(caller: Admitted) -> Caller:
     if caller.role != "admin":
-        raise Forbidden(f"Only an admin may do this, and this key is a {caller.role}'s. See TOWPATH_ADMINS.")
+        raise Forbidden(f"Only an admin may do this, and the key {caller.name!r} is a {caller.role}'s.")
     return caller
 
 
 Owner = Annotated[str, Depends(_owner)]
+MembersOwner = Annotated[str, Depends(_member)]
+"""For a page that is only a form, and so of no use to a viewer."""
 Author = Annotated[str | None, Depends(_author)]
 """The name under which a change is recorded."""
 Admin = Annotated[Caller, Depends(_admin)]
@@ -51,9 +58,9 @@ def needs_sign_in(request: Request) -> bool:
     return authenticator_of(request).login is not None
 
 
-def signed_in_as(request: Request) -> str | None:
-    """The owner to greet on a page, once `Owner` has admitted them. None on a server with no keys."""
-    return caller.owner if (caller := admitted_caller(request)) and needs_sign_in(request) else None
+def signed_in_as(request: Request) -> Caller | None:
+    """The caller to greet on a page, once they have been admitted. None on a server with no keys."""
+    return admitted_caller(request) if needs_sign_in(request) else None
 
 
 async def sign_in(request: Request, response: Response, key: str) -> None:
@@ -63,15 +70,16 @@ async def sign_in(request: Request, response: Response, key: str) -> None:
     if authenticator.login is None:
         return
     authenticator.charge(request, f"signing in from {request.client.host if request.client else ''}")
+    caller = await authenticator.login.identify(request, key := key.strip())
     seconds = int(authenticator.settings.session_days * 86_400)
-    _set_cookie(
-        request, response, await authenticator.login.cookie(request, key.strip(), int(time.time()) + seconds), seconds
-    )
+    await authenticator.sessions.end(request.cookies.get(COOKIE, ""))
+    _set_cookie(request, response, await authenticator.sessions.begin(key, caller.name or "", seconds), seconds)
 
 
-def sign_out(request: Request, response: Response) -> None:
-    """Have the browser drop the cookie."""
+async def sign_out(request: Request, response: Response) -> None:
+    """End the session, and have the browser drop the cookie."""
     check_origin(request)
+    await authenticator_of(request).sessions.end(request.cookies.get(COOKIE, ""))
     _set_cookie(request, response, "", 0)
 
 

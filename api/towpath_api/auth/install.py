@@ -6,11 +6,14 @@ from langgraph_sdk import Auth
 
 from towpath_api.auth.caller import LOCAL_OWNER
 from towpath_api.auth.protocol_policy import Filter, ProtocolPolicy, Value, forbidden
+from towpath_api.host import thread_metadata
 from towpath_api.host.local import LocalHost
 from towpath_common import sdk_auth
 
 OWN_HANDLERS = "towpath_own_handlers"
 """The attribute under which Towpath's handler keeps the project's handlers, which it replaces."""
+KEY_NAME = "towpath_key_name"
+"""The field of the host's user that holds the name of their key."""
 
 
 def protect(auth: Auth) -> Auth:
@@ -29,6 +32,8 @@ def add_rules(auth: Auth, *, shared: bool) -> Auth:
             raise Auth.exceptions.HTTPException(401, "This server needs an API key. Set disable_studio_auth.")
         theirs = await ask(own, ctx, value)
         ours = await rules.decide(ctx.user.identity if shared else LOCAL_OWNER, ctx.resource, ctx.action, value)
+        if shared and ctx.action == "create_run":
+            value["metadata"][thread_metadata.AUTHOR] = getattr(ctx.user, KEY_NAME, None) or ctx.user.identity
         if not (theirs and ours):
             return theirs or ours
         return (

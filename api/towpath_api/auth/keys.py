@@ -1,4 +1,4 @@
-"""API keys, and the sign-in cookies that are made from them. A cookie is not stored, and ends with its key."""
+"""The keys of the environment, and the keys that a request offers."""
 
 import hashlib
 import hmac
@@ -10,7 +10,6 @@ from pydantic import SecretStr
 
 SETTING = "TOWPATH_API_KEYS"
 KEY = re.compile(r"[!-~]+")
-COOKIE = re.compile(r"v1\.([0-9]{1,12})\.([0-9a-f]{64})")
 
 
 class Misconfigured(ValueError):
@@ -27,25 +26,8 @@ class Keys:
         return bool(self.owners)
 
     def owner_of(self, key: str) -> str | None:
-        given = _digest(key)
+        given = digest_of(key)
         return next((owner for digest, owner in self.owners.items() if hmac.compare_digest(digest, given)), None)
-
-    def owner_of_request(self, headers: Mapping[str, str]) -> str | None:
-        """One good key is enough, since the SDK adds a LangSmith key by itself. Two owners' keys are refused."""
-        owners = {owner for key in keys_in(headers) if (owner := self.owner_of(key))}
-        return owners.pop() if len(owners) == 1 else None
-
-    def owner_of_cookie(self, cookie: str, now: float) -> str | None:
-        if (parts := COOKIE.fullmatch(cookie)) and now < (expires := int(parts[1])):
-            for digest, owner in self.owners.items():
-                if hmac.compare_digest(_signature(digest, owner, expires), parts[2]):
-                    return owner
-        return None
-
-    def cookie_for(self, key: str, expires: int) -> str | None:
-        """None if it is nobody's key."""
-        owner = self.owner_of(key)
-        return f"v1.{expires}.{_signature(_digest(key), owner, expires)}" if owner else None
 
 
 def parse_keys(setting: SecretStr | None) -> Keys:
@@ -59,7 +41,7 @@ def parse_keys(setting: SecretStr | None) -> Keys:
             raise Misconfigured(
                 f"{SETTING}: entry {place} must be owner:key, with a key of ASCII characters and no spaces."
             )
-        if owners.setdefault(_digest(key), owner) != owner:
+        if owners.setdefault(digest_of(key), owner) != owner:
             raise Misconfigured(f"{SETTING}: entry {place} has the same key as another owner.")
     return Keys(owners)
 
@@ -71,9 +53,5 @@ def keys_in(headers: Mapping[str, str]) -> list[str]:
     return [key.strip() for key in offered if key.strip()]
 
 
-def _digest(key: str) -> bytes:
+def digest_of(key: str) -> bytes:
     return hashlib.sha256(key.encode(errors="backslashreplace")).digest()
-
-
-def _signature(digest: bytes, owner: str, expires: int) -> str:
-    return hmac.new(digest, f"towpath sign-in:{owner}:{expires}".encode(), "sha256").hexdigest()

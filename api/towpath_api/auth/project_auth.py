@@ -1,7 +1,6 @@
 """Lets a project's own `Auth` replace the API keys. Hosts do not apply it to custom routes, so it is called here."""
 
 import asyncio
-import base64
 import importlib
 import inspect
 import json
@@ -17,6 +16,7 @@ from langgraph_sdk import Auth
 from starlette.exceptions import HTTPException
 
 from towpath_api.auth.authenticator import Authenticator
+from towpath_api.auth.caller import Caller
 from towpath_api.auth.csrf import SAFE_METHODS
 from towpath_api.auth.install import add_rules, ask, is_protected, own_handlers
 from towpath_api.auth.keys import KEY, SETTING, Misconfigured
@@ -48,7 +48,8 @@ async def adopt_project_auth(authenticator: Authenticator) -> None:
         return
     if authenticator.login:
         log.warning("%s is ignored, because %s decides who is calling.", SETTING, reference)
-    authenticator.login = ProjectLogin(authenticate, own_handlers(add_rules(auth, shared=True)))
+    handlers = own_handlers(add_rules(auth, shared=True))
+    authenticator.login = ProjectLogin(authenticate, handlers, authenticator.settings.admins)
 
 
 def _hosts_auth(reference: str) -> Auth:
@@ -83,19 +84,19 @@ class ProjectUser(dict[str, Any]):
 
 
 class ProjectLogin:
-    """The cookie holds the token that was signed in with, so it is good for just as long as that is."""
+    """Each request of a session is made with the token that was signed in with, so it ends when that does."""
 
-    def __init__(self, authenticate: Callable[..., Any], handlers: sdk_auth.Handlers) -> None:
+    def __init__(self, authenticate: Callable[..., Any], handlers: sdk_auth.Handlers, admins: frozenset[str]) -> None:
         self._authenticate = authenticate
         self._wants = [name for name in inspect.signature(authenticate).parameters if name in OFFERED]
         self._handlers = handlers
+        self._admins = admins
 
-    async def owner(self, request: Request, cookie: str | None) -> str:
-        try:
-            token = base64.b16decode(cookie).decode() if cookie else None
-        except ValueError as error:
-            raise Unauthorized("You have been signed out. Sign in again.") from error
-        user = await self._user(request, token)
+    async def identify(self, request: Request, key: str | None) -> Caller:
+        return Caller.named_after((await self._user(request, key)).identity, self._admins)
+
+    async def admit(self, request: Request, key: str | None) -> Caller:
+        user = await self._user(request, key)
         action = "read" if request.method in SAFE_METHODS else "delete" if request.method == "DELETE" else "create_run"
         context = Auth.types.AuthContext(user.permissions, user, "threads", action)  # type: ignore[arg-type]
         value: dict[str, Any] = {"thread_id": request.path_params.get("job_id"), "metadata": {}, "kwargs": {}}
@@ -103,11 +104,7 @@ class ProjectLogin:
             await ask(self._handlers, context, value)
         except (Auth.exceptions.HTTPException, HTTPException, AssertionError) as error:
             raise Forbidden(str(getattr(error, "detail", "Forbidden"))) from error
-        return str(user.identity)
-
-    async def cookie(self, request: Request, key: str, expires: int) -> str:
-        await self._user(request, key)
-        return base64.b16encode(key.encode()).decode()
+        return Caller.named_after(user.identity, self._admins)
 
     async def _user(self, request: Request, token: str | None) -> ProjectUser:
         headers = request.scope["headers"]

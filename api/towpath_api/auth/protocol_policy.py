@@ -145,6 +145,7 @@ def forbidden(detail: str) -> Exception:
 def _set_owner(owner: str, value: Value, allowed: str = "") -> None:
     if value.get("metadata") is None:
         value["metadata"] = {}
+    value["metadata"].pop(thread_metadata.AUTHOR, None)  # a graph may pass its own run's metadata on
     for key in value["metadata"]:
         if key.startswith(thread_metadata.PREFIX) and key != allowed:
             raise forbidden(

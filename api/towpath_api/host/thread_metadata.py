@@ -19,6 +19,8 @@ META = "towpath_meta_"
 """The prefix of each key of the job's own metadata."""
 ADOPTED = "towpath_adopted"
 """On a job's thread that was started through the protocol, and that its creator may go on driving there."""
+AUTHOR = "towpath_by"
+"""On a run that was started through the protocol: the name of the caller's key."""
 RUN_REQUEST = "towpath_order"
 """On a run: the key of the run request that it carries out."""
 

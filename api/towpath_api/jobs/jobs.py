@@ -167,7 +167,7 @@ class Jobs:
             found.append(worker)
         return found
 
-    # Changing. Each change is stored before it returns.
+    # Changing. Each change is stored before it returns. `by` is the name of the caller's key.
 
     async def submit(
         self,
@@ -196,13 +196,21 @@ class Jobs:
         submission = Submission(owner, spec, uploads, earlier=await self._earlier(owner, spec))
         await dry_run(self.repository, self.graph_infos, submission)
 
-    async def cancel(self, owner: str, job_id: str, task_id: str | None = None) -> JobSnapshot:
+    async def cancel(
+        self, owner: str, job_id: str, task_id: str | None = None, *, by: str | None = None
+    ) -> JobSnapshot:
         if task_id is None:
-            return await self._change(owner, job_id, user_actions.cancel)
-        return await self._change(owner, job_id, lambda update: user_actions.cancel_task(update, task_id))
+            return await self._change(owner, job_id, lambda update: user_actions.cancel(update, by))
+        return await self._change(owner, job_id, lambda update: user_actions.cancel_task(update, task_id, by))
 
     async def retry(
-        self, owner: str, job_id: str, task_id: str | None = None, limits: Limits | None = None
+        self,
+        owner: str,
+        job_id: str,
+        task_id: str | None = None,
+        limits: Limits | None = None,
+        *,
+        by: str | None = None,
     ) -> JobSnapshot:
         """Only the limits that were set explicitly replace the job's."""
         if limits:
@@ -210,22 +218,26 @@ class Jobs:
             await check_prices((await self.snapshot(owner, job_id)).job_request.spec, limits, self.graph_infos)
         async with nullcontext() if (await self.snapshot(owner, job_id)).job.open else self._live.place(owner):
             if task_id is None:
-                return await self._change(owner, job_id, lambda update: user_actions.retry(update, limits))
-            return await self._change(owner, job_id, lambda update: user_actions.retry_task(update, task_id, limits))
+                return await self._change(owner, job_id, lambda update: user_actions.retry(update, limits, by))
+            return await self._change(
+                owner, job_id, lambda update: user_actions.retry_task(update, task_id, limits, by)
+            )
 
-    async def send(self, owner: str, job_id: str, text: str) -> JobSnapshot:
-        return await self._change(owner, job_id, lambda update: user_actions.add_message(update, "message", text))
+    async def send(self, owner: str, job_id: str, text: str, *, by: str | None = None) -> JobSnapshot:
+        return await self._change(owner, job_id, lambda update: user_actions.add_message(update, "message", text, by))
 
     async def compact(self, owner: str, job_id: str) -> JobSnapshot:
         return await self._change(owner, job_id, lambda update: user_actions.add_message(update, "compact"))
 
-    async def answer(self, owner: str, job_id: str, request_id: str, value: Any) -> JobSnapshot:
+    async def answer(
+        self, owner: str, job_id: str, request_id: str, value: Any, *, by: str | None = None
+    ) -> JobSnapshot:
         check_value(value, "The answer", self.settings)
         for record in (await self.snapshot(owner, job_id)).active:  # outside the job lock, since a check can be slow
             for question in record.questions:
                 if question.id == request_id and request_id not in record.answered:
                     await check_answer(question, value)
-        return await self._change(owner, job_id, lambda update: user_actions.answer(update, request_id, value))
+        return await self._change(owner, job_id, lambda update: user_actions.answer(update, request_id, value, by))
 
     async def delete(self, owner: str, job_id: str, *, ended_before: float | None = None) -> None:
         """With `ended_before`, a job that is live or ended later raises `Conflict`."""

@@ -12,7 +12,7 @@ from mcp.types import CallToolResult, Tool
 from starlette.types import Message, Receive, Scope, Send
 
 from towpath_api.mcp import revision_2026_07
-from towpath_api.mcp.tools import INSTRUCTIONS, LISTED, Json, McpCaller, call_tool
+from towpath_api.mcp.tools import INSTRUCTIONS, Json, McpCaller, call_tool
 
 VERSION = version("towpath")
 logging.getLogger("mcp.server").setLevel(logging.WARNING)  # it logs two lines for each request
@@ -30,7 +30,7 @@ def _server(caller: McpCaller) -> Server:
     server: Server = Server("towpath", VERSION, INSTRUCTIONS)
 
     async def list_tools() -> list[Tool]:
-        return LISTED
+        return caller.tools
 
     async def call(name: str, arguments: Json) -> CallToolResult:
         return await call_tool(caller, name, arguments)

@@ -13,10 +13,11 @@ from mcp.shared.exceptions import McpError
 from mcp.types import INVALID_PARAMS, INVALID_REQUEST, METHOD_NOT_FOUND, PARSE_ERROR, ErrorData
 from pydantic import BaseModel, Field, StrictInt, ValidationError
 
-from towpath_api.errors import Invalid, NotFound
+from towpath_api.auth.roles import READING_MCP_METHODS, check_change
+from towpath_api.errors import Forbidden, Invalid, NotFound
 from towpath_api.http.problems import invalid
 from towpath_api.mcp import tasks
-from towpath_api.mcp.tools import INSTRUCTIONS, LISTED, TOOLS, Json, McpCaller, call_tool
+from towpath_api.mcp.tools import INSTRUCTIONS, TOOLS, Json, McpCaller, call_tool
 
 REVISION = "2026-07-28"
 META = "io.modelcontextprotocol/"
@@ -68,6 +69,8 @@ async def respond(body: bytes, headers: Mapping[str, str], caller: McpCaller, ve
         result = await _dispatch(request.method, _params(request, headers), caller)
     except McpError as error:
         return _failure(request.id, error.error, 404 if error.error.code == METHOD_NOT_FOUND else 400)
+    except Forbidden as problem:
+        return _failure(request.id, ErrorData(code=INVALID_REQUEST, message=problem.detail), 403)
     except (NotFound, Invalid) as problem:
         return _failure(request.id, ErrorData(code=INVALID_PARAMS, message=problem.detail), 200)
     signed = {"resultType": "complete", "_meta": {f"{META}serverInfo": {"name": "towpath", "version": version}}}
@@ -95,6 +98,8 @@ def _params(request: Envelope, headers: Mapping[str, str]) -> Params:
 
 
 async def _dispatch(method: str, params: Params, caller: McpCaller) -> Json:
+    if method not in READING_MCP_METHODS:
+        check_change(caller.who)
     capabilities = params.meta.capabilities
     takes_tasks = tasks.EXTENSION in capabilities.extensions
     match method:
@@ -102,7 +107,7 @@ async def _dispatch(method: str, params: Params, caller: McpCaller) -> Json:
             offered = {"tools": {}, **TASKS}
             return {"supportedVersions": [REVISION], "capabilities": offered, "instructions": INSTRUCTIONS, **CACHEABLE}
         case "tools/list":
-            return {"tools": [tasks.wire(tool) for tool in LISTED], **CACHEABLE}
+            return {"tools": [tasks.wire(tool) for tool in caller.tools], **CACHEABLE}
         case "tools/call" if params.name not in TOOLS:
             raise NotFound(f"There is no tool named {params.name[:100]!r}.")
         case "tools/call":

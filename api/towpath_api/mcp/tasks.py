@@ -39,13 +39,13 @@ async def update(caller: McpCaller, job_id: str, responses: dict[str, Json]) -> 
     for request in await caller.jobs.requests(caller.owner, job_id):
         if (value := answer_in(request, responses.get(request.id, {}))) is not None:
             with suppress(Conflict):
-                await caller.jobs.answer(caller.owner, job_id, request.id, value)
+                await caller.jobs.answer(caller.owner, job_id, request.id, value, by=caller.name)
     return {}
 
 
 async def cancel(caller: McpCaller, job_id: str) -> Json:
     with suppress(Conflict):  # it ended first
-        await caller.jobs.cancel(caller.owner, job_id)
+        await caller.jobs.cancel(caller.owner, job_id, by=caller.name)
     return {}
 
 

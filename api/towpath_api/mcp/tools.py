@@ -15,6 +15,8 @@ from pydantic import Field, JsonValue, ValidationError
 from towpath.models.job import Job, JobSummary, Status
 from towpath.models.spec import JobSpec, Strict, Text
 from towpath.models.table import RowStatus
+from towpath_api.auth.caller import Caller
+from towpath_api.auth.roles import check_change, may_change
 from towpath_api.errors import NotFound, Problem
 from towpath_api.http.problems import invalid
 from towpath_api.jobs.file_text import file_text
@@ -33,6 +35,7 @@ INSTRUCTIONS = (
     "To ask one question of many files or rows, give submit_job a map, and read its table with get_rows."
 )
 SHOWN_TASKS = 30
+SHOWN_DECISIONS = 10
 PAGE_CHARS = 40_000
 
 
@@ -41,9 +44,21 @@ class McpCaller:
     """Who is calling, and at which address."""
 
     jobs: Jobs
-    owner: str
+    who: Caller
     base_url: str
-    name: str | None
+
+    @property
+    def owner(self) -> str:
+        return self.who.owner
+
+    @property
+    def name(self) -> str | None:
+        return self.who.name
+
+    @property
+    def tools(self) -> list[Tool]:
+        """A viewer is offered only those that read."""
+        return [tool for tool in LISTED if may_change(self.who) or TOOLS[tool.name][1].readOnlyHint]
 
     def view(self, snapshot: JobSnapshot) -> Job:
         """The job with a few of its tasks. Those that went wrong come first."""
@@ -56,7 +71,15 @@ def digest(job: Job) -> Json:
     kept = {*JobSummary.model_fields, "task_counts", "requests", "result", "gaps", "estimate", "warnings"}
     fields = {"id", "plan_id", "worker", "status", "outcome", "activity", "error", "result_file"}
     listed = [task.model_dump(include=fields) | {"description": task.description[:200]} for task in job.tasks]
-    return job.model_dump(mode="json", include=kept) | {"prompt": job.prompt[:1_000], "tasks": listed}
+    brief = {"type", "by", "at", "task_id", "tool"}
+    decided = [
+        each.model_dump(mode="json", include=brief, exclude_none=True) for each in job.decisions[-SHOWN_DECISIONS:]
+    ]
+    return job.model_dump(mode="json", include=kept) | {
+        "prompt": job.prompt[:1_000],
+        "tasks": listed,
+        "decisions": decided,
+    }
 
 
 class SubmitJob(JobSpec):
@@ -133,7 +156,11 @@ class AnswerRequest(Strict):
     value: JsonValue = Field(description='An approval takes {"decisions": [{"type": "approve"}]}, one per action.')
 
     async def run(self, caller: McpCaller) -> Json:
-        return digest(caller.view(await caller.jobs.answer(caller.owner, self.job_id, self.request_id, self.value)))
+        return digest(
+            caller.view(
+                await caller.jobs.answer(caller.owner, self.job_id, self.request_id, self.value, by=caller.name)
+            )
+        )
 
 
 class SteerJob(Strict):
@@ -143,7 +170,7 @@ class SteerJob(Strict):
     text: Text = Field(max_length=20_000)
 
     async def run(self, caller: McpCaller) -> Json:
-        return digest(caller.view(await caller.jobs.send(caller.owner, self.job_id, self.text)))
+        return digest(caller.view(await caller.jobs.send(caller.owner, self.job_id, self.text, by=caller.name)))
 
 
 class CancelJob(Strict):
@@ -152,7 +179,7 @@ class CancelJob(Strict):
     job_id: str
 
     async def run(self, caller: McpCaller) -> Json:
-        return digest(caller.view(await caller.jobs.cancel(caller.owner, self.job_id)))
+        return digest(caller.view(await caller.jobs.cancel(caller.owner, self.job_id, by=caller.name)))
 
 
 class RetryJob(Strict):
@@ -161,7 +188,7 @@ class RetryJob(Strict):
     job_id: str
 
     async def run(self, caller: McpCaller) -> Json:
-        return digest(caller.view(await caller.jobs.retry(caller.owner, self.job_id)))
+        return digest(caller.view(await caller.jobs.retry(caller.owner, self.job_id, by=caller.name)))
 
 
 class ReadJobFile(Strict):
@@ -212,6 +239,8 @@ async def call_tool(caller: McpCaller, name: str, arguments: Json) -> CallToolRe
     try:
         if name not in TOOLS:
             raise NotFound(f"There is no tool named {name[:100]!r}.")
+        if not TOOLS[name][1].readOnlyHint:
+            check_change(caller.who)
         run: Callable[[McpCaller], Awaitable[Json]] = TOOLS[name][0].model_validate(arguments).run
         return result_of(await run(caller))
     except ValidationError as error:

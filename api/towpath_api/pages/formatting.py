@@ -16,7 +16,16 @@ STATUSES = {
     "failed": "Failed",
     "cancelled": "Cancelled",
 }
-DECIDED = {"approve": "approved", "edit": "approved with edits", "reject": "rejected", "respond": "replied to"}
+DECIDED = {
+    "approve": "approved",
+    "edit": "approved with edits",
+    "reject": "rejected",
+    "respond": "replied to",
+    "answer": "answered",
+    "message": "sent",
+    "cancel": "cancelled",
+    "retry": "retried",
+}
 UNITS = ((86_400, "d"), (3_600, "h"), (60, "m"), (1, "s"))
 
 

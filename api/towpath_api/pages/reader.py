@@ -11,7 +11,7 @@ PARAMETER = "as"
 
 def reader_of(request: Request) -> str | None:
     """A label of the admitted caller. None for a visitor, and on a server with no keys."""
-    return owner_label(owner) if (owner := signed_in_as(request)) else None
+    return owner_label(f"{caller.name} of {caller.owner}") if (caller := signed_in_as(request)) else None
 
 
 async def require_same_reader(request: Request) -> None:

@@ -14,7 +14,8 @@ from jinja2 import DictLoader, Environment, StrictUndefined
 from towpath.models.approval import Approval
 from towpath.models.job import FINAL
 from towpath.models.spec import Limits
-from towpath_api.auth.dependencies import signed_in_as
+from towpath_api.auth.dependencies import admitted_caller, signed_in_as
+from towpath_api.auth.roles import may_change
 from towpath_api.errors import KeyUsed, NotFound, Problem
 from towpath_api.http.problems import ProblemRoute
 from towpath_api.pages import formatting, forms, gauges, markdown, previews
@@ -93,12 +94,13 @@ def _route_path(request: Request) -> str:
 
 def render(request: Request, template: str, status: int = 200, /, **context: Any) -> Response:
     """Every page goes through here. `access` is where it asks whether its reader may still see it."""
-    root, reader = root_of(request), reader_of(request)
+    root, reader, caller = root_of(request), reader_of(request), admitted_caller(request)
     token = request.path_params.get("token") if status == HTTPStatus.OK else None
     common = {
         "root": root,
         "assets": f"{root}/assets/{EDITION}",
         "user": signed_in_as(request),
+        "can_change": caller is not None and may_change(caller),
         "reader": reader,
         "access": f"{root}/shared/{token}/access" if token else f"{root}/access" if reader else None,
         "now": datetime.now(UTC),

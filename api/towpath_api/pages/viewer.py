@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from fastapi import Request
 
-from towpath_api.auth.dependencies import Owner
+from towpath_api.auth.dependencies import Admitted
+from towpath_api.auth.roles import may_change
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.jobs.sharing import open_link
 from towpath_api.pages.templating import root_of
@@ -13,7 +14,7 @@ from towpath_api.pages.templating import root_of
 
 @dataclass(frozen=True)
 class Viewer:
-    """Whose job is being looked at. Without `controls` a page has no forms and no links to other jobs."""
+    """Whose job is being looked at. A share link's visitor and a key with the role `viewer` get no `controls`."""
 
     owner: str
     job_id: str
@@ -29,8 +30,8 @@ class Mount:
     admit: Callable[..., Awaitable[Viewer]]
 
 
-async def _as_owner(request: Request, owner: Owner, job_id: str) -> Viewer:
-    return Viewer(owner, job_id, f"{root_of(request)}/jobs/{job_id}", controls=True)
+async def _as_owner(request: Request, caller: Admitted, job_id: str) -> Viewer:
+    return Viewer(caller.owner, job_id, f"{root_of(request)}/jobs/{job_id}", controls=may_change(caller))
 
 
 AS_OWNER = Mount("/jobs/{job_id}", _as_owner)

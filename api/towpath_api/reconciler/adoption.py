@@ -67,6 +67,7 @@ async def _adopt(repository: JobRepository, client: LangGraphClient, thread: Map
         graph_info.model if graph_info else None,
         repository.host.clock.now(),
         graph_id=graph_id,
+        by=(run["metadata"] or {}).get(thread_metadata.AUTHOR),
     )
     snapshot.job.supervisor.run_requests, snapshot.job.supervisor.run_id = [], run["run_id"]
     await repository.mark_active(job_key)

@@ -46,31 +46,33 @@ def job_action_routes(jobs: Jobs, renderer: Renderer) -> APIRouter:
         return response
 
     @router.post("/{job_id}/cancel", response_model=Job)
-    async def cancel_job(request: Request, owner: Owner, job_id: str) -> Response:
+    async def cancel_job(request: Request, owner: Owner, by: Author, job_id: str) -> Response:
         """Cancel the job and every task in it."""
-        return renderer.response(await jobs.cancel(owner, job_id), request)
+        return renderer.response(await jobs.cancel(owner, job_id, by=by), request)
 
     @router.post("/{job_id}/retry", response_model=Job)
-    async def retry_job(request: Request, owner: Owner, job_id: str, body: Retry | None = None) -> Response:
+    async def retry_job(request: Request, owner: Owner, by: Author, job_id: str, body: Retry | None = None) -> Response:
         """Go on with a failed or cancelled job. It keeps its finished tasks."""
-        return renderer.response(await jobs.retry(owner, job_id, limits=body.limits if body else None), request)
+        return renderer.response(await jobs.retry(owner, job_id, limits=body.limits if body else None, by=by), request)
 
     @router.post("/{job_id}/tasks/{task_id}/cancel", response_model=Job)
-    async def cancel_task(request: Request, owner: Owner, job_id: str, task_id: str) -> Response:
+    async def cancel_task(request: Request, owner: Owner, by: Author, job_id: str, task_id: str) -> Response:
         """Cancel one task. The job goes on."""
-        return renderer.response(await jobs.cancel(owner, job_id, task_id), request)
+        return renderer.response(await jobs.cancel(owner, job_id, task_id, by=by), request)
 
     @router.post("/{job_id}/tasks/{task_id}/retry", response_model=Job)
     async def retry_task(
-        request: Request, owner: Owner, job_id: str, task_id: str, body: Retry | None = None
+        request: Request, owner: Owner, by: Author, job_id: str, task_id: str, body: Retry | None = None
     ) -> Response:
         """Go on with a failed or cancelled task from its last checkpoint."""
-        return renderer.response(await jobs.retry(owner, job_id, task_id, body.limits if body else None), request)
+        return renderer.response(
+            await jobs.retry(owner, job_id, task_id, body.limits if body else None, by=by), request
+        )
 
     @router.post("/{job_id}/messages", status_code=202, response_model=Job)
-    async def send_message(request: Request, owner: Owner, job_id: str, body: Steer) -> Response:
+    async def send_message(request: Request, owner: Owner, by: Author, job_id: str, body: Steer) -> Response:
         """Steer a live job. The supervisor reads the message before its next model call."""
-        return renderer.response(await jobs.send(owner, job_id, body.text), request, 202)
+        return renderer.response(await jobs.send(owner, job_id, body.text, by=by), request, 202)
 
     @router.post("/{job_id}/compact", status_code=202, response_model=Job)
     async def compact_job(request: Request, owner: Owner, job_id: str) -> Response:
@@ -78,9 +80,11 @@ def job_action_routes(jobs: Jobs, renderer: Renderer) -> APIRouter:
         return renderer.response(await jobs.compact(owner, job_id), request, 202)
 
     @router.post("/{job_id}/requests/{request_id}", response_model=Job)
-    async def answer_request(request: Request, owner: Owner, job_id: str, request_id: str, body: Answer) -> Response:
+    async def answer_request(
+        request: Request, owner: Owner, by: Author, job_id: str, request_id: str, body: Answer
+    ) -> Response:
         """Answer a question or an approval. A malformed answer gets 422, and a second one 409."""
-        return renderer.response(await jobs.answer(owner, job_id, request_id, body.value), request)
+        return renderer.response(await jobs.answer(owner, job_id, request_id, body.value, by=by), request)
 
     @router.delete("/{job_id}", status_code=204)
     async def delete_job(owner: Owner, job_id: str) -> None:

@@ -24,7 +24,7 @@ def mcp_routes(jobs: Jobs) -> APIRouter:
         from towpath_api.mcp.endpoint import respond
         from towpath_api.mcp.tools import McpCaller
 
-        return await respond(request, McpCaller(jobs, caller.owner, base_url(request), caller.name))
+        return await respond(request, McpCaller(jobs, caller, base_url(request)))
 
     @router.api_route("", methods=["GET", "DELETE"], include_in_schema=False)
     async def refuse_session(owner: Owner) -> None:

@@ -22,7 +22,7 @@ async def start_job(jobs: Jobs, record: Record, idempotency_key: str, *, by: str
                 "Wait for that job, or cancel it."
             )
         with suppress(NotFound, Conflict):  # it has just ended, or been deleted
-            await jobs.cancel(record.owner, record.latest_job)
+            await jobs.cancel(record.owner, record.latest_job, by=by)
     files = ScheduledFiles(holder_of(record.id), record.files)
     return await jobs.submit(
         record.owner, record.job, idempotency_key=idempotency_key, base_url=record.base_url, scheduled=files, by=by

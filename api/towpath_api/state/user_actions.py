@@ -11,7 +11,8 @@ from towpath_api.state.snapshot import JobUpdate
 from towpath_api.state.transitions import add_event, close, reopen, request_run, send_message, stop
 from towpath_store.budget import budget_failure
 from towpath_store.job_record import UserMessage
-from towpath_store.task_record import Answer, TaskRecord
+from towpath_store.receipts import canonical_sha256
+from towpath_store.task_record import Answer, Control, TaskRecord
 
 MOST_MESSAGES = 500
 REMEMBERED_ANSWERS = 200
@@ -22,33 +23,37 @@ FINISH = (
 )
 
 
-def cancel(update: JobUpdate) -> None:
+def cancel(update: JobUpdate, by: str | None = None) -> None:
     """End the job and everything in it. Cancelling twice is no error."""
     if update.job.status != "cancelled":
         _require_open(update)
         stop(update, update.job.supervisor, "cancelled", CANCELLED)
+        _record(update, update.job.supervisor, "cancel", by)
 
 
-def cancel_task(update: JobUpdate, task_id: str) -> None:
+def cancel_task(update: JobUpdate, task_id: str, by: str | None = None) -> None:
     """End one task and its own tasks. Its supervisor is told."""
     task = _task(update, task_id)
     if not task.open and task.phase != "cancelled":
         raise Conflict(f"The task has already {task.phase}.")
+    if task.open or task.stopped:
+        _record(update, task, "cancel", by)
     stop(update, task, "cancelled", CANCELLED)
     if task.stopped:  # it has ended with its parent, and would go on with it
         close(update, task, "cancelled", CANCELLED)
 
 
-def retry(update: JobUpdate, limits: Limits | None = None) -> None:
+def retry(update: JobUpdate, limits: Limits | None = None, by: str | None = None) -> None:
     """Go on with a failed, cancelled or partial job. Finished tasks are kept, and the others continue."""
     if not can_retry(update.job):
         state = f"{update.job.status} and complete" if update.job.outcome else update.job.status
         raise Conflict(f"Only a failed or cancelled job can be retried, or a partial one, and this one is {state}.")
     _set_limits(update, limits)
     _restart(update, restarted_by(update.snapshot))
+    _record(update, update.job.supervisor, "retry", by)
 
 
-def retry_task(update: JobUpdate, task_id: str, limits: Limits | None = None) -> None:
+def retry_task(update: JobUpdate, task_id: str, limits: Limits | None = None, by: str | None = None) -> None:
     """Go on with one failed or cancelled task. If its job has ended, the job goes on too."""
     task = _task(update, task_id)
     if update.job.outcome == "complete":
@@ -63,9 +68,10 @@ def retry_task(update: JobUpdate, task_id: str, limits: Limits | None = None) ->
         raise Conflict(f"The task that started it has ended. Retry that one: {parent.id}.")
     _set_limits(update, limits)
     _restart(update, restarted)
+    _record(update, task, "retry", by)
 
 
-def add_message(update: JobUpdate, kind: Literal["message", "compact"], text: str = "") -> None:
+def add_message(update: JobUpdate, kind: Literal["message", "compact"], text: str = "", by: str | None = None) -> None:
     """Put something in the supervisor's inbox. It is read before the next model call, and before any delivery."""
     _require_open(update)
     if update.base.job_request.spec.map:
@@ -74,7 +80,7 @@ def add_message(update: JobUpdate, kind: Literal["message", "compact"], text: st
         raise Conflict("This job has no model, so there is nothing to steer or compact.")
     if len(update.job.inbox) >= MOST_MESSAGES:
         raise Conflict(f"A job takes at most {MOST_MESSAGES} messages.")
-    update.job.inbox.append(UserMessage(kind=kind, text=text, at=update.now, revision=update.revision))
+    update.job.inbox.append(UserMessage(kind=kind, text=text, at=update.now, by=by, revision=update.revision))
 
 
 def answer(update: JobUpdate, request_id: str, value: Any, by: str | None = None) -> None:
@@ -94,6 +100,7 @@ def answer(update: JobUpdate, request_id: str, value: Any, by: str | None = None
                     by=by,
                     value=value if approval else None,
                     actions=[action.name for action in approval.actions] if approval else [],
+                    asked=[canonical_sha256(action.args) for action in approval.actions] if approval else [],
                     calls=question.calls,
                 )
             )
@@ -110,6 +117,10 @@ def delete(update: JobUpdate, ended_before: float | None = None) -> None:
         raise Conflict("The job is not old enough to be deleted.")
     stop(update, update.job.supervisor, "cancelled", CANCELLED)
     update.job.deleting, update.job.webhook, update.job.pending_webhooks = True, None, []
+
+
+def _record(update: JobUpdate, record: TaskRecord, kind: Literal["cancel", "retry"], by: str | None) -> None:
+    update.edit(record).controls.append(Control(kind=kind, at=update.now, by=by))
 
 
 def _set_limits(update: JobUpdate, limits: Limits | None) -> None:

@@ -22,6 +22,7 @@ from towpath_api.state import provider_waits
 from towpath_api.state.snapshot import JobSnapshot
 from towpath_api.state.stages import waiting_for
 from towpath_api.state.transitions import WAITING_NOTES
+from towpath_store.decisions import decisions_of
 from towpath_store.job_record import JobRecord
 from towpath_store.task_record import TaskRecord
 
@@ -61,7 +62,10 @@ def job_of(snapshot: JobSnapshot, request_seconds: float, tasks: Iterable[TaskRe
         after=snapshot.job_request.spec.after,
         warnings=snapshot.job_request.warnings,
         plan=supervisor.plan,
-        messages=[SentMessage(at=_moment(sent.at), text=sent.text) for sent in job.inbox if sent.kind == "message"],
+        messages=[
+            SentMessage(at=_moment(sent.at), text=sent.text, by=sent.by) for sent in job.inbox if sent.kind == "message"
+        ],
+        decisions=decisions_of(job, snapshot.tasks.values()),
         timeline=_timeline(supervisor),
         compactions=supervisor.compactions,
         compaction_request=_compaction_request(job),

@@ -1,6 +1,7 @@
 """Formats ids, durations, costs, tasks and input requests as short text."""
 
 import json
+from datetime import datetime
 from typing import Any
 
 from rich.text import Text
@@ -102,3 +103,8 @@ def asked(request: InputRequest) -> str:
         value = value["question"]
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return f"{text}\nThe answer must fit {json.dumps(request.response_schema)}" if request.response_schema else text
+
+
+def local_time(at: datetime) -> str:
+    """In this machine's time zone."""
+    return f"{at.astimezone():%Y-%m-%d %H:%M %Z}"

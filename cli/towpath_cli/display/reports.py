@@ -4,8 +4,17 @@ import sys
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from towpath import Job, JobHandle, JobSummary, Task, TaskDetail
-from towpath_cli.display.formatting import asked, call_text, duration, short, shown_status, spend, status_text
+from towpath import Decision, Job, JobHandle, JobSummary, Task, TaskDetail
+from towpath_cli.display.formatting import (
+    asked,
+    call_text,
+    duration,
+    local_time,
+    short,
+    shown_status,
+    spend,
+    status_text,
+)
 from towpath_cli.display.rows import estimate_text, print_rows
 from towpath_cli.display.terminal import PIPE_WIDTH, console, emit, emit_json, emit_table, one_line
 from towpath_cli.display.tree import URGENCY, job_tree
@@ -36,6 +45,7 @@ def print_status(job: JobHandle, *, page: bool, everything: bool) -> None:
         print_rows(job.list_rows(limit=STATUS_ROWS))
     facts = [("Id", job.id), ("Prompt", one_line(job.prompt, 400)), ("Model", job.model or "none")]
     facts += [("Page", job.url)] if page else []
+    facts += [("By", job.submitted_by)] if job.submitted_by else []
     facts += [("Meta", f"{key}={value}") for key, value in job.metadata.items()]
     tried = {attempt.channel: attempt.error or "told" for attempt in job.webhook_attempts}
     facts += [("Notify", f"{name}: {tried.get(name, 'not told yet')}") for name in job.notify]
@@ -47,6 +57,7 @@ def print_status(job: JobHandle, *, page: bool, everything: bool) -> None:
     ]
     facts += [("File", path) for path in (job.result.files if job.result else [])]
     facts += [("Error", f"{job.error.code}: {job.error.message}")] if job.error else []
+    facts += [("Decided", _decided(each)) for each in (job.decisions if everything else job.decisions[-STATUS_ROWS:])]
     facts += [("Request", f"{short(request.id)} {asked(request)}") for request in job.requests]
     emit("\n" + labelled(facts))
 
@@ -90,6 +101,14 @@ def print_result(job: Job, *, data_first: bool = False) -> None:
         emit_json(job.result.data)
     else:
         emit(job.result.text)
+
+
+def _decided(decision: Decision) -> str:
+    """Such as `2030-01-02 09:00 UTC ann: reject publish (task 1a2b3c4d): Not yet.`"""
+    who = f"{decision.by}: " if decision.by else ""
+    task = decision.task_id and f"(task {short(decision.task_id)})"
+    what = " ".join(filter(None, [decision.type, decision.tool, task]))
+    return one_line(f"{local_time(decision.at)} {who}{what}" + (f": {decision.text}" if decision.text else ""), 400)
 
 
 def labelled(facts: Iterable[tuple[str, str]]) -> str:

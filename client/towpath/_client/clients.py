@@ -13,6 +13,7 @@ import httpx
 from towpath._client.base import parsed
 from towpath._client.documents import DocumentOperations
 from towpath._client.handles import Controls, Handle
+from towpath._client.keys import KeyOperations
 from towpath._client.sans_io import AsyncMode, Request, RunInThread, Sleep, StepResult, Steps, SyncMode
 from towpath._client.schedules import ScheduleOperations
 from towpath.errors import Invalid
@@ -41,7 +42,7 @@ class AsyncJobHandle(Handle, Controls["AsyncJobHandle"], AsyncMode):
         return client.follow(self.id, tasks=tasks)
 
 
-class ConnectedClient(DocumentOperations):
+class ConnectedClient(DocumentOperations, KeyOperations):
     """How either client is set up."""
 
     def __init__(

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from towpath.models.decision import Decision
 from towpath.models.result import Check, Outcome, Result
 from towpath.models.spec import Limits
 from towpath.models.table import Estimate, RowCounts
@@ -166,6 +167,7 @@ class SentMessage(BaseModel):
 
     at: datetime
     text: str
+    by: str | None = None
 
 
 class WebhookAttempt(BaseModel):
@@ -225,6 +227,7 @@ class Job(JobSummary):
     warnings: list[str] = Field(default_factory=list, description="What was left out of the inputs' text.")
     plan: list[PlanItem] = Field(default_factory=list)
     messages: list[SentMessage] = Field(default_factory=list)
+    decisions: list[Decision] = Field(default_factory=list, description="Who did what to it, oldest first.")
     timeline: list[Event] = Field(default_factory=list, description="The supervisor's.")
     compactions: list[Compaction] = Field(default_factory=list, description="The supervisor's.")
     compaction_request: CompactionRequest | None = Field(None, description="The newest.")

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_validator
 
 from towpath.models.spec import Strict
 
@@ -19,6 +19,13 @@ class KeySpec(Strict):
         default=None, min_length=1, max_length=100, description="Whose jobs it reaches; by default the caller's owner."
     )
     role: Role = "member"
+
+    @field_validator("owner")
+    @classmethod
+    def _plain(cls, owner: str | None) -> str | None:
+        if owner and not (owner.isprintable() and owner == owner.strip()):
+            raise ValueError("it must be one line of text, with no space at either end")
+        return owner
 
 
 class Key(BaseModel):

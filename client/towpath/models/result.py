@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from towpath.models.decision import Decision
+
 Outcome = Literal["complete", "partial"]
 
 
@@ -79,6 +81,10 @@ class Receipt(BaseModel):
     gaps: list[str] = Field(default_factory=list, description="Why it is partial.", exclude_if=lambda gaps: not gaps)
     replaces: str | None = Field(
         default=None, description="The digest of the receipt before a retry.", exclude_if=lambda digest: digest is None
+    )
+    decisions: list[Decision] = Field(default_factory=list, exclude_if=lambda decisions: not decisions)
+    decisions_digest: str | None = Field(
+        default=None, description="The SHA-256 that binds `decisions` to `digest`.", exclude_if=lambda given: not given
     )
 
 

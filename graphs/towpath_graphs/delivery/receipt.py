@@ -12,11 +12,13 @@ from towpath_graphs.runtime.context import RunContext
 from towpath_graphs.tables.assemble import deliver_tables
 from towpath_graphs.tasks.middleware import supervisor_run
 from towpath_graphs.tasks.state import SupervisorState, known_outcomes, tasks_of
+from towpath_store.decisions import decisions_of
 from towpath_store.files.job_files import JobFiles
 from towpath_store.files.job_path import JobPath
 from towpath_store.gate_result import GateResult
 from towpath_store.outcome import SAID_PARTIAL, gaps_of
-from towpath_store.receipts import issue_receipt
+from towpath_store.receipts import bind_decisions, issue_receipt
+from towpath_store.task_record import TaskRecord
 
 
 class Delivery(AgentMiddleware[SupervisorState, Any]):
@@ -29,25 +31,27 @@ class Delivery(AgentMiddleware[SupervisorState, Any]):
             return None
         result = Result.model_validate(accepted)
         run = await supervisor_run()
-        gaps = await _gaps(run, state)
+        # The job's supervisor answers for tasks at any depth, and one that is a task for its own.
+        parent = None if run.is_supervisor else run.record.id
+        tasks = await run.job_store.changed_tasks(0, 0, parent) if tasks_of(state) else []
+        gaps = _gaps(run, state, tasks)
         if run.is_supervisor:
-            await _store_receipt(run, result, state, gaps)
+            await _store_receipt(run, result, state, tasks, gaps)
         # A supervisor can be a worker too, and a worker's last message is its result.
         last = state["messages"][-1]
         said = isinstance(last, AIMessage) and last.text == result.text
         return {"job_partial": bool(gaps)} | ({} if said else {"messages": [AIMessage(result.text)]})
 
 
-async def _gaps(run: RunContext, state: SupervisorState) -> list[str]:
-    """The job's supervisor answers for tasks at any depth, and one that is a task for its own."""
-    parent = None if run.is_supervisor else run.record.id
-    tasks = await run.job_store.changed_tasks(0, 0, parent) if tasks_of(state) else []
+def _gaps(run: RunContext, state: SupervisorState, tasks: list[TaskRecord]) -> list[str]:
     return gaps_of(tasks, run.report.rows.failed if run.report.rows else 0) + (
         [SAID_PARTIAL] if state.get("job_said_partial") else []
     )
 
 
-async def _store_receipt(run: RunContext, result: Result, state: SupervisorState, gaps: list[str]) -> None:
+async def _store_receipt(
+    run: RunContext, result: Result, state: SupervisorState, tasks: list[TaskRecord], gaps: list[str]
+) -> None:
     files = JobFiles(run.store, run.job_key)
     tables = await deliver_tables(run, tasks_of(state), result)
     outputs = await files.listing(JobPath.OUTPUTS)
@@ -57,6 +61,8 @@ async def _store_receipt(run: RunContext, result: Result, state: SupervisorState
     bound = [*await files.listing(JobPath.INPUTS), *await files.listing(JobPath.WEB), *outputs, *listed]
     receipt = issue_receipt(run.job_key.job, result, checks, bound, datetime.now(UTC))
     receipt.outcome, receipt.gaps = "partial" if gaps else "complete", gaps
-    receipt.replaces = (await run.job()).replaces
+    job = await run.job()
+    receipt.replaces = job.replaces
+    bind_decisions(receipt, decisions_of(job, tasks))
     gate_result = GateResult(seen=state.get("job_seen", 0), tasks=known_outcomes(tasks_of(state)), receipt=receipt)
     await run.job_store.put_gate_result(gate_result)

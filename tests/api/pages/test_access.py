@@ -35,8 +35,8 @@ def job(api):
     return api.get(f"/v1/jobs/{api.post('/v1/jobs', json=spec).json()['id']}?wait=60").json()
 
 
-def signed_in(tabs, host, key, path):
-    tab = tabs(host.url)
+def signed_in(tabs, host, key, path, profile="usual"):
+    tab = tabs(host.url, profile)
     tab.tolerate("401")
     tab.go(path)
     tab.page.get_by_label("API key").fill(key)
@@ -148,6 +148,34 @@ def test_a_draft_is_not_sent_as_the_owner_who_signed_in_since(tabs, host, api):
     sign_in(KEY)
     tab.click("Start the job")
     expect(page.get_by_role("heading", level=1)).to_have_text("A private draft")
+
+
+def test_signing_out_ends_a_copy_of_the_cookie_and_revoking_a_key_ends_its_pages(tabs, our_owners):
+    member, viewer = (our_owners.new_key("onlookers", role) for role in ("member", "viewer"))
+    member.asking(job := member.plan("ask Which year?"))
+    own = signed_in(tabs, member.host, member.key, f"/jobs/{job['id']}")
+    watching = signed_in(tabs, member.host, viewer.key, f"/jobs/{job['id']}", "guest")
+    expect(own.page.get_by_label("Your answer")).to_be_visible()
+    expect(watching.page.locator("#requests")).to_contain_text("Which year?")
+    expect(watching.page.locator("main form")).to_have_count(0)
+    own.page.get_by_label("Your answer").fill("2024")
+    own.click("Send the answer")
+    expect(watching.page.locator("#decisions")).to_contain_text(f"{member.name} answered a question")
+    watching.accessible()
+    our_owners.member("root").http.delete(f"/v1/keys/{viewer.name}").raise_for_status()
+    expect(watching.page.get_by_role("heading")).to_have_text(["You are signed out"], timeout=10_000)
+
+    watching.page.goto("about:blank")
+    copy = tabs(member.host.url, "guest")
+    copy.tolerate("401")
+    copy.page.context.add_cookies(own.page.context.cookies())
+    copy.open(job)
+    copy.shows("Succeeded")
+    own.menu(member.name)
+    own.click("Sign out")
+    expect(copy.page.get_by_role("heading")).to_have_text(["You are signed out"], timeout=10_000)
+    copy.page.reload()
+    expect(copy.page.get_by_role("heading", name="Sign in")).to_be_visible()
 
 
 def test_signing_in_leads_on_to_an_odd_name_its_line_or_a_download(tabs, host, api):

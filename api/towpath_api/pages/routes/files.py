@@ -73,8 +73,9 @@ def download_routes(jobs: Jobs, mount: Mount) -> APIRouter:
         return await download(await jobs.files(viewer.owner, viewer.job_id), path)
 
     @router.get("/receipt")
-    async def receipt(viewer: Viewer = admitted) -> Response:
-        body = (await jobs.receipt(viewer.owner, viewer.job_id)).model_dump_json(indent=2)
+    async def receipt(request: Request, viewer: Viewer = admitted) -> Response:
+        names = {"decisions"} if "token" in request.path_params else None  # a visitor is not told who decided
+        body = (await jobs.receipt(viewer.owner, viewer.job_id)).model_dump_json(indent=2, exclude=names)
         return Response(body, headers=attachment(f"receipt-{viewer.job_id[:8]}.json"), media_type="application/json")
 
     return router

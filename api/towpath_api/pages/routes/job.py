@@ -56,7 +56,7 @@ def job_pages(jobs: Jobs, mount: Mount) -> APIRouter:
         shown = [row.record for row in tree.rows]
         job = jobs.view(snapshot, [*shown, *(task for task in snapshot.active[1:] if task.questions)])
         if job.status == "needs_input" and not viewer.controls:
-            job.activity = waiting_text(snapshot, "its owner")
+            job.activity = waiting_text(snapshot, "its owner" if "token" in request.path_params else "a member")
         now, files = datetime.now(UTC), jobs.repository.files(snapshot.job_key)
         inputs, outputs = await files.listing(JobPath.INPUTS), await files.listing(JobPath.OUTPUTS)
         fetched = await files.listing(JobPath.WEB)

@@ -7,7 +7,7 @@ from uuid import uuid4
 from fastapi import APIRouter, Query, Request, Response
 
 from towpath.models.job import Status
-from towpath_api.auth.dependencies import Author, Owner
+from towpath_api.auth.dependencies import Author, MembersOwner, Owner
 from towpath_api.http.base_url import base_url
 from towpath_api.http.submission_body import posted_form
 from towpath_api.jobs.jobs import Jobs
@@ -54,7 +54,7 @@ def job_list_routes(jobs: Jobs) -> APIRouter:
         )
 
     @router.get("/jobs/new")
-    async def submit_form(request: Request, owner: Owner, after: str | None = None) -> Response:
+    async def submit_form(request: Request, owner: MembersOwner, after: str | None = None) -> Response:
         return render(
             request,
             "new.html",

@@ -7,7 +7,7 @@ from zoneinfo import available_timezones
 from fastapi import APIRouter, Request, Response
 
 from towpath.models.schedule import ScheduleSpec
-from towpath_api.auth.dependencies import Author, Owner
+from towpath_api.auth.dependencies import Author, MembersOwner, Owner
 from towpath_api.http.base_url import base_url
 from towpath_api.http.submission_body import posted_form
 from towpath_api.jobs.jobs import Jobs
@@ -29,7 +29,7 @@ def schedule_pages(jobs: Jobs, schedules: Schedules) -> APIRouter:
         return render(request, "schedules.html", schedules=(await schedules.search(owner)).items)
 
     @router.get("/new")
-    async def schedule_form(request: Request, owner: Owner) -> Response:
+    async def schedule_form(request: Request, owner: MembersOwner) -> Response:
         zones[:] = zones or sorted(await asyncio.to_thread(available_timezones))
         graph_info = await jobs.graph_infos.supervisor()
         folders = jobs.settings.folders

@@ -50,7 +50,7 @@ def session_routes(jobs: Jobs) -> APIRouter:
 
     @router.post("/sign-out")
     async def leave(request: Request) -> Response:
-        sign_out(request, response := see(request, "/sign-in"))
+        await sign_out(request, response := see(request, "/sign-in"))
         return response
 
     @router.post("/jobs/{job_id}/share")
