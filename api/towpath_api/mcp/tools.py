@@ -6,7 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
+from typing import Any, Literal
 
 import httpx
 from mcp.types import CallToolResult, TextContent, Tool, ToolAnnotations
@@ -24,6 +24,7 @@ from towpath_api.jobs.jobs import Jobs
 from towpath_api.jobs.listing import JobQuery
 from towpath_api.jobs.tables import RowQuery
 from towpath_api.jobs.task_listing import page_of_tasks
+from towpath_api.mcp.shorten import shortened
 from towpath_api.state.snapshot import JobSnapshot
 
 Json = dict[str, Any]
@@ -32,6 +33,8 @@ INSTRUCTIONS = (
     "Towpath runs agent jobs that take minutes or days. Start one with submit_job, give the user its url, and "
     "follow it with get_job. When its status is needs_input, put its requests to the user and pass on the answers. "
     "When its outcome is partial, tell the user its gaps. "
+    "An answer's `shortened` names the keys that were cut to fit: read_job_part has them whole. "
+    "Never put an approval to the user from shortened requests. "
     "To ask one question of many files or rows, give submit_job a map, and read its table with get_rows."
 )
 SHOWN_TASKS = 30
@@ -202,9 +205,26 @@ class ReadJobFile(Strict):
         found = await file_text(await caller.jobs.files(caller.owner, self.job_id), self.path)
         if (text := found.text) is None:
             raise NotFound(f"The job has no text for {found.path!r}. {' '.join(found.warnings)}")
-        end = self.offset + PAGE_CHARS
-        part: Json = {"text": text[self.offset : end], "next_offset": end if end < len(text) else None}
+        part = _page(text, self.offset)
         return part | {"warnings": found.warnings} if found.warnings else part
+
+
+class ReadJobPart(Strict):
+    """The whole of something that an answer about a job has shortened, as JSON text. It may come in parts."""
+
+    job_id: str
+    key: Literal["result", "requests", "gaps", "warnings", "error", "metadata"]
+    offset: int = Field(0, ge=0, description="The `next_offset` of the part before.")
+
+    async def run(self, caller: McpCaller) -> Json:
+        job = caller.jobs.view(await caller.jobs.snapshot(caller.owner, self.job_id), tasks=())
+        value = job.model_dump(mode="json", include={self.key})[self.key]
+        return _page(json.dumps(value, ensure_ascii=False), self.offset)
+
+
+def _page(text: str, offset: int) -> Json:
+    end = offset + PAGE_CHARS
+    return {"text": text[offset:end], "next_offset": end if end < len(text) else None}
 
 
 class ListWorkers(Strict):
@@ -226,6 +246,7 @@ TOOLS: dict[str, tuple[Any, ToolAnnotations]] = {
     "cancel_job": (CancelJob, ToolAnnotations(destructiveHint=True, idempotentHint=True)),
     "retry_job": (RetryJob, ADDS),
     "read_job_file": (ReadJobFile, READS),
+    "read_job_part": (ReadJobPart, READS),
     "list_workers": (ListWorkers, READS),
 }
 LISTED = [
@@ -253,5 +274,6 @@ async def call_tool(caller: McpCaller, name: str, arguments: Json) -> CallToolRe
 
 
 def result_of(value: Json, *, failed: bool = False) -> CallToolResult:
+    value = shortened(value)
     text = TextContent(type="text", text=json.dumps(value, ensure_ascii=False))
     return CallToolResult(content=[text], structuredContent=value, isError=failed)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import typer
 
-from towpath import Client, Conflict, InputRequest, Invalid, Job, JobHandle, NotFound
+from towpath import Client, Conflict, FileInfo, InputRequest, Invalid, Job, JobHandle, NotFound
 from towpath.paths import clean_path
 from towpath_cli.display.formatting import asked, short
 from towpath_cli.display.progress import Screen
@@ -79,10 +79,15 @@ def how_to_answer(connection: Connection, job: Job, request: InputRequest) -> st
     return f"Answer with `{connection.command('answer', job, *words)}`{other}."
 
 
+def delivered_files(job: Job, files: list[FileInfo]) -> list[FileInfo]:
+    """Those of a job's files that are outputs, or that its result names."""
+    named = set(job.result.files if job.result else [])
+    return [each for each in files if JobPath.is_output(each.path) or each.path in named]
+
+
 def save_files(job: JobHandle, folder: Path, *, everything: bool = False) -> None:
     """Write what the job delivers into a folder or, with `everything`, all of its files under their full paths."""
-    delivered = job.result.files if job.result else []
-    paths = [each.path for each in job.files() if everything or JobPath.is_output(each.path) or each.path in delivered]
+    paths = [each.path for each in (job.files() if everything else delivered_files(job, job.files()))]
     for path, name in ({path: path for path in paths} if everything else delivered_names(paths)).items():
         say(f"Saved {job.download(path, folder / clean_path(name))}")
     if not paths:

@@ -94,12 +94,12 @@ def _map_values(table: MapFlags, file: JobFile, inputs: dict[str, Path], options
         if local.is_dir() and table.rows:
             raise UsageError(f"--rows takes a file, and {local} is a folder. To ask of each file in it, use -i.")
         if local.is_file() or not (inputs or options.folders or options.after or options.file):
-            values["rows"] = _taken(table.rows, inputs)
+            values["rows"] = add_input(table.rows, inputs)
     return values
 
 
-def _taken(path: str, inputs: dict[str, Path]) -> str:
-    """The name that a local file has in the job."""
+def add_input(path: str, inputs: dict[str, Path]) -> str:
+    """Add a local file to the inputs unless it is among them, and return its name in the job."""
     [(name, local)] = collect_inputs([path]).files.items()
     name = next((known for known, each in inputs.items() if each.samefile(local)), name)
     if not inputs.setdefault(name, local).samefile(local):

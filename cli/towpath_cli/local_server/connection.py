@@ -76,7 +76,21 @@ class Connection:
                     on_loss(self.client.url)
                 told = True
                 time.sleep(0.5)
-                self._reconnect()
+                self.reconnect()
+
+    def reconnect(self) -> None:
+        """Follow the data folder's server to a new address, or replace a temporary one that has died."""
+        if self.named_url:
+            return
+        url = running_server(self.settings.data_dir)
+        if url == self.client.url or (url is None and not self.temporary):
+            return
+        self._restarts += url is None
+        if self._restarts > MAX_RESTARTS:
+            raise Failure(f"The temporary server keeps dying. Its log is {self.settings.data_dir / LOG}.")
+        self.client.close()
+        self._release_server()
+        self._connect(self._find_or_start_server())
 
     def command(self, verb: str, job: JobSummary | None = None, *words: str) -> str:
         """A command line that reaches the same job or store from this folder."""
@@ -127,19 +141,6 @@ class Connection:
         Settings()  # a bad setting is reported here, and not in the server's log
         self._process = launch(self.settings, runner=self._runner, environment=self._environment)
         return address(self._process, self.settings)
-
-    def _reconnect(self) -> None:
-        if self.named_url:
-            return
-        url = running_server(self.settings.data_dir)
-        if url == self.client.url or (url is None and not self.temporary):
-            return
-        self._restarts += url is None
-        if self._restarts > MAX_RESTARTS:
-            raise Failure(f"The temporary server keeps dying. Its log is {self.settings.data_dir / LOG}.")
-        self.client.close()
-        self._release_server()
-        self._connect(self._find_or_start_server())
 
     def _release_server(self) -> None:
         """Release the client lock. The last client waits for the server to exit, which frees the data folder."""
