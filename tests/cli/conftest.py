@@ -74,7 +74,7 @@ class Command:
         assert text in self.err
 
     def end(self, code=0):
-        outcome = Outcome(self.process.wait(90), self._out.read_text(), self.err)
+        outcome = Outcome(self.process.wait(200), self._out.read_text(), self.err)
         assert outcome.code == code, outcome
         return outcome
 

@@ -249,6 +249,7 @@ def test_doctor_finds_what_is_wrong(spawn, jobs, model, home):
     (home / "langgraph.json").write_text(json.dumps(project))
     os.environ.update(model.env)
     found = json.loads(spawn("doctor", "--json").end(1).out)["items"]
+    assert found.pop(2)["subject"] == "scans"
     assert [(each["subject"], each["level"]) for each in found] == [
         *((subject, "ok") for subject in ("server", "storage", "config")),
         ("model", "problem"),

@@ -46,7 +46,7 @@ def test_node_names_are_stored_format_and_no_option_or_model_changes_them(model)
     """A stock middleware that was no longer replaced by name would add a node, or be refused as a duplicate."""
     worker = {"__start__", "model", "tools", "PatchToolCallsMiddleware.before_agent"}
     hooks = {"AsyncSubAgentMiddleware.before_agent", "AsyncSubAgentMiddleware.before_model"}
-    supervisor = worker | hooks | {"Delivery.after_agent", "Gate.after_agent"}
+    supervisor = worker | hooks | {"Delivery.after_agent", "Gate.after_agent", "map", "batch"}
     off = {"plan": False, "memory": False, "skills": False, "lean": True}
     on = {"plan": True, "memory": ["/AGENTS.md"], "skills": ["/skills/"], "context_editing": True}
     for chosen, options in ((None, {}), (chat(model), off), (chat(model, 8192), on)):
