@@ -31,6 +31,7 @@ class GraphInfo(BaseModel):
     sandbox: str | None = Field(None, description="`bubblewrap` or `custom`. A supervisor runs a job's `check` in it.")
     web_sites: list[str] = Field(default_factory=list, description="What it may fetch in a job that has `web`.")
     tools: list[str] = Field(default_factory=list)
+    own_tools: bool = Field(default=False, description="Whether it has tools that could call `read_bytes`.")
     workers: list[WorkerSpec] = Field(default_factory=list)
 
 

@@ -37,6 +37,7 @@ class JobRequest(BaseModel):
     submitted: JobSpec | None = Field(None, description="The spec without its plan, if the inputs are read later.")
     follows: str = Field("", description="What the opening says about the earlier job.")
     previous_folder: str = Field(PREVIOUS, description="Where a follow-up has what the earlier job delivered.")
+    opening_workers: list[str] = Field(default_factory=list, description="Those that can open a file with no text.")
 
 
 class ReadingState(BaseModel):

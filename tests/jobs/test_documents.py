@@ -15,6 +15,7 @@ import pytest
 from tests.store.reading.samples import drawn, pdf, saved, scan, zipped
 from tests.support.documents import docx, mail, xlsx
 from tests.support.jobs import eventually, platform
+from tests.support.maps import LABEL, reply
 from tests.support.model import say, use
 from towpath import Client, Conflict, Invalid
 
@@ -71,13 +72,30 @@ def test_a_task_may_name_a_member_or_its_archive_and_a_missing_member_fails_the_
     assert len(job.retry(limits={"max_tasks": 2}).wait(60).tasks) == 2
 
 
-@pytest.mark.parametrize("inputs", [{"a.bin": bytes(range(256))}, {"a.zip": zipped({"a.pdf": "no"})}], ids=list)
-def test_a_job_none_of_whose_inputs_can_be_read_fails_and_says_why(ours, inputs):
-    job = client_of(ours).submit("Go.", inputs, **SAY).wait(60)
+@pytest.mark.parametrize(
+    ("inputs", "worker"),
+    [({"a.bin": b"\xde\xad"}, "finder"), ({"a.zip": zipped({"a.pdf": "no"})}, "stub")],
+    ids=["bin", "zip"],
+)
+def test_a_job_none_of_whose_inputs_can_be_read_fails_and_says_why(ours, inputs, worker):
+    tasks = [{"worker": worker, "description": "say done"}]
+    job = client_of(ours).submit("Go.", inputs, tasks=tasks, synthesize=False).wait(60)
     assert (job.status, job.error.code, job.tasks) == ("failed", "unreadable_inputs", [])
     assert job.error.message == f"None of the inputs could be read. {job.warnings[0]}"
     job.delete()
     assert ours.sdk.threads.search(ids=[job.id]) == []
+
+
+@pytest.mark.parametrize("worker", ["coder", "researcher", "stub"], ids=["commands", "own-tools", "plain-graph"])
+def test_a_file_with_no_text_goes_to_a_worker_that_can_open_it(ours, model, worker):
+    task, item = model.script(say("Done.")), model.script(reply(label="odd"))
+    client, inputs = client_of(ours), {"a.dat": bytes(range(256))}
+    description = "say Done." if worker == "stub" else task.marker
+    job = client.submit("Go.", inputs, tasks=[{"worker": worker, "description": description}], synthesize=False)
+    assert job.wait(60).result.text == "Done."
+    if worker == "coder":
+        table = client.submit(item.marker, inputs, map={"schema": LABEL, "worker": worker}).wait(60)
+        assert (table.outcome, table.rows.done) == ("complete", 1)
 
 
 def test_a_scheduled_job_gives_what_a_submitted_one_gives(jobs):

@@ -36,9 +36,10 @@ def test_remote_tasks_get_their_files_ask_retry_and_bring_files_back(home, model
     )
     tasks = [
         {"worker": f"{name}_stub", "description": f"copy /inputs/a.txt\nflaky {flaky} 1\nask Colour?"},
-        {"worker": f"{name}_researcher", "description": worker.marker, "inputs": ["a.txt"]},
+        {"worker": f"{name}_researcher", "description": worker.marker, "inputs": ["a.txt", "c.pdf"]},
     ]
-    job = home.submit(tasks=tasks, synthesize=False, inputs={"a.txt": "towing", "b.txt": "not in its share"})
+    inputs = {"a.txt": "towing", "b.txt": "not in its share", "c.pdf": "%PDF-1.4 cut short"}
+    job = home.submit(tasks=tasks, synthesize=False, inputs=inputs)
     home.answer(job, home.asking(job)[0], "green")
     done = home.finished(job)
 
@@ -46,6 +47,7 @@ def test_remote_tasks_get_their_files_ask_retry_and_bring_files_back(home, model
     assert plain["result"] == "answer: green"
     assert "towing" in deep["result"]
     assert "b.txt" not in deep["result"]
+    assert "c.pdf: It cannot be opened as a PDF" in worker.calls[0].text
     assert home.http.get(home.path(job, f"/files/tasks/{plain['id']}/copy.txt")).text == "TOWING"
     assert home.http.get(home.path(job, f"/files/tasks/{deep['id']}/notes.md")).text == "from afar"
     assert deep["usage"]["input_tokens"] == 30

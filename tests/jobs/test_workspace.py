@@ -97,10 +97,26 @@ def test_cancelling_a_job_ends_its_commands(jobs, model):
     task.ended()
 
 
-@pytest.mark.embedded
-def test_a_task_goes_on_from_its_last_finished_command_after_kill_9(model, tmp_path):
+def test_a_tasks_deadline_ends_its_commands(ours, model):
     task = HeldTask(model)
-    with platform(model, env={"TOWPATH_SANDBOX_DIR": tmp_path}) as jobs:
+    job = ours.plan(task.script.marker, worker="coder", limits={"task_seconds": 10, "task_retries": 0})
+    task.waiting()
+    assert "10" in ours.finished(job, "failed")["tasks"][0]["error"]
+    task.ended()
+
+
+@pytest.mark.embedded
+def test_the_data_folder_is_hidden_and_a_task_goes_on_from_its_last_command_after_kill_9(
+    model, tmp_path, tmp_path_factory
+):
+    task = HeldTask(model)
+    (shown := tmp_path_factory.mktemp("shown")).joinpath("rates.csv").touch()
+    env = {"TOWPATH_SANDBOX_DIR": tmp_path, "TOWPATH_SANDBOX_FOLDERS": shown}
+    with platform(model, env=env, data_dir=shown / "data") as jobs:
+        looking = model.script(use("execute", command=f"find {shown} -type f"), say("Done."))
+        jobs.finished(jobs.plan(looking.marker, worker="coder"))
+        assert re.findall(f"{shown}/(.*)", looking.calls[1].tool_results[0]) == ["rates.csv"]
+
         job = jobs.plan(task.script.marker, worker="coder")
         task.waiting()
         jobs.host.process.kill()

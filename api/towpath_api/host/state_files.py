@@ -8,6 +8,7 @@ from typing import Any
 
 from towpath.paths import clean_path
 from towpath_api.errors import TooLarge
+from towpath_store.files.input_index import InputFile
 from towpath_store.files.job_files import JobFiles
 from towpath_store.files.job_path import JobPath
 from towpath_store.task_record import TaskRecord
@@ -35,6 +36,11 @@ async def inputs_for(record: TaskRecord, files: JobFiles) -> dict[str, dict[str,
                 "modified_at": now,
             }
     return state_files
+
+
+async def share_of(record: TaskRecord, files: JobFiles) -> list[InputFile]:
+    share = None if record.inputs is None else {JobPath.input(path) for path in record.inputs}
+    return [file for file in await files.inputs.all() if share is None or file.path in share]
 
 
 def files_in(values: Mapping[str, Any]) -> dict[str, bytes]:

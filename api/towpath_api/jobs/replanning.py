@@ -7,16 +7,15 @@ from towpath.models.job import JobError
 from towpath.models.spec import JobSpec, PlannedTask
 from towpath_api.errors import Invalid, TooManyTasks
 from towpath_api.host.graph_info import GraphInfos
-from towpath_api.jobs.opening import opening, warnings_of
+from towpath_api.jobs.file_openers import agents_of, runs_commands
 from towpath_api.jobs.validation import validate_and_plan
 from towpath_api.state import reading
+from towpath_api.state.opening import opening, warnings_of
 from towpath_api.state.snapshot import JobSnapshot
 from towpath_store.files.input_index import InputFile
 from towpath_store.files.job_path import JobPath
 from towpath_store.job_record import JobRequest
 from towpath_store.reading.result import MEMBERS_SUFFIX
-
-COMMAND_TOOL = "execute"
 
 
 def expected_names(spec: JobSpec, names: Sequence[str]) -> list[str]:
@@ -38,8 +37,13 @@ async def replan(
     warnings = [*notes, *await asyncio.to_thread(warnings_of, inputs)]
     request = snapshot.job_request.model_copy(update={"warnings": warnings})
     assert request.submitted is not None
-    runs_commands = await _may_run_commands(request.spec, graph_infos)
-    if reading.nothing_to_work_on(inputs, sees_images=snapshot.job.model is not None, runs_commands=runs_commands):
+    agents = await agents_of(request.spec, graph_infos)
+    if reading.nothing_to_work_on(
+        inputs,
+        sees_images=snapshot.job.model is not None,
+        runs_commands=any(map(runs_commands, agents)),
+        own_tools=any(agent.own_tools for agent in agents),
+    ):
         return request, reading.unreadable(warnings)
     names = sorted(JobPath.input_name(file.path) for file in inputs if not file.is_archive)
     tasks = request.submitted.tasks and await asyncio.to_thread(_with_members, request.submitted.tasks, inputs)
@@ -70,9 +74,3 @@ def _with_members(tasks: Sequence[PlannedTask], inputs: Sequence[InputFile]) -> 
         return task.inputs and list(dict.fromkeys(each for name in task.inputs for each in spread(name)))
 
     return [task.model_copy(update={"inputs": share(task)}) for task in tasks]
-
-
-async def _may_run_commands(spec: JobSpec, graph_infos: GraphInfos) -> bool:
-    planned = {task.worker for task in spec.tasks or []}
-    tools = await graph_infos.worker_tools()
-    return any(COMMAND_TOOL in names for worker, names in tools.items() if worker in planned or not planned)

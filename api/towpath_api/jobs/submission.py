@@ -15,12 +15,13 @@ from towpath.paths import clean_path
 from towpath_api.errors import Invalid, KeyUsed
 from towpath_api.host import thread_metadata
 from towpath_api.host.graph_info import GraphInfos
+from towpath_api.jobs.file_openers import opening_workers
 from towpath_api.jobs.follow_up import Inheritance, copy_earlier, inheritance
-from towpath_api.jobs.opening import opening, warnings_of
 from towpath_api.jobs.replanning import expected_names
 from towpath_api.jobs.validation import validate_and_plan
 from towpath_api.state import reading
 from towpath_api.state.new_job import new_job
+from towpath_api.state.opening import opening, warnings_of
 from towpath_api.state.snapshot import JobSnapshot
 from towpath_api.storage.deletion import delete_job
 from towpath_api.storage.repository import JobRepository
@@ -107,6 +108,8 @@ async def accept(
         job_request = JobRequest(
             spec=spec, fingerprint=fingerprint, follows=inherited.note, previous_folder=inherited.folder
         )
+        if inputs or spec.folders:
+            job_request.opening_workers = await opening_workers(spec, graph_infos)
         if reading.is_needed(inputs, spec.folders):
             job_request.submitted = submission.spec.model_copy(update={"inputs": {}})
         else:

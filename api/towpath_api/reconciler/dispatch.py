@@ -13,10 +13,11 @@ from langgraph_sdk.schema import Run, RunStatus
 from towpath_api.errors import Problem, Unavailable
 from towpath_api.host import thread_metadata
 from towpath_api.host.messages import messages_in
-from towpath_api.host.state_files import inputs_for
+from towpath_api.host.state_files import inputs_for, share_of
 from towpath_api.reconciler.containment import PASSING
 from towpath_api.reconciler.observe import has_result, interrupts_of
 from towpath_api.state.observations import DispatchAck, ThreadObservation
+from towpath_api.state.opening import not_read, warnings_of
 from towpath_api.state.snapshot import JobSnapshot
 from towpath_api.state.task import park_in
 from towpath_store.files.job_files import JobFiles
@@ -165,6 +166,8 @@ class RunDispatcher:
         opening = record.description if record.parent is not None else self.snapshot.job_request.opening
         if needs := [self.snapshot.tasks[need] for need in record.needs]:
             opening = f"{await results_of(self.files, needs)}\n\n{opening}"
+        if record.url and (warnings := warnings_of(await share_of(record, self.files))):
+            opening = f"{opening}\n\n{not_read(warnings)}"
         # A cancelled run may yet store its own copy of the opening, which the same id replaces.
         first = record.history or [_user_message(opening) | {"id": f"{record.id}:1:0"}]
         state_files = await inputs_for(record, self.files) if record.url else {}

@@ -31,6 +31,6 @@ def short_texts(contents: Sequence[tuple[str, Content]]) -> dict[str, str]:
         if content.size <= room:
             with content.open() as stream:
                 data = stream.read()
-            if not needs_reader(name, data) and (text := read_text(data).text) is not None:
+            if not needs_reader(name, data) and (text := read_text(data, path=name).text) is not None:
                 texts[name], room = text, room - content.size
     return texts

@@ -43,10 +43,14 @@ def with_members(inputs: Sequence[InputFile], paths: set[str]) -> set[str]:
     return found
 
 
-def nothing_to_work_on(inputs: Sequence[InputFile], *, sees_images: bool, runs_commands: bool) -> bool:
-    """A model can look at an image that has no text, and a command can open any file."""
+def nothing_to_work_on(inputs: Sequence[InputFile], *, sees_images: bool, runs_commands: bool, own_tools: bool) -> bool:
+    """A model can look at an image, a command can open any file, and a user's tool may know a format that we do not."""
     return not any(
-        file.has_content or runs_commands or (sees_images and file.details.format == "image") for file in inputs
+        file.has_content
+        or runs_commands
+        or (sees_images and file.details.format == "image")
+        or (own_tools and file.is_unread_but_whole)
+        for file in inputs
     )
 
 

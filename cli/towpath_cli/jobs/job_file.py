@@ -11,7 +11,7 @@ from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from towpath_cli.errors import UsageError
-from towpath_store.reading.text import read_text
+from towpath_store.reading.text import BAD_BYTES, read_text
 
 MOST_BYTES = 16 * 2**20
 MOST_VALUES = 1_000_000
@@ -69,7 +69,7 @@ def _document(path: Path) -> Any:
         raise UsageError(f"Cannot read {path}: {error.strerror}.") from error
     if len(content) > MOST_BYTES:
         raise UsageError(f"{path} is larger than {MOST_BYTES >> 20} MB. Give long texts as input files.")
-    if (reading := read_text(content)).text is None or reading.warnings:
+    if (reading := read_text(content)).text is None or BAD_BYTES in reading.warnings:
         raise UsageError(f"Cannot read {path}. {' '.join(each.message for each in reading.warnings)}")
     is_json = path.suffix.lower() == ".json"
     try:

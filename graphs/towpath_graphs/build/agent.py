@@ -74,6 +74,9 @@ def build_agent(
     )
     graph_info.model = name_of(model)
     graph_info.model_problem = problem_of(model)
+    graph_info.own_tools = agent_stack.has_own_tools or any(
+        spec.get("tools") or "runnable" in spec for spec in subagents
+    )
     graph_info.web_sites = list(agent_stack.web.web_allow)
     graph_info.tools = agent_stack.offered(list(cast(ToolNode, graph.nodes["tools"].bound).tools_by_name))
     return graph.with_config({"callbacks": [Metering(), *agent_stack.callbacks]})

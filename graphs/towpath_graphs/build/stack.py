@@ -78,6 +78,7 @@ class AgentStack:
         self.callbacks: list[RunResources[Any]] = [self._mcp.sessions] if self._mcp else []
         self.tools = [*(tools or ()), *(self._mcp.listed if self._mcp else ())]
         own = [*self.tools, *(tool for each in self.user_middleware for tool in getattr(each, "tools", ()))]
+        self.has_own_tools = len(own) > len(self._mcp.listed if self._mcp else ())
         self._searches = all(_name(tool) != search.NAME for tool in own)  # A user's tool of that name stays.
         self._passed = {_name(tool) for tool in (self.tools if options.read_only else own)}
         self._passed |= {name for name, asked in (("task", delegates), ("write_todos", options.plan)) if asked}

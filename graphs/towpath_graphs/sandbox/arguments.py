@@ -55,7 +55,8 @@ class HostView:
         patterns = [*SYSTEM, *(f"/etc/{name}" for name in SYSTEM_SETTINGS)]
         system = [str(path) for pattern in patterns for path in Path("/").glob(pattern[1:]) if path.exists()]
         shown = sorted({*system, *chosen})
-        private = [Path.cwd(), Path(os.environ.get("TOWPATH_DATA_DIR", ".")), folders_parent(settings)]
+        data, config = (Path(os.environ.get(name, ".")) for name in ("TOWPATH_DATA_DIR", "TOWPATH_CONFIG"))
+        private = [Path.cwd(), data, config.parent, folders_parent(settings)]
         return cls(bwrap, shown, _inside(shown, private), _environment(python))
 
 

@@ -127,11 +127,12 @@ async def _files(run: RunContext, request: MapRequest) -> Input:
     job = await run.job_store.request()
     if job.spec.after and not (request.spec.files or "").startswith(f"{job.previous_folder}/"):
         infos = {name: info for name, info in infos.items() if not is_earlier_delivery(name, job.previous_folder)}
-    items = []
+    items, opens_files = [], request.spec.worker in job.opening_workers
     for name in await matching_files(request.spec.files, [name for name in infos if share is None or name in share]):
         info, file = infos[name], stored.get(infos[name].path)
         digest = _digest([name, info.sha256, file.text.sha256 if file and file.text else None])
-        items.append(Item(name, [name], digest, problem=info.problem and f"It could not be read. {info.problem}"))
+        problem = None if opens_files and file and file.is_unread_but_whole else info.problem
+        items.append(Item(name, [name], digest, problem=problem and f"It could not be read. {problem}"))
     return Input(items, {"columns": [PATH_COLUMN]})
 
 

@@ -30,6 +30,8 @@ def serve(settings: ServerSettings, on_ready: Callable[[str], None] | None = Non
         gc.disable()  # Until it is ready. Imports make no garbage, and looking for some slows the start.
         try:
             prepare_process(project)
+            # The project's code can then tell which folders are the server's, however they were chosen.
+            os.environ.update(TOWPATH_DATA_DIR=str(settings.data_dir.resolve()), TOWPATH_CONFIG=str(project.path))
             from towpath_server.app.process import run
 
             run(settings, project, listener, on_ready)

@@ -32,6 +32,12 @@ class InputFile(BaseModel):
         return Reading.from_json(None, self.reading)
 
     @property
+    def is_unread_but_whole(self) -> bool:
+        """Whether it gave no text for a reason that other code may get past, such as its format."""
+        kinds = {warning.kind for warning in self.details.warnings}
+        return not self.has_content and not self.is_archive and bool(kinds - {"damaged", "encrypted"})
+
+    @property
     def is_archive(self) -> bool:
         """Whether its text only lists the files inside it."""
         return self.text is not None and self.reading.get("format") == "zip"

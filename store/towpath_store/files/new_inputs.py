@@ -27,4 +27,6 @@ def _plain_reading(path: str, content: Content, *, is_text: bool) -> Reading | N
     with content.open() as stream:
         head = stream.read(HEAD_BYTES)
         is_document = needs_reader(path, head) and not (is_text and format_of(path, head) == "damaged")
-        return None if is_document or content.size > DEFAULTS.file_bytes else read_text(head + stream.read())
+        if is_document or content.size > DEFAULTS.file_bytes:
+            return None
+        return read_text(head + stream.read(), path="" if is_text else path)

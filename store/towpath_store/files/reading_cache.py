@@ -49,7 +49,7 @@ class ReadingCache:
     async def _read(self, path: str, content: bytes) -> Reading:
         if needs_reader(path, content):
             return await self.pool.read(path, content)
-        return await asyncio.to_thread(read_text, content, self.pool.settings)
+        return await asyncio.to_thread(read_text, content, self.pool.settings, path=path)
 
 
 async def store_reading(blobs: BlobStore, original: Blob, name: str, reading: Reading) -> StoredReading:

@@ -34,7 +34,7 @@ async def read_written(path: str, content: bytes) -> Reading:
     if name == "image":
         return Reading(None, (NO_OCR,), name)
     if name not in BINARY_FORMATS:
-        return await asyncio.to_thread(read_text, content)
+        return await asyncio.to_thread(read_text, content, path=path)
     return without_members(await shared_pool().read(path, content))
 
 

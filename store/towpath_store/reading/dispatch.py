@@ -8,7 +8,7 @@ from towpath_store.reading.formats import BINARY_SUFFIXES, HEAD_BYTES, format_of
 from towpath_store.reading.output import ENCRYPTED, Output
 from towpath_store.reading.result import Reading, Unreadable
 from towpath_store.reading.settings import ReaderSettings
-from towpath_store.reading.text import read_text
+from towpath_store.reading.text import NOT_TEXT, read_text
 
 READERS = {
     "pdf": "pdf:read_pdf",
@@ -41,7 +41,7 @@ OLE_STREAMS = {
 
 def read(settings: ReaderSettings, path: str, content: bytes) -> Reading:
     if not needs_reader(path, content):
-        return read_text(content, settings)
+        return read_text(content, settings, path=path)
     if not content:
         raise Unreadable("damaged", "It is empty, as after an export or a download that failed.")
     name, suffix = format_of(path, content[:HEAD_BYTES]), suffix_of(path)
@@ -89,4 +89,4 @@ def _ole_format(content: bytes) -> str:
         for stream, name in OLE_STREAMS.items():
             if container.exists(stream):
                 return name
-    raise Unreadable("unsupported", "It is not text, nor a document of a format that is read.")
+    raise Unreadable("unsupported", NOT_TEXT)

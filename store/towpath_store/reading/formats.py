@@ -46,6 +46,11 @@ def format_of(path: str, head: bytes) -> str:
     return "eml" if suffix == ".msg" and re.search(rb"(?im)^(from|received):", head) else "damaged"
 
 
+def is_binary(path: str, content: bytes) -> bool:
+    """A few bytes of these can pass for text."""
+    return content.startswith(b"\x1f\x8b\x08") or (suffix_of(path) == ".bin" and bool(content))
+
+
 def needs_reader(path: str, head: bytes) -> bool:
     """Whether a file must go to a `ReaderPool`. For any other, `read_text` gives the same reading."""
     name = format_of(path, head[:HEAD_BYTES])

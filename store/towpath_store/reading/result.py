@@ -19,6 +19,7 @@ Kind = Literal[
     "ocr_unsure",
     "no_text",
     "characters",
+    "encoding",
     "picture",
     "chart",
     "object",

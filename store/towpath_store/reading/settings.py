@@ -4,7 +4,7 @@ import shutil
 from dataclasses import dataclass
 
 MIB = 2**20
-REVISION = 1
+REVISION = 2
 """Raise it with any change that gives some file other lines, so that stored readings are not reused."""
 
 

@@ -1,29 +1,28 @@
 """Plain text, in the encodings that editors save."""
 
-import re
-
+from towpath_store.reading.formats import is_binary
 from towpath_store.reading.result import Reading, ReadWarning, Unreadable
 from towpath_store.reading.settings import DEFAULTS, ReaderSettings, size_in_words
 
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 # Each rare encoding left in is one more wrong guess for a short file.
-ENCODINGS = [
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "gb18030", "big5hkscs", "euc_jis_2004"),
-    *(f"cp{page}" for page in (1250, 1251, 1252, 1253, 1254, 1255, 1256, 1257, 874, 932, 949)),
-]
-NOT_ASCII = re.compile(rb"[^\x01-\x7f]")
-UTF8_PAIR = re.compile(rb"[\xc2-\xf4][\x80-\xbf]")
-SAMPLE_BYTES = 200_000
-BAD_BYTES = "Some bytes are not characters in the file's encoding. Each is shown as \ufffd."
+LEGACY = ("gb18030", "big5hkscs", "euc_jis_2004", *(f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949)))
+NOT_TEXT = "It is not text, nor a document of a format that is read."
+BAD_BYTES = ReadWarning("characters", "Some bytes are not characters in the file's encoding. Each is shown as \ufffd.")
+GUESSED = ReadWarning(
+    "encoding", "It is not valid UTF-8, so its encoding was guessed. If any letters look wrong, save it as UTF-8."
+)
 
 
-def read_text(content: bytes, settings: ReaderSettings = DEFAULTS) -> Reading:
+def read_text(content: bytes, settings: ReaderSettings = DEFAULTS, *, path: str = "") -> Reading:
     """Read plain text. This blocks for some milliseconds a megabyte, so keep it off the event loop."""
     try:
         check_size(content, settings)
-        text, whole = decode(content)
+        if is_binary(path, content):
+            raise Unreadable("unsupported", NOT_TEXT)
+        text, warnings = decode(content)
     except Unreadable as refusal:
         return refusal.reading
-    warnings = () if whole else (ReadWarning("characters", BAD_BYTES),)
     return Reading(text.replace("\r\n", "\n").replace("\r", "\n"), warnings, "text")
 
 
@@ -36,24 +35,19 @@ def too_large(settings: ReaderSettings) -> Unreadable:
     return Unreadable("too_large", f"It is larger than {size_in_words(settings.file_bytes)}, the most that is read.")
 
 
-def decode(content: bytes) -> tuple[str, bool]:
-    """The text, and whether every byte was part of a character."""
+def decode(content: bytes) -> tuple[str, tuple[ReadWarning, ...]]:
+    """The text, and the reasons to doubt it."""
     import chardet
 
-    sample = _sample(content)
-    encoding = chardet.detect(sample, max_bytes=len(sample) + 1, include_encodings=ENCODINGS)["encoding"]
+    encoding = chardet.detect(
+        content.replace(b"\x1b", b" "),  # a coloured log is text
+        max_bytes=len(content) + 1,
+        include_encodings=UNICODE + LEGACY,
+        compat_names=False,
+    )["encoding"]
     if encoding is None:
-        raise Unreadable("unsupported", "It is not text, nor a document of a format that is read.")
+        raise Unreadable("unsupported", NOT_TEXT)
     text = content.decode(encoding, "replace")
-    return text.removeprefix("\ufeff"), "\ufffd" not in text or text == content.decode(encoding, "ignore")
-
-
-def _sample(content: bytes) -> bytes:
-    """The bytes that tell the encoding, from the first line that is not ASCII. No bytes mean UTF-8."""
-    if (telling := NOT_ASCII.search(content)) is None:
-        return b""
-    sample = content[content.rfind(b"\n", 0, telling.start()) + 1 : telling.start() + SAMPLE_BYTES]
-    # A coloured log's escapes would pass for binary data, and one cut-off character would rule out UTF-8.
-    sample = sample.replace(b"\x1b", b" ")
-    stray = len(sample) - len(sample.decode(errors="ignore").encode())
-    return b"" if stray <= 3 and b"\0" not in sample and UTF8_PAIR.search(sample) else sample
+    if encoding in LEGACY:
+        return text, (GUESSED,)
+    return text, (BAD_BYTES,) if "\ufffd" in text and text != content.decode(encoding, "ignore") else ()

@@ -15,7 +15,7 @@ import orjson
 from towpath_store import bounded
 from towpath_store.reading.formats import HEAD_BYTES, format_of, suffix_of
 from towpath_store.reading.result import Unreadable
-from towpath_store.reading.text import decode
+from towpath_store.reading.text import BAD_BYTES, decode
 from towpath_store.tables.placeholders import same_name
 
 MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 500_000, 2_000, 20_000_000
@@ -88,12 +88,12 @@ def _parse(name: str, content: bytes, wanted: set[str]) -> RowFile:
         return _workbook(content, wanted)
     if kind != "text":
         raise ValueError("It is not CSV, TSV, XLSX or JSON Lines.")
-    text, whole = decode(content)
+    text, warnings = decode(content)
     if fenced := _CODE_BLOCK.fullmatch(text):  # as when it was copied from a chat
         text = fenced[1]
     is_json = suffix_of(name) in JSON_SUFFIXES or re.match(r'\s*\{\s*"', text)
     found = _json_rows(text) if is_json else _delimited(text, wanted, "\t" if suffix_of(name) == ".tsv" else ",")
-    return found if whole else found._replace(notes=[*found.notes, "Some bytes are not characters, and became \ufffd."])
+    return found._replace(notes=[*found.notes, BAD_BYTES.message]) if BAD_BYTES in warnings else found
 
 
 def _workbook(content: bytes, wanted: set[str]) -> RowFile:

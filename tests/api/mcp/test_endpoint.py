@@ -160,6 +160,28 @@ def test_a_task_can_be_cancelled_and_a_failed_job_is_an_error_result(ours, our_o
     assert until(ours, failing, "completed")["result"]["isError"] is True
 
 
+def test_mcp_and_a_webhook_both_tell_a_blocked_job_and_a_partial_one(ours, model, receiver):
+    script = model.script(
+        use("submit_result", text="It is locked.", outcome="blocked"),
+        use("submit_result", text="Only March.", outcome="partial"),
+    )
+    inbox = receiver.inbox(204)
+    job = task_for(ours, {"prompt": script.marker, "webhook": inbox.url})
+    blocked = until(ours, job, "completed")["result"]
+    eventually(lambda: inbox.received)
+    rpc(ours, "tools/call", name="retry_job", arguments={"job_id": job})
+    partial = until(ours, job, "completed")["result"]
+    eventually(lambda: inbox.received[1:])
+
+    assert (blocked["isError"], partial["isError"]) == (True, False)
+    for first, second in (
+        (blocked["structuredContent"], partial["structuredContent"]),
+        (each.event["data"] for each in inbox.received),
+    ):
+        assert (first["error"]["code"], first["error"]["message"]) == ("blocked", "It is locked.")
+        assert (second["outcome"], len(second["gaps"])) == ("partial", 1)
+
+
 def test_a_client_gets_only_what_it_declared(ours):
     plain = rpc(ours, "tools/call", {}, name="submit_job", arguments=plan("say hello"))
 

@@ -1,3 +1,4 @@
+import gzip
 import json
 import random
 
@@ -18,7 +19,10 @@ CHINESE = "本合同每年自动续约，除非一方提前三十天书面通知
         ("Договор продлевается автоматически каждый год, если не расторгнут.\n", "cp1251"),
         ("この契約は毎年自動的に更新されます。解約は三十日前までに通知してください。\n", "cp932"),
         ("El niño pidió más información según el artículo.\n", "cp1252"),
-        *(("id,name\n" * 30_000 + text, encoding) for text, encoding in ((CHINESE, "gb18030"), (GERMAN, "cp1252"))),
+        *(("id,name\n" * 40_000 + GERMAN, encoding) for encoding in ("utf-8", "cp1252")),
+        *((text, "cp1252") for text in ("name,city\nJosé,Málaga\n", "id;preis\n1;5 €\n", "n,fee\na,£40\n", "Müller\n")),
+        *(("a,b\n", encoding) for encoding in ("utf-8-sig", "utf-16")),
+        ("\x1b[31mFAIL\x1b[0m\n" * 9, "utf-8"),
         *((text, "utf-8") for text in ("£5, £10, £20\n", "1,1°C,9°C\n" * 30, "Hyvää päivää\n", "Caf\ufffd\n" * 9)),
         *((text, "utf-8") for text in ("", "plain\n", "\x1b[31m✗\x1b[0m\n" * 9, CHINESE * 9000)),
         ("The fee is £40 a month.\n" * 20, "cp1252"),
@@ -28,18 +32,21 @@ CHINESE = "本合同每年自动续约，除非一方提前三十天书面通知
 )
 def test_text_reads_the_same_however_it_was_saved(text, encoding):
     reading = read_text(text.replace("\n", "\r\n").encode(encoding))
-    assert (reading.text, reading.warnings) == (text, ())
+    assert (reading.text, warned(reading)) == (text, {} if encoding.startswith("utf") else {"encoding": ()})
 
 
-@pytest.mark.parametrize("text", [GERMAN, CHINESE, "The fee is 5 "], ids=["german", "chinese", "ascii"])
-@pytest.mark.parametrize("rest", ["", "\nThe log goes on.\n"], ids=["at-the-end", "in-the-middle"])
-def test_utf8_with_a_cut_off_character_is_read(text, rest):
-    reading = read_text(f"{text}€".encode()[:-1] + rest.encode())
-    assert (reading.text, warned(reading)) == (f"{text}\ufffd{rest}", {"characters": ()})
+@pytest.mark.parametrize("text", [GERMAN, CHINESE], ids=["german", "chinese"])
+def test_utf8_with_a_cut_off_character_is_read_and_warned_of(text):
+    reading = read_text(cut := f"{text}€".encode()[:-1])
+    assert (reading.text, warned(reading)) == (f"{text}\ufffd", {"characters": ()})
+    reading = read_text(cut + b"\nThe log goes on.\n")
+    assert (lines(reading)[-1], warned(reading)) == ("The log goes on.", {"encoding": ()})
 
 
 def test_binary_and_oversized_files_are_refused():
     assert warned(read_text(random.Random(1).randbytes(5000))) == {"unsupported": ()}
+    assert warned(read_text(gzip.compress(b"hi", mtime=0))) == {"unsupported": ()}
+    assert warned(read_text(b"\xde\xad\xbe\xef", path="blob.bin")) == {"unsupported": ()}
     assert warned(read_text(b"x" * 11, ReaderSettings(file_bytes=10))) == {"too_large": ()}
 
 
@@ -58,7 +65,7 @@ async def test_a_web_page_is_read_whole_and_without_markup(pool, name, encoding)
     reading = await pool.read(name, page.encode(encoding))
     table = ["| Year | Income |", "| --- | --- |", "| 2025 | 100 |", "|  | 200 |"]
     assert lines(reading) == ["Menu", GERMAN.strip(), "a bold 10^2^", "In a form", *table]
-    assert warned(reading) == {"picture": ()}
+    assert warned(reading) == {"picture": ()} | ({"encoding": ()} if encoding == "cp1252" else {})
 
 
 async def test_a_page_nested_too_deeply_is_warned_of(pool):

@@ -16,7 +16,7 @@ from towpath_store.reading.output import Output
 from towpath_store.reading.readers.legacy_word import read_rtf
 from towpath_store.reading.readers.web import write_html
 from towpath_store.reading.result import Unreadable
-from towpath_store.reading.text import BAD_BYTES, decode
+from towpath_store.reading.text import decode
 
 HEADERS = ("From", "To", "Cc", "Bcc", "Reply-To", "Date", "Subject")
 RTF_BODY, RECIPIENT_TYPE, DISPLAY_NAME = 0x1009, 0x0C15, 0x3001
@@ -67,9 +67,9 @@ def _text(part: EmailMessage, output: Output) -> str:
     try:
         text = content.decode(charset or "ascii")
     except (LookupError, UnicodeError):  # The stated charset is missing or wrong.
-        text, whole = decode(content)
-        if not whole:
-            output.warn("characters", BAD_BYTES)
+        text, warnings = decode(content)
+        for warning in warnings:
+            output.warn(warning.kind, warning.reason)
     return text
 
 

@@ -7,7 +7,7 @@ from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
 from towpath_store.reading.output import OBJECTS, PICTURES, Output
 from towpath_store.reading.readers.package import Package, resolve
 from towpath_store.reading.result import Unreadable
-from towpath_store.reading.text import BAD_BYTES, decode
+from towpath_store.reading.text import decode
 
 EMPTY_TAG = re.compile(r"(?i)<(title|script|style|textarea|iframe)\b[^<>]*/>")
 """XHTML allows these. Read as HTML, each would swallow the rest of the page."""
@@ -56,7 +56,7 @@ def read_epub(content: bytes, output: Output) -> None:
 
 
 def _decode(content: bytes, output: Output) -> str:
-    text, whole = decode(content)
-    if not whole:
-        output.warn("characters", BAD_BYTES)
+    text, warnings = decode(content)
+    for warning in warnings:
+        output.warn(warning.kind, warning.reason)
     return text

@@ -28,7 +28,7 @@ def opening(spec: JobSpec, inputs: Sequence[InputFile], warnings: Sequence[str],
         more = f", and {len(inputs) - LISTED_INPUTS} more" if len(inputs) > LISTED_INPUTS else ""
         parts.append(f"Input files: {', '.join(listed)}{more}")
     if warnings:
-        parts.append("\n- ".join([NOT_READ, *map(_shortened, warnings)]))
+        parts.append(not_read(warnings))
     if spec.tasks:
         parts.append(
             f"The job's {len(spec.tasks)} planned task(s) have been started for you. Answer from their results."
@@ -40,6 +40,10 @@ def opening(spec: JobSpec, inputs: Sequence[InputFile], warnings: Sequence[str],
     if spec.rubric:
         parts.append("The result is graded on these criteria:\n" + "\n".join(f"- {each}" for each in spec.rubric))
     return "\n\n".join(parts)
+
+
+def not_read(warnings: Sequence[str]) -> str:
+    return "\n- ".join([NOT_READ, *map(_shortened, warnings)])
 
 
 def _remark(file: InputFile) -> str:
