@@ -13,6 +13,7 @@ from towpath_api.auth.project_auth import adopt_project_auth
 from towpath_api.http.lost_access import EndOnLostAccess
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.jobs.retention import run_retention
+from towpath_api.oversight.usage import keep_summing_up
 from towpath_api.pages import UnknownAddressPage, page_routes
 from towpath_api.rest.documents import document_routes
 from towpath_api.rest.files import file_routes
@@ -26,6 +27,7 @@ from towpath_api.rest.openapi import DescribedApp
 from towpath_api.rest.schedules import schedule_routes
 from towpath_api.rest.sharing import sharing_routes
 from towpath_api.rest.tables import table_routes
+from towpath_api.rest.usage import usage_routes
 from towpath_api.schedules import Schedules
 from towpath_api.telemetry.otel_setup import tracing
 from towpath_common.public_url import ServedAt
@@ -52,6 +54,7 @@ def create_app(settings: ApiSettings | None = None) -> FastAPI:
         async with tracing(jobs.repository, jobs.settings.otlp_endpoint), jobs.running():
             schedules.start()
             jobs.background.spawn(run_retention(jobs))
+            jobs.background.spawn(keep_summing_up(jobs.host))
             yield
 
     built = DescribedApp(title="Towpath", version=version("towpath"), lifespan=lifespan, docs_url=None, redoc_url=None)
@@ -71,6 +74,7 @@ def create_app(settings: ApiSettings | None = None) -> FastAPI:
     built.include_router(document_routes(jobs, SKILLS))
     built.include_router(schedule_routes(schedules, renderer))
     built.include_router(key_routes(authenticator))
+    built.include_router(usage_routes(jobs.host))
     built.include_router(mcp_routes(jobs))
     built.include_router(metric_routes(jobs.metrics))
     built.include_router(page_routes(jobs, schedules))

@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
-from towpath_cli.commands import control, inspect, keys, mcp, project, schedules, serve, status, submit, tables
+from towpath_cli.commands import control, inspect, keys, mcp, project, schedules, serve, status, submit, tables, usage
 from towpath_cli.errors import as_failure
 
-MODULES = (submit, tables, status, inspect, schedules, control, serve, mcp, keys, project)
+MODULES = (submit, tables, status, inspect, schedules, control, serve, mcp, keys, usage, project)
 
 
 def build() -> typer.Typer:

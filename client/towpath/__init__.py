@@ -46,11 +46,14 @@ from towpath.models.result import Check, Citation, FileInfo, FileList, FileText,
 from towpath.models.schedule import Overlap, Schedule, ScheduleList, ScheduleRun, ScheduleSpec
 from towpath.models.spec import JobSpec, Limits, MapSpec, PlannedTask
 from towpath.models.table import Estimate, Row, RowCounts, RowList, RowStatus
+from towpath.models.usage import Budget, BudgetList, UsageList, UsageRow
 
 __all__ = [
     "ApiError",
     "AsyncClient",
     "AsyncJobHandle",
+    "Budget",
+    "BudgetList",
     "Check",
     "Citation",
     "Client",
@@ -113,6 +116,8 @@ __all__ = [
     "Unavailable",
     "Unreachable",
     "Usage",
+    "UsageList",
+    "UsageRow",
     "WaitTimeout",
     "WebPage",
     "WebhookAttempt",

@@ -16,6 +16,7 @@ from towpath_server.events.streams import Streams
 from towpath_server.project.config import Project
 from towpath_server.project.graphs import Graphs
 from towpath_server.runs.lifecycle import Lifecycle
+from towpath_server.runs.processes import Process
 from towpath_server.settings import ServerSettings
 from towpath_server.storage.saver import Saver
 from towpath_server.storage.serde import Serde
@@ -44,6 +45,7 @@ class ServerContext:
     url_policy: UrlPolicy
     serves: Callable[[str], bool]
     """Whether a live runner takes runs of a graph."""
+    processes: Callable[[], list[Process]]
     single_process: bool
     metrics: RunMetrics = field(default_factory=RunMetrics)
     loop: asyncio.AbstractEventLoop = field(default_factory=asyncio.get_running_loop)

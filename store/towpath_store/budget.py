@@ -1,4 +1,4 @@
-"""What each process has spent on a job, and whether that passes its limits."""
+"""What each process has spent of a budget, and whether a job has passed its limits."""
 
 from pydantic import BaseModel, Field
 
@@ -21,10 +21,12 @@ class LargestCall(BaseModel):
 
 
 class Spending(BaseModel):
-    """What one process has spent on a job, and has reserved for its `calls` in flight. Only it writes this."""
+    """What one process has spent of a budget, and has reserved for its `calls` in flight. Only it writes this."""
 
     revision: int = 0
+    at: float = Field(0, description="When it was written, by its own process's clock.")
     spent: Usage = Field(default_factory=Usage)
+    unrecorded: Usage = Field(default_factory=Usage, description="What it knows to have been used beyond all records.")
     reserved: Usage = Field(default_factory=Usage)
     calls: int = 0
     largest: dict[str, LargestCall] = Field(default_factory=dict, description="By model.")

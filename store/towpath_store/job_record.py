@@ -3,7 +3,7 @@
 Times are seconds since the epoch, by the job's own clock. The job record's revision orders every change.
 """
 
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -103,6 +103,7 @@ class JobRecord(StoredModel):
     rows: RowCounts | None = None
     estimate: Estimate | None = None
     usage: Usage = Field(default_factory=Usage)
+    daily_usage: dict[date, dict[str, Usage]] = Field(default_factory=dict, description="By day in UTC, and model.")
     provider_wait: ProviderWait | None = None
     reading: ReadingState | None = Field(None, description="Null once the inputs are read.")
     created_at: float

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from towpath.models.result import Receipt
-from towpath_store.budget import Spending
 from towpath_store.commands import TaskCommand
 from towpath_store.files.job_files import JobFiles
 from towpath_store.gate_result import GateResult
@@ -103,13 +102,6 @@ class JobStore:
 
     async def put_workspace(self, task_id: str, workspace: WorkspaceRecord) -> None:
         await self._put(Part.WORKSPACES, task_id, workspace.model_dump(mode="json"))
-
-    async def spending(self) -> dict[str, Spending]:
-        """By process."""
-        return {process: Spending.model_validate(each) for process, each in (await self.items(Part.BUDGET)).items()}
-
-    async def put_spending(self, process: str, spending: Spending) -> None:
-        await self._put(Part.BUDGET, process, spending.model_dump(mode="json"))
 
     async def share_expiry(self, token_hash: str) -> float | None:
         stored = await self._get(Part.SHARES, token_hash)

@@ -23,6 +23,11 @@ KEYS: Namespace = (ROOT, "keys")
 """The keys that admins have made, by their hashes."""
 SESSIONS: Namespace = (ROOT, "sessions")
 CLOCK_PROBES: Namespace = (ROOT, "clock")
+MONTHLY_BUDGETS: Namespace = (ROOT, "budgets")
+"""By `owner_label`."""
+USAGE_ENTRIES: Namespace = (ROOT, "usage", "jobs")
+"""Below it are months, and below those owners. So it is with the next."""
+USAGE_SUMS: Namespace = (ROOT, "usage", "days")
 
 
 class Part(StrEnum):
@@ -55,6 +60,11 @@ def owner_label(owner: str) -> str:
 def owner_namespace(label: str, part: str) -> Namespace:
     """Where an owner keeps one kind of thing that outlasts a job, such as memory."""
     return (ROOT, "owners", label, part)
+
+
+def spending_of(label: str, month: str) -> Namespace:
+    """What each process has spent and reserved of an owner's monthly budget."""
+    return (*owner_namespace(label, "spending"), month)
 
 
 def schedules_of(owner: str) -> Namespace:

@@ -19,6 +19,7 @@ _HOSTED_ONLY = re.compile(r"claude|gpt-\d|chatgpt|codex|\bo\d|gemini|grok")
 _LOCAL_NAME = re.compile(r":(?!\d+$)|\.gguf$")
 """An Ollama tag or a file of weights. Bedrock's names end in a colon and a number."""
 _LOCAL_PROVIDERS = frozenset({"ollama", "huggingface"})
+UNKNOWN_MODEL = "unknown"
 _SERVICE_TIERS = ("priority", "flex")
 
 
@@ -89,6 +90,11 @@ def usage_of(reported: Mapping[str, Any], *models: str | None, endpoint: str | N
     tokens = Tokens.reported(reported)
     cost = price_list().cost(tokens, *models, endpoint=endpoint)
     return Usage(input_tokens=tokens.input, output_tokens=tokens.output, cost_usd=cost)
+
+
+def model_label(*models: str | None) -> str:
+    """The name that usage is listed under: the first that is known."""
+    return str(next(filter(None, models), UNKNOWN_MODEL))[:200]
 
 
 def _split(model: str) -> tuple[str, str]:

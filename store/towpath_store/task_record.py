@@ -145,6 +145,7 @@ class TaskRecord(StoredModel):
     )
 
     usage: Usage = Field(default_factory=Usage)
+    by_model: dict[str, Usage] = Field(default_factory=dict, description="Without what release 0.1.0 counted.")
     activity: str | None = None
     progress: TaskProgress | None = None
     rows: RowCounts | None = Field(default=None, description="Its own part of the job's counts.")

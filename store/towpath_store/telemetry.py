@@ -35,6 +35,7 @@ class RunReport(StoredModel):
 
     at: float = 0
     usage: Usage = Field(default_factory=Usage)
+    by_model: dict[str, Usage] = Field(default_factory=dict, description="Without what release 0.1.0 counted.")
     activity: str | None = None
     progress: TaskProgress | None = None
     rows: RowCounts | None = None
@@ -48,3 +49,7 @@ class RunReport(StoredModel):
     )
     wait: ProviderWait | None = None
     failing: dict[str, FailingRequest] = Field(default_factory=dict, description="By model.")
+
+    def add_usage(self, model: str, used: Usage) -> None:
+        self.usage += used
+        self.by_model = self.by_model | {model: self.by_model.get(model, Usage()) + used}

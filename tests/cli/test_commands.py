@@ -6,7 +6,7 @@ import os
 import pytest
 
 from tests.support.hosts import free_port
-from tests.support.model import refuse, say, use
+from tests.support.model import Reply, refuse, say, use
 from towpath_cli.doctor.storage import check_storage
 from towpath_server import ServerSettings
 
@@ -88,6 +88,20 @@ def test_a_job_over_budget_names_a_retry_that_works(towpath, model):
     hint = towpath("run", script.marker, "--max-tokens", 15, code=1).err.split("`towpath ")[1].split("`")[0].split()
     towpath(*hint)
     assert towpath("watch", hint[1]).out == "Done.\n"
+
+
+def test_a_monthly_budget_is_set_reached_and_removed_and_usage_is_listed(towpath, model):
+    marker = model.script(Reply("Done.", tokens=(4000, 0))).marker
+    try:
+        assert towpath("budget", "local", "0").out.split()[-2:] == ["$0.00", "$0.00"]
+        assert "monthly budget" in towpath("run", marker, code=1).err
+    finally:
+        assert "none" in towpath("budget", "local", "--remove").out
+    towpath("run", marker)
+    [row] = [row for row in json.loads(towpath("usage", "--json").out)["items"][::-1] if row["model"] == "gpt-4o"][:1]
+    assert f"{row['input_tokens']:,}" in towpath("usage").out
+    assert f"{row['day']},local,,gpt-4o,{row['input_tokens']}," in towpath("usage", "--csv").out
+    assert json.loads(towpath("budget", "--json").out)["items"][0]["spent_usd"] >= row["cost_usd"] >= 0.01
 
 
 def test_a_job_is_compacted(towpath, jobs, model):

@@ -83,6 +83,8 @@ def test_a_job_waits_out_500s_refused_connections_and_a_restart(server, provider
     wait = waiting["provider_wait"]
     assert (waiting["status"], wait["model"], wait["reason"]) == ("running", "gpt-4o", "outage")
     assert waiting["activity"].startswith("3 tasks waiting for gpt-4o since ")
+    admins_page = server.http.get("/admin").text
+    assert ("gpt-4o</th><td>Down or overloaded" in admins_page, worker.marker in admins_page) == (True, False)
     assert "GPUs have melted" in server.http.get(f"/jobs/{job['id']}").text
     assert len(server.children(job)) == 3
 
@@ -135,7 +137,7 @@ def test_a_silent_call_is_tried_again_and_a_lasting_outage_is_given_up_on(provid
 def test_two_runners_share_the_limits_and_the_budget(provider, tmp_path):
     limits = {"openai:gpt-4o": {"concurrency": 2, "rpm": 1200}}
     env = provider.model.env | {"JOURNAL": tmp_path, "TOWPATH_MODEL_LIMITS": json.dumps(limits)}
-    with cluster(shared_services(), PROJECT, env | {"TOWPATH_CONCURRENCY": 8}, apis=1, runners=2) as made:
+    with cluster(shared_services(), PROJECT, env | {"TOWPATH_CONCURRENCY": 8}, apis=2, runners=2) as made:
         jobs = Platform(made.apis[0], tmp_path)
         provider.reset(latency=0.3)
         step = jobs.step()
@@ -144,3 +146,25 @@ def test_two_runners_share_the_limits_and_the_budget(provider, tmp_path):
         assert len(set(step.pids)) == 2
         assert provider.most_in_flight == 2
         assert 0.01 <= spend_past_a_cap(jobs, provider.model, 16, 0.01) <= 0.0112
+
+        page = jobs.http.get("/admin").text
+        assert (page.count("runs every graph"), page.count(" of 8<")) == (2, 2)
+        share_a_monthly_budget([Platform(api, tmp_path) for api in made.apis], provider.model)
+
+
+def share_a_monthly_budget(replicas, model):
+    """Four jobs of four tasks, sent to two replicas. Nine calls reach the cent that is left."""
+
+    def spent():
+        return replicas[1].http.get("/v1/budgets/local").json()["spent_usd"]
+
+    def of_jobs():
+        return sum(job["usage"]["cost_usd"] for job in replicas[0].http.get("/v1/jobs").json()["items"])
+
+    before = eventually(lambda: spent() == pytest.approx(of_jobs()) and spent())
+    replicas[0].http.put("/v1/budgets/local", json={"monthly_usd": before + 0.01}).raise_for_status()
+    worker = model.script(Reply(tools=[("ls", {"path": "/"})], tokens=(400, 20)))
+    made = [jobs.plan(*[worker.marker] * 4, worker="researcher") for jobs in replicas * 2]
+    assert {replicas[1].finished(job, "failed")["error"]["limit"] for job in made} == {"monthly_usd"}
+    assert len(worker.calls) == 9
+    eventually(lambda: spent() == pytest.approx(of_jobs()) == pytest.approx(before + 9 * 0.0012))

@@ -41,6 +41,8 @@ def test_jobs_at_every_stage_go_on_after_kill_9_with_each_task_once(mortal, mode
     assert len(mortal.children(midway)) == 3
     assert supervisor.calls[-1].text.count("Stored first.") == 1
     assert all("recovery" in [event["kind"] for event in task["timeline"]] for task in done["tasks"])
+    used = sum(job["usage"]["input_tokens"] for job in mortal.http.get("/v1/jobs").json()["items"])
+    assert sum(row["input_tokens"] for row in mortal.http.get("/v1/usage").json()["items"]) == used > 0
 
 
 def test_one_run_slot_is_enough_and_a_huge_job_does_not_starve_a_small_one(model):

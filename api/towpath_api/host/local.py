@@ -15,9 +15,10 @@ from towpath_api.host.sdk_store import SdkStore
 
 @dataclass(frozen=True)
 class Features:
-    """What a host offers beyond the protocol. Each only saves work or time; none is needed."""
+    """What a host offers beyond the protocol. No job needs any of it."""
 
     transitions: str | None = None
+    runners: str | None = None
     single_process: bool = False
     idempotent_runs: bool = False
     runner_only: bool = False

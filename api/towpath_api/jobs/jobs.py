@@ -34,6 +34,7 @@ from towpath_api.state.answers import check_answer
 from towpath_api.state.job import settle
 from towpath_api.state.snapshot import JobSnapshot, JobUpdate
 from towpath_api.state.views import job_of, task_of
+from towpath_api.storage.owners_month import require_room
 from towpath_api.storage.repository import JobRepository
 from towpath_api.telemetry.logs import log_changes
 from towpath_api.telemetry.metrics import Metrics
@@ -216,7 +217,9 @@ class Jobs:
         if limits:
             check_value(limits.model_dump(), "limits", self.settings)
             await check_prices((await self.snapshot(owner, job_id)).job_request.spec, limits, self.graph_infos)
-        async with nullcontext() if (await self.snapshot(owner, job_id)).job.open else self._live.place(owner):
+        job = (await self.snapshot(owner, job_id)).job
+        await require_room(self.host, job)
+        async with nullcontext() if job.open else self._live.place(owner):
             if task_id is None:
                 return await self._change(owner, job_id, lambda update: user_actions.retry(update, limits, by))
             return await self._change(

@@ -101,6 +101,7 @@ def render(request: Request, template: str, status: int = 200, /, **context: Any
         "assets": f"{root}/assets/{EDITION}",
         "user": signed_in_as(request),
         "can_change": caller is not None and may_change(caller),
+        "is_admin": caller is not None and caller.role == "admin",
         "reader": reader,
         "access": f"{root}/shared/{token}/access" if token else f"{root}/access" if reader else None,
         "now": datetime.now(UTC),

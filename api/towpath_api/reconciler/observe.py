@@ -22,7 +22,7 @@ from towpath_store.files.job_files import JobFiles
 from towpath_store.files.job_path import JobPath
 from towpath_store.gate_result import ABANDONED, ERROR_KEY, PARTIAL_KEY
 from towpath_store.outcome import BLOCKED, blocked_reason, says_partial
-from towpath_store.pricing import usage_of
+from towpath_store.pricing import model_label, usage_of
 from towpath_store.task_record import TaskRecord
 from towpath_store.telemetry import RunFailure
 
@@ -89,7 +89,7 @@ class ThreadObserver:
         self, record: TaskRecord, seen: ThreadObservation, run: Mapping[str, Any], thread: dict[str, Any]
     ) -> ThreadObservation:
         values = thread["values"] if isinstance(thread.get("values"), dict) else {}
-        seen = replace(seen, usage=_usage_in(values) if record.parent is not None else None)
+        seen = replace(seen, by_model=_usage_in(values) if record.parent is not None else {})
         if not record.url and "updated_at" in run:
             seen = replace(seen, ended_at=datetime.fromisoformat(run["updated_at"]).timestamp())
         interrupts = interrupts_of(thread) if thread["status"] == "interrupted" else []
@@ -176,10 +176,11 @@ def _passages_in(values: Mapping[str, Any]) -> list[Passage] | None:
         return None
 
 
-def _usage_in(values: Mapping[str, Any]) -> Usage:
+def _usage_in(values: Mapping[str, Any]) -> dict[str, Usage]:
     """All that can be known of a graph that writes no run report: what its messages say, after the fact."""
-    total = Usage()
+    by_model: dict[str, Usage] = {}
     for message in messages_in(values):
         if reported := message.get("usage_metadata"):
-            total += usage_of(reported, (message.get("response_metadata") or {}).get("model_name"))
-    return total
+            label = model_label(model := (message.get("response_metadata") or {}).get("model_name"))
+            by_model[label] = by_model.get(label, Usage()) + usage_of(reported, model)
+    return by_model

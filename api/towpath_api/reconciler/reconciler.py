@@ -21,8 +21,10 @@ from towpath_api.state.job import advance, keep_deadlines, settle
 from towpath_api.state.observations import DispatchAck, Observations, ThreadObservation
 from towpath_api.state.plan import lacks_planned_tasks
 from towpath_api.state.snapshot import JobSnapshot, JobUpdate
+from towpath_api.state.spending import unreported
 from towpath_api.state.task import acknowledge
 from towpath_api.storage.deletion import can_delete, delete_job
+from towpath_api.storage.owners_month import owners_month
 from towpath_api.storage.repository import JobRepository
 from towpath_store.commands import TaskCommand
 from towpath_store.graph_info import WorkerSpec
@@ -196,12 +198,14 @@ class Reconciler:
         if not snapshot.job.open:  # so a command that cannot be read stops neither its last steps nor its deletion
             commands = {key: value for key, value in commands.items() if _parsed(TaskCommand, value)}
         done = any(seen.thread_id == job_key.job and seen.state == "done" for seen in threads)
+        parsed = {key: report for key, value in reports.items() if (report := _parsed(RunReport, value))}
         return Observations(
             threads,
             [TaskCommand.model_validate(value) for value in commands.values()],
-            {key: report for key, value in reports.items() if (report := _parsed(RunReport, value))},
+            parsed,
             await self._repository.gate_result(job_key) if done else None,
             await self._workers() if lacks_planned_tasks(snapshot) else None,
+            await owners_month(self._repository.host, job_key.owner) if unreported(snapshot, threads, parsed) else None,
         )
 
     async def _workers(self) -> list[WorkerSpec] | None:

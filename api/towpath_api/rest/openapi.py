@@ -12,6 +12,8 @@ _JOB_ID, _TASK_ID = "7d0c1c1e-52a4-4a0b-9f0e-3b1a5c9d2e47", "c2f4a9b0-8e11-5d3c-
 _QUOTE = "This contract renews each year unless either side objects."
 _SHA256 = "4c5d..."
 _PROMPT = "Which of these contracts renew by themselves?"
+_USAGE = {"input_tokens": 8210, "output_tokens": 655, "cost_usd": 0.034}
+_BUDGET = {"owner": "legal", "monthly_usd": 200, "month": "2026-03", "spent_usd": 41.7}
 _SUMMARY = {
     "id": _JOB_ID,
     "url": f"https://towpath.example.com/jobs/{_JOB_ID}",
@@ -20,7 +22,7 @@ _SUMMARY = {
     "created_at": "2026-03-02T09:00:00Z",
     "finished_at": "2026-03-02T09:04:12Z",
     "progress": {"done": 1, "total": 1},
-    "usage": {"input_tokens": 8210, "output_tokens": 655, "cost_usd": 0.034},
+    "usage": _USAGE,
     "revision": 12,
 }
 _TASK = {
@@ -91,6 +93,10 @@ EXAMPLES: dict[str, list[Any]] = {
     "ShareLink": [{"url": "https://towpath.example.com/shared/3q2-7w...", "expires_at": "2026-03-02T10:00:00Z"}],
     "Steer": [{"text": "Leave out contracts from before 2020."}],
     "Answer": [{"value": "Use the 2024 figures."}, {"value": {"decisions": [{"type": "approve"}]}}],
+    "UsageList": [{"items": [{"day": "2026-03-02", "owner": "legal", "key": "ann", "model": "gpt-5.5", **_USAGE}]}],
+    "BudgetSpec": [{"monthly_usd": 200}],
+    "Budget": [_BUDGET],
+    "BudgetList": [{"items": [_BUDGET]}],
     "ScheduleSpec": [_WEEKLY],
     "Schedule": [_SCHEDULE],
     "ScheduleList": [{"items": [_SCHEDULE]}],

@@ -6,12 +6,11 @@ open beneath a closed one is stopped.
 
 import heapq
 from collections import Counter
-from fractions import Fraction
 
-from towpath.models.job import JobError, Progress, Status, Usage
+from towpath.models.job import JobError, Progress, Status
 from towpath.models.table import RowCounts
 from towpath.settings import OUTAGE_SECONDS
-from towpath_api.state import ending, provider_waits, task
+from towpath_api.state import ending, provider_waits, spending, task
 from towpath_api.state.commands import apply_command
 from towpath_api.state.observations import Observations, unexpected
 from towpath_api.state.outbox import add_messages
@@ -21,7 +20,6 @@ from towpath_api.state.stages import follow_needs
 from towpath_api.state.status_text import status_text
 from towpath_api.state.task_index import queue_place
 from towpath_api.state.transitions import reopen, request_run, set_phase, stop
-from towpath_store.budget import budget_failure
 from towpath_store.outcome import row_counts
 from towpath_store.task_record import STOPPED
 
@@ -39,7 +37,8 @@ def advance(
         create_planned_tasks(update, observations.workers)
     for command in sorted(observations.commands, key=lambda command: command.order):
         apply_command(update, command)
-    _enforce_budget(update, observations)
+    spending.count_usage(update)
+    spending.enforce_budgets(update, observations)
     if supervisor_done:
         ending.finish(update, observations.gate_result)
     keep_deadlines(update, request_seconds)
@@ -94,23 +93,6 @@ def _observe(update: JobUpdate, observations: Observations) -> bool:
             stop(update, update.edit(record), "failed", JobError(code=failure.code, message=failure.message))
         supervisor_done |= record.parent is None and seen.state == "done"
     return supervisor_done
-
-
-def _enforce_budget(update: JobUpdate, observations: Observations) -> None:
-    job, index, own = update.job, update.snapshot.index, update.job.supervisor.usage
-    cost = round(float(index.cost_usd + Fraction(own.cost_usd or 0)), 10)
-    job.usage = Usage(
-        input_tokens=index.input_tokens + own.input_tokens,
-        output_tokens=index.output_tokens + own.output_tokens,
-        cost_usd=cost if index.priced or own.cost_usd is not None else None,
-    )
-    refused = any(
-        report.failure and report.failure.code == "budget_exceeded" for report in observations.reports.values()
-    )
-    if failure := budget_failure(job.usage, job.limits, another_call=refused):
-        stop(
-            update, job.supervisor, "failed", JobError(code=failure.code, message=failure.message, limit=failure.limit)
-        )
 
 
 def _enforce_deadline(update: JobUpdate) -> None:

@@ -9,6 +9,7 @@ from towpath.models.result import Passage
 from towpath_store.commands import TaskCommand
 from towpath_store.gate_result import GateResult
 from towpath_store.graph_info import WorkerSpec
+from towpath_store.monthly_budgets import MonthlyBudget
 from towpath_store.redaction import redact
 from towpath_store.task_record import TaskRecord
 from towpath_store.telemetry import RunFailure, RunReport
@@ -53,10 +54,23 @@ class ThreadObservation:
     outcome: TaskResult | None = None
     failure: RunFailure | None = None
     blocked_reason: str | None = None
-    usage: Usage | None = None
+    by_model: dict[str, Usage] = field(default_factory=dict)
+    """What its messages say that it has used."""
     ended_at: float | None = None
     calls: dict[str, list[str | None]] = field(default_factory=dict)
     """By interrupt id: the keys of the tool calls that an approval is about."""
+
+    @property
+    def usage(self) -> Usage:
+        return sum(self.by_model.values(), Usage())
+
+
+@dataclass(frozen=True)
+class OwnersMonth:
+    """An owner's budget, and the dollars that the usage log has for this month."""
+
+    budget: MonthlyBudget
+    spent: float
 
 
 @dataclass(frozen=True)
@@ -69,6 +83,8 @@ class Observations:
     gate_result: GateResult | None = None
     workers: list[WorkerSpec] | None = None
     """The supervisor's workers. They are read only while tasks of the job's plan are missing."""
+    month: OwnersMonth | None = None
+    """It is read only when a thread has used more than it has reported, and so has not reserved."""
 
 
 def unexpected(record: TaskRecord, error: Exception) -> RunFailure:

@@ -41,7 +41,7 @@ def apply_report(update: JobUpdate, record: TaskRecord, report: RunReport) -> No
     if record.phase == "running" and (report.wait or answered or (record.wait and record.wait.model)):
         provider_waits.follow(update, record, report.wait)
     if answered:
-        record.usage = report.usage
+        record.usage, record.by_model = report.usage, report.by_model
     record.seen_at, record.report_at, record.progress, record.plan = update.now, report.at, report.progress, report.plan
     record.activity = report.activity if record.open else None
     record.compactions, record.rows = report.compactions, report.rows or record.rows
@@ -51,9 +51,10 @@ def apply_report(update: JobUpdate, record: TaskRecord, report: RunReport) -> No
 
 def observe(update: JobUpdate, record: TaskRecord, seen: ThreadObservation, report: RunReport | None) -> None:
     """Act on the thread's state. `ending` handles a supervisor whose run has ended."""
-    if seen.usage and seen.usage.tokens > record.usage.tokens:
+    if seen.usage.tokens > record.usage.tokens:
         record = update.edit(record)
-        record.usage, record.wait = seen.usage, record.wait if report and report.wait else None
+        record.usage, record.by_model = seen.usage, seen.by_model
+        record.wait = record.wait if report and report.wait else None
     if seen.state == "unreachable":
         update.edit(record).blocked_reason = seen.blocked_reason
         return

@@ -7,6 +7,7 @@ from copy import copy
 from fractions import Fraction
 from typing import NamedTuple
 
+from towpath.models.job import Usage
 from towpath_api.state.needs_index import NeedsIndex
 from towpath_store.outcome import row_counts
 from towpath_store.task_record import TaskRecord
@@ -33,6 +34,7 @@ class _Entry(NamedTuple):
     input_tokens: int
     output_tokens: int
     cost_usd: float | None
+    by_model: dict[str, Usage]
     slots: int
     rows: dict[str, int]
 
@@ -62,6 +64,7 @@ class TaskIndex:
         self.input_tokens = self.output_tokens = self.priced = 0
         self.cost_usd = Fraction()
         """Exact, since it is added to and taken from. `priced` counts the tasks that have a cost."""
+        self.by_model: dict[str, Usage] = {}
         self._entries: dict[str, _Entry] = {}
         """In the order of their last stored change."""
         self.add_stored(records)
@@ -92,6 +95,7 @@ class TaskIndex:
                 del self.backlog[bisect_left(self.backlog, old.place)]
         self._entries[record.id] = new
         self._count(new, 1)
+        self._count_models(old.by_model if old else {}, new.by_model)
         if new.active:
             self.active.add(record.id)
         if new.place:
@@ -127,6 +131,11 @@ class TaskIndex:
             self.priced += sign
             self.cost_usd += sign * Fraction(entry.cost_usd)
 
+    def _count_models(self, old: dict[str, Usage], new: dict[str, Usage]) -> None:
+        for model in old.keys() | new.keys() if old != new else ():
+            added = new.get(model, Usage()) - old.get(model, Usage())
+            self.by_model[model] = self.by_model.get(model, Usage()) + added
+
 
 def _entry_of(record: TaskRecord) -> _Entry:
     held = record.not_before or record.wait or record.blocked_reason or record.cancel_requested
@@ -143,6 +152,7 @@ def _entry_of(record: TaskRecord) -> _Entry:
         usage.input_tokens,
         usage.output_tokens,
         usage.cost_usd,
+        record.by_model,
         record.slots if record.phase == "running" else 0,
         row_counts(record),
     )

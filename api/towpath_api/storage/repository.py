@@ -16,6 +16,7 @@ from towpath_api.host import thread_metadata
 from towpath_api.host.local import LocalHost
 from towpath_api.host.locks import JobLocks
 from towpath_api.state.snapshot import JobSnapshot, JobUpdate
+from towpath_api.storage.usage_copies import UsageCopies
 from towpath_store.files.job_files import JobFiles
 from towpath_store.gate_result import GateResult
 from towpath_store.job_store import JobStore
@@ -37,6 +38,7 @@ class JobRepository:
         self.observers: list[Callable[[JobSnapshot, JobSnapshot, Sequence[TaskRecord]], None]] = []
         """Each is told of every change that this replica stores: the job before, the job after, the changed tasks."""
         self._locks = JobLocks()
+        self._usage_copies = UsageCopies(host)
         self._cache: OrderedDict[JobKey, JobSnapshot] = OrderedDict()
         self._changes: WeakValueDictionary[JobKey, asyncio.Event] = WeakValueDictionary()
 
@@ -89,9 +91,10 @@ class JobRepository:
         snapshot, changed = update.finish()
         before, job_key, store = update.base, snapshot.job_key, self.store(snapshot.job_key)
         if snapshot is before:
+            await self._usage_copies.update(snapshot.job)
             return snapshot
         try:
-            if snapshot.live and not before.live:
+            if not before.live and (snapshot.live or snapshot.job.usage != before.job.usage):
                 await self.mark_active(job_key)
             if snapshot.job.status != before.job.status:
                 if before.job.outcome and before.gate_result and before.gate_result.receipt:
@@ -103,6 +106,7 @@ class JobRepository:
                     )
             await store.put_tasks(changed)
             await store.put_record(snapshot.job)
+            await self._usage_copies.update(snapshot.job)
         except BaseException:
             self.forget(job_key)  # some of it may be stored
             raise

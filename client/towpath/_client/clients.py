@@ -16,6 +16,7 @@ from towpath._client.handles import Controls, Handle
 from towpath._client.keys import KeyOperations
 from towpath._client.sans_io import AsyncMode, Request, RunInThread, Sleep, StepResult, Steps, SyncMode
 from towpath._client.schedules import ScheduleOperations
+from towpath._client.usage import UsageOperations
 from towpath.errors import Invalid
 from towpath.models.job import TaskChoice
 from towpath.settings import ClientSettings
@@ -42,7 +43,7 @@ class AsyncJobHandle(Handle, Controls["AsyncJobHandle"], AsyncMode):
         return client.follow(self.id, tasks=tasks)
 
 
-class ConnectedClient(DocumentOperations, KeyOperations):
+class ConnectedClient(DocumentOperations, KeyOperations, UsageOperations):
     """How either client is set up."""
 
     def __init__(

@@ -39,6 +39,13 @@ class Usage(BaseModel):
             cost_usd=sum(costs) if costs else None,
         )
 
+    def __neg__(self) -> "Usage":
+        cost = self.cost_usd and -self.cost_usd
+        return Usage(input_tokens=-self.input_tokens, output_tokens=-self.output_tokens, cost_usd=cost)
+
+    def __sub__(self, other: "Usage") -> "Usage":
+        return self + -other
+
 
 class Progress(BaseModel):
     """Finished tasks out of all tasks, or files that are read out of all files."""

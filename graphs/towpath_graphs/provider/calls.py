@@ -19,7 +19,8 @@ from towpath.models.job import ProviderWait, Usage, WaitReason
 from towpath.settings import ModelSettings
 from towpath_graphs.model.resolve import reply_tokens, window_of
 from towpath_graphs.model.tokens import message_tokens, text_tokens
-from towpath_graphs.provider.budget import Reservation, budget_of
+from towpath_graphs.provider.budget import Reservation
+from towpath_graphs.provider.call_budgets import CallBudgets
 from towpath_graphs.provider.endpoints import endpoint_of, without_sdk_retries
 from towpath_graphs.provider.errors import TEMPORARY, ProviderError, attach, classify, wait_failure
 from towpath_graphs.provider.limiter import CallAttempt, NotAdmitted, limiter_for
@@ -56,10 +57,10 @@ class ModelCall:
         self.endpoint = endpoint = endpoint_of(model, arguments)
         self._limits = endpoint.limits_in(settings.model_limits)
         self._limiter = limiter_for(endpoint.key, settings.redis_url.get_secret_value() if settings.redis_url else None)
-        self._budget = budget_of(run) if run else None
         tokens = max(message_tokens(messages) + text_tokens(str(arguments.get("tools", ""))), 1)
         longest = reply_tokens(model) or (model.profile or {}).get("max_output_tokens") or ASSUMED_OUTPUT_LIMIT
         self._size = Reservation(endpoint.model, endpoint.url, tokens, window_of(model), longest)
+        self._budgets = CallBudgets(run, self._size) if run else None
         earlier = run.report.failing.pop(endpoint.model, None) if run else None
         self._request = earlier or FailingRequest(id=uuid4().hex)
         self._queued_since: float | None = None
@@ -74,9 +75,9 @@ class ModelCall:
         """Raises the provider's own error, with a run failure attached that says whether the job should wait."""
         async with AsyncExitStack() as stack:
             stack.callback(current_call.reset, current_call.set(self))
-            if self._budget and self._run:
-                await stack.enter_async_context(self._budget.reserved(self._run, self._size))
             stack.callback(asyncio.create_task(self._keep_alive()).cancel)
+            if self._budgets:
+                await stack.enter_async_context(self._budgets.reserved())
             try:
                 await self._send_until_answered(send)
             except NotAdmitted as refusal:
@@ -156,8 +157,8 @@ class ModelCall:
             await asyncio.sleep(HEARTBEAT_SECONDS)
             try:
                 await self._limiter.heartbeat()
-                if self._budget and self._run:
-                    await self._budget.heartbeat(self._run)
+                if self._budgets and self._run:
+                    await self._budgets.heartbeat()
                     await self._show_wait(self._run)
             except Exception as error:  # if the store stays down, the call itself fails
                 logger.debug("A model call's heartbeat failed: %r", error)

@@ -1,4 +1,4 @@
-"""Counts every model call of a run, and sends it through the limiter and the job's budget."""
+"""Counts every model call of a run, and sends it through the limiter and the budgets."""
 
 import asyncio
 from typing import Any
@@ -10,7 +10,7 @@ from langchain_core.outputs import ChatGeneration, LLMResult
 from towpath.settings import ModelSettings
 from towpath_graphs.provider.intercept import LimitCalls, loaded_run
 from towpath_store.files.job_path import JobPath
-from towpath_store.pricing import price_list, usage_of
+from towpath_store.pricing import model_label, price_list, usage_of
 
 DOING = {
     "read_file": "reading {file_path}",
@@ -50,7 +50,8 @@ class Metering(LimitCalls):
         for choice, *_ in filter(None, response.generations):
             if isinstance(choice, ChatGeneration) and isinstance(reply := choice.message, AIMessage):
                 answered_by = reply.response_metadata.get("model_name")
-                run.report.usage += usage_of(reply.usage_metadata or {}, asked_for, answered_by, endpoint=url)
+                used = usage_of(reply.usage_metadata or {}, asked_for, answered_by, endpoint=url)
+                run.report.add_usage(model_label(asked_for, answered_by), used)
                 run.report.activity = _activity(reply.tool_calls[0]) if reply.tool_calls else None
         if not run.reports_each_call:
             return

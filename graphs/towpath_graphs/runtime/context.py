@@ -149,6 +149,7 @@ async def load_run(store: KeyValueStore) -> RunContext | None:
     if record is None or not compare_digest(job.run_secret.encode(), given.run_secret.encode()):
         raise PermissionError("This run belongs to no job.")
     so_far = {"usage": record.usage, "plan": record.plan, "compactions": record.compactions, "rows": record.rows}
+    so_far["by_model"] = record.by_model
     report = await job_store.report(thread_id) or RunReport.model_validate(so_far)
     report.at = 0  # it was another runner's clock
     return RunContext(store, job_key, record, given.order, report, job.web)

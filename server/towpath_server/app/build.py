@@ -81,6 +81,7 @@ async def build_server(settings: ServerSettings, project: Project) -> AsyncItera
             index=index,
             url_policy=UrlPolicy(settings.webhook_allow_hosts),
             serves=backend.serves,
+            processes=backend.processes,
             single_process=backend.single_process,
         )
         signals.on_commit += [server.metrics.count, partial(publish_run_end, server.streams)]

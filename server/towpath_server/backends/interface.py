@@ -10,6 +10,7 @@ from towpath_server.events.streams import Streams
 from towpath_server.execution.crash_reports import CrashReports
 from towpath_server.execution.runner import Runner
 from towpath_server.runs.lifecycle import Lifecycle
+from towpath_server.runs.processes import Process
 
 
 @dataclass(frozen=True)
@@ -24,4 +25,5 @@ class Backend:
     """While it is open, lost runs are recovered, and the runner, if any, executes runs. Leaving releases them."""
     serves: Callable[[str], bool]
     """Whether a live runner takes runs of a graph."""
+    processes: Callable[[], list[Process]]
     single_process: bool

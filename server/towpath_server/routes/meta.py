@@ -58,6 +58,7 @@ async def info(call: Call) -> Json:
         "host": {"kind": "self-hosted", "name": "towpath"},
         "extensions": {
             "transitions": "/transitions",
+            "runners": "/runners",
             "single_process": call.server.single_process,
             "idempotent_runs": True,
             "runner_only": call.server.settings.runner_only,
@@ -72,6 +73,15 @@ async def metrics(call: Call) -> Response:
         "streams": call.request.scope[OPEN_STREAMS]
     }
     return Response(call.server.metrics.render(readings), media_type=CONTENT_TYPE_LATEST)
+
+
+@routes.add("GET", "/runners")
+async def runners(call: Call) -> Json:
+    """The queue of runs, and the live processes. Only the project's own app may ask, through its loopback client."""
+    if not call.caller.trusted:
+        raise Forbidden("Only the project's own app may list the runners.")
+    listed = [each._asdict() | {"load": each.load and each.load._asdict()} for each in call.server.processes()]
+    return await call.server.db.read(runs.backlog, call.server.db.now()) | {"processes": listed}
 
 
 @routes.add("GET", "/transitions")

@@ -13,6 +13,7 @@ import orjson
 
 from towpath.models.result import Citation
 from towpath.models.table import Row, TableFormat
+from towpath.models.usage import UsageRow
 from towpath_store.tables.records import Manifest
 from towpath_store.tables.row_files import unique_names
 
@@ -36,6 +37,10 @@ def table_writer(manifest: Manifest, kind: TableFormat) -> TableWriter:
     return _Csv(manifest) if kind == "csv" else _Xlsx(manifest) if kind == "xlsx" else _JsonLines(manifest)
 
 
+def usage_csv(rows: Iterable[UsageRow]) -> bytes:
+    return _csv_file([_csv_lines([UsageRow.model_fields, *(row.model_dump(mode="json").values() for row in rows)])])
+
+
 class _Layout:
     """The input's columns, the fields, each field's quote and its place, and the error."""
 
@@ -54,20 +59,25 @@ class _Layout:
 
 class _Csv:
     def __init__(self, manifest: Manifest) -> None:
-        self._layout, self._parts = _Layout(manifest), list[bytes]()
-        self._write([self._layout.header])
+        self._layout = _Layout(manifest)
+        self._parts = [_csv_lines([self._layout.header])]
 
     def add(self, rows: Iterable[Row]) -> None:
-        self._write(map(self._layout.cells, rows))
+        self._parts.append(_csv_lines(map(self._layout.cells, rows)))
 
     def finish(self) -> bytes:
-        """Excel reads a file with no byte order mark in the system's code page."""
-        return b"".join(self._parts if all(map(bytes.isascii, self._parts)) else [codecs.BOM_UTF8, *self._parts])
+        return _csv_file(self._parts)
 
-    def _write(self, rows: Iterable[list[Any]]) -> None:
-        text = io.StringIO()
-        csv.writer(text).writerows([_inert(_text(cell)) for cell in cells] for cells in rows)
-        self._parts.append(text.getvalue().encode())
+
+def _csv_lines(rows: Iterable[Iterable[Any]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text).writerows([_inert(_text(cell)) for cell in cells] for cells in rows)
+    return text.getvalue().encode()
+
+
+def _csv_file(parts: list[bytes]) -> bytes:
+    """Excel reads a file with no byte order mark in the system's code page."""
+    return b"".join(parts if all(map(bytes.isascii, parts)) else [codecs.BOM_UTF8, *parts])
 
 
 class _Xlsx:

@@ -46,7 +46,7 @@ class Mind:
 class World:
     def __init__(self, seed, stages=0):
         self.random = rng = random.Random(seed)
-        self.now = 1000.0
+        self.now = 86_390.0  # shortly before midnight
         limits = Limits(
             max_parallel=rng.randint(1, 4),
             task_retries=rng.randint(0, 2),
@@ -145,8 +145,10 @@ class World:
     def step(self, thread, run, *, kind=False):
         """Let one run end. A `kind` world has no more failures."""
         self.pass_due = True
-        used = self.reports.get(thread, RunReport()).usage + Usage(input_tokens=0 if kind else 100)
-        self.reports[thread] = RunReport(at=self.now, usage=used)
+        earlier = self.reports.get(thread, RunReport())
+        self.reports[thread] = report = RunReport(at=self.now, usage=earlier.usage, by_model=earlier.by_model)
+        if not kind:
+            report.add_usage("large" if earlier.usage.tokens % 200 else "small", Usage(input_tokens=100))
         fate = "work" if kind else self.random.choices(["work", "fail", "ask", "cancel"], [12, 3, 2, 0.5])[0]
         if fate == "fail":
             retry = self.random.choice(["never", "counted", "counted", "free"])

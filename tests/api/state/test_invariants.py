@@ -24,6 +24,8 @@ def check(world, before):
     if job.revision != before.revision:
         check_index(world.snapshot, before.revision)
     assert job.revision >= before.revision
+    by_day = [used.tokens for models in job.daily_usage.values() for used in models.values()]
+    assert (sum(by_day), min(by_day, default=1) > 0) == (job.usage.tokens, True), "each token is on one day"
     assert all(count <= 1 for count in world.told.values()), "an outcome is told once"
     for runs in world.runs.values():
         assert sum(run.kind == "start" for run in runs) <= 1, "one launch, one task"

@@ -176,7 +176,7 @@ async def test_loopback_streams_as_events_happen(http, control):
 
 
 async def test_the_app_is_told_of_transitions(client, http, trusted):
-    assert (await http.get("/transitions")).status_code == 403
+    assert [(await http.get(path)).status_code for path in ("/transitions", "/runners")] == [403, 403]
     assert (await http.get("/noauth/transitions")).status_code == 404
     cursor = (await trusted("GET", "/transitions"))["cursor"]
     thread = await new_thread(client, metadata={"n": 1})

@@ -114,7 +114,8 @@ def effects(verb, rest, state):
 def finish(state):
     used = state.get("tokens", 0)
     usage = {"input_tokens": used, "output_tokens": 0, "total_tokens": used}
-    return {"messages": [AIMessage("\n".join(state["said"]) if state["said"] else "done", usage_metadata=usage)]}
+    text, model = "\n".join(state["said"]) if state["said"] else "done", {"model_name": "gpt-4o"} if used else {}
+    return {"messages": [AIMessage(text, usage_metadata=usage, response_metadata=model)]}
 
 
 def onward(state):

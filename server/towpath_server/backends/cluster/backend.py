@@ -75,7 +75,9 @@ async def open_cluster(settings: ServerSettings, signals: Signals) -> AsyncItera
                         await streams.flush()
                         await membership.leave()
 
-        yield Backend(db, streams, lifecycle, reports, running, membership.serves, single_process=False)
+        yield Backend(
+            db, streams, lifecycle, reports, running, membership.serves, membership.processes, single_process=False
+        )
 
 
 async def prepare(db: Database) -> str:

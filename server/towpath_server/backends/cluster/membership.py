@@ -15,6 +15,7 @@ from towpath_server.events.changes import Change
 from towpath_server.events.signals import Signals
 from towpath_server.execution.crash_reports import CrashReports
 from towpath_server.runs.lifecycle import Lifecycle
+from towpath_server.runs.processes import Load, Process
 from towpath_server.settings import ServerSettings
 
 logger = logging.getLogger(__name__)
@@ -45,6 +46,9 @@ class Membership:
         self._lease = settings.lease_seconds
         self._me = ClusterMember(not settings.runner_only, (settings.graphs or None) if settings.runner else ())
         self._members: dict[str, ClusterMember] = {}
+        self._settings = settings
+        self._loads: dict[str, Load] = {}
+        bus.handlers["load"] = lambda message: self._loads.update({message[0]: Load(*message[1:])})
         self._unclaimed_since: dict[int, float] = {}
         self._take_over_from = time.monotonic() + self._lease / 2
         self._audit_at = 0.0
@@ -53,12 +57,20 @@ class Membership:
         """Whether a live runner takes runs of this graph."""
         return any(graphs is None or graph_id in graphs for _, graphs in self._members.values())
 
+    def processes(self) -> list[Process]:
+        """The live members. Their loads come over the bus, so those may be missing."""
+        heard = {name for name, at in self._bus.last_heard.items() if time.monotonic() - at < self._lease}
+        loads = {name: load for name, load in self._loads.items() if name in heard or name == self._bus.id}
+        return [Process(*member, loads.get(name)) for name, member in sorted(self._members.items())]
+
     async def run(self, attempts: Collection[tuple[str, str]]) -> None:
         """Repeat until cancelled. `attempts` are the (run id, token) pairs that this process is executing."""
         last_heartbeat, failing = time.monotonic(), False
         while True:
             try:
                 await self.heartbeat()
+                self._loads[self._bus.id] = load = Load.here(self._settings, len(attempts))
+                self._bus.send("load", [self._bus.id, *load])
                 if time.monotonic() - last_heartbeat > self._lease / 2:
                     # The others may have been cut off as this process was, and need time to record a heartbeat.
                     self._take_over_from = time.monotonic() + self._lease
@@ -85,6 +97,7 @@ class Membership:
         feed.complete = not silent
         for member in [each for each in heard if each not in self._members and now - heard[each] > self._lease]:
             self._bus.forget(member)
+            self._loads.pop(member, None)
         if silent or before != (set(self._members.values()), feed.share):
             self._signals.resync()
 

@@ -13,6 +13,7 @@ from towpath_server.events.signals import Signals
 from towpath_server.execution.crash_reports import CrashReports
 from towpath_server.execution.runner import Runner
 from towpath_server.runs.lifecycle import Lifecycle
+from towpath_server.runs.processes import Load, Process
 from towpath_server.settings import ServerSettings
 
 
@@ -21,12 +22,19 @@ async def open_embedded(settings: ServerSettings, signals: Signals) -> AsyncIter
     """Lock the data folder and open its SQLite file."""
     slots, reports = Slots(settings.concurrency), CrashReports(settings.data_dir / data_dir.CRASH_REPORTS)
 
+    runners: list[Runner] = []
+
+    def processes() -> list[Process]:
+        load = Load.here(settings, sum(len(runner.attempts) for runner in runners))
+        return [Process(api=True, graphs=None if settings.runner else (), load=load)]
+
     @contextlib.asynccontextmanager
     async def running(server: ServerContext, runner: Runner | None) -> AsyncIterator[None]:
         if runner is None:
             yield
             return
         await server.db.write(server.lifecycle.restart, reports.read(), server.db.now())
+        runners.append(runner)
         slots.start(runner.execute)
         try:
             yield
@@ -39,5 +47,12 @@ async def open_embedded(settings: ServerSettings, signals: Signals) -> AsyncIter
     with data_dir.locked(settings.data_dir):
         async with open_sqlite(settings.data_dir / data_dir.DATABASE, signals.announce, fsync=settings.fsync) as db:
             yield Backend(
-                db, streams, lifecycle, reports, running, lambda graph_id: settings.runner, single_process=True
+                db,
+                streams,
+                lifecycle,
+                reports,
+                running,
+                lambda graph_id: settings.runner,
+                processes,
+                single_process=True,
             )

@@ -1,0 +1,1 @@
+"""What is read across jobs: usage, monthly budgets, and the state of the server."""
