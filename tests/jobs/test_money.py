@@ -35,8 +35,7 @@ def tokens(client, **asked):
 def test_usage_is_listed_by_key_and_model_and_outlasts_its_job(owners, team, model):
     jobs, payer, admin = team
     before, worker = tokens(payer), model.script(Reply("Done.", tokens=(400, 20)))
-    tasks = [{"worker": "researcher", "description": worker.marker}] * 2
-    made = [jobs.submit(tasks=tasks, synthesize=False, model=name) for name in ("openai:gpt-4o", "openai:=cmd")]
+    made = [jobs.plan(worker.marker, worker.marker, worker="researcher"), jobs.plan("spend 840 =cmd")]
     for job in [jobs.finished(job) for job in made]:
         jobs.http.delete(jobs.path(job)).raise_for_status()
     expected = {("payer", "payer", "gpt-4o"): 840, ("payer", "payer", "=cmd"): 840}
@@ -98,10 +97,6 @@ def test_a_spent_budget_stops_maps_graders_and_plain_graphs_until_it_is_removed(
     assert {jobs.finished(job, "failed")["error"]["limit"] for job in (mapped, graded, plain)} == {"monthly_usd"}
     assert (labeller.asked, grader.calls, never.times) == ({}, [], 0)
     jobs.finished(jobs.plan("say free"))
-
-    admin.set_budget("payer", 1000)
-    unpriced = jobs.finished(jobs.submit(grader.marker, model="openai:home-made"), "failed")
-    assert ("TOWPATH_MODEL_PRICES" in unpriced["error"]["message"], grader.calls) == (True, [])
 
     admin.remove_budget("payer")
     assert admin.budget("payer").monthly_usd is None

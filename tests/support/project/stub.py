@@ -10,7 +10,7 @@ fail TEXT       raise
 loop            never end
 copy PATH       write the file PATH of the state, in capitals, to /copy.txt
 big N           answer with N characters
-spend N         say that it used N tokens
+spend N [MODEL] say that it used N tokens, by default of gpt-4o
 progress N      report N of 10
 set KEY JSON    write that key of the state
 scribble PART   write nonsense into that part of its job's record
@@ -41,6 +41,7 @@ class State(MessagesState):
     step: int
     said: Annotated[list, operator.add]
     tokens: int
+    model: str
     job_result: dict
     job_error: dict
 
@@ -98,7 +99,8 @@ def effects(verb, rest, state):
         case "big":
             return {"said": ["x" * (int(rest) - 4) + " end"]}
         case "spend":
-            return {"tokens": int(rest)}
+            tokens, _, model = rest.partition(" ")
+            return {"tokens": int(tokens), "model": model or "gpt-4o"}
         case "set":
             key, _, value = rest.partition(" ")
             return {key: json.loads(value)}
@@ -114,7 +116,7 @@ def effects(verb, rest, state):
 def finish(state):
     used = state.get("tokens", 0)
     usage = {"input_tokens": used, "output_tokens": 0, "total_tokens": used}
-    text, model = "\n".join(state["said"]) if state["said"] else "done", {"model_name": "gpt-4o"} if used else {}
+    text, model = "\n".join(state["said"]) if state["said"] else "done", {"model_name": state["model"]} if used else {}
     return {"messages": [AIMessage(text, usage_metadata=usage, response_metadata=model)]}
 
 
