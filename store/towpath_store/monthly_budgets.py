@@ -21,7 +21,7 @@ class MonthlyBudget(BaseModel):
             return None
         message = (
             f"The owner {self.owner} has spent {_dollars(spent)} this month, and its monthly budget is "
-            f"{_dollars(self.monthly_usd)}. An admin can raise it with `towpath budget`."
+            f"{_dollars(self.monthly_usd)}. Retry the job next month, or when an admin has raised it."
         )
         return RunFailure(code="budget_exceeded", message=message, limit=MONTHLY_LIMIT)
 

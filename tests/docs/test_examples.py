@@ -49,6 +49,7 @@ REFERENCE = [
     "schedules",
     "security",
     "stages",
+    "usage",
     "tables",
     "webhooks",
 ]
