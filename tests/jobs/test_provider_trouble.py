@@ -159,7 +159,7 @@ def share_a_monthly_budget(replicas, model):
         return replicas[1].http.get("/v1/budgets/local").json()["spent_usd"]
 
     def of_jobs():
-        return sum(job["usage"]["cost_usd"] for job in replicas[0].http.get("/v1/jobs").json()["items"])
+        return sum(job["usage"]["cost_usd"] or 0 for job in replicas[0].http.get("/v1/jobs").json()["items"])
 
     before = eventually(lambda: spent() == pytest.approx(of_jobs()) and spent())
     replicas[0].http.put("/v1/budgets/local", json={"monthly_usd": before + 0.01}).raise_for_status()
