@@ -115,8 +115,8 @@ def test_another_owner_finds_nothing_and_changes_nothing(estate, role):
 
     before, prowler = estate.state(), estate.owners.new_key("prowler", role)
     answers = [(route, route.call(prowler.http, estate.ids)) for route in estate.routes]
-    for_admins = [got.status_code == 403 for route, got in answers if route.path.startswith("/v1/keys")]
-    assert for_admins == [role != "admin"] * 3
+    for_admins = [got for route, got in answers if route.path.startswith(("/v1/keys", "/v1/budgets/", "/admin"))]
+    assert [got.status_code == 403 for got in for_admins] == [role != "admin"] * 11
     assert wrong(answers, hidden) == wrong(answers, lambda _, got: SECRET not in got.text) == []
     assert estate.state() == before
 

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from fastapi import Request
 
+from towpath.models.keys import KeySpec, NewKey
 from towpath.settings import ApiSettings
 from towpath_api.auth.caller import LOCAL, Caller
 from towpath_api.auth.csrf import check_origin
@@ -14,11 +15,13 @@ from towpath_api.auth.keys import keys_in
 from towpath_api.auth.rechecks import rechecks_of
 from towpath_api.auth.roles import check_request
 from towpath_api.auth.sessions import Sessions
-from towpath_api.errors import Unauthorized
+from towpath_api.errors import Conflict, Unauthorized
 from towpath_api.host.local import LocalHost
 from towpath_api.quotas.rate import ConnectionLimiter, RateLimiter
 
 COOKIE = "towpath_session"
+NO_KEYS = "This server has no keys. Start it with a first one in TOWPATH_API_KEYS, and its owner in TOWPATH_ADMINS."
+OWN_AUTH = "This project's own auth decides who is calling, so a key would open nothing."
 
 
 class Login(Protocol):
@@ -73,6 +76,16 @@ class Authenticator:
             check_origin(request, by_cookie=bool(cookie))
         self.charge(request, f"owner {caller.owner}")
         return caller
+
+    @property
+    def why_no_keys(self) -> str | None:
+        """Why no key can be made, if none can."""
+        return None if isinstance(self.login, KeyLogin) else OWN_AUTH if self.login else NO_KEYS
+
+    async def create_key(self, spec: KeySpec, admin: Caller) -> NewKey:
+        if self.why_no_keys:
+            raise Conflict(self.why_no_keys)
+        return await self.keyring.create(spec, admin)
 
     async def _key_of_session(self, request: Request, cookie: str) -> str:
         if (key := await self.sessions.key_of(cookie)) is None:

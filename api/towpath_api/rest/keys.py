@@ -3,13 +3,9 @@
 from fastapi import APIRouter
 
 from towpath.models.keys import KeyList, KeySpec, NewKey
-from towpath_api.auth.authenticator import Authenticator, KeyLogin
+from towpath_api.auth.authenticator import Authenticator
 from towpath_api.auth.dependencies import Admin
-from towpath_api.errors import Conflict
 from towpath_api.http.problems import PROBLEMS, ProblemRoute
-
-NO_KEYS = "This server has no keys. Start it with a first one in TOWPATH_API_KEYS, and its owner in TOWPATH_ADMINS."
-OWN_AUTH = "This project's own auth decides who is calling, so a key would open nothing."
 
 
 def key_routes(authenticator: Authenticator) -> APIRouter:
@@ -19,9 +15,7 @@ def key_routes(authenticator: Authenticator) -> APIRouter:
     @router.post("", status_code=201)
     async def create_key(admin: Admin, body: KeySpec) -> NewKey:
         """Make a key. The answer is the only place where it is shown, since only its hash is stored."""
-        if not isinstance(authenticator.login, KeyLogin):
-            raise Conflict(OWN_AUTH if authenticator.login else NO_KEYS)
-        return await keyring.create(body, admin)
+        return await authenticator.create_key(body, admin)
 
     @router.get("")
     async def list_keys(admin: Admin) -> KeyList:

@@ -2,6 +2,7 @@
 
 from fastapi import APIRouter, Request, Response
 
+from towpath.models.keys import KeySpec
 from towpath.models.usage import BudgetSpec
 from towpath_api.auth.authenticator import authenticator_of
 from towpath_api.auth.dependencies import Admin
@@ -26,6 +27,7 @@ def admin_pages(host: LocalHost) -> APIRouter:
             activity=await activity(host),
             budgets=spending,
             keys=keys,
+            why_no_keys=authenticator_of(request).why_no_keys,
             owners=sorted({admin.owner, *(key.owner for key in keys), *(budget.owner for budget in spending)}),
             admin=admin,
         )
@@ -43,5 +45,16 @@ def admin_pages(host: LocalHost) -> APIRouter:
     async def remove_budget(request: Request, admin: Admin, owner: str) -> Response:
         await budgets.remove_budget(host, owner)
         return see(request, "/admin#budgets")
+
+    @router.post("/keys")
+    async def create_key(request: Request, admin: Admin, fields: Posted) -> Response:
+        given = {name: text for name in KeySpec.model_fields if (text := fields.get(name, "").strip())}
+        made = await authenticator_of(request).create_key(checked(KeySpec, given), admin)
+        return render(request, "new-key.html", made=made)
+
+    @router.post("/keys/{name}/revoke")
+    async def revoke_key(request: Request, admin: Admin, name: str) -> Response:
+        await authenticator_of(request).keyring.revoke(name, admin)
+        return see(request, "/admin#keys")
 
     return router
