@@ -107,6 +107,7 @@ def test_a_user_signs_in_watches_approves_shares_and_signs_out(tabs, jobs, model
     tab.shows("Succeeded")
     assert approved.times == 1
     expect(tab.task(f"wait {reading}").locator(".transcript")).to_contain_text("It renews.")
+    expect(tab.task("Supervisor").locator(".decided")).to_contain_text("by ann")
     tab.menu("Share")
     tab.click("Make a link")
     link = page.get_by_label("The link", exact=True).input_value()
