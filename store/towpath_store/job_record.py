@@ -58,6 +58,11 @@ class UserMessage(BaseModel):
     by: str | None = None
     revision: int
 
+    @property
+    def message_id(self) -> str:
+        """Its id among the supervisor's messages."""
+        return f"note-{self.revision}"
+
 
 class PendingWebhook(BaseModel):
     """A webhook, or a notification to `channel`, that has not been delivered yet."""

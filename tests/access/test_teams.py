@@ -89,7 +89,7 @@ def test_a_job_says_who_did_what_by_every_way_in_and_its_receipt_binds_that(owne
         found = ann.until(job, lambda now: any(each["kind"] == "approval" for each in now["requests"]))["requests"]
         return next(each for each in found if each["kind"] == "approval")
 
-    [question] = [each for each in ann.asking(job, 2) if each["kind"] == "question"]
+    ann.asking(job, 2)
     task = approval()["task_id"]
     edit = {"type": "edit", "edited_action": {"name": "publish", "args": edited}}
     ben.answer(job, approval(), {"decisions": [edit]}).raise_for_status()
@@ -125,6 +125,9 @@ def test_a_job_says_who_did_what_by_every_way_in_and_its_receipt_binds_that(owne
     }
     calls = [call for message in ann.get(job, f"/tasks/{task}")["transcript"] for call in message["tool_calls"]]
     assert [call["decision"]["by"] for call in calls] == [ben.name, cy.name, ann.name]
+    told = ann.get(job, f"/tasks/{job['id']}")["transcript"]
+    assert [(message["by"], message["text"]) for message in told if message["at"]] == [(ben.name, "Be brief.")]
+    assert f"Sent by {ben.name}" in ann.http.get(f"{page}/tasks/{job['id']}").text
 
     receipt = ann.get(job, "/receipt")
     assert receipt["decisions"] == done["decisions"]
@@ -134,7 +137,7 @@ def test_a_job_says_who_did_what_by_every_way_in_and_its_receipt_binds_that(owne
     shown = ann.http.get(page).text
     assert (f"<b>{cy.name}</b> rejected" in shown, "Not &lt;b&gt;yet" in shown) == (True, True)
     link = ann.post(job, "/share").json()["url"]
-    for rest in ("", f"/tasks/{task}", "/receipt"):
+    for rest in ("", f"/tasks/{task}", f"/tasks/{job['id']}", "/receipt"):
         seen = owners.nobody.http.get(link + rest).raise_for_status().text
         assert [each.name for each in (ann, ben, cy) if each.name in seen] == []
 

@@ -154,6 +154,10 @@ def test_the_quickstart(follow):
     follow("quickstart.md")
 
 
+def test_serving_a_team(follow, tmp_path):
+    follow("how-to/teams.md", TOWPATH_DATA_DIR=tmp_path / "data")
+
+
 def test_the_guides(follow, model, tmp_path):
     follow("how-to/guides.md", TOWPATH_DATA_DIR=tmp_path / "data", **model.env)
     assert "budget_exceeded" in (tmp_path / "err").read_text()

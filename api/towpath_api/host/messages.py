@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from towpath.models.approval import Approval
 from towpath.models.job import Message
+from towpath_store.job_record import UserMessage
 from towpath_store.task_record import Answer
 
 ROLES: dict[str, Literal["user", "assistant", "tool", "system"]] = {
@@ -53,20 +54,21 @@ def calls_awaiting(interrupt_value: Any, values: Any) -> list[str | None]:
     return keys
 
 
-def transcript_of(values: Any, answers: Sequence[Answer] = ()) -> list[Message]:
+def transcript_of(values: Any, answers: Sequence[Answer] = (), inbox: Sequence[UserMessage] = ()) -> list[Message]:
     """A thread's messages as the API shows them. Answers to calls that were made together are in the calls' order."""
     decisions = {
         key: _decision(given, answer)
         for answer in answers
         for key, given in zip(answer.calls, answer.value["decisions"] if answer.calls else [], strict=True)
     }
+    sent = {each.message_id: each for each in inbox}
     transcript: list[Message] = []
     places: dict[Any, int] = {}
     for is_answer, run in groupby(messages_in(values), key=lambda message: "tool_call_id" in message):
         messages = list(run)
         if is_answer:
             messages.sort(key=lambda each: places.get(each["tool_call_id"], 0))
-        transcript += [_shown(message, places, decisions) for message in messages]
+        transcript += [_shown(message, places, decisions, sent.get(str(message.get("id")))) for message in messages]
         places = {call.get("id"): place for place, call in enumerate(messages[-1].get("tool_calls") or [])}
     return transcript
 
@@ -84,7 +86,9 @@ def _decision(given: Mapping[str, Any], answer: Answer) -> dict[str, Any]:
     return shown | ({"message": given["message"]} if given["type"] != "approve" and "message" in given else {})
 
 
-def _shown(message: Mapping[str, Any], places: Mapping[Any, int], decisions: Mapping[str | None, Any]) -> Message:
+def _shown(
+    message: Mapping[str, Any], places: Mapping[Any, int], decisions: Mapping[str | None, Any], sent: UserMessage | None
+) -> Message:
     is_answer = "tool_call_id" in message
     # A notice is sent as the user's, and written by middleware. A rejected call's answer has the same mark.
     notice = None if is_answer else (message.get("additional_kwargs") or {}).get("lc_source")
@@ -99,6 +103,8 @@ def _shown(message: Mapping[str, Any], places: Mapping[Any, int], decisions: Map
         failed=message.get("status") == "error",
         tool_calls=calls,
         call_index=places.get(message["tool_call_id"]) if is_answer else None,
+        by=sent.by if sent else None,
+        at=datetime.fromtimestamp(sent.at, UTC) if sent else None,
     )
 
 

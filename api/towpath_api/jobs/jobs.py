@@ -136,7 +136,7 @@ class Jobs:
         if client := await self._remotes.client(snapshot, record) if record.url else self.host.client:
             with suppress(httpx.HTTPError, TimeoutError):  # not begun, deleted, or on a host that is down
                 state = await asyncio.wait_for(client.threads.get_state(record.id), TRANSCRIPT_SECONDS)
-                detail.transcript = transcript_of(state["values"], record.decisions)
+                detail.transcript = transcript_of(state["values"], record.decisions, snapshot.job.inbox)
         return detail
 
     async def files(self, owner: str, job_id: str) -> JobFiles:

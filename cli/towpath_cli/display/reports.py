@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterable
 from datetime import UTC, datetime
+from typing import Any
 
 from towpath import Decision, Job, JobHandle, JobSummary, Task, TaskDetail
 from towpath_cli.display.formatting import (
@@ -68,9 +69,9 @@ def print_task(task: TaskDetail) -> None:
     for message in task.transcript:
         lines = [
             message.text,
-            *(f"calls {call_text(call.get('name'), call.get('args', {}))}" for call in message.tool_calls),
+            *map(_call, message.tool_calls),
         ]
-        emit(f"\n[{message.name or message.role}]\n" + "\n".join(filter(None, lines)))
+        emit(f"\n[{message.by or message.name or message.role}]\n" + "\n".join(filter(None, lines)))
     if not task.transcript:
         emit(f"\n{task.description}\n\n{task.result or ''}")
 
@@ -101,6 +102,13 @@ def print_result(job: Job, *, data_first: bool = False) -> None:
         emit_json(job.result.data)
     else:
         emit(job.result.text)
+
+
+def _call(call: dict[str, Any]) -> str:
+    """With the arguments that ran, and any person's decision."""
+    decision = call.get("decision", {})
+    text = f"calls {call_text(call.get('name'), decision.get('args', call.get('args', {})))}"
+    return f"{text} ({' by '.join(filter(None, [decision['type'], decision['by']]))})" if decision else text
 
 
 def _decided(decision: Decision) -> str:

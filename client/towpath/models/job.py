@@ -142,6 +142,8 @@ class Message(BaseModel):
         default_factory=list, description="Each has `name` and `args`, and `decision` if a person gave one."
     )
     call_index: int | None = Field(None, description="Of a tool's answer: its call's place in the last `tool_calls`.")
+    by: str | None = Field(default=None, description="Of a message that was sent to the job: the name of the key.")
+    at: datetime | None = Field(default=None, description="When that was sent.")
 
 
 class TaskDetail(Task):

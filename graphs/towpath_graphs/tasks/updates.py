@@ -46,7 +46,7 @@ class JobUpdates:
         if self.outcomes and tell_outcomes:
             notice = _notice(self.outcomes, window)
             messages.append(HumanMessage(notice, id=f"outcomes-{self.seen}", additional_kwargs={SOURCE: "outcomes"}))
-        messages += [HumanMessage(note.text, id=f"note-{note.revision}") for note in self.user_messages]
+        messages += [HumanMessage(note.text, id=note.message_id) for note in self.user_messages]
         update: dict[str, Any] = {"job_seen": self.seen}
         if self.compact:
             update |= {"job_compacted": self.compact, "compaction_asked": "user"}
