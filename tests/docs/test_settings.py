@@ -29,7 +29,7 @@ def fields():
 
 def shown(default):
     match default:
-        case None | "" | tuple() | dict() if not default:
+        case None | "" | tuple() | dict() | frozenset() if not default:
             return ""
         case bool():
             return f"`{str(default).lower()}`"

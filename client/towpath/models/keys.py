@@ -14,7 +14,9 @@ KEY_NAME = r"[A-Za-z0-9][A-Za-z0-9_.@+-]{0,63}"
 class KeySpec(Strict):
     """The body of `POST /v1/keys`."""
 
-    name: str = Field(pattern=f"^{KEY_NAME}$", description="Who holds it. No two keys of a server have one name.")
+    name: str = Field(
+        pattern=f"^{KEY_NAME}$", description="Who holds it. No two keys of a server have one name.", examples=["ann"]
+    )
     owner: str | None = Field(
         default=None, min_length=1, max_length=100, description="Whose jobs it reaches; by default the caller's owner."
     )
