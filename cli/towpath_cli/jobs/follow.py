@@ -99,7 +99,7 @@ def mention_sources_and_files(connection: Connection, job: Job, *, saved: bool =
     assert job.result is not None
     for each in job.result.citations:
         if (place := f"{each.path}:{each.line}") not in job.result.text or each.url:
-            page, url = f" (page {each.page})" if each.page else "", f", from {each.url} " if each.url else ""
+            page, url = f" (page {each.page})" if each.page else "", f" ({each.url})" if each.url else ""
             say(f"Source: {place}{page}{url}: {one_line(each.quote, 100)}")
     if not saved and (count := len(job.result.files)):
         command = connection.command("result", job, "--output", "FOLDER")

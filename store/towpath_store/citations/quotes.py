@@ -20,6 +20,7 @@ SHORT_PART, NEAR_LINES, MOST_PARTS = 12, 5, 20
 
 _BLOCK = re.compile(r".{1,1000}[^ ]{0,1000}", re.DOTALL)
 _LINE_END = re.compile("\n")
+_IN_LINK = re.compile(r"[^\[\]\n]{0,500}\]\(")
 _ELLIPSIS = re.compile(r"[\[(]?(?:\.(?: ?\.){2,}|\u2026)[\])]?")
 _MARKS = regex.compile(r"[\p{M}\u1160-\u11ff]+")
 _AROUND = 40
@@ -83,7 +84,7 @@ class Source:
         line = min(max(line, 1), len(self._line_starts))
         at = self._line_starts[line - 1]
         found: list[Match] = []
-        for spans in (self._exact, self._folded):
+        for spans in (self._exact, self._folded, self._linked):
             for candidates in (spans(quote, at), spans(quote, 0)):
                 for start, end in islice(candidates, MOST_CANDIDATES):
                     if whole_words and (self._splits(start) or self._splits(end)):
@@ -124,11 +125,18 @@ class Source:
             yield at, at + len(quote)
             at += 1
 
-    def _folded(self, quote: str, at: int) -> Iterator[Span]:
+    def _linked(self, quote: str, at: int) -> Iterator[Span]:
+        """A quote of a web page may leave out the marks and addresses of its links."""
+        if self._has_links:
+            for start, end in islice(self._folded(quote, at, links=True), MOST_CANDIDATES):
+                if "](" in self.text[start:end] or _IN_LINK.match(self.text, end):
+                    yield start, end
+
+    def _folded(self, quote: str, at: int, *, links: bool = False) -> Iterator[Span]:
         if len(quote) > LONGEST:
             return
         try:
-            pattern = compile_pattern(literal_pattern(fold(quote).strip()))
+            pattern = compile_pattern(literal_pattern(fold(quote).strip(), links=links))
         except ValueError:
             return
         folded = self._folded_text
@@ -144,6 +152,10 @@ class Source:
     def _match(self, start: int, end: int) -> Match:
         first, last = bisect_right(self._line_starts, start), bisect_right(self._line_starts, end - 1)
         return Match(self.text[start:end], first, last, self.page_of(first), start, end)
+
+    @cached_property
+    def _has_links(self) -> bool:
+        return "](" in self.text
 
     @cached_property
     def _line_starts(self) -> list[int]:

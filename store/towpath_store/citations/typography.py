@@ -20,6 +20,8 @@ _ASCII = bytes(range(128))
 _SPACE = r"[\t-\r\x1c- ]"
 _GAP = rf"{_SPACE}+(?:\[(?:Page|Slide) \d+(?:, OCR)?\]{_SPACE}+)*"
 _LINE_END = r"[ \t]*\n[ \t\n]*"
+_LINK_MARKS = r"(?:\]\((?:[^()\n]|\([^()\n]*\))*\))?\[?"
+"""The end of one Markdown link, with its address, and the start of another."""
 _PIECES = re.compile(r"\s+|.", re.DOTALL)
 
 
@@ -39,15 +41,18 @@ def encode(text: str) -> bytes:
     return text.encode(errors="surrogatepass")
 
 
-def literal_pattern(words: str) -> str:
-    """An RE2 pattern for these words in folded text, however its lines and pages break."""
+def literal_pattern(words: str, *, links: bool = False) -> str:
+    """An RE2 pattern for these words in folded text, however its lines and pages break. Some may be `links`."""
     folded = fold(words)
     inner = folded.strip()
     if not inner:
         return _escape(folded)
     before, _, after = folded.partition(inner)
     pieces = _PIECES.findall(inner)
-    body = "".join(_joint(left, right) + _piece(right) for left, right in pairwise(["", *pieces]))
+    body = "".join(
+        (_LINK_MARKS if links and _may_part(left, right) else "") + _joint(left, right) + _piece(right)
+        for left, right in pairwise(["", *pieces])
+    )
     return _escape(before) + body + _escape(after)
 
 
@@ -93,6 +98,11 @@ def _joint(left: str, right: str) -> str:
     if left.isalpha() and right.isalpha():
         return f"(?:-{_LINE_END})?"
     return " ?" if '"' in (left, right) else ""  # French sets a space inside its quotation marks.
+
+
+def _may_part(left: str, right: str) -> bool:
+    """Whether a word can begin or end between two characters."""
+    return bool(left) and (not (left.isalnum() and right.isalnum()) or _is_unspaced(left))
 
 
 def _is_unspaced(character: str) -> bool:

@@ -8,6 +8,7 @@ from tests.store.reading.samples import drawn, pdf
 from tests.support.stored_job import StoredJob
 from towpath.models.result import Citation, Result
 from towpath_graphs.delivery.checks.citations import check_citations
+from towpath_store.citations.quotes import Source
 from towpath_store.receipts import canonical_sha256, issue_receipt
 
 INPUTS = {
@@ -101,3 +102,10 @@ def test_a_citation_without_a_page_is_hashed_as_it_was_before_pages():
     for stored in (old, paged):
         receipt = issue_receipt("j", Result.model_validate(stored), [], [], datetime.now(UTC))
         assert receipt.result_sha256 == canonical_sha256(stored)
+
+
+def test_a_quote_may_leave_out_the_marks_of_links_and_none_of_their_words():
+    source = Source("[Home](/)\nA boat pays [12 pounds](/Toll_(fee)) a [day](/d), or [less](/l).\nrate = [1, 2]\n")
+    assert source.find("pays 12 pounds a day, or").quote == "pays [12 pounds](/Toll_(fee)) a [day](/d), or"
+    assert source.find("A boat pays 12").line == 2
+    assert [source.find(quote) for quote in ("pays a day", "pays 15 pounds", "pays 1", "rate = 1")] == [None] * 4
