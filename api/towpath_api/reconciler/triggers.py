@@ -26,7 +26,7 @@ SAFETY_SWEEP_PACE = 1.0
 """While the feed works, a sweep is only a safety net. It waits this long after each job, whatever their number."""
 REPORT_DELAY = 0.4
 FEED_WAIT = 25
-BUSY_FEED_PAUSE = 0.05
+BUSY_FEED_PAUSE = 0.2
 """While a map stores its answers, the feed would otherwise be read once for each of them."""
 BACKLOG = 16
 

@@ -18,7 +18,8 @@ from towpath_store.tables.map_store import MapStore
 from towpath_store.tables.records import Answer, Item, Manifest, Page
 from towpath_store.telemetry import RunFailure
 
-REPORT_SECONDS = 0.5
+REPORT_SECONDS = 2.0
+"""Each report costs a pass of the reconciler, and several batches report side by side."""
 HOPELESS = 10
 """A batch stops once the provider has refused this many of its items and answered none."""
 
