@@ -13,11 +13,11 @@ from towpath.models.result import Check, Result
 from towpath.models.table import Estimate, Row, RowCounts
 from towpath_graphs.runtime.context import RunContext
 from towpath_graphs.runtime.errors import record_failure
+from towpath_graphs.tables.spend import cost_of_answers
 from towpath_graphs.tasks.state import Tasks
 from towpath_store.files.job_files import JobFiles
 from towpath_store.files.job_path import JobPath
 from towpath_store.map_request import MAP_WORKER
-from towpath_store.pricing import cost_of
 from towpath_store.tables.map_store import MapStore
 from towpath_store.tables.records import Manifest
 from towpath_store.tables.table_files import FORMATS, TABLE, table_writer
@@ -79,8 +79,7 @@ async def estimate(
         return None
     used, scale = sum((answer.usage for answer in asked), Usage()), manifest.items / len(asked)
     if not manifest.request.spec.worker:
-        costs = [cost_of(model, each.usage.input_tokens, each.usage.output_tokens, endpoint=endpoint) for each in asked]
-        used.cost_usd = None if None in costs else sum(filter(None, costs))
+        used.cost_usd = cost_of_answers(asked, model, endpoint)
     return Estimate(
         tokens=round(used.tokens * scale),
         cost_usd=None if used.cost_usd is None else round(used.cost_usd * scale, 6),

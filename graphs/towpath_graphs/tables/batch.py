@@ -7,12 +7,14 @@ from langchain_core.language_models import BaseChatModel
 
 from towpath.models.spec import Limits
 from towpath.models.table import RowCounts
+from towpath_graphs.provider.endpoints import endpoint_of
 from towpath_graphs.runtime.context import RunContext
 from towpath_graphs.runtime.errors import RunFailed, record_failure
 from towpath_graphs.tables.item_answer import ERROR_CHARS, ItemAsker
 from towpath_graphs.tables.items import Items
 from towpath_graphs.tables.model_calls import CallFailed, ModelCalls
 from towpath_graphs.tables.question import Question
+from towpath_graphs.tables.spend import unreported
 from towpath_store.map_request import Batch
 from towpath_store.tables.map_store import MapStore
 from towpath_store.tables.records import Answer, Item, Manifest, Page
@@ -30,6 +32,8 @@ async def run_batch(run: RunContext, batch: Batch, model: BaseChatModel) -> list
     if (manifest := await store.manifest()) is None:
         raise FileNotFoundError("the batch's map has been deleted")
     page, limits = await store.page(manifest, batch.page), (await run.job()).limits
+    own, endpoint = [answer for answer in page.answers.values() if not answer.reused], endpoint_of(model, {})
+    run.report.usage += unreported(own, run.report.usage, endpoint.model, endpoint.url)
     await _BatchRun(run, batch, store, manifest, page, limits, ModelCalls(model, limits.task_retries)).run()
     return [answer for _, answer in sorted(page.answers.items()) if not answer.reused]
 
