@@ -13,6 +13,7 @@ from towpath_cli.display.progress import Screen
 from towpath_cli.display.terminal import interactive, one_line, say, warn
 from towpath_cli.errors import INTERRUPTED, PARTIAL, Failure, UsageError
 from towpath_cli.jobs.answer import ask
+from towpath_cli.jobs.notified import wait_until_notified
 from towpath_cli.local_server.connection import Connection
 from towpath_store.files.job_path import JobPath, delivered_names
 
@@ -30,6 +31,8 @@ def follow(connection: Connection, job: JobHandle, screen: Screen) -> JobHandle:
                 warn(warning)
             screen.show(job)
             if job.finished:
+                screen.release()
+                wait_until_notified(connection, job)
                 return job
             if request := next((each for each in job.requests if each.id not in presented), None):
                 presented.add(request.id)

@@ -17,18 +17,21 @@ def run(spawn, model, home):
     os.environ.update(model.env, JOURNAL=str(home))
     (home / "a.txt").write_text("Some text.")
 
-    def start(step):
-        options = ("-i", "a.txt", "--each", "stub", "--no-synthesize", "--config", PROJECT)
+    def start(step, *more):
+        options = ("-i", "a.txt", "--each", "stub", "--no-synthesize", "--config", PROJECT, *more)
         return spawn("run", f"wait {step}\nsay {step}", *options)
 
     return start
 
 
-def test_a_run_keeps_the_server_that_another_started_and_the_last_one_ends_it(run, home):
+def test_a_run_keeps_the_server_that_another_started_and_the_last_one_ends_it_once_it_has_told(
+    run, home, channels, mailbox
+):
+    os.environ["TOWPATH_NOTIFY"] = channels
     early, late = Step(home), Step(home)
     starter = run(early)
     eventually((home / "data/server.log").exists)
-    guest = run(late)
+    guest = run(late, "--notify", "mail", "--notify", "down")
     early.begun()
     late.begun()
     early.open()
@@ -36,6 +39,8 @@ def test_a_run_keeps_the_server_that_another_started_and_the_last_one_ends_it(ru
     late.open()
     assert guest.end().out == f"{late}\n"
     assert late.times == 1
+    assert f"Result: {late}" in mailbox.received[-1][1].get_content()
+    assert ("down has not been told" in guest.err, "mail has not" in guest.err) == (True, False)
     eventually(lambda: running_server(home / "data") is None)
 
 
