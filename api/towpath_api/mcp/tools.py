@@ -218,7 +218,7 @@ class ReadJobPart(Strict):
 
     async def run(self, caller: McpCaller) -> Json:
         job = caller.jobs.view(await caller.jobs.snapshot(caller.owner, self.job_id), tasks=())
-        value = job.model_dump(mode="json", include={self.key})[self.key]
+        value = job.model_dump(mode="json", include={str(self.key)})[self.key]
         return _page(json.dumps(value, ensure_ascii=False), self.offset)
 
 
