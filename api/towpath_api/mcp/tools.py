@@ -24,7 +24,6 @@ from towpath_api.jobs.jobs import Jobs
 from towpath_api.jobs.listing import JobQuery
 from towpath_api.jobs.tables import RowQuery
 from towpath_api.jobs.task_listing import page_of_tasks
-from towpath_api.mcp.shorten import shortened
 from towpath_api.state.snapshot import JobSnapshot
 
 Json = dict[str, Any]
@@ -33,8 +32,6 @@ INSTRUCTIONS = (
     "Towpath runs agent jobs that take minutes or days. Start one with submit_job, give the user its url, and "
     "follow it with get_job. When its status is needs_input, put its requests to the user and pass on the answers. "
     "When its outcome is partial, tell the user its gaps. "
-    "An answer's `shortened` names the keys that were cut to fit: read_job_part has them whole. "
-    "Never put an approval to the user from shortened requests. "
     "To ask one question of many files or rows, give submit_job a map, and read its table with get_rows."
 )
 SHOWN_TASKS = 30
@@ -210,7 +207,7 @@ class ReadJobFile(Strict):
 
 
 class ReadJobPart(Strict):
-    """The whole of something that an answer about a job has shortened, as JSON text. It may come in parts."""
+    """The whole of one key of a job, as JSON text. It may come in parts."""
 
     job_id: str
     key: Literal["result", "requests", "gaps", "warnings", "error", "metadata"]
@@ -274,6 +271,5 @@ async def call_tool(caller: McpCaller, name: str, arguments: Json) -> CallToolRe
 
 
 def result_of(value: Json, *, failed: bool = False) -> CallToolResult:
-    value = shortened(value)
     text = TextContent(type="text", text=json.dumps(value, ensure_ascii=False))
     return CallToolResult(content=[text], structuredContent=value, isError=failed)

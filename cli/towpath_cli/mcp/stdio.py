@@ -14,8 +14,13 @@ from towpath_api.mcp.tools import Json, result_of
 from towpath_cli.errors import as_failure
 from towpath_cli.local_server.connection import Connection
 from towpath_cli.mcp.link import Link
+from towpath_cli.mcp.shorten import shortened
 from towpath_cli.mcp.tools import INSTRUCTIONS, LISTED, call_tool
 
+SHORTENED = (
+    "An answer's `shortened` names the keys that were cut to fit: read_job_part has them whole. "
+    "Never put an approval to the user from shortened requests."
+)
 TEMPORARY = (
     "No standing server is running, so this job runs only while this assistant's session lasts. Then it is stored, "
     "and goes on in the next session that calls a tool, or under `{serve}`."
@@ -29,14 +34,14 @@ def serve_stdio(connection: Connection, roots: Sequence[Path]) -> None:
 
 
 async def _serve(link: Link, roots: Sequence[Path]) -> None:
-    server: Server = Server("towpath", version("towpath"), INSTRUCTIONS)
+    server: Server = Server("towpath", version("towpath"), f"{INSTRUCTIONS} {SHORTENED}")
 
     async def list_tools() -> list[Tool]:
         return LISTED
 
     async def call(name: str, arguments: Json) -> CallToolResult:
         try:
-            return _with_note(await call_tool(link, roots, name, arguments), link.connection)
+            return _for_assistant(await call_tool(link, roots, name, arguments), link.connection)
         except Exception as error:
             if (failure := as_failure(error)) is None:
                 raise
@@ -48,8 +53,10 @@ async def _serve(link: Link, roots: Sequence[Path]) -> None:
         await server.run(reading, writing, server.create_initialization_options())
 
 
-def _with_note(result: CallToolResult, connection: Connection) -> CallToolResult:
-    answer = result.structuredContent or {}
+def _for_assistant(result: CallToolResult, connection: Connection) -> CallToolResult:
+    if (answer := result.structuredContent) is None:
+        return result
+    answer = shortened(answer)
     if connection.temporary and answer.get("status") in ("queued", "running", "needs_input"):
-        return result_of(answer | {"note": TEMPORARY.format(serve=connection.command("serve"))})
-    return result
+        answer |= {"note": TEMPORARY.format(serve=connection.command("serve"))}
+    return result_of(answer, failed=result.isError)

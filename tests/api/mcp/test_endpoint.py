@@ -55,6 +55,14 @@ async def test_the_sdks_client_submits_follows_answers_and_reads(jobs):
         assert [item["id"] for item in (await call(session, "list_jobs", query=job_id))["items"]] == [job_id]
 
 
+async def test_a_long_question_comes_whole(ours):
+    async with assistant(ours) as session:
+        job_id = (await call(session, "submit_job", **plan(f"ask {'long ' * 3_500}end?")))["id"]
+        asking = await call(session, "get_job", job_id=job_id, wait_seconds=50)
+        await call(session, "cancel_job", job_id=job_id)
+    assert f"{'long ' * 3_500}end?" in str(asking["requests"])
+
+
 async def test_a_map_is_started_and_its_rows_are_read_in_pages_that_fit(ours, model):
     text = "text\n" + "".join(f"Ticket {number} {'long ' * 3_000}\n" for number in range(5))
     spec = {"prompt": Labeller(model).prompt, "inputs": {"t.csv": text}, "map": {"rows": "t.csv", "schema": LABEL}}

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from towpath_api.mcp.shorten import shortened
+from towpath_cli.mcp.shorten import shortened
 
 pytestmark = pytest.mark.unit
 
