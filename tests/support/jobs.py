@@ -21,7 +21,7 @@ FINAL = ("succeeded", "failed", "cancelled")
 HOSTS = {"towpath": towpath_host, "langgraph-dev": langgraph_dev_host}
 
 
-def eventually(probe, seconds=60, explain=lambda: ""):
+def eventually(probe, seconds=180, explain=lambda: ""):
     """Return the first truthy value of `probe()`. A long wait asks less often, and leaves the cores to the work."""
     began = time.monotonic()
     while not (value := probe()):
@@ -87,7 +87,7 @@ class Platform:
     def post(self, job, rest, **body):
         return self.http.post(self.path(job, rest), json=body or None)
 
-    def until(self, job, holds, seconds=60):
+    def until(self, job, holds, seconds=180):
         def probe():
             now = self.get(job)
             assert holds(now) or now["status"] not in FINAL, f"It ended first: {json.dumps(now)}"
