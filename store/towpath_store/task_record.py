@@ -1,8 +1,8 @@
 """The stored record of one thread of a job: a task, or the supervisor."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, BeforeValidator, Field, PlainSerializer
 
 from towpath.models.job import (
     FINAL,
@@ -26,6 +26,9 @@ STOPPED = "stopped"
 SKIPPED = "skipped"
 """The error code of a task that was cancelled before it began, because a task that it needs did not succeed."""
 Phase = Literal["queued", "running", "parked", "asking", "succeeded", "failed", "cancelled"]
+
+OrderedNames = Annotated[dict[str, str], BeforeValidator(dict), PlainSerializer(lambda names: list(names.items()))]
+"""Stored as a list of pairs, because Postgres does not keep the order of an object's keys."""
 
 
 class RunRequest(BaseModel):
@@ -94,7 +97,7 @@ class TaskRecord(StoredModel):
     description: str
     inputs: list[str] | None = None
     plan_id: str | None = None
-    needs: dict[str, str] = Field(default_factory=dict, description="The `plan_id` of each task that it needs, by id.")
+    needs: OrderedNames = Field(default_factory=dict, description="The `plan_id` of each task that it needs, by id.")
     history: list[dict[str, Any]] | None = Field(None, description="The first messages of a forked task.")
     update_strategy: Literal["interrupt", "enqueue"] = "interrupt"
     map: MapRequest | None = Field(default=None, description="The map that the task runs.")
