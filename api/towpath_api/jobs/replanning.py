@@ -10,7 +10,7 @@ from towpath_api.host.graph_info import GraphInfos
 from towpath_api.jobs.file_openers import agents_of, runs_commands
 from towpath_api.jobs.validation import validate_and_plan
 from towpath_api.state import reading
-from towpath_api.state.opening import opening, warnings_of
+from towpath_api.state.first_message import opening, warnings_of
 from towpath_api.state.snapshot import JobSnapshot
 from towpath_store.files.input_index import InputFile
 from towpath_store.files.job_path import JobPath

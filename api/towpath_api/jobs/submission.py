@@ -20,8 +20,8 @@ from towpath_api.jobs.follow_up import Inheritance, copy_earlier, inheritance
 from towpath_api.jobs.replanning import expected_names
 from towpath_api.jobs.validation import validate_and_plan
 from towpath_api.state import reading
+from towpath_api.state.first_message import opening, warnings_of
 from towpath_api.state.new_job import new_job
-from towpath_api.state.opening import opening, warnings_of
 from towpath_api.state.snapshot import JobSnapshot
 from towpath_api.storage.deletion import delete_job
 from towpath_api.storage.repository import JobRepository

@@ -16,8 +16,8 @@ from towpath_api.host.messages import messages_in
 from towpath_api.host.state_files import inputs_for, share_of
 from towpath_api.reconciler.containment import PASSING
 from towpath_api.reconciler.observe import has_result, interrupts_of
+from towpath_api.state.first_message import not_read, warnings_of
 from towpath_api.state.observations import DispatchAck, ThreadObservation
-from towpath_api.state.opening import not_read, warnings_of
 from towpath_api.state.snapshot import JobSnapshot
 from towpath_api.state.task import park_in
 from towpath_store.files.job_files import JobFiles

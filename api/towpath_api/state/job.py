@@ -10,7 +10,7 @@ from collections import Counter
 from towpath.models.job import JobError, Progress, Status
 from towpath.models.table import RowCounts
 from towpath.settings import OUTAGE_SECONDS
-from towpath_api.state import ending, provider_waits, spending, task
+from towpath_api.state import provider_waits, spending, supervisor_result, task
 from towpath_api.state.commands import apply_command
 from towpath_api.state.observations import Observations, unexpected
 from towpath_api.state.outbox import add_messages
@@ -40,7 +40,7 @@ def advance(
     spending.count_usage(update)
     spending.enforce_budgets(update, observations)
     if supervisor_done:
-        ending.finish(update, observations.gate_result)
+        supervisor_result.finish(update, observations.gate_result)
     keep_deadlines(update, request_seconds)
     follow_needs(update)  # a skipped task is an outcome to wake for
     for record in [record for record in update.snapshot.active if record.park]:
@@ -83,8 +83,8 @@ def _observe(update: JobUpdate, observations: Observations) -> bool:
             continue  # it has been given another run request, or been stopped, since
         if record.run_requests and seen.state not in ("refused", "unreachable"):
             continue
-        if record.parent is None and ending.is_outdated(update, seen.failure):
-            ending.restart(update, "It blamed a task that has not failed.")
+        if record.parent is None and supervisor_result.is_outdated(update, seen.failure):
+            supervisor_result.restart(update, "It blamed a task that has not failed.")
             continue
         try:
             task.observe(update, record, seen, observations.reports.get(record.id))

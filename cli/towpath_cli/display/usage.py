@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from towpath import Budget, Usage, UsageRow
 from towpath_cli.display.terminal import clean, emit_table
-from towpath_store.tables.table_files import usage_csv
+from towpath_store.tables.table_writer import usage_csv
 
 
 def print_usage(rows: Sequence[UsageRow]) -> None:

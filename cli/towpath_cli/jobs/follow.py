@@ -13,7 +13,7 @@ from towpath_cli.display.progress import Screen
 from towpath_cli.display.terminal import interactive, one_line, say, warn
 from towpath_cli.errors import INTERRUPTED, PARTIAL, Failure, UsageError
 from towpath_cli.jobs.answer import ask
-from towpath_cli.jobs.notified import wait_until_notified
+from towpath_cli.jobs.wait_for_notifications import wait_until_notified
 from towpath_cli.local_server.connection import Connection
 from towpath_store.files.job_path import JobPath, delivered_names
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from towpath.models.result import Result
 from towpath_graphs.runtime.context import RunContext
 from towpath_graphs.sandbox.base import OUTPUTS, is_in
-from towpath_graphs.workspace.keeping import PATCH
+from towpath_graphs.workspace.kept_files import PATCH
 from towpath_graphs.workspace.patches import Edits, NoPatch, changed_files, make_patch
 from towpath_store.files.job_path import JobPath
 from towpath_store.workspace_record import WorkspaceRecord

@@ -20,7 +20,7 @@ from towpath_store.files.job_path import JobPath
 from towpath_store.map_request import MAP_WORKER
 from towpath_store.tables.map_store import MapStore
 from towpath_store.tables.records import Manifest
-from towpath_store.tables.table_files import FORMATS, TABLE, table_writer
+from towpath_store.tables.table_writer import FORMATS, TABLE, table_writer
 from towpath_store.task_record import TaskRecord
 from towpath_store.telemetry import RunFailure
 

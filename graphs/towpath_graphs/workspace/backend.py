@@ -16,7 +16,7 @@ from towpath_graphs.files.grep import Grep
 from towpath_graphs.files.job_backend import IMAGES, MAX_IMAGE_BYTES
 from towpath_graphs.files.lines import window
 from towpath_graphs.sandbox.base import WORKSPACE, WRITABLE, is_in
-from towpath_graphs.workspace.keeping import MOST_FILE_BYTES, is_temporary
+from towpath_graphs.workspace.kept_files import MOST_FILE_BYTES, is_temporary
 from towpath_graphs.workspace.stored_files import in_batches
 from towpath_graphs.workspace.workspace import Refused, Workspace, current_workspace
 from towpath_store.files.globs import matching

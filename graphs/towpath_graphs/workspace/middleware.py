@@ -13,7 +13,7 @@ from towpath_graphs.runtime.errors import RunFailed, record_failure
 from towpath_graphs.runtime.resources import RunResources
 from towpath_graphs.sandbox.base import SandboxUnavailable
 from towpath_graphs.sandbox.choice import Sandboxes
-from towpath_graphs.workspace.keeping import PATCH
+from towpath_graphs.workspace.kept_files import PATCH
 from towpath_graphs.workspace.patches import NoPatch, make_patch
 from towpath_graphs.workspace.workspace import Workspace, current_workspace
 from towpath_store.files.job_path import JobPath

@@ -9,7 +9,7 @@ from towpath.paths import check_tree
 from towpath_graphs.sandbox.base import WORKSPACE, File, is_in
 from towpath_graphs.sandbox.limits import MIB, in_mib
 from towpath_graphs.workspace import git
-from towpath_graphs.workspace.keeping import is_in_git_folder
+from towpath_graphs.workspace.kept_files import is_in_git_folder
 from towpath_graphs.workspace.stored_files import StoredFile, load, stored_inputs
 from towpath_store.files.job_files import JobFiles
 from towpath_store.workspace_record import WorkspaceRecord

@@ -9,7 +9,7 @@ from towpath_graphs.sandbox import limits
 from towpath_graphs.sandbox.base import WORKSPACE, WRITABLE, File, Outcome, Sandbox, is_in
 from towpath_graphs.sandbox.choice import Sandboxes
 from towpath_graphs.sandbox.listing import BLOCK_BYTES, Stat
-from towpath_graphs.workspace import git, keeping
+from towpath_graphs.workspace import git, kept_files
 from towpath_graphs.workspace.stored_files import StoredFile, in_batches, load, store
 from towpath_store.files.job_files import JobFiles
 from towpath_store.workspace_record import WorkspaceFile
@@ -76,12 +76,12 @@ class WorkingCopy:
         if sum(found.disk_bytes for found in listed.values()) > self._disk_bytes:
             raise TooMuch(limits.disk_limit(self._settings))
         touched = [path for path, found in listed.items() if found != self.listed.get(path) and found.kind != "folder"]
-        new = [path for path in touched if path not in self._held and not keeping.is_temporary(path)]
+        new = [path for path in touched if path not in self._held and not kept_files.is_temporary(path)]
         new = sorted(set(new) - await self._ignored(new, listed))
         if len(new) > room:
-            raise TooMuch(f"{keeping.MOST_FILES:,} new or changed files")
+            raise TooMuch(f"{kept_files.MOST_FILES:,} new or changed files")
         candidates = [*(path for path in touched if path in self._held), *new]
-        reasons = {path: why for path in candidates if (why := keeping.reason_not_kept(path, listed[path]))}
+        reasons = {path: why for path in candidates if (why := kept_files.reason_not_kept(path, listed[path]))}
         changes: Changes = {path: None for path in reasons if path in self._held}
         was_there = (path for path in self.listed if path in self._held)
         changes |= {path: None for path in was_there if path not in listed or not listed[path].is_file}
@@ -89,7 +89,7 @@ class WorkingCopy:
             del self._held[path]
         changes |= await self._store([path for path in candidates if path not in reasons], listed)
         self.listed = listed
-        return Collected(changes, keeping.notes_on(reasons))
+        return Collected(changes, kept_files.notes_on(reasons))
 
     async def _store(self, paths: list[str], listed: Mapping[str, Stat]) -> Changes:
         changes: Changes = {}
@@ -117,7 +117,7 @@ class WorkingCopy:
             path
             for path, found in listed.items()
             if path.endswith("/.gitignore") and path.startswith(prefix) and found.size <= RULES_BYTES
-            if not keeping.is_temporary(path) and not keeping.reason_not_kept(path, found)
+            if not kept_files.is_temporary(path) and not kept_files.reason_not_kept(path, found)
         ]
         if not rules:
             return set()

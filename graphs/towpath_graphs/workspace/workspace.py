@@ -17,7 +17,7 @@ from towpath_graphs.files.access import is_scratch
 from towpath_graphs.runtime.context import RunContext, inline_name
 from towpath_graphs.sandbox.base import OUTPUTS, WORKSPACE, WRITABLE, File, Outcome, is_in
 from towpath_graphs.sandbox.choice import Sandboxes
-from towpath_graphs.workspace import keeping
+from towpath_graphs.workspace import kept_files
 from towpath_graphs.workspace.stored_files import StoredFile, load, starting_files, store, stored_inputs, with_changes
 from towpath_graphs.workspace.working_copy import Changes, TooMuch, WorkingCopy
 from towpath_store.files.job_path import JobPath
@@ -115,7 +115,7 @@ class Workspace:
         tasks = (info for info in await self._files.listing(JobPath.TASKS) if not is_scratch(info.path))
         await self._copy.update(self._stored() | {JobPath.for_model(i.path): StoredFile.of_job(i) for i in tasks})
         outcome = await self._copy.run(command, seconds)
-        room = max(0, keeping.MOST_FILES - sum(file is not None for file in self._record.files.values()))
+        room = max(0, kept_files.MOST_FILES - sum(file is not None for file in self._record.files.values()))
         try:
             changes, left_out = await self._copy.collect(room)
         except TooMuch as limit:
@@ -181,13 +181,13 @@ class Workspace:
             return found
         unkept = self._copy.unkept
         rest = [path for path in paths if path not in stored and path in unkept]
-        if large := [path for path in rest if unkept[path].size > keeping.MOST_FILE_BYTES]:
+        if large := [path for path in rest if unkept[path].size > kept_files.MOST_FILE_BYTES]:
             raise Refused(f"{large[0]} is too large for the file tools. Use a command")
         contents = zip(rest, await self._copy.sandbox.read(rest) if rest else [], strict=True)
         return found | {path: File(content, unkept[path].kind == "executable") for path, content in contents}
 
     async def _changed(self, path: str, file: File) -> Changes:
-        if reason := keeping.flaw(path, len(file.content)):
+        if reason := kept_files.flaw(path, len(file.content)):
             raise Refused(reason)
         others = [other for other in self._sizes() if other != path]
         if path in WRITABLE or any(other.startswith(f"{path}/") or path.startswith(f"{other}/") for other in others):

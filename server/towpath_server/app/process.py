@@ -16,7 +16,7 @@ from towpath_server.app.build import build_server
 from towpath_server.app.loop_monitor import monitor_loop
 from towpath_server.backends.embedded import data_dir
 from towpath_server.errors import StartupError
-from towpath_server.execution.tracking import TrackedTasks, TrackedThreads
+from towpath_server.execution.current_run import TrackedTasks, TrackedThreads
 from towpath_server.project.config import Project
 from towpath_server.settings import ServerSettings
 

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from towpath_server.encoding import new_id
-from towpath_server.execution.tracking import FRAME_PREFIX, current_attempt
+from towpath_server.execution.current_run import FRAME_PREFIX, current_attempt
 from towpath_server.runs.crash_policy import Blame
 
 logger = logging.getLogger(__name__)

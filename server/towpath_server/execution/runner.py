@@ -13,7 +13,7 @@ from towpath_server.errors import Superseded
 from towpath_server.events.waiting import wait_for_event
 from towpath_server.execution.attempt import Attempt
 from towpath_server.execution.crash_reports import CrashReports
-from towpath_server.execution.tracking import TrackedAttempt, current_attempt
+from towpath_server.execution.current_run import TrackedAttempt, current_attempt
 from towpath_server.runs.crash_policy import Blame
 from towpath_server.runs.lifecycle import Outcome
 from towpath_server.storage import checkpoint_ids, runs

@@ -15,7 +15,7 @@ from towpath_store.map_request import ROWS_FAILED
 from towpath_store.namespaces import JobKey, owner_namespace
 from towpath_store.outcome import fails_its_rows
 from towpath_store.tables.records import Answer, Item, Manifest, Page, batch_id, best_answers, item_task_id, rows_of
-from towpath_store.tables.table_files import table_writer
+from towpath_store.tables.table_writer import table_writer
 from towpath_store.task_record import TaskRecord
 
 MAPS, ITEMS, ANSWERS, PARTS = "maps", "items", "answers", "parts"

@@ -97,7 +97,7 @@ def _parse(name: str, content: bytes, wanted: set[str]) -> RowFile:
 
 
 def _workbook(content: bytes, wanted: set[str]) -> RowFile:
-    from towpath_store.tables.sheets import sheets_of  # its libraries are slow to import
+    from towpath_store.tables.workbook_reader import sheets_of  # its libraries are slow to import
 
     sheets = {name: lines for name, every in sheets_of(content) if (lines := _filled(every))}
     if not sheets:

@@ -10,11 +10,11 @@ import pytest
 from towpath import JobSpec, Limits, Result
 from towpath_api.reconciler.dispatch import needs_dispatch
 from towpath_api.state import user_actions
-from towpath_api.state.ending import MOST_RESTARTS
 from towpath_api.state.job import advance, settle
 from towpath_api.state.new_job import new_job
 from towpath_api.state.observations import DispatchAck, Observations, TaskResult, ThreadObservation
 from towpath_api.state.snapshot import JobUpdate
+from towpath_api.state.supervisor_result import MOST_RESTARTS
 from towpath_api.state.task import acknowledge
 from towpath_api.state.views import task_counts
 from towpath_store.commands import TaskCommand, TaskLaunch, planned_task_id

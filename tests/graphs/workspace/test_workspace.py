@@ -116,7 +116,7 @@ async def test_a_command_that_fills_the_disk_is_undone_and_the_task_goes_on(mode
 
 
 async def test_too_many_new_files_are_undone_and_later_commands_are_not(model, monkeypatch):
-    monkeypatch.setattr("towpath_graphs.workspace.keeping.MOST_FILES", 1)
+    monkeypatch.setattr("towpath_graphs.workspace.kept_files.MOST_FILES", 1)
     _, results = await work(model, sh("touch a b"), sh("echo | tee old.txt data.bin"), sh("echo more >old.txt"))
     assert "undone, because they passed the limit of 1 new or changed files" in results[0]
     assert ["undone" in result for result in results[1:]] == [False, False]

@@ -16,7 +16,7 @@ from towpath_api.oversight.usage import Period, readable_owner, usage_rows
 from towpath_api.pages.templating import page_router, render
 from towpath_api.pages.usage_chart import Measure, Split, chart_of
 from towpath_api.storage.owners_month import today
-from towpath_store.tables.table_files import usage_csv
+from towpath_store.tables.table_writer import usage_csv
 
 SHOWN_ROWS = 200
 Day = Annotated[date | None, BeforeValidator(lambda given: given or None)]

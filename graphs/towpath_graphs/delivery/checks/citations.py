@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from towpath.models.result import Check, Citation, Result
-from towpath_store.citations.claims import Claim, claims_in
+from towpath_store.citations.inline_citations import Claim, claims_in
 from towpath_store.citations.places import Place, input_names
 from towpath_store.citations.quotes import Match, Source
 from towpath_store.files.job_files import JobFiles

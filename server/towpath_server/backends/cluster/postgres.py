@@ -24,7 +24,7 @@ from psycopg.rows import DictRow, dict_row
 from towpath_server.backends.cluster.clock import DatabaseClock
 from towpath_server.backends.cluster.stall_monitor import StallMonitor
 from towpath_server.db import Database, P, Row, T, Tx
-from towpath_server.db.ordered import OrderedWrites
+from towpath_server.db.ordered_writes import OrderedWrites
 from towpath_server.errors import Invalid, StartupError, Unavailable
 from towpath_server.events.changes import Change
 

@@ -9,7 +9,7 @@ from towpath import MapSpec, Row
 from towpath_store.map_request import MapRequest
 from towpath_store.tables.records import Manifest
 from towpath_store.tables.row_files import parse_rows
-from towpath_store.tables.table_files import table_writer
+from towpath_store.tables.table_writer import table_writer
 
 RISKY = ["=1+1", "+SUM(A1)", "-2+3", "@A1", " =1", "\t=1", "{=A1}"]
 PLAIN = ["00501", "-5", "+1.5e3", "-", "http://example.com", "Café", "a\nb"]
