@@ -77,6 +77,7 @@ def test_a_retry_says_what_it_restarts_and_a_cleared_limit_is_what_it_shows(tab,
     tab.open(job, f"/tasks/{now['tasks'][1]['id']}")
     expect(page.locator("#part form")).to_contain_text("The job goes on too, without 2 other tasks.")
     tab.click("Retry this task")
+    eventually(lambda: jobs.get(job)["status"] != "cancelled")
     assert jobs.finished(job)["result"]["text"] == "(Task 1 was cancelled.)\n\ntwo\n\n(Task 3 was cancelled.)"
 
 
