@@ -7,8 +7,10 @@ with towpath_host(config, data_dir=tmp_path) as host:
 """
 
 import contextlib
+import itertools
 import json
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -31,12 +33,17 @@ fork = None
 """Under pytest, a quicker way to start `python -m`."""
 new_cluster = None
 """While the cluster is under test, a function that gives the settings of an empty one."""
+_PORTS = range(10_000, 32_000)
+"""Below the ports that the kernel hands out, any of which may be taken while a server starts or restarts."""
+_next_port = itertools.islice(itertools.cycle(_PORTS), secrets.randbelow(len(_PORTS)), None)
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Each process counts up from a place of its own, so that two do not pick the same port before either binds it."""
+    while True:
+        with socket.socket() as probe, contextlib.suppress(OSError):
+            probe.bind(("127.0.0.1", next(_next_port)))
+            return probe.getsockname()[1]
 
 
 class Host:
