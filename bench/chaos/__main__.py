@@ -32,6 +32,7 @@ def main():
     report = run(TARGETS[options.target], jobs=options.jobs, faults=options.faults, seed=options.seed)
     print(f"{report.jobs} jobs through {dict(report.faults)} in {report.seconds:.0f} s")
     print(f"steps in flight at a fault, which ran again: {report.steps_cut_short}")
+    print(f"tasks with a step that a paused runner began late: {report.steps_begun_late}")
     print(f"model calls that met an outage: {report.calls_refused}")
     print(f"retries of tasks: {report.retries}")
     for kind in dict.fromkeys([*ALWAYS_SHOWN, *report.broken]):

@@ -18,7 +18,8 @@ MODEL = os.environ["TOWPATH_MODEL"]
 
 async def step(description: str, number: int) -> str:
     """Take a step of the task."""
-    os.write(JOURNAL, f"{description} {get_config()['configurable']['thread_id']} {number}\n".encode())
+    where = "{thread_id} {run_id} {run_attempt}".format_map(get_config()["configurable"] | get_config()["metadata"])
+    os.write(JOURNAL, f"{description} {where} {number}\n".encode())
     await asyncio.sleep(random.uniform(0.05, 0.5))
     return result_of(description)
 

@@ -5,16 +5,17 @@ import json
 import random
 import tempfile
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from bench.audit import audit, gather, plain_results, sort_runs
 from bench.caller import Caller
+from bench.chaos.journal import audit_journal
 from bench.chaos.progress import Progress
 from bench.chaos.provider import provider
-from bench.chaos.shape import STEPS, is_planned, tasks_of
+from bench.chaos.shape import is_planned, tasks_of
 from bench.script import spec_of
 
 CONFIG = Path(__file__).with_name("langgraph.json")
@@ -34,6 +35,8 @@ class Report:
     """Steps that were in flight at a fault, and so ran again. This shows that the faults hit something."""
     calls_refused: int = 0
     """And this, that the provider's outages did."""
+    steps_begun_late: int = 0
+    """Tasks with a step that a paused runner began on waking, when a later attempt had already begun one."""
     retries: int = 0
     seconds: float = 0
 
@@ -96,19 +99,3 @@ def audit_job(call, number, job, report):
     if findings := audit(evidence, plain_results(tasks_of(number)), planned=is_planned(number)):
         report.broken.update(finding.kind for finding in findings)
         print(*(f"job{number}  {kind}: {detail}" for kind, detail in findings), json.dumps(asdict(evidence)), sep="\n")
-
-
-def audit_journal(journal, tasks, report):
-    """A step is checkpointed before the next begins, so a task's steps may repeat in place but never go back."""
-    begun = defaultdict(list)
-    for description, thread_id, step in map(str.split, journal):
-        begun[description].append((thread_id, int(step)))
-    for worker, description in tasks:
-        steps = [step for _, step in begun[description]]
-        if not steps:
-            report.broken["missing task"] += 1
-            continue
-        report.broken["duplicate task"] += len({thread_id for thread_id, _ in begun[description]}) - 1
-        report.broken["checkpointed step repeated"] += sum(step < max(steps[: n + 1]) for n, step in enumerate(steps))
-        report.broken["step skipped or added"] += len(set(steps) ^ set(range(STEPS[worker])))
-        report.steps_cut_short += len(steps) - len(set(steps))
