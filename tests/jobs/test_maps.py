@@ -102,7 +102,7 @@ def test_rows_that_the_budget_left_unasked_are_pending_and_a_retry_asks_them(our
 
 def test_max_parallel_counts_items_and_the_table_can_be_read_meanwhile(ours, model):
     go = threading.Event()
-    labeller = Labeller(model, {n: (lambda _: go.wait(60) and None) for n in range(2, 1101)})
+    labeller = Labeller(model, {n: (lambda _: go.wait(300) and None) for n in range(2, 1101)})
     try:
         job = labeller.submit(ours, range(1, 1101), limits={"max_parallel": 8})
         ours.until(job, lambda now: (now["rows"] or {}).get("done") == 1 and len(labeller.asked) == 9)
@@ -164,6 +164,13 @@ def test_with_a_worker_each_item_is_a_task_that_is_asked_again(ours, model):
     assert [row["data"] for row in all_rows(ours, job)] == [{"label": "odd"}, {"label": "even"}, None]
     assert job["rows"] == {"total": 3, "done": 2, "failed": 1, "reused": 0}
     assert labeller.asked == {1: 1, 2: 2, 3: 3}
+
+
+def test_a_worker_that_gives_a_sentence_for_null_is_asked_once_whether_it_means_it(ours, model):
+    script = model.script(lambda _: reply(days=None, law="The text does not state it."))
+    job = ours.submit(script.marker, inputs={"a.md": "Hi."}, map={"schema": NOTICE, "worker": "researcher"})
+    [row] = all_rows(ours, ours.finished(job))
+    assert (row["data"]["law"], len(script.calls)) == ("The text does not state it.", 2)
 
 
 def test_a_supervisor_starts_a_map_with_one_call(jobs, model):

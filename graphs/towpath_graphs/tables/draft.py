@@ -5,12 +5,14 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
 import orjson
 
 from towpath_graphs.model.tool_arguments import mend_arguments
 from towpath_graphs.tables import wording
+from towpath_graphs.tables.dates import shows_date
 from towpath_graphs.tables.evidence import Evidence
 from towpath_graphs.tables.question import QUOTE, VALUE, Question
 from towpath_store.tables.records import Quote
@@ -37,7 +39,8 @@ class Draft:
     values: dict[str, Any] = field(default_factory=dict)
     quotes: dict[str, list[Quote]] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
-    _doubted: set[str] = field(default_factory=set)
+    doubted: set[str] = field(default_factory=set)
+    """The fields that may now be a sentence such as "It is not stated", since the model has been asked about it."""
 
     async def take(self, text: str) -> None:
         """Check a reply. A field that passed in an earlier one stays as it was."""
@@ -81,8 +84,8 @@ class Draft:
         schema, text = self.question.fields[name], self.evidence.source.text
         if self._is_nothing(name, given, text):
             return None
-        if self._is_free_text(name, given) and _EXPLAINS_NULL.match(given) and name not in self._doubted:
-            self._doubted.add(name)  # asked for a reason or a summary, the model may mean it
+        if self._is_free_text(name, given) and _EXPLAINS_NULL.match(given) and name not in self.doubted:
+            self.doubted.add(name)  # asked for a reason or a summary, the model may mean it
             raise ValueError("if the item does not state this, give null and not a sentence")
         value = mend_arguments(given, schema)
         return [each for each in value if not self._is_nothing(name, each, text)] if isinstance(value, list) else value
@@ -109,11 +112,22 @@ class Draft:
         try:
             if not quote.strip():
                 raise ValueError('a value needs a quote, as {"quote": ..., "value": ...}. If there is none, give null.')
-            return self.evidence.quotes(quote, value)
+            found = self.evidence.quotes(quote, value)
         except ValueError:
             if self._is_free_text(name, value) and _SAYS_NOTHING.search(value):
                 return []
             raise
+        if self.question.is_date(name):
+            self._check_date(value, " ".join(each.text for each in found))
+        return found
+
+    def _check_date(self, value: Any, quote: str) -> None:
+        try:
+            day = date.fromisoformat(value)
+        except (TypeError, ValueError):
+            return  # the schema's check says what is wrong with it
+        if not shows_date(quote, day, self.evidence.source.text):
+            raise ValueError(wording.DATE_NOT_SHOWN.format(day=day, quote=quote[:200]))
 
     def _is_nothing(self, name: str, value: Any, text: str) -> bool:
         """Words such as "N/A" stand for null, unless they are a choice or a whole line of the item."""

@@ -64,6 +64,11 @@ class Question:
     def is_list(self, name: str) -> bool:
         return [each.get("type") for each in _options(self.fields[name])] == ["array"]
 
+    def is_date(self, name: str) -> bool:
+        """Whether the field is a date and nothing else, or a list of them."""
+        options = _options(self.fields[name])
+        return all(map(_is_date, _options(options[0].get("items")) if self.is_list(name) else options))
+
     @cached_property
     def instructions(self) -> str:
         """Local servers enforce a schema without showing it to the model, so the fields are also said in words."""

@@ -24,6 +24,10 @@ PROBE = "Reply with the word OK."
 
 NOT_JSON = "The reply is not one JSON object."
 
+DATE_NOT_SHOWN = """\
+the quote {quote!r} does not show the date {day}. Check the day and the year, and quote the words that give them. \
+If the item gives no such date, give null."""
+
 CUT_OFF = "The reply was cut off at the limit of output tokens. Give a shorter one."
 
 START_MAP = """\

@@ -84,6 +84,7 @@ class WorkerItems:
             page.answers[index] = self._failure(index, item, record.error.message)
             return {}
         draft = Draft(self._question, (await self._items.shown(item)).evidence)
+        draft.doubted.update(self._question.fields if record.applied_commands else ())
         await draft.take(await whole_result(self._run, record))
         if draft.problems and may_ask_again(self._run, record):
             return await send_back(self._run, tasks[record.id], wording.refusal(wording.listed(draft.problems)))

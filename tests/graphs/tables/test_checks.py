@@ -68,6 +68,32 @@ async def test_a_value_needs_the_items_own_words(quote, value, kept):
     assert (draft.quotes.get("x"), bool(draft.problems)) == (kept, kept is None)
 
 
+@pytest.mark.parametrize(
+    ("quote", "value", "passes"),
+    [
+        ("as of June 4, 2005", "2005-06-04", True),
+        ("the first day of August, 2012", "2012-08-01", True),
+        ("Date: 12/9/02", "2002-12-09", True),
+        ("2012年8月1日", "2012-08-01", True),
+        ("١ أغسطس ٢٠١٢", "2012-08-01", True),
+        ("20120801T0900", "2012-08-01", True),
+        ("by March 5", "1999-03-05", True),
+        ("by March 5", "2005-03-05", False),
+        ("Date: 12/9/02", "1209-02-02", False),
+        ("as of June 4, 2005", "2005-06-14", False),
+        ("as of June 4, 2005", "1999-06-04", False),
+        ("Date: ________", "1999-01-01", False),
+        ("on the day of signing", "1999-01-01", False),
+    ],
+)
+@pytest.mark.parametrize("in_a_list", [False, True])
+async def test_a_dates_quote_must_show_it(quote, value, passes, in_a_list):
+    schema, cell = {"type": "array", "items": DATE} if in_a_list else DATE, {"quote": quote, "value": value}
+    draft = Draft(Question({"properties": {"x": schema}}, cite=True), Evidence(Source(f"Filed in 1999.\n{quote}\n")))
+    await draft.take(json.dumps({"x": [cell] if in_a_list else cell}))
+    assert ("x" in draft.values, "does not show the date" in draft.problems.get("x", "")) == (passes, not passes)
+
+
 async def test_each_entry_of_a_list_needs_a_quote():
     entries = [{"quote": name, "value": name} for name in ("Acme Boats", "Weir Ltd", "Lock plc")]
     assert (await checked(NAMES, entries[:2], cite=True)).values == {"x": ["Acme Boats", "Weir Ltd"]}
