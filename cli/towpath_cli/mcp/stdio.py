@@ -17,10 +17,6 @@ from towpath_cli.mcp.link import Link
 from towpath_cli.mcp.shorten import shortened
 from towpath_cli.mcp.tools import INSTRUCTIONS, LISTED, call_tool
 
-SHORTENED = (
-    "An answer's `shortened` names the keys that were cut to fit: read_job_part has them whole. "
-    "Never put an approval to the user from shortened requests."
-)
 TEMPORARY = (
     "No standing server is running, so this job runs only while this assistant's session lasts. Then it is stored, "
     "and goes on in the next session that calls a tool, or under `{serve}`."
@@ -34,7 +30,7 @@ def serve_stdio(connection: Connection, roots: Sequence[Path]) -> None:
 
 
 async def _serve(link: Link, roots: Sequence[Path]) -> None:
-    server: Server = Server("towpath", version("towpath"), f"{INSTRUCTIONS} {SHORTENED}")
+    server: Server = Server("towpath", version("towpath"), INSTRUCTIONS)
 
     async def list_tools() -> list[Tool]:
         return LISTED

@@ -3,11 +3,13 @@
 import asyncio
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from mcp.types import CallToolResult, Tool, ToolAnnotations
 from pydantic import Field
 
+from towpath import TowpathError
 from towpath._client.upload import checked
 from towpath.local_files import CollectedInputs, collect_inputs
 from towpath.models.spec import MapSpec, Strict, Text
@@ -21,7 +23,9 @@ from towpath_cli.mcp.saving import plan_saving
 
 INSTRUCTIONS = (
     f"{server_tools.INSTRUCTIONS} Give local files and folders as submit_job's paths, and do not paste their text. "
-    "save_outputs writes a job's files to a folder."
+    "save_outputs writes a job's files to a folder. "
+    "An answer's `shortened` names the keys that were cut to fit: read_job_part has them whole. "
+    "Never put an approval to the user from shortened requests."
 )
 
 
@@ -48,9 +52,11 @@ class SubmitJob(server_tools.SubmitJob):
             raise UsageError(f"The input {min(both)!r} is in both `inputs` and `paths`.")
         async with link.client() as client:
             job = await client.submit(inputs={**self.inputs, **found.files}, **options)
-            result = await client.call_tool("get_job", {"job_id": job.id})
+            answer: Json = {"id": job.id, "url": job.url, "status": job.status}
+            with suppress(TowpathError):  # the job is stored, and an error would have the assistant submit it again
+                answer = (await client.call_tool("get_job", {"job_id": job.id})).structuredContent or answer
         taken: Json = {"files_sent": len(found.files), "files_left_out": found.notes}
-        return result_of((result.structuredContent or {"id": job.id}) | taken)
+        return result_of(answer | taken)
 
     def _collect(self, roots: Sequence[Path]) -> tuple[CollectedInputs, str | None]:
         """The files, and the name in the job of a local file of rows. It blocks."""
