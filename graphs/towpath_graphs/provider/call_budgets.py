@@ -12,14 +12,16 @@ from weakref import WeakValueDictionary
 from langgraph.config import get_config
 
 from towpath_graphs.provider.accounts import JobAccount, MonthAccount
-from towpath_graphs.provider.budget import Budget, Reservation
+from towpath_graphs.provider.budget import A, Budget, Reservation
 from towpath_graphs.runtime.context import RunContext
 from towpath_graphs.runtime.errors import RunFailed
-from towpath_store.namespaces import JobKey
+from towpath_store.kv import Namespace
 from towpath_store.pricing import cost_of
 from towpath_store.run_credentials import CONFIG_KEY
 from towpath_store.telemetry import RunFailure
 from towpath_store.usage_log import month_of
+
+Key = tuple[str, Namespace, str]
 
 
 class CallBudgets:
@@ -28,14 +30,16 @@ class CallBudgets:
     def __init__(self, run: RunContext, call: Reservation) -> None:
         self._run, self._call = run, call
         self._process = _process_id(asyncio.get_running_loop())
-        self._job = _job_budget(self._process, run.job_key)
+        secret = get_config()["configurable"][CONFIG_KEY]["ticket"]
+        self._job = _view(_jobs, self._process, JobAccount(run.job_key), secret)
         self._month: Budget[MonthAccount] | None = None
 
     @asynccontextmanager
     async def reserved(self) -> AsyncIterator[None]:
         async with self._job.reserved(self._run, self._call):
             if self._counts_monthly():
-                self._month = _month_budget(self._process, self._run.job_key.owner, month_of(datetime.now(UTC).date()))
+                account = MonthAccount(self._run.job_key.owner, month_of(datetime.now(UTC).date()))
+                self._month = _view(_months, self._process, account)
             async with self._month.reserved(self._run, self._call) if self._month else nullcontext():
                 yield
 
@@ -53,24 +57,16 @@ class CallBudgets:
         return cost > 0
 
 
-_jobs: WeakValueDictionary[tuple[str, JobKey, str], Budget[JobAccount]] = WeakValueDictionary()
-_months: WeakValueDictionary[tuple[str, str, str], Budget[MonthAccount]] = WeakValueDictionary()
-_recent: deque[Budget[JobAccount] | Budget[MonthAccount]] = deque(maxlen=256)
+_jobs: WeakValueDictionary[Key, Budget[JobAccount]] = WeakValueDictionary()
+_months: WeakValueDictionary[Key, Budget[MonthAccount]] = WeakValueDictionary()
+_recent: deque[object] = deque(maxlen=256)
 """Keeps a view between its calls, which saves reading it again."""
 
 
-def _job_budget(process: str, job_key: JobKey) -> Budget[JobAccount]:
-    """The run secret tells a job from a deleted one that had its id."""
-    secret = get_config()["configurable"][CONFIG_KEY]["ticket"]
-    if (budget := _jobs.get(key := (process, job_key, secret))) is None:
-        budget = _jobs[key] = Budget(process, JobAccount(job_key))
-        _recent.append(budget)
-    return budget
-
-
-def _month_budget(process: str, label: str, month: str) -> Budget[MonthAccount]:
-    if (budget := _months.get(key := (process, label, month))) is None:
-        budget = _months[key] = Budget(process, MonthAccount(label, month))
+def _view(views: WeakValueDictionary[Key, Budget[A]], process: str, account: A, secret: str = "") -> Budget[A]:
+    """The process's view of the account. A job's run `secret` tells it from a deleted one that had its id."""
+    if (budget := views.get(key := (process, account.namespace, secret))) is None:
+        budget = views[key] = Budget(process, account)
         _recent.append(budget)
     return budget
 
