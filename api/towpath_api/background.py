@@ -1,9 +1,21 @@
-"""Work that goes on after the request that began it, until the API shuts down."""
+"""Work that is done outside the context of the request that began it."""
 
 import asyncio
 import contextvars
 from collections.abc import Coroutine
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+_detached_tasks: set[asyncio.Task[Any]] = set()
+
+
+def detached(call: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+    """Make a loopback call as the API itself, outside the context of the request that is being authorised."""
+    task = asyncio.create_task(call, context=contextvars.Context())
+    _detached_tasks.add(task)
+    task.add_done_callback(_detached_tasks.discard)
+    return task
 
 
 class BackgroundTasks:

@@ -62,6 +62,7 @@ async def test_a_session_ends_with_its_time_or_with_too_many_after_it_and_stores
         None,
         None,
     ]
+    await sessions.delete_expired()
     stored = await store.search(SESSIONS)
     assert (len(stored), "hunter2" in repr([stored, cookies])) == (2, False)
 

@@ -13,10 +13,10 @@ from towpath.models.keys import Key, KeySpec, NewKey
 from towpath.settings import ApiSettings
 from towpath_api.auth.caller import Caller
 from towpath_api.auth.keys import SETTING, digest_of, parse_keys
-from towpath_api.auth.prefetch import detached
+from towpath_api.background import detached
 from towpath_api.errors import Conflict, NotFound
 from towpath_api.host.local import LocalHost
-from towpath_api.host.locks import JobLocks
+from towpath_api.host.locks import NamedLocks
 from towpath_store.namespaces import KEYS
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ class Keyring:
         self.environment = parse_keys(settings.api_keys)
         self._admins = settings.admins
         self._host = host
-        self._locks = JobLocks()
+        self._locks = NamedLocks()
 
     async def holder_of(self, offered: Sequence[str]) -> Caller | None:
         """One good key is enough, since the SDK adds a LangSmith key by itself. Two callers' keys are refused."""

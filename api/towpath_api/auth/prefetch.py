@@ -4,17 +4,16 @@
 threads that a request may change are looked up before the host sees it, and the handler does not have to wait.
 """
 
-import asyncio
 import re
-from collections.abc import Coroutine, Mapping
-from contextvars import Context, ContextVar
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from contextvars import ContextVar
+from typing import Any
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from towpath_api.background import detached
 from towpath_api.host.local import LocalHost
 
-T = TypeVar("T")
 Metadata = Mapping[str, Any]
 
 TARGET = re.compile(r"/(threads|assistants)/(?:prune|([0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}))")
@@ -22,15 +21,6 @@ LOOPBACK_ROOT = "/noauth"
 MOST_THREADS = 1000
 
 _known: ContextVar[dict[str, Metadata] | None] = ContextVar("towpath_known_threads", default=None)
-_detached_tasks: set[asyncio.Task[Any]] = set()
-
-
-def detached(call: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-    """Make a loopback call as the API itself, outside the context of the request that is being authorised."""
-    task = asyncio.create_task(call, context=Context())
-    _detached_tasks.add(task)
-    task.add_done_callback(_detached_tasks.discard)
-    return task
 
 
 async def metadata_on(host: LocalHost, thread_id: str) -> Metadata:

@@ -7,7 +7,8 @@ from typing import Any
 
 from langgraph_sdk import Auth
 
-from towpath_api.auth.prefetch import detached, metadata_on
+from towpath_api.auth.prefetch import metadata_on
+from towpath_api.background import detached
 from towpath_api.host import thread_metadata
 from towpath_api.host.local import LocalHost
 from towpath_api.host.locks import is_lease

@@ -9,7 +9,7 @@ import time
 
 from cryptography.fernet import Fernet, InvalidToken
 
-from towpath_api.auth.prefetch import detached
+from towpath_api.background import detached
 from towpath_api.host.local import LocalHost
 from towpath_store.namespaces import SESSIONS, owner_label
 
@@ -25,12 +25,11 @@ class Sessions:
         self._host = host
 
     async def begin(self, key: str, holder: str, seconds: int) -> str:
-        """The cookie of a new session. Records that have expired are deleted on the way."""
+        """The cookie of a new session."""
         store, label, now = self._host.store, owner_label(holder), time.time()
         held = await store.search(SESSIONS, {"holder": label})
         surplus = sorted(held, key=lambda each: held[each]["expires"], reverse=True)[MOST_SESSIONS - 1 :]
-        expired = await store.search(SESSIONS, {"expires": {"$lte": now}})
-        await store.delete(SESSIONS, list({*surplus, *expired}))
+        await store.delete(SESSIONS, surplus)
         session_id, secret = secrets.token_hex(16), Fernet.generate_key()
         await store.put(SESSIONS, session_id, {"holder": label, "expires": now + seconds, "secret": secret.decode()})
         return f"{session_id}.{Fernet(secret).encrypt(key.encode()).decode().rstrip('=')}"
@@ -49,3 +48,7 @@ class Sessions:
     async def end(self, cookie: str) -> None:
         if parts := COOKIE_VALUE.fullmatch(cookie):
             await self._host.store.delete(SESSIONS, [parts["id"]])
+
+    async def delete_expired(self) -> None:
+        expired = await self._host.store.search(SESSIONS, {"expires": {"$lte": time.time()}})
+        await self._host.store.delete(SESSIONS, list(expired))

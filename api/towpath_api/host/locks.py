@@ -57,8 +57,8 @@ async def fence(request: httpx.Request) -> None:
         request.headers.setdefault(FENCE_HEADER, f"{lease.thread_id}/{lease.holder}")
 
 
-class JobLocks:
-    """Locks by name."""
+class NamedLocks:
+    """One lock for each name, such as a job's id."""
 
     def __init__(self) -> None:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()

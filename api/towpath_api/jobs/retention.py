@@ -1,4 +1,4 @@
-"""Deletes jobs that ended longer ago than they are kept, and jobs whose creators have deleted their threads."""
+"""Deletes jobs that ended longer ago than they are kept, jobs whose threads were deleted, and expired sessions."""
 
 import asyncio
 import logging
@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 
 from towpath.models.job import FINAL
+from towpath_api.auth.sessions import Sessions
 from towpath_api.errors import Conflict, NotFound
 from towpath_api.host import thread_metadata
 from towpath_api.jobs.jobs import Jobs
@@ -26,8 +27,9 @@ async def run_retention(jobs: Jobs) -> None:
             await _delete_orphans(jobs)
             if kept:
                 await _delete_old(jobs, jobs.host.clock.now() - kept)
+            await Sessions(jobs.host).delete_expired()
         except Exception as error:
-            log.warning("Old jobs could not be deleted, and will be later: %r", error)
+            log.warning("Old jobs or sessions could not be deleted, and will be later: %r", error)
 
 
 async def _delete_orphans(jobs: Jobs) -> None:

@@ -14,7 +14,7 @@ from langgraph_sdk.errors import NotFoundError
 from towpath_api.errors import Conflict
 from towpath_api.host import thread_metadata
 from towpath_api.host.local import LocalHost
-from towpath_api.host.locks import JobLocks
+from towpath_api.host.locks import NamedLocks
 from towpath_api.state.snapshot import JobSnapshot, JobUpdate
 from towpath_api.storage.usage_copies import UsageCopies
 from towpath_store.files.job_files import JobFiles
@@ -37,7 +37,7 @@ class JobRepository:
         self.host = host
         self.observers: list[Callable[[JobSnapshot, JobSnapshot, Sequence[TaskRecord]], None]] = []
         """Each is told of every change that this replica stores: the job before, the job after, the changed tasks."""
-        self._locks = JobLocks()
+        self._locks = NamedLocks()
         self._usage_copies = UsageCopies(host)
         self._cache: OrderedDict[JobKey, JobSnapshot] = OrderedDict()
         self._changes: WeakValueDictionary[JobKey, asyncio.Event] = WeakValueDictionary()
