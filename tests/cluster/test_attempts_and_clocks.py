@@ -18,7 +18,7 @@ pytestmark = pytest.mark.services
 
 @pytest.fixture(scope="module")
 def cluster(model, tmp_path_factory):
-    env = model.env | {"JOURNAL": tmp_path_factory.mktemp("journal"), "TOWPATH_LEASE_SECONDS": 3}
+    env = model.env | {"JOURNAL": tmp_path_factory.mktemp("journal")}
     with open_cluster(shared_services(), PROJECT, env, runners=1) as made:
         yield made
 

@@ -20,7 +20,7 @@ from tests.support.sandbox import HeldTask
 from tests.support.services import services
 
 pytestmark = pytest.mark.services
-LEASE = 3
+LEASE = 6
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +63,17 @@ def start(jobs, *lines):
 
 def steps_in(parts):
     return [part.data["act"]["step"] for part in parts if part.event == "updates" and "act" in part.data]
+
+
+def wait_for_whole_streams(one, other):
+    """After an outage of Redis, each process finds its way back in its own time."""
+    eventually(
+        lambda: "gap" not in [p.event for p in other.sdk.runs.join_stream(*start(one, "say x"), last_event_id="-1")]
+    )
+
+
+def wait_until_ready(*replicas):
+    eventually(lambda: all(each.http.get("/ready").is_success for each in replicas))
 
 
 def test_another_runner_takes_a_workspace_over_as_its_last_finished_command_left_it(cluster, one):
@@ -164,7 +175,7 @@ def test_a_dead_runners_run_goes_on_elsewhere_from_its_checkpoint(cluster, one):
 def test_a_map_repeats_only_the_calls_that_a_dead_runner_had_in_flight(cluster, one, other):
     """The runners race for the batches, so its share differs from run to run."""
     go = threading.Event()
-    labeller = Labeller(cluster.model, {n: (lambda _: go.wait(60) and None) for n in range(1, 29, 2)})
+    labeller = Labeller(cluster.model, {n: (lambda _: go.wait(180) and None) for n in range(1, 29, 2)})
     try:
         job = labeller.submit(one, range(28), limits={"max_parallel": 7})
         one.until(job, lambda now: (now["rows"] or {}).get("done") == 7 and len(labeller.asked) == 14)
@@ -223,10 +234,8 @@ def test_jobs_go_on_and_processes_start_without_redis_and_streams_own_up_to_the_
         endless.begun()
         other.post(job, "/cancel")
         one.quiet(job, *one.finished(job, "cancelled")["tasks"])
-    eventually(
-        lambda: "gap" not in [p.event for p in other.sdk.runs.join_stream(*start(one, "say x"), last_event_id="-1")]
-    )
-    assert again.result(10).event == "gap"
+    wait_for_whole_streams(one, other)
+    assert again.result(60).event == "gap"
     late.close()
     after.open()
     assert "gap" in [part.event for part in rest.result()]
@@ -256,6 +265,7 @@ def test_without_redis_a_wake_does_not_wait_for_a_long_sweep(cluster, one):
 
 
 def test_a_stream_whose_runner_cannot_write_to_redis_ends_with_a_gap(cluster, one, other):
+    wait_for_whole_streams(one, other)
     run = start(one, "say a", f"wait {(step := one.step())}")
     live = other.sdk.runs.join_stream(*run, last_event_id="-1")
     assert steps_in([next(live), next(live)]) == [1]
@@ -272,10 +282,11 @@ def test_a_database_that_does_not_answer_is_not_ready(cluster, one):
     with psycopg.connect(cluster.env["TOWPATH_DATABASE_URL"]) as holder:
         holder.execute("LOCK TABLE migrations")
         assert [one.http.get(path).status_code for path in ("/ready", "/ok")] == [503, 200]
-    assert one.http.get("/ready").status_code == 200
+    wait_until_ready(one)
 
 
 def test_a_wiped_redis_costs_a_stream_its_past_and_nothing_else(cluster, one, other):
+    wait_for_whole_streams(one, other)
     run = start(one, "say a", f"wait {(step := one.step())}")
     live = other.sdk.runs.join_stream(*run, last_event_id="-1")
     assert steps_in([next(live), next(live)]) == [1]
@@ -302,6 +313,7 @@ def test_work_waits_for_postgres_and_no_step_runs_twice(cluster, one, other, out
             assert [(each.status_code, "retry-after" in each.headers) for each in refused] == [(503, True)] * 4
             assert one.http.get("/ok").status_code == 200
             time.sleep(1.5 * LEASE)
+        wait_until_ready(one, other)
     other.until(job, lambda now: now["progress"]["done"] == 1)
     lasting.open()
     assert one.finished(job)["result"]["text"] == "a\n\nb"
@@ -318,10 +330,26 @@ def test_a_frozen_postgres_gives_503_and_work_goes_on_when_it_thaws(cluster, one
             with contextlib.suppress(ProcessLookupError):
                 frozen.enter_context(paused(process))
         step.open()
-        refused = [one.http.post("/threads/search", json={}, timeout=15), other.http.get("/v1/jobs", timeout=15)]
+        refused = [one.http.post("/threads/search", json={}), other.http.get("/v1/jobs")]
         assert [(each.status_code, "retry-after" in each.headers) for each in refused] == [(503, True)] * 2
-    eventually(lambda: all(each.http.get("/ready").is_success for each in (one, other)))
+    wait_until_ready(one, other)
     assert (one.finished(job)["result"]["text"], step.times) == ("through", 1)
+
+
+def test_a_rolling_restart_loses_and_doubles_nothing_and_charges_no_attempt(cluster, one, other):
+    steps = [(one.step(), one.step()) for _ in range(8)]
+    jobs = []
+    for host, pairs in zip(cluster.apis + cluster.runners, zip(steps[::2], steps[1::2], strict=True), strict=True):
+        jobs.append(other.plan(*(f"log {done}\nwait {held}" for done, held in pairs)))
+        for _, held in pairs:
+            held.begun()
+        assert host.terminate() == 0
+        host.start()
+    for _, held in steps:
+        held.open()
+    tasks = [task for job in jobs for task in one.finished(job)["tasks"]]
+    assert [[run["attempts"] for run in one.runs(task)] for task in tasks] == [[1]] * 8
+    assert [done.times for done, _ in steps] == [1] * 8
 
 
 def test_processes_whose_clocks_are_five_minutes_apart_agree_on_order_and_time(cluster, one, other):
@@ -349,19 +377,3 @@ def test_processes_whose_clocks_are_five_minutes_apart_agree_on_order_and_time(c
         assert all(abs(each - time.time()) < 120 for each in times)
         other.sdk.store.put_item([thread], "note", {}, ttl=3)
         assert one.sdk.store.get_item([thread], "note")
-
-
-def test_a_rolling_restart_loses_and_doubles_nothing_and_charges_no_attempt(cluster, one, other):
-    steps = [(one.step(), one.step()) for _ in range(8)]
-    jobs = []
-    for host, pairs in zip(cluster.apis + cluster.runners, zip(steps[::2], steps[1::2], strict=True), strict=True):
-        jobs.append(other.plan(*(f"log {done}\nwait {held}" for done, held in pairs)))
-        for _, held in pairs:
-            held.begun()
-        assert host.terminate() == 0
-        host.start()
-    for _, held in steps:
-        held.open()
-    tasks = [task for job in jobs for task in one.finished(job)["tasks"]]
-    assert [[run["attempts"] for run in one.runs(task)] for task in tasks] == [[1]] * 8
-    assert [done.times for done, _ in steps] == [1] * 8

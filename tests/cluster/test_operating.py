@@ -18,7 +18,7 @@ def towpath(folder, *args, **env):
     command = Host([sys.executable, "-m", "towpath_cli", *args], port=0, folder=folder, env=env)
     command.log_path.unlink(missing_ok=True)
     command.start(wait=False)
-    code = command.process.wait(60)
+    code = command.process.wait(180)
     assert "Traceback" not in command.log
     return code, " ".join(command.log.split())
 
@@ -34,12 +34,13 @@ def test_a_store_moves_whole_and_its_tasks_wait_for_a_runner_of_their_graph(mode
         cut.begun()
         before.parked(going)
         assert "already uses the data folder" in towpath(tmp_path, *migrate, **settings)[1]
+        finished = before.get(finished)
     assert towpath(tmp_path, *migrate, **settings)[0] == 0
     assert "There is no store" in towpath(tmp_path, *migrate, **settings)[1]
     (tmp_path / "data/towpath.moved.db").rename(tmp_path / "data/towpath.db")
     assert "holds data already" in towpath(tmp_path, *migrate, **settings)[1]
 
-    env = model.env | settings | {"JOURNAL": tmp_path, "TOWPATH_LEASE_SECONDS": 3}
+    env = model.env | settings | {"JOURNAL": tmp_path}
     with cluster(shared_services(), PROJECT, env, apis=0, runners=0) as moved:
         after = Platform(moved.add_api(), tmp_path)
         supervising = moved.add_runner("--graph", "supervisor")

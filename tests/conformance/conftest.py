@@ -9,7 +9,8 @@ from langgraph_sdk import get_client
 from tests.support.hosts import langgraph_dev_host, towpath_host
 from tests.support.protocol import PROJECT
 
-HOSTS = {"ours": functools.partial(towpath_host, runner_apart=True), "dev": langgraph_dev_host}
+OURS = functools.partial(towpath_host, runner_apart=True, env={"TOWPATH_LEASE_SECONDS": 30})
+HOSTS = {"ours": OURS, "dev": langgraph_dev_host}
 
 
 @pytest.fixture(scope="package")

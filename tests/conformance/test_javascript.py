@@ -21,8 +21,9 @@ def script(tmp_path_factory):
     return folder / "client.js"
 
 
+@pytest.mark.embedded
 def test_the_javascript_sdk_streams_resumes_and_rejoins(script, host, control):
-    done = subprocess.run(["node", script, host.url, control.folder], capture_output=True, text=True, timeout=60)
+    done = subprocess.run(["node", script, host.url, control.folder], capture_output=True, text=True, timeout=180)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout) == {
         "seen": ["a", "Why?", "Because", "b"],

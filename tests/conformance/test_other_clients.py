@@ -48,7 +48,7 @@ async def test_a_deep_agent_is_woken_when_its_task_ends(client, control):
         return [each["status"] for each in await client.runs.list(thread)] == ["success", "success"]
 
     await until(woken)
-    assert "Heard: a" in json.dumps((await client.threads.get(thread))["values"]["messages"][-1])
+    assert "Heard: a" in json.dumps((await client.threads.get_state(thread))["values"]["messages"][-1])
 
 
 async def test_a_deep_agent_starts_updates_checks_cancels_and_lists_tasks_at_a_url(client, host, control):

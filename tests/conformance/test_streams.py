@@ -93,13 +93,25 @@ async def test_leaving_a_stream_cancels_the_run_if_asked(client, control):
 
 
 async def test_a_thread_stream_follows_one_run_after_another(client):
-    thread = await new_thread(client)
-    for step in "ab":
-        await client.runs.create(thread, "plain", input=plan(step), after_seconds=1)
-    seen = []
-    async with contextlib.aclosing(await client.threads.join_stream(thread)) as parts:
-        async for part in parts:
+    thread, seen = await new_thread(client), []
+
+    async def follow():
+        async for part in await client.threads.join_stream(thread):
             seen.append(part)
-            if [each.get("status") for each in data(seen, "metadata")].count("run_done") == 2:
-                break
-    assert [each["log"] for each in data(seen, "values")] == [[], ["a"], ["a"], ["a", "b"]]
+
+    async def listening():
+        """Nothing tells a client when its stream has begun, so empty runs are made until one is heard."""
+        await collect(client.runs.stream(thread, "plain", input=plan()))
+        return seen
+
+    following = asyncio.create_task(follow())
+    try:
+        await until(listening)
+        for step in "ab":
+            run = await client.runs.create(thread, "plain", input=plan(step), after_seconds=1)
+        done = {"status": "run_done", "run_id": run["run_id"]}
+        await until(lambda: any(done.items() <= each.items() for each in data(seen, "metadata")))
+    finally:
+        following.cancel()
+    logs = [each["log"] for each in data(seen, "values") if each.get("todo") or each["log"]]
+    assert logs == [[], ["a"], ["a"], ["a", "b"]]

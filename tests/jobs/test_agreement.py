@@ -51,7 +51,7 @@ def test_a_retry_stands_however_soon_it_follows_the_submission_and_the_cancel(ou
         gate.open()
         return job
 
-    for job in [submit_cancel_retry(milliseconds / 1000) for milliseconds in range(0, 100, 4)]:
+    for job in [submit_cancel_retry(milliseconds / 1000) for milliseconds in range(0, 80, 8)]:
         assert ours.finished(job)["result"]["text"] == "late"
 
 

@@ -45,12 +45,14 @@ def test_a_change_to_memory_or_a_skill_reaches_the_next_job_and_its_workers(jobs
     ],
     ids=["name", "encoding", "size", "front matter", "folder"],
 )
+@pytest.mark.embedded
 def test_a_file_that_an_agent_could_not_use_is_refused(ours, path, body, status, cause):
     response = ours.http.put(f"/v1/{path}", content=body)
     assert (response.status_code, cause in response.json()["detail"]) == (status, True)
     assert ours.http.get(f"/v1/{path}").status_code == 404
 
 
+@pytest.mark.embedded
 def test_a_fork_has_the_conversation_and_an_isolated_task_has_not(jobs, model):
     alone, forked = model.script(say("Alone.")), []
 
@@ -68,6 +70,7 @@ def test_a_fork_has_the_conversation_and_an_isolated_task_has_not(jobs, model):
     assert "plum" not in alone.calls[0].text
 
 
+@pytest.mark.embedded
 def test_the_list_of_workers_has_the_tools_that_each_model_is_sent(jobs, model):
     script = model.script(say("Done."))
     jobs.finished(jobs.plan(script.marker, worker="researcher"))

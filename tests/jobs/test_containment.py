@@ -13,6 +13,7 @@ SENTENCE = "The tenant must give ninety days written notice beforehand!"
 
 
 @pytest.mark.parametrize("state", ['job_result {"score": 3}', 'job_result {"text": "x"}', 'job_error {"count": 0}'])
+@pytest.mark.embedded
 def test_a_plain_worker_may_use_the_supervisors_state_keys(ours, state):
     assert ours.finished(ours.plan(f"set {state}\nsay mine"))["result"]["text"] == "mine"
 
@@ -34,15 +35,19 @@ def test_a_meter_that_cannot_be_read_is_passed_over(ours):
 
 
 def test_the_deadline_is_kept_while_every_pass_fails(ours):
-    job = ours.plan(f"scribble {Part.COMMANDS}\nwait {(gate := ours.step())}", limits={"max_seconds": 6})
+    """The limit is lowered, by the retry of a task, only once the passes fail."""
+    job = ours.plan(f"scribble {Part.COMMANDS}\nwait {(gate := ours.step())}", f"wait {ours.step()}")
     gate.begun()
+    ours.post(job, f"/tasks/{(other := ours.get(job)['tasks'][1]['id'])}/cancel").raise_for_status()
+    eventually(lambda: f"Job {job['id']} will be looked at again" in ours.host.log)
+    ours.post(job, f"/tasks/{other}/retry", limits={"max_seconds": 3}).raise_for_status()
     failed = ours.finished(job, "failed")
     assert failed["error"]["code"] == "deadline_exceeded"
-    assert f"Job {job['id']} will be looked at again" in ours.host.log
     ours.quiet(job, *failed["tasks"])
     assert ours.http.delete(ours.path(job)).is_success
 
 
+@pytest.mark.embedded
 def test_a_pattern_that_backtracks_gets_its_verdict(jobs, model):
     supervisor = model.script(
         use("submit_result", text="A.", data={"said": SENTENCE}),
@@ -53,6 +58,7 @@ def test_a_pattern_that_backtracks_gets_its_verdict(jobs, model):
     assert "does not match" in supervisor.calls[-1].text
 
 
+@pytest.mark.embedded
 def test_the_server_answers_while_a_schema_uses_up_its_time(ours):
     job = ours.plan(f"say {json.dumps({SENTENCE: 1})}", output_schema={"patternProperties": {WORDS: {}}})
     assert ours.finished(ours.plan("say meanwhile"))["result"]["text"] == "meanwhile"

@@ -19,6 +19,7 @@ from tests.support.maps import LABEL, reply
 from tests.support.model import say, use
 from towpath import Client, Conflict, Invalid
 
+WAIT = 180
 LEASE = pdf(drawn(72, 700, "The first page."), drawn(72, 700, "The lease renews yearly."))
 DOCUMENTS = {"a.pdf": LEASE, "b.docx": docx("Notice is ninety days."), "c.xlsx": xlsx(["Rent", 950])}
 SAY = {"tasks": [{"worker": "stub", "description": "say done"}], "synthesize": False}
@@ -40,7 +41,7 @@ def test_planned_tasks_start_with_members_and_attachments_read_and_can_cite_them
 
     accepted = client_of(jobs).submit(script.marker, inputs, each="researcher")
     assert (accepted.status, accepted.activity, accepted.tasks) == ("queued", "Reading the inputs.", [])
-    job = accepted.wait(60)
+    job = accepted.wait(WAIT)
 
     assert job.status == "succeeded", job.error
     assert [task.inputs[0].rpartition("/")[2] for task in job.tasks] == ["m.eml", "lease.pdf", "x.pdf", "y.pdf"]
@@ -54,12 +55,13 @@ def test_planned_tasks_start_with_members_and_attachments_read_and_can_cite_them
     assert job.read_text(path).page_starts == [1, 3]
 
 
+@pytest.mark.embedded
 def test_a_task_may_name_a_member_or_its_archive_and_a_missing_member_fails_the_job(ours):
     inputs = {"a.zip": zipped({"x.txt": "x", "y.txt": "y"})}
 
     def run(*shares, **options):
         tasks = [{"worker": "stub", "description": "say done", "inputs": [share]} for share in shares]
-        return client_of(ours).submit("Go.", inputs, tasks=tasks, synthesize=False, **options).wait(60)
+        return client_of(ours).submit("Go.", inputs, tasks=tasks, synthesize=False, **options).wait(WAIT)
 
     shares = [task.inputs for task in run("a.zip", "a.zip.files/y.txt").tasks]
     assert shares == [["a.zip.files/x.txt", "a.zip.files/y.txt"], ["a.zip.files/y.txt"]]
@@ -67,9 +69,11 @@ def test_a_task_may_name_a_member_or_its_archive_and_a_missing_member_fails_the_
     with pytest.raises(Invalid, match="not among"):
         run("b.zip.files/x.txt")
 
-    job = client_of(ours).submit("say done", inputs, each="finder", synthesize=False, limits={"max_tasks": 1}).wait(60)
+    job = (
+        client_of(ours).submit("say done", inputs, each="finder", synthesize=False, limits={"max_tasks": 1}).wait(WAIT)
+    )
     assert (job.error.code, job.error.limit) == ("budget_exceeded", "max_tasks")
-    assert len(job.retry(limits={"max_tasks": 2}).wait(60).tasks) == 2
+    assert len(job.retry(limits={"max_tasks": 2}).wait(WAIT).tasks) == 2
 
 
 @pytest.mark.parametrize(
@@ -79,22 +83,23 @@ def test_a_task_may_name_a_member_or_its_archive_and_a_missing_member_fails_the_
 )
 def test_a_job_none_of_whose_inputs_can_be_read_fails_and_says_why(ours, inputs, worker):
     tasks = [{"worker": worker, "description": "say done"}]
-    job = client_of(ours).submit("Go.", inputs, tasks=tasks, synthesize=False).wait(60)
+    job = client_of(ours).submit("Go.", inputs, tasks=tasks, synthesize=False).wait(WAIT)
     assert (job.status, job.error.code, job.tasks) == ("failed", "unreadable_inputs", [])
     assert job.error.message == f"None of the inputs could be read. {job.warnings[0]}"
     job.delete()
-    assert ours.sdk.threads.search(ids=[job.id]) == []
+    eventually(lambda: ours.sdk.threads.search(ids=[job.id]) == [])
 
 
 @pytest.mark.parametrize("worker", ["coder", "researcher", "stub"], ids=["commands", "own-tools", "plain-graph"])
+@pytest.mark.embedded
 def test_a_file_with_no_text_goes_to_a_worker_that_can_open_it(ours, model, worker):
     task, item = model.script(say("Done.")), model.script(reply(label="odd"))
     client, inputs = client_of(ours), {"a.dat": bytes(range(256))}
     description = "say Done." if worker == "stub" else task.marker
     job = client.submit("Go.", inputs, tasks=[{"worker": worker, "description": description}], synthesize=False)
-    assert job.wait(60).result.text == "Done."
+    assert job.wait(WAIT).result.text == "Done."
     if worker == "coder":
-        table = client.submit(item.marker, inputs, map={"schema": LABEL, "worker": worker}).wait(60)
+        table = client.submit(item.marker, inputs, map={"schema": LABEL, "worker": worker}).wait(WAIT)
         assert (table.outcome, table.rows.done) == ("complete", 1)
 
 
@@ -105,8 +110,8 @@ def test_a_scheduled_job_gives_what_a_submitted_one_gives(jobs):
     started = eventually(lambda: client.schedule(schedule.id).last_run)
     client.delete_schedule(schedule.id)
     scheduled, submitted = (
-        client.wait(started.job_id, 60),
-        client.submit("lease notice rent", inputs, **options).wait(60),
+        client.wait(started.job_id, WAIT),
+        client.submit("lease notice rent", inputs, **options).wait(WAIT),
     )
 
     assert [each.path for each in schedule.files] == [*DOCUMENTS, "d.txt"]
@@ -118,6 +123,7 @@ def test_a_scheduled_job_gives_what_a_submitted_one_gives(jobs):
     assert scheduled.read_file("inputs/a.pdf") == LEASE
 
 
+@pytest.mark.embedded
 def test_a_schedule_that_was_given_a_documents_text_reads_it_as_text(ours):
     client, body = (
         client_of(ours),
@@ -127,14 +133,15 @@ def test_a_schedule_that_was_given_a_documents_text_reads_it_as_text(ours):
     started = eventually(lambda: client.schedule(schedule["id"]).last_run)
     client.delete_schedule(schedule["id"])
     assert "folders" not in schedule["job"]
-    assert client.wait(started.job_id, 60).read_text("a.pdf").text == "Text."
+    assert client.wait(started.job_id, WAIT).read_text("a.pdf").text == "Text."
 
 
+@pytest.mark.embedded
 def test_a_follow_up_keeps_the_users_own_previous_and_drops_a_replaced_archives_members(ours):
     client, own = client_of(ours), {"previous/result.md": "Mine.", "previous/2023.txt": "Old."}
-    job = client.submit("Go.", own | {"a.zip": zipped({"old.txt": "x"})}, **SAY).wait(60)
+    job = client.submit("Go.", own | {"a.zip": zipped({"old.txt": "x"})}, **SAY).wait(WAIT)
     for inputs in ({"a.zip": zipped({"new.txt": "x"})}, {}):
-        job = client.submit("Again.", inputs, after=job.id, **SAY).wait(60)
+        job = client.submit("Again.", inputs, after=job.id, **SAY).wait(WAIT)
         texts = {path.removeprefix("inputs/"): each.text for path, each in texts_of(job).items()}
         assert texts == own | {"previous-2/result.md": "done", "a.zip": "[File: new.txt]\n", "a.zip.files/new.txt": "x"}
 
@@ -179,10 +186,11 @@ def png(text):
 
 
 @pytest.mark.skipif(not shutil.which("tesseract") and not os.environ.get("CI"), reason="Tesseract is not installed")
+@pytest.mark.embedded
 def test_reading_shows_its_progress_and_goes_on_after_kill_9_with_the_folder_as_it_was(site):
     before = site.calls
     site.gate.touch()
-    site.client.submit("Go.", {"seen.png": png("Read before")}, **SAY).wait(60)
+    site.client.submit("Go.", {"seen.png": png("Read before")}, **SAY).wait(WAIT)
     site.gate.unlink()
     for name, content in {"a.pdf": LEASE, "b.png": png("Read before"), "c.png": png("Mooring fee")}.items():
         (site.folder / name).write_bytes(content)
@@ -197,13 +205,14 @@ def test_reading_shows_its_progress_and_goes_on_after_kill_9_with_the_folder_as_
     site.jobs.host.restart()
     site.gate.touch()
 
-    job = job.wait(60)
+    job = job.wait(WAIT)
     assert (job.status, job.reading, job.warnings, len(job.tasks)) == ("succeeded", None, [], 1)
     assert job.read_text("shared/c.png").text == "[Page 1, OCR]\nMooring fee\n"
     assert job.read_file("inputs/shared/a.pdf") == LEASE
     assert site.calls == before + 3
 
 
+@pytest.mark.embedded
 def test_slow_scans_hold_up_no_other_job_and_end_with_their_own(site):
     def stored():
         return site.jobs.sdk.store.search_items(["towpath", "blobs"], limit=10_000)["items"]
@@ -215,7 +224,7 @@ def test_slow_scans_hold_up_no_other_job_and_end_with_their_own(site):
     before = len(stored())
     job = site.client.submit("Go.", {f"{n}.png": png(f"Scan {n}") for n in range(8)}, **SAY)
     eventually(waiting)
-    other = site.client.submit("Go.", {"a.docx": docx("Quick.")}, **SAY).wait(60)
+    other = site.client.submit("Go.", {"a.docx": docx("Quick.")}, **SAY).wait(WAIT)
     assert other.status == "succeeded"
 
     job.cancel()
@@ -227,8 +236,9 @@ def test_slow_scans_hold_up_no_other_job_and_end_with_their_own(site):
     eventually(lambda: not waiting() and len(stored()) == before)
 
 
+@pytest.mark.embedded
 def test_a_folder_is_taken_as_it_is_when_each_job_starts_and_no_link_leads_out_of_it(site, tmp_path):
-    job = site.client.submit("lease", folders=["shared"], each="finder", synthesize=False).wait(60)
+    job = site.client.submit("lease", folders=["shared"], each="finder", synthesize=False).wait(WAIT)
     assert job.error.message == "None of the inputs could be read. The folder 'shared' has no files to take."
 
     (tmp_path / "secret.txt").write_text("The lease is secret.")
@@ -237,7 +247,7 @@ def test_a_folder_is_taken_as_it_is_when_each_job_starts_and_no_link_leads_out_o
     (site.folder / "file.txt").symlink_to(tmp_path / "secret.txt")
     (site.folder / "folder").symlink_to(tmp_path)
     os.mkfifo(site.folder / "pipe")
-    job = job.retry().wait(60)
+    job = job.retry().wait(WAIT)
 
     assert [task.inputs for task in job.tasks] == [["shared/a.pdf"], ["shared/same.pdf"]]
     assert job.warnings == [
@@ -275,6 +285,7 @@ def megabytes(process, field):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
+@pytest.mark.embedded
 def test_oversized_nested_and_expanding_files_are_refused_under_a_memory_cap_while_other_jobs_go_on(site):
     nested = b"At the bottom."
     for _ in range(40):
@@ -293,8 +304,8 @@ def test_oversized_nested_and_expanding_files_are_refused_under_a_memory_cap_whi
     peak = megabytes(server, "VmHWM")
     try:
         job = site.client.submit("Go.", hostile | {"good.pdf": LEASE}, **SAY)
-        neighbour = site.client.submit("Go.", DOCUMENTS, **SAY).wait(60)
-        job = job.wait(90)
+        neighbour = site.client.submit("Go.", DOCUMENTS, **SAY).wait(WAIT)
+        job = job.wait(WAIT)
     finally:
         server.rlimit(resource.RLIMIT_DATA, limits)
 

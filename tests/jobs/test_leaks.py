@@ -1,10 +1,13 @@
 """Finished jobs leave nothing of their runs in memory."""
 
+import pytest
+
 from tests.support.model import say
 
 JOBS = 8
 
 
+@pytest.mark.embedded
 def test_no_run_context_outlives_its_run(jobs, model):
     def contexts():
         return int(jobs.finished(jobs.plan("count RunContext"))["result"]["text"])

@@ -33,6 +33,7 @@ def test_parallel_tasks_stop_at_the_budget_together(ours, model):
     assert len(worker.calls) == 20
 
 
+@pytest.mark.embedded
 def test_a_cost_limit_uses_real_prices(ours, model):
     worker = runaway(model, ours.step())  # gpt-4o: $2.50 for a million input tokens
     done = ours.finished(ours.plan(worker.marker, worker="researcher", limits={"max_cost_usd": 0.009}), "failed")
@@ -40,6 +41,7 @@ def test_a_cost_limit_uses_real_prices(ours, model):
     assert done["usage"]["cost_usd"] == pytest.approx(0.01)
 
 
+@pytest.mark.embedded
 def test_a_plain_graph_is_metered_after_the_fact(ours):
     never = ours.step()
     job = ours.plan("spend 600", "spend 600", f"log {never}", limits={"max_tokens": 1000, "max_parallel": 1})
@@ -54,6 +56,7 @@ def test_the_deadline_stops_the_tree(jobs):
     jobs.quiet(done, *(task for task in done["tasks"] if gate.times))
 
 
+@pytest.mark.embedded
 def test_too_many_tasks_stop_the_job_and_a_retry_starts_the_rest(ours, model):
     def finish(call):
         return say("Done." if call.text.count('status="success"') == 3 else "Waiting.")
@@ -71,8 +74,8 @@ def test_tasks_beyond_max_parallel_wait_their_turn(ours):
     gate = ours.step()
     job = ours.plan(*[f"wait {gate}"] * 5, limits={"max_parallel": 2})
     gate.begun(2)
-    now = ours.parked(job)
-    assert [task["status"] for task in now["tasks"]] == ["running"] * 2 + ["queued"] * 3
+    ours.parked(job)
+    ours.until(job, lambda now: [task["status"] for task in now["tasks"]] == ["running"] * 2 + ["queued"] * 3)
     assert len(ours.children(job)) == 2
     gate.open()
     ours.finished(job)

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.support.jobs import eventually
 from tests.support.model import say, start, use
 from tests.support.scripts import until_told
@@ -63,6 +65,7 @@ def test_a_plan_gives_its_results_in_order_with_no_model_call(jobs, model):
     assert [message["role"] for message in detail["transcript"]] == ["user", "assistant"]
 
 
+@pytest.mark.embedded
 def test_a_plan_is_synthesized_by_one_model_call(ours, model):
     supervisor = model.script(lambda call: say(f"Heard both: {'alpha' in call.text and 'beta' in call.text}"))
     done = ours.finished(ours.plan("say alpha", "say beta", prompt=supervisor.marker, synthesize=True))

@@ -13,11 +13,12 @@ from tests.support.maps import Labeller
 from tests.support.model import Reply, say
 from tests.support.owners import KEYS
 
+pytestmark = pytest.mark.embedded  # test_provider_trouble.py holds a monthly budget on a cluster
 CALL = Reply(tools=[("ls", {"path": "/"})], tokens=(400, 20))
 
 
 @pytest.fixture
-def team(owners):
+def team(owners, one_month):
     """The payer's jobs, the payer's client and an admin's."""
     payer, admin = (towpath.Client(owners.host.url, KEYS[name]) for name in ("payer", "root"))
     with payer, admin:
@@ -63,8 +64,9 @@ def test_usage_is_listed_by_key_and_model_and_outlasts_its_job(owners, team, mod
 
 def test_parallel_jobs_stop_together_at_a_budget_that_counts_earlier_spending(team, model):
     jobs, payer, admin = team
+    earlier = payer.budget("payer").spent_usd
     jobs.finished(jobs.plan(model.script(Reply("Done.", tokens=(4000, 0))).marker, worker="researcher"))
-    eventually(lambda: payer.budget("payer").spent_usd >= 0.01)
+    eventually(lambda: payer.budget("payer").spent_usd == pytest.approx(earlier + 0.01))
     spent = payer.budget("payer").spent_usd
     with pytest.raises(towpath.Forbidden):
         payer.set_budget("payer", 1000)
@@ -84,12 +86,14 @@ def test_parallel_jobs_stop_together_at_a_budget_that_counts_earlier_spending(te
     jobs.post(made[0], "/retry").raise_for_status()
     assert jobs.finished(made[0], "failed")["error"]["limit"] == "monthly_usd"
     assert len(worker.calls) == 11
+    eventually(lambda: payer.budget("payer").spent_usd == pytest.approx(spent + 11 * 0.0012))
 
 
 @pytest.mark.parametrize("owners", ["ours"], indirect=True)
 def test_a_spent_budget_stops_maps_graders_and_plain_graphs_until_it_is_removed(team, model):
     jobs, _, admin = team
     admin.set_budget("payer", 0)
+    before = tokens(admin, owner="payer").total()
     labeller, grader, never = Labeller(model), model.script(say("Fine.")), jobs.step()
     mapped = labeller.submit(jobs, range(20))
     graded = jobs.plan("say done", prompt=grader.marker, rubric=["Is done"])
@@ -100,10 +104,9 @@ def test_a_spent_budget_stops_maps_graders_and_plain_graphs_until_it_is_removed(
 
     admin.remove_budget("payer")
     assert admin.budget("payer").monthly_usd is None
-    before = tokens(admin, owner="payer").total()
     jobs.post(mapped, "/retry").raise_for_status()
     assert jobs.finished(mapped)["usage"]["input_tokens"] == 20 * 10
-    assert tokens(admin, owner="payer").total() - before == 20 * 15
+    eventually(lambda: tokens(admin, owner="payer").total() - before == 600 + 20 * 15)
 
 
 def test_bad_amounts_and_days_are_refused_with_the_cause(our_owners):

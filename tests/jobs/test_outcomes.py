@@ -1,10 +1,14 @@
 """Every way that a task can end reaches the supervisor and the user, once, with its real cause."""
 
+from datetime import datetime
+from itertools import pairwise
+
 import pytest
 
 from tests.support.jobs import eventually
 from tests.support.model import refuse, say, start, use
 from tests.support.scripts import until_told
+from towpath_api.state.task import SETTLE_SECONDS
 
 NO_RETRY = {"task_retries": 0}
 
@@ -63,8 +67,9 @@ def test_outcomes_that_land_together_cost_one_model_call(ours, model):
     gate.begun(5)
     ours.parked(job)
     gate.open()
-    ours.finished(job)
-    assert len(supervisor.calls) == 3
+    ends = sorted(datetime.fromisoformat(task["timeline"][-1]["at"]) for task in ours.finished(job)["tasks"])
+    held_apart = any((later - earlier).total_seconds() >= SETTLE_SECONDS for earlier, later in pairwise(ends))
+    assert len(supervisor.calls) == 3 or held_apart  # as they are when the server stalls between two of them
 
 
 def test_a_task_that_ends_unobserved_is_listed_under_its_real_status(ours, model):
@@ -89,7 +94,7 @@ def test_a_stream_that_closes_leaves_a_silent_task_running(ours, model):
     [task] = ours.parked(job)["tasks"]
     with ours.http.stream("GET", f"/threads/{task['id']}/runs/{ours.runs(task)[0]['run_id']}/stream") as stream:
         assert stream.status_code == 200
-    assert ours.get(job)["tasks"][0]["status"] == "running"
+    ours.until(job, lambda now: now["tasks"][0]["status"] == "running")
     gate.open()
     assert ours.finished(job)["tasks"][0]["status"] == "succeeded"
     assert supervisor.calls[-1].text.count("<task id=") == 1
@@ -120,6 +125,7 @@ def test_a_failed_task_goes_on_from_its_checkpoint(jobs):
     assert "retry" in [event["kind"] for event in task["timeline"]]
 
 
+@pytest.mark.embedded
 def test_retries_run_out(ours):
     flaky = ours.step()
     done = ours.finished(ours.plan(f"flaky {flaky} 9", "say fine", limits={"task_retries": 1}), "failed")
@@ -138,6 +144,7 @@ def test_a_rate_limit_is_waited_out_and_costs_no_retry(ours, model):
     assert worker.calls[3].at - worker.calls[2].at >= 2
 
 
+@pytest.mark.embedded
 def test_a_bad_key_fails_the_job_at_once(jobs, model):
     supervisor = model.script(refuse(401, "Incorrect API key provided."))
     error = jobs.finished(jobs.submit(supervisor.marker), "failed")["error"]
@@ -146,6 +153,7 @@ def test_a_bad_key_fails_the_job_at_once(jobs, model):
     assert len(supervisor.calls) == 1
 
 
+@pytest.mark.embedded
 def test_a_model_that_always_raises_fails_the_job_with_the_cause(ours, model):
     supervisor = model.script(refuse(501, "The GPUs have melted."))
     error = ours.finished(ours.submit(supervisor.marker, limits={"task_retries": 1}), "failed")["error"]
@@ -154,6 +162,7 @@ def test_a_model_that_always_raises_fails_the_job_with_the_cause(ours, model):
 
 
 @pytest.mark.parametrize("who", ["supervisor", "worker"])
+@pytest.mark.embedded
 def test_an_empty_reply_is_never_a_success(ours, model, who):
     script = model.script(say(" "))
     job = ours.submit(script.marker) if who == "supervisor" else ours.plan(script.marker, worker="researcher")

@@ -40,6 +40,7 @@ def spend_past_a_cap(jobs, model, tasks, cap):
     return len(worker.calls) * 0.0012
 
 
+@pytest.mark.embedded
 def test_a_cap_holds_with_a_hundred_parallel_tasks(server, provider):
     provider.reset(latency=0.1)
     assert 0.02 <= spend_past_a_cap(server, provider.model, 100, 0.02) <= 0.022
@@ -100,17 +101,19 @@ def test_a_job_waits_out_500s_refused_connections_and_a_restart(server, provider
     assert done["provider_wait"] is None
 
 
+@pytest.mark.embedded
 def test_an_unstated_rate_limit_is_found_with_few_refusals(server, provider):
     provider.reset(per_second=8, latency=0.2)
     worker = provider.model.script(say("Done."))
     job = server.plan(*[worker.marker] * 150, worker="researcher", limits={"max_parallel": 100})
-    eventually(lambda: len(provider.accepted) >= 150, 150)
+    eventually(lambda: len(provider.accepted) >= 150, 300)
     assert {(task["status"], task["attempts"]) for task in server.finished(job)["tasks"]} == {("succeeded", 1)}
     assert provider.refusals < len(provider.accepted) == 150
 
 
+@pytest.mark.embedded
 def test_a_silent_call_is_tried_again_and_a_lasting_outage_is_given_up_on(provider):
-    env = {"TOWPATH_MODEL_TIMEOUT": 2, "TOWPATH_OUTAGE_SECONDS": 4}
+    env = {"TOWPATH_MODEL_TIMEOUT": 5, "TOWPATH_OUTAGE_SECONDS": 10}
     with platform(provider.model, env=env, concurrency=2) as jobs:
         over = threading.Event()
         worker = provider.model.script(lambda _: over.wait(60) and say("Late."), say("Done."))
@@ -134,26 +137,30 @@ def test_a_silent_call_is_tried_again_and_a_lasting_outage_is_given_up_on(provid
 
 @pytest.mark.services
 @pytest.mark.embedded
-def test_two_runners_share_the_limits_and_the_budget(provider, tmp_path):
+def test_two_runners_share_the_limits_and_the_budget(provider, tmp_path, one_month):
     limits = {"openai:gpt-4o": {"concurrency": 2, "rpm": 1200}}
     env = provider.model.env | {"JOURNAL": tmp_path, "TOWPATH_MODEL_LIMITS": json.dumps(limits)}
-    with cluster(shared_services(), PROJECT, env | {"TOWPATH_CONCURRENCY": 8}, apis=2, runners=2) as made:
+    env |= {"TOWPATH_CONCURRENCY": 4, "TOWPATH_LEASE_SECONDS": 20}
+    with cluster(shared_services(), PROJECT, env, apis=2, runners=2) as made:
         jobs = Platform(made.apis[0], tmp_path)
         provider.reset(latency=0.3)
         step = jobs.step()
-        worker = provider.model.script(lambda call: say("Done.") if call.tool_results else use("log", name=str(step)))
-        jobs.finished(jobs.plan(*[worker.marker] * 16, worker="researcher"))
+        worker = provider.model.script(lambda call: say("Done.") if call.tool_results else use("hold", name=str(step)))
+        job = jobs.plan(*[worker.marker] * 8, worker="researcher")
+        step.begun(8)
+        step.open()
+        jobs.finished(job)
         assert len(set(step.pids)) == 2
         assert provider.most_in_flight == 2
-        assert 0.01 <= spend_past_a_cap(jobs, provider.model, 16, 0.01) <= 0.0112
+        assert 0.01 <= spend_past_a_cap(jobs, provider.model, 10, 0.01) <= 0.0112
 
         page = jobs.http.get("/admin").text
-        assert (page.count("runs every graph"), page.count(" of 8<")) == (2, 2)
+        assert (page.count("runs every graph"), page.count(" of 4<")) == (2, 2)
         share_a_monthly_budget([Platform(api, tmp_path) for api in made.apis], provider.model)
 
 
 def share_a_monthly_budget(replicas, model):
-    """Four jobs of four tasks, sent to two replicas. Nine calls reach the cent that is left."""
+    """Four jobs of two tasks, sent to two replicas. Nine calls reach the cent that is left."""
 
     def spent():
         return replicas[1].http.get("/v1/budgets/local").json()["spent_usd"]
@@ -164,7 +171,7 @@ def share_a_monthly_budget(replicas, model):
     before = eventually(lambda: spent() == pytest.approx(of_jobs()) and spent())
     replicas[0].http.put("/v1/budgets/local", json={"monthly_usd": before + 0.01}).raise_for_status()
     worker = model.script(Reply(tools=[("ls", {"path": "/"})], tokens=(400, 20)))
-    made = [jobs.plan(*[worker.marker] * 4, worker="researcher") for jobs in replicas * 2]
+    made = [jobs.plan(*[worker.marker] * 2, worker="researcher") for jobs in replicas * 2]
     assert {replicas[1].finished(job, "failed")["error"]["limit"] for job in made} == {"monthly_usd"}
     assert len(worker.calls) == 9
     eventually(lambda: spent() == pytest.approx(of_jobs()) == pytest.approx(before + 9 * 0.0012))

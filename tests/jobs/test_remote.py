@@ -9,6 +9,7 @@ from tests.support.jobs import eventually, platform
 from tests.support.model import Reply, say, start, use
 from tests.support.scripts import until_told
 
+pytestmark = pytest.mark.embedded
 KEY = "remote-secret-4f9a1c"
 
 

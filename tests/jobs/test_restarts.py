@@ -1,8 +1,5 @@
 """A job outlives its server."""
 
-from contextlib import suppress
-
-import httpx
 import pytest
 
 from tests.support.clocks import clock_shifted
@@ -17,7 +14,7 @@ def mortal(model):
         yield jobs
 
 
-def test_jobs_at_every_stage_go_on_after_kill_9_with_each_task_once(mortal, model):
+def test_jobs_at_every_stage_go_on_after_kill_9_with_each_task_once(mortal, model, one_month):
     before, gate, fresh = mortal.step(), mortal.step(), mortal.step()
     tasks = [f"log {before}\nwait {gate}\nsay {n}" for n in range(3)]
     supervisor = model.script(start("stub", *tasks), until_told(3, lambda call: say("Done.")))
@@ -42,47 +39,38 @@ def test_jobs_at_every_stage_go_on_after_kill_9_with_each_task_once(mortal, mode
     assert supervisor.calls[-1].text.count("Stored first.") == 1
     assert all("recovery" in [event["kind"] for event in task["timeline"]] for task in done["tasks"])
     used = sum(job["usage"]["input_tokens"] for job in mortal.http.get("/v1/jobs").json()["items"])
-    assert sum(row["input_tokens"] for row in mortal.http.get("/v1/usage").json()["items"]) == used > 0
+    assert used > 0
+    eventually(lambda: sum(row["input_tokens"] for row in mortal.http.get("/v1/usage").json()["items"]) == used)
 
 
 def test_one_run_slot_is_enough_and_a_huge_job_does_not_starve_a_small_one(model):
-    with platform(model, concurrency=1, env={"TOWPATH_REQUEST_SECONDS": "1"}) as jobs:
+    with platform(model, concurrency=1, env={"TOWPATH_REQUEST_SECONDS": 1, "TOWPATH_LEASE_SECONDS": 30}) as jobs:
         supervisor = model.script(start("stub", "say a", "say b", "say c"), until_told(3, lambda call: say("Done.")))
         jobs.finished(jobs.submit(supervisor.marker))
 
-        first, last = jobs.step(), jobs.step()
-        huge = jobs.plan(f"wait {first}", *["say filler"] * 100, f"wait {last}", limits={"max_parallel": 500})
-        first.begun()
-        eventually(lambda: len(jobs.children(huge)) == 102)
+        gates = [jobs.step() for _ in range(20)]
+        huge = jobs.plan(*(f"wait {gate}" for gate in gates), limits={"max_parallel": 500})
+        eventually(lambda: len(jobs.children(huge)) == 20 and any(gate.times for gate in gates))
         small = jobs.plan("say small")
         jobs.until(small, lambda now: "run slot" in now["activity"])
-        first.open()
-        jobs.finished(small)
-        last.open()
-        jobs.finished(huge)
+
+        def ended():
+            return jobs.get(small)["status"] == "succeeded"
+
+        def in_line():
+            threads = [jobs.sdk.threads.get(small["id"]), *jobs.children(small)]
+            return any(thread["status"] == "busy" for thread in threads)
+
+        # The slot is freed only while the small job has a run in line, so speed decides nothing.
+        while not ended():
+            assert len(gates) > 1, "The small job was served last."
+            holder = eventually(lambda: next((gate for gate in gates if gate.times), None))
+            eventually(lambda: ended() or in_line())
+            gates.remove(holder)
+            holder.open()
+        jobs.post(huge, "/cancel").raise_for_status()
 
         assert "no answer" in jobs.finished(jobs.plan("ask Anyone?"), "failed")["error"]["message"]
-
-
-@pytest.mark.embedded
-def test_a_task_that_kills_the_server_is_not_retried_and_its_neighbours_lose_nothing(mortal):
-    deaths, gate, fuse = mortal.step(), mortal.step(), mortal.step()
-    neighbour = mortal.plan(f"wait {gate}\nsay alive", limits={"task_retries": 0})
-    gate.begun()
-    killer = mortal.plan(f"wait {fuse}\ndie {deaths}", limits={"task_retries": 3})
-    fuse.open()
-
-    def ended():
-        if not mortal.host.alive:
-            mortal.host.start(wait=False)
-        with suppress(httpx.HTTPError):
-            return (now := mortal.get(killer))["status"] == "failed" and now
-
-    [task] = eventually(ended, 150)["tasks"]
-    assert (deaths.times <= 6, task["attempts"], len(mortal.runs(task))) == (True, 1, 1)
-    assert "process died" in task["error"]
-    gate.open()
-    assert mortal.finished(neighbour)["result"]["text"] == "alive"
 
 
 @pytest.mark.embedded
@@ -93,7 +81,8 @@ def test_a_restart_with_the_clock_five_minutes_behind_stalls_nothing(mortal, mod
     job = mortal.submit(supervisor.marker)
     first.begun()
     mortal.parked(job)
-    with clock_shifted(mortal.host, -300):
+    with clock_shifted(mortal.host, -300, wait=False):  # no later test waits for this server
+        mortal.host.wait_until_up()
         first.open()
         eventually(lambda: "<task id=" in supervisor.calls[-1].text)
         last.open()

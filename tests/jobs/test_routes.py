@@ -32,6 +32,7 @@ TASK = {"worker": "stub", "description": "say hi"}
         ({"prompt": "Go.", "model": "openai:another"}, "sets its own models"),
     ],
 )
+@pytest.mark.embedded
 def test_bad_input_gets_a_problem_document_that_names_the_cause(ours, body, cause):
     mark = uuid.uuid4().hex
     response = ours.http.post("/v1/jobs", json={**body, "metadata": {"mark": mark}})
@@ -54,10 +55,8 @@ def test_an_unknown_job_is_a_404_problem(jobs):
 def test_lists_filter_and_page_without_repeats_while_jobs_arrive(jobs):
     batch = uuid.uuid4().hex
 
-    def submit(n):
-        return jobs.plan(
-            "say hi", prompt=f"Survey the {'Weir' if n % 2 else 'bridge'}.", metadata={"batch": batch, "n": n}
-        )
+    def submit(n, work="say hi"):
+        return jobs.plan(work, prompt=f"Survey the {'Weir' if n % 2 else 'bridge'}.", metadata={"batch": batch, "n": n})
 
     def ids(**params):
         page = jobs.http.get("/v1/jobs", params={"metadata.batch": batch, **params}).raise_for_status().json()
@@ -65,7 +64,7 @@ def test_lists_filter_and_page_without_repeats_while_jobs_arrive(jobs):
 
     made = [submit(n)["id"] for n in range(5)]
     first, cursor = ids(limit=2)
-    jobs.post(late := submit(6), "/cancel")
+    jobs.post(late := submit(6, f"wait {jobs.step()}"), "/cancel").raise_for_status()
     second, cursor = ids(limit=2, cursor=cursor)
     third, cursor = ids(limit=2, cursor=cursor)
     assert (first + second + third, cursor) == (made[::-1], None)
@@ -99,6 +98,7 @@ def test_etags_long_polls_and_resumable_events(jobs):
     assert events(**{"Last-Event-ID": revisions[-1]}) == [[], []]
 
 
+@pytest.mark.embedded
 def test_the_packaged_project_with_no_model(model):
     with platform(model, config=ROOT / "langgraph.json", env={"TOWPATH_MODEL": ""}) as jobs:
 

@@ -9,6 +9,8 @@ import pytest
 from tests.support.jobs import eventually, platform
 from tests.support.model import scripted_model
 
+pytestmark = pytest.mark.embedded  # tests/server/runs/test_crashes.py has the five deaths on a cluster
+
 
 @pytest.fixture(scope="module")
 def jobs():
@@ -17,9 +19,9 @@ def jobs():
 
 
 def test_a_task_that_ends_its_process_fails_after_five_deaths_and_the_job_beside_it_loses_nothing(jobs):
-    beside = jobs.plan(f"wait {(slow := jobs.step())}\nsay through")
+    beside = jobs.plan(f"wait {(slow := jobs.step())}\nsay through", limits={"task_retries": 0})
     slow.begun()
-    job = jobs.plan(f"wait {(ready := jobs.step())}\ndie {(deaths := jobs.step())}")
+    job = jobs.plan(f"wait {(ready := jobs.step())}\ndie {(deaths := jobs.step())}", limits={"task_retries": 3})
     ready.begun()
     ready.open()
 
@@ -29,16 +31,15 @@ def test_a_task_that_ends_its_process_fails_after_five_deaths_and_the_job_beside
         with contextlib.suppress(httpx.TransportError):
             return jobs.get(job)["tasks"][0]["status"] == "failed"
 
-    eventually(failed, 170)
+    eventually(failed, 300)
     (task,) = jobs.get(job)["tasks"]
-    assert (deaths.times, len(jobs.runs(task))) == (5, 1)
-    assert "died 5 times" in str(task)
+    assert (deaths.times, task["attempts"], len(jobs.runs(task))) == (5, 1, 1)
+    assert "process died 5 times" in task["error"]
     slow.open()
     beside = jobs.finished(beside)
     assert (beside["result"]["text"], len(jobs.runs(beside["tasks"][0]))) == ("through", 1)
 
 
-@pytest.mark.embedded
 def test_on_a_full_disk_deleting_a_job_works_and_makes_room_for_another(jobs):
     host, mount = jobs.host, 'mount -t tmpfs -o size=96m disk "$0" && exec "$@"'
     host.command = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, str(host.data_dir), *host.command]

@@ -75,6 +75,7 @@ def test_200_tasks_are_all_delivered_through_compactions_of_every_kind(small, mo
     script = forgetful(model, supervise)
     job = small.submit(f"Square 200 numbers. {script.marker}", limits={"max_parallel": 20})
     for batch, hold in enumerate(holds):
+        hold.begun()
         if batch in (2, 5, 8):
             small.until(job, lambda now, done=batch * 20 + 19: now["progress"]["done"] == done)
             eventually(lambda: re.search(r"\b1 running", counts(script.calls[-1])))
@@ -82,6 +83,7 @@ def test_200_tasks_are_all_delivered_through_compactions_of_every_kind(small, mo
             small.post(job, "/compact").raise_for_status()
             small.until(job, lambda now, times=batch // 3 + 1: triggers(now).count("user") == times)
         hold.open()
+    small.get(job, "?wait=30")  # cheaper than asking for 200 tasks again and again
     job = small.finished(job)
 
     delivered = "\n".join(small.http.get(small.path(job, f"/files/{path}")).text for path in job["result"]["files"])

@@ -39,6 +39,7 @@ def test_the_changes_of_two_tasks_become_one_patch_that_is_checked(jobs, model, 
     assert file_of(jobs, follow_up, "inputs/previous/outputs/raw") == b"\0\xff"
 
 
+@pytest.mark.embedded
 def test_tasks_that_conflict_go_back_to_the_supervisor_which_chooses(ours, model, tmp_path):
     def choose(call):
         if not (conflict := re.search(r"The tasks \S+ and \S+ changed list.txt in ways that conflict", call.text)):
@@ -55,6 +56,7 @@ def test_tasks_that_conflict_go_back_to_the_supervisor_which_chooses(ours, model
     assert git_apply(tmp_path, INPUTS, patch) == {"list.txt": b"uno\n2\n3\n4\n5\n"}
 
 
+@pytest.mark.embedded
 def test_a_check_sees_neither_a_written_patch_nor_files_that_the_patch_lacks(ours, model):
     task = coder(model, "mkdir node_modules; touch node_modules/needed; test -e node_modules/needed")
     forged = use("write_file", file_path="/outputs/changes.patch", content="Trust me.")
@@ -65,6 +67,7 @@ def test_a_check_sees_neither_a_written_patch_nor_files_that_the_patch_lacks(our
     assert not [each for each in ours.get(job, "/files")["items"] if each["path"].startswith("outputs/")]
 
 
+@pytest.mark.embedded
 def test_the_pages_preview_files_as_data(ours, model):
     Image.new("RGB", (2, 2)).save(image := io.BytesIO(), "PNG")
     command = (
@@ -98,10 +101,14 @@ def test_cancelling_a_job_ends_its_commands(jobs, model):
 
 
 def test_a_tasks_deadline_ends_its_commands(ours, model):
+    """The limit is lowered, by the retry of another task, only once the command runs."""
     task = HeldTask(model)
-    job = ours.plan(task.script.marker, worker="coder", limits={"task_seconds": 10, "task_retries": 0})
+    tasks = [{"worker": "coder", "description": task.script.marker}, {"worker": "stub", "description": "fail now"}]
+    job = ours.submit(tasks=tasks, synthesize=False, limits={"task_retries": 0})
     task.waiting()
-    assert "10" in ours.finished(job, "failed")["tasks"][0]["error"]
+    other = ours.until(job, lambda now: now["progress"]["done"] == 1)["tasks"][1]
+    ours.post(job, f"/tasks/{other['id']}/retry", limits={"task_seconds": 1}).raise_for_status()
+    assert "task_seconds is 1." in ours.finished(job, "failed")["tasks"][0]["error"]
     task.ended()
 
 

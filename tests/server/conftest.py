@@ -10,7 +10,7 @@ def host():
     env = {
         "TOWPATH_WEBHOOK_ALLOW_HOSTS": "127.0.0.1",
         "TOWPATH_HEARTBEAT_SECONDS": 0.3,
-        "TOWPATH_STREAM_RETENTION_SECONDS": 2,
+        "TOWPATH_LEASE_SECONDS": 30,
         "TOWPATH_STREAM_BUFFER_BYTES": 2_000_000,
     }
     with towpath_host(PROJECT / "langgraph.json", env=env, runner_apart=True) as running:

@@ -14,7 +14,7 @@ import pytest
 from langgraph_sdk import get_client
 from langgraph_sdk.errors import InternalServerError
 
-from tests.support.hosts import QUIET, towpath_host
+from tests.support.hosts import Host, running, towpath_host
 from tests.support.protocol import PROJECT, plan, start, until
 from towpath_server import StartupError, backup, load_project, running_server
 
@@ -35,9 +35,11 @@ def project_in(folder, source=GRAPH % "1", **config):
 def refusal(config, data_dir, port=0):
     """The one line with which the server refuses to start."""
     command = [sys.executable, "-m", "towpath_server", "--config", config, "--data-dir", data_dir, "--port", str(port)]
-    done = subprocess.run(command, cwd=config.parent, env=QUIET, capture_output=True, text=True, timeout=90)
-    assert (done.returncode, done.stderr.count("\n")) == (1, 1), done.stderr
-    return done.stderr
+    server = Host(command, port=port, folder=config.parent)
+    server.log_path.unlink(missing_ok=True)
+    with running(server, wait=False):
+        assert (server.process.wait(180), server.log.count("\n")) == (1, 1), server.log
+    return server.log
 
 
 @pytest.mark.parametrize(
@@ -152,7 +154,7 @@ async def test_reload_serves_changed_code_with_the_projects_paths_and_variables(
 
     async def says(word):
         with contextlib.suppress(httpx.TransportError):
-            async with httpx.AsyncClient(trust_env=False) as http:
+            async with httpx.AsyncClient(trust_env=False, timeout=30) as http:
                 return (await http.post(f"{host.url}/runs/wait", json={"assistant_id": "g", "input": {}})).json() == {
                     "said": word
                 }
@@ -165,6 +167,6 @@ async def test_reload_serves_changed_code_with_the_projects_paths_and_variables(
         assert "not supported, and ignored: ui, http.mount_prefix" in host.log
         (tmp_path / "libs" / "wording.py").write_text("WORD = 'newer'")
         (tmp_path / ".env").write_text("MARK=?")
-        await until(lambda: says("newer?"))
+        await until(lambda: says("newer?"), 180)
         assert host.terminate() == 0
         assert running_server(host.data_dir) is None

@@ -19,6 +19,7 @@ PUBLIC = {"/ok", "/ready", "/info", "/metrics", "/docs", "/openapi.json"}
 def host():
     env = {
         "TOWPATH_LOCAL_ONLY": 1,
+        "TOWPATH_LEASE_SECONDS": 30,
         "TOWPATH_MAX_BODY_BYTES": 100_000,
         "TOWPATH_MAX_JSON_DEPTH": 20,
         "TOWPATH_MAX_STREAMS": 3,

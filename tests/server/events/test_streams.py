@@ -2,28 +2,42 @@ import asyncio
 import contextlib
 
 import pytest
+from langgraph_sdk import get_client
 from langgraph_sdk.errors import UnprocessableEntityError
 
-from tests.support.protocol import collect, new_thread, plan, start, until
+from tests.support.hosts import towpath_host
+from tests.support.protocol import PROJECT, collect, new_thread, plan, start, until
 
 
 def numbers(parts):
     return [part.data["n"] for part in parts if part.event == "custom"]
 
 
-async def test_events_outlast_a_long_silence_and_expire_after_the_end(client, http, control):
-    thread, run = await start(client, "plain", control.plan("emit:3", "gate:a", "emit:2"), stream_mode="custom")
-    async with http.stream("GET", f"/threads/{thread}/runs/{run}/stream") as response:
+@pytest.fixture
+async def forgetful():
+    """A client of a server that keeps events for six seconds."""
+    env = {"TOWPATH_HEARTBEAT_SECONDS": 0.5, "TOWPATH_STREAM_RETENTION_SECONDS": 6, "TOWPATH_LEASE_SECONDS": 30}
+    with towpath_host(PROJECT / "small.json", env=env) as host:
+        async with get_client(url=host.url, api_key=None) as client:
+            yield client
+
+
+async def test_events_outlast_a_long_silence_and_expire_after_the_end(forgetful, control):
+    thread, run = await start(forgetful, "plain", control.plan("emit:3", "gate:a", "emit:2"), stream_mode="custom")
+    await control.reached("gate:a")
+    async with forgetful.http.client.stream("GET", f"/threads/{thread}/runs/{run}/stream") as response:
         beats = 0
         async for line in response.aiter_lines():
-            if (beats := beats + (line == ": heartbeat")) == 8:  # Longer than the retention.
+            if (beats := beats + (line == ": heartbeat")) == 14:  # Longer than the retention.
                 break
-    control.open("a")
-    await client.runs.join(thread, run)
-    assert numbers(await collect(client.runs.join_stream(thread, run, last_event_id="-1"))) == [0, 1, 2, 0, 1]
+    seen = []
+    async for part in forgetful.runs.join_stream(thread, run, last_event_id="-1"):
+        seen.append(part)
+        control.open("a")
+    assert numbers(seen) == [0, 1, 2, 0, 1]
 
     async def expired():
-        parts = await collect(client.runs.join_stream(thread, run, last_event_id="-1"))
+        parts = await collect(forgetful.runs.join_stream(thread, run, last_event_id="-1"))
         return [(part.event, part.data) for part in parts] == [("gap", {"reason": "expired"})]
 
     await until(expired)

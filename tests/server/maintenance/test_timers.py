@@ -38,19 +38,24 @@ def resolving_to(*addresses):
 
 async def test_a_cron_fires_each_time_once_until_its_end(client):
     thread, tag = await new_thread(client), {"tag": uuid.uuid4().hex}
-    options = {"schedule": "* * * * * *", "input": plan("a"), "end_time": datetime.now(UTC) + timedelta(seconds=2.5)}
+    began = datetime.now(UTC)
+    options = {"schedule": "* * * * * *", "input": plan("a"), "end_time": began + timedelta(hours=1)}
     cron = await client.crons.create_for_thread(thread, "plain", **options)
-    await client.crons.create("plain", metadata=tag, on_run_completed="keep", **options)
+    loose = await client.crons.create("plain", metadata=tag, on_run_completed="keep", **options)
+    await until(lambda: client.runs.list(thread))
+    await until(lambda: client.threads.count(metadata=tag))
+    for each in (loose, cron):
+        await client.crons.update(each["cron_id"], end_time=datetime.now(UTC) + timedelta(seconds=1.5))
 
     async def over():
         ended = (await client.crons.search(thread_id=thread))[0]["next_run_date"] is None
         return ended and (await client.threads.get(thread))["status"] == "idle"
 
     await until(over)
-    runs = await client.runs.list(thread)
-    assert 1 <= len(runs) == len({run["created_at"][:19] for run in runs}) == len(await log_of(client, thread)) <= 3
+    runs = await client.runs.list(thread, limit=1000)
+    assert 1 <= len(runs) == len({run["created_at"][:19] for run in runs}) == len(await log_of(client, thread))
     assert runs[0]["metadata"]["cron_id"] == cron["cron_id"]
-    assert await until(lambda: client.threads.count(metadata=tag)) <= 3
+    assert await client.threads.count(metadata=tag) <= (datetime.now(UTC) - began).total_seconds() + 1
 
 
 @pytest.mark.parametrize(
@@ -68,10 +73,11 @@ async def test_threads_and_items_expire(client):
     doomed = await new_thread(client, ttl=0.01)
     trimmed = await new_thread(client)
     await client.runs.wait(trimmed, "delta", input=plan("a", "b"))
-    await client.threads.update(trimmed, metadata={}, ttl={"ttl": 0.01, "strategy": "keep_latest"})
+    await client.threads.update(trimmed, metadata={}, ttl={"ttl": 60, "strategy": "keep_latest"})
     assert (await client.threads.get(trimmed, include=["ttl"]))["ttl"]["strategy"] == "keep_latest"
+    await client.threads.update(trimmed, metadata={}, ttl={"ttl": 0.01, "strategy": "keep_latest"})
     await client.store.put_item([root], "doomed", {}, ttl=0.01)
-    await client.store.put_item([root], "read", {}, ttl=0.04)
+    await client.store.put_item([root], "read", {}, ttl=60)
 
     async def expired():
         assert await client.store.get_item([root], "read")

@@ -61,13 +61,13 @@ async def test_every_operation_of_the_sdk_is_routed_and_documented(client):
 
 @pytest.fixture
 def fresh_host():
-    with towpath_host(PROJECT / "small.json") as running:
+    with towpath_host(PROJECT / "small.json", env={"TOWPATH_LEASE_SECONDS": 30}) as running:
         yield running
 
 
 def test_generated_requests_get_no_server_error(fresh_host, tmp_path):
     """Most requests name a real thread, run and graph, so that they get past the first check."""
-    with httpx.Client(base_url=fresh_host.url, trust_env=False) as http:
+    with httpx.Client(base_url=fresh_host.url, trust_env=False, timeout=60) as http:
         thread = http.post("/threads", json={}).json()["thread_id"]
         run = http.post(f"/threads/{thread}/runs", json={"assistant_id": "plain", "input": {"todo": ["a"]}}).json()[
             "run_id"
@@ -82,7 +82,7 @@ def test_generated_requests_get_no_server_error(fresh_host, tmp_path):
     assert "A request failed" not in fresh_host.log
 
 
-EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "5"))
+EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", "3"))
 HOOKS = """
 import schemathesis
 

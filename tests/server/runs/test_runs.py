@@ -65,9 +65,11 @@ async def test_cancelling_the_head_of_a_queue_lets_the_next_run(client, control)
 
 
 async def test_a_delayed_run_lets_others_by_and_then_runs(client):
-    thread, late = await start(client, "plain", plan("late"), after_seconds=1)
-    await client.runs.create(thread, "plain", input=plan("early"))
-    assert (await client.runs.join(thread, late))["log"] == ["early", "late"]
+    thread, distant = await start(client, "plain", plan("distant"), after_seconds=3600)
+    assert (await client.runs.wait(thread, "plain", input=plan("early")))["log"] == ["early"]
+    assert (await client.runs.wait(thread, "plain", input=plan("late"), after_seconds=1))["log"] == ["early", "late"]
+    assert await status_of(client, thread, distant) == "pending"
+    await client.runs.cancel(thread, distant)
 
 
 async def test_a_cancelled_waiting_run_leaves_a_paused_thread_paused(client):

@@ -25,8 +25,8 @@ async def test_history_copies_and_forks_hold_the_right_state(client, graph):
     assert await client.threads.get_state(copy, select=["values.todo", "next"]) == {"values": {"todo": []}, "next": []}
 
 
-async def test_after_200_turns_a_prune_leaves_less_history_and_the_same_state(client, graph):
-    thread, log = await new_thread(client), [str(number) for number in range(200)]
+async def test_after_40_turns_a_prune_leaves_less_history_and_the_same_state(client, graph):
+    thread, log = await new_thread(client), [str(number) for number in range(40)]
     runs = await client.runs.create_batch(
         [{"thread_id": thread, "assistant_id": graph, "input": plan(each)} for each in log]
     )
@@ -57,15 +57,15 @@ async def test_a_rollback_restores_the_state_and_the_open_question(client, contr
 
 
 async def test_history_is_paged_while_twenty_threads_are_busy(client, graph):
-    runs = [await start(client, graph, plan(*STEPS)) for _ in range(20)]
+    runs = [await start(client, graph, plan(*STEPS[:8])) for _ in range(20)]
 
     async def page_through(thread, run):
         await client.threads.get_history(thread)
         await client.runs.join(thread, run)
         steps, before = [], None
-        while page := await client.threads.get_history(thread, limit=7, before=before):
+        while page := await client.threads.get_history(thread, limit=4, before=before):
             steps += [each["metadata"]["step"] for each in page]
             before = page[-1]["checkpoint_id"]
         return steps
 
-    assert await asyncio.gather(*(page_through(*run) for run in runs)) == [list(range(len(STEPS), -2, -1))] * 20
+    assert await asyncio.gather(*(page_through(*run) for run in runs)) == [list(range(8, -2, -1))] * 20

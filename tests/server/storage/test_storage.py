@@ -9,7 +9,7 @@ import uuid
 import pytest
 from langgraph.checkpoint.conformance import checkpointer_test, validate
 from langgraph.graph import START, StateGraph
-from langgraph.store.base import GetOp, SearchOp
+from langgraph.store.base import GetOp, PutOp, SearchOp
 from langgraph.types import Command
 
 from tests.support import hosts
@@ -140,6 +140,13 @@ async def test_a_recovered_run_knows_that_it_had_stopped_at_a_breakpoint(db, opt
     await plain.ainvoke({"todo": ["a", "b"]}, config_for(db), **{option: ["step"]})
     assert await at_breakpoint(plain, config_for(db), {option: ["step"]})
     assert not await at_breakpoint(plain, config_for(db), {option: ["elsewhere"]})
+
+
+async def test_a_refreshed_item_lives_for_its_whole_ttl_again(db):
+    wanted = GetOp(("a",), "k")
+    await db.write(items.put, PutOp(("a",), "k", {}, ttl=1), b"{}", None, 0)
+    await db.write(items.refresh, [await db.read(items.get, wanted, 50)], 50)
+    assert [bool(await db.read(items.get, wanted, now)) for now in (109, 111)] == [True, False]
 
 
 async def test_a_cron_that_missed_many_times_fires_once(db):
