@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import httpx
 import pytest
 
-from tests.access.walk import PUBLIC, routes_of
+from tests.access.walk import PUBLIC, SELDOM, routes_of
 from tests.support.jobs import eventually
 from tests.support.owners import said
+from tests.support.shared import cancel_live_jobs
 
 SECRET = uuid.uuid4().hex
 READING_POSTS = ("/search", "/count", "/versions", "/history", "/state/checkpoint", "/store/namespaces", "/v1/mcp")
@@ -24,6 +25,7 @@ class Estate:
     holder: object
     ids: dict
     routes: list
+    official: bool
 
     def state(self):
         places = ["/v1/jobs/{job_id}", "/v1/schedules/{schedule_id}", "/v1/memory/AGENTS.md", "/threads/{thread_id}"]
@@ -44,7 +46,7 @@ def estate(owners):
     sdk.runs.wait(thread, "stub", input=said(f"say {SECRET}"))
     sdk.store.put_item(["walk"], "one", {"word": SECRET})
     holder.http.put("/v1/memory/AGENTS.md", json={"text": SECRET}).raise_for_status()
-    schedule = holder.http.post("/v1/schedules", json={"cron": "0 0 1 1 *", "job": {"prompt": SECRET}}).json()
+    schedule = holder.http.post("/v1/schedules", json={"cron": SELDOM, "job": {"prompt": SECRET}}).json()
     assistant = sdk.assistants.create("stub", name=SECRET)["assistant_id"]
     ids = {
         "job_id": job["id"],
@@ -56,13 +58,13 @@ def estate(owners):
         "checkpoint_id": sdk.threads.get_state(thread)["checkpoint"]["checkpoint_id"],
         "assistant_id": assistant,
         "agent_id": assistant,
-        "cron_id": sdk.crons.create("stub", schedule="0 0 1 1 *", input=said(SECRET))["cron_id"],
+        "cron_id": sdk.crons.create("stub", schedule=SELDOM, input=said(SECRET))["cron_id"],
         "path": "inputs/a.txt",
         "kind": "csv",
     }
     routes = routes_of(holder.http)
     assert len(routes) > 90
-    yield Estate(owners, holder, ids, routes)
+    yield Estate(owners, holder, ids, routes, official=owners.host.data_dir is None)
     sdk.crons.delete(ids["cron_id"])
     sdk.assistants.delete(assistant)
     sdk.store.delete_item(["walk"], "one")
@@ -102,8 +104,9 @@ def test_only_the_owner_is_told_that_a_job_is_unchanged(estate):
     assert answers == [304, 404, 401]
 
 
-@pytest.mark.parametrize("role", ["member", "admin"])
-def test_another_owner_finds_nothing_and_changes_nothing(estate, role):
+def test_another_owner_finds_nothing_and_changes_nothing(estate):
+    """A host knows nothing of roles, so the official one is walked only with the stronger."""
+
     def hidden(route, got):
         if not route.names & (set(estate.ids) - {"path", "kind"}):
             return got.status_code < 500
@@ -113,12 +116,15 @@ def test_another_owner_finds_nothing_and_changes_nothing(estate, role):
         nothing = got.text == "[]" or (got.text == "" and "text/event-stream" in got.headers.get("content-type", ""))
         return got.status_code in (400, 404, 409, 422) or nothing or refused_within
 
-    before, prowler = estate.state(), estate.owners.new_key("prowler", role)
-    answers = [(route, route.call(prowler.http, estate.ids)) for route in estate.routes]
-    for_admins = [got for route, got in answers if route.path.startswith(("/v1/keys", "/v1/budgets/", "/admin"))]
-    assert [got.status_code == 403 for got in for_admins] == [role != "admin"] * 11
-    assert wrong(answers, hidden) == wrong(answers, lambda _, got: SECRET not in got.text) == []
-    assert estate.state() == before
+    before = estate.state()
+    for role in ("admin",) if estate.official else ("member", "admin"):
+        prowler = estate.owners.new_key("prowler", role)
+        answers = [(route, route.call(prowler.http, estate.ids)) for route in estate.routes]
+        cancel_live_jobs(prowler)
+        for_admins = [got for route, got in answers if route.path.startswith(("/v1/keys", "/v1/budgets/", "/admin"))]
+        assert [got.status_code == 403 for got in for_admins] == [role != "admin"] * 11
+        assert wrong(answers, hidden) == wrong(answers, lambda _, got: SECRET not in got.text) == [], role
+        assert estate.state() == before, role
 
 
 def _reads(route):
@@ -135,8 +141,13 @@ def test_a_viewer_reads_what_the_owner_reads_and_changes_nothing(estate):
     assert viewer.http.get(joining).status_code == 403
 
     def as_for_the_owner(route, got):
-        expected = 403 if route.path.endswith("/new") else route.call(estate.holder.http, estate.ids).status_code
-        return got.status_code == expected and not CONTROL.search(got.text)
+        if CONTROL.search(got.text):
+            return False
+        if route.path.endswith("/new"):
+            return got.status_code == 403
+        if estate.official and got.is_success:
+            return True
+        return got.status_code == route.call(estate.holder.http, estate.ids).status_code
 
     finite = [route for route in reads if not route.path.endswith(("/events", "/stream"))]
     assert wrong([(route, route.call(viewer.http, estate.ids)) for route in finite], as_for_the_owner) == []
@@ -149,7 +160,7 @@ def test_a_share_link_reads_one_job_and_opens_nothing_else(estate):
     sent = {"Authorization": f"Bearer {token}", "Cookie": f"towpath_session={token}"}
     shared = [route for route in estate.routes if "token" in route.names]
     assert {route.method for route in shared} == {"GET"}
-    with httpx.Client(base_url=estate.owners.host.url, headers=sent, trust_env=False) as visitor:
+    with httpx.Client(base_url=estate.owners.host.url, headers=sent, trust_env=False, timeout=60) as visitor:
         others = [(route, route.call(visitor, estate.ids)) for route in estate.routes if route not in shared]
         assert wrong(others, lambda route, got: route.path in PUBLIC or got.status_code == 401) == []
         finite = [route for route in shared if not route.path.endswith(("/events", "/receipt", "/table.{kind}"))]
@@ -169,6 +180,7 @@ def test_a_share_link_reads_one_job_and_opens_nothing_else(estate):
     assert estate.state() == before
 
 
+@pytest.mark.parametrize("owners", ["ours"], indirect=True)
 def test_a_link_ends_with_its_time_its_owners_word_or_its_job(estate):
     def opens(token):
         return estate.owners.nobody.http.get(f"/shared/{token}").status_code == 200
@@ -193,7 +205,7 @@ def test_a_link_ends_with_its_time_its_owners_word_or_its_job(estate):
 
 def test_every_change_by_cookie_must_come_from_our_own_pages(estate):
     url, before = estate.owners.host.url, estate.state()
-    with httpx.Client(base_url=url, trust_env=False) as browser:
+    with httpx.Client(base_url=url, trust_env=False, timeout=60) as browser:
         key = estate.holder.http.headers["authorization"].removeprefix("Bearer ")
         cookie = browser.post("/sign-in", data={"key": key}).headers["set-cookie"]
         assert ("HttpOnly" in cookie, "SameSite=lax" in cookie, "Secure" in cookie, key in cookie) == (
@@ -207,7 +219,8 @@ def test_every_change_by_cookie_must_come_from_our_own_pages(estate):
         assert "default-src 'none'" in page.headers["content-security-policy"]
         assert "unsafe" not in page.headers["content-security-policy"]
         changes = [route for route in estate.routes if route.method != "GET" and route.path not in PUBLIC]
-        for sent in ({}, {"Origin": "http://127.0.0.1:1"}, {"Sec-Fetch-Site": "same-site", "Origin": url}):
+        forged = [{"Origin": "http://127.0.0.1:1"}, {}, {"Sec-Fetch-Site": "same-site", "Origin": url}]
+        for sent in forged[:1] if estate.official else forged:  # one check of ours reads the headers on any host
             answers = [(route, route.call(browser, estate.ids, headers=sent)) for route in changes]
             assert wrong(answers, lambda _, got: got.status_code in (401, 403)) == []
         assert browser.post("/sign-in", data={"key": key}, headers={"Sec-Fetch-Site": "cross-site"}).status_code == 403

@@ -16,7 +16,7 @@ LIMITS = {
     "MAX_REQUEST_BYTES": 4 * MEGABYTE,
     "MAX_UPLOAD_BYTES": 8 * MEGABYTE,
     "MAX_FILE_BYTES": 3 * MEGABYTE,
-    "MAX_FILES": 400,
+    "MAX_FILES": 120,
     "MAX_LIVE_JOBS": 3,
     "MAX_OWNER_STREAMS": 2,
 }
@@ -69,7 +69,7 @@ def memory(host, field):
     [
         ({"inputs": {"a": "x" * 5 * MEGABYTE}}, 413, "TOWPATH_MAX_REQUEST_BYTES"),
         ({"inputs": {"a": "é" * 1_600_000}}, 413, "TOWPATH_MAX_FILE_BYTES"),
-        ({"inputs": {str(n): "" for n in range(401)}}, 413, "TOWPATH_MAX_FILES"),
+        ({"inputs": {str(n): "" for n in range(121)}}, 413, "TOWPATH_MAX_FILES"),
         ({"metadata": {"a": "x" * 70_000}}, 413, "TOWPATH_MAX_METADATA_BYTES"),
         ({"metadata": {"a": nested(63)}}, 422, "TOWPATH_MAX_JOB_JSON_DEPTH"),
         ({"metadata": {"a": [[]] * 600_000}}, 413, "objects and arrays"),
@@ -95,7 +95,7 @@ def test_a_job_just_within_the_limits_runs(jobs):
 
 @pytest.mark.parametrize(
     ("sizes", "named"),
-    [([3 * MEGABYTE + 1], "MAX_FILE_BYTES"), ([3 * MEGABYTE] * 3, "MAX_UPLOAD_BYTES"), ([1] * 401, "MAX_FILES")],
+    [([3 * MEGABYTE + 1], "MAX_FILE_BYTES"), ([3 * MEGABYTE] * 3, "MAX_UPLOAD_BYTES"), ([1] * 121, "MAX_FILES")],
     ids=["file", "sum", "count"],
 )
 def test_an_upload_past_a_limit_is_refused(jobs, sizes, named):
@@ -105,10 +105,10 @@ def test_an_upload_past_a_limit_is_refused(jobs, sizes, named):
 
 @on_linux
 def test_many_files_need_few_descriptors_and_come_back_whole(jobs):
-    sizes = [0, 3 * MEGABYTE, *range(398)]
+    sizes = [0, 3 * MEGABYTE, *range(118)]
     with capped(jobs.host, resource.RLIMIT_NOFILE, len(list(Path(f"/proc/{jobs.host.pid}/fd").iterdir())) + 40):
         job = jobs.finished(upload(jobs, sizes).raise_for_status().json())
-    for n in (0, 1, 2, 399):
+    for n in (0, 1, 2, 119):
         assert jobs.http.get(jobs.path(job, f"/files/inputs/{n} é.txt")).content == str(n % 10).encode() * sizes[n]
 
 

@@ -5,14 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.access.walk import SELDOM
 from tests.support.jobs import eventually
 from tests.support.model import say, start
 from tests.support.owners import said, status_of
 from towpath_api.host.locks import lease_id
 from towpath_store.gate_result import ABANDON
 from towpath_store.namespaces import owner_label
-
-YEARLY = "0 0 1 1 *"
 
 
 def test_another_owner_cannot_read_or_run_a_thread(owners):
@@ -70,10 +69,10 @@ def test_assistants_and_crons_are_each_owners_own(owners):
     assert status_of(bob.assistants.delete, stock["assistant_id"]) == 404
     alice.assistants.delete(mine)
 
-    cron = alice.crons.create("stub", schedule=YEARLY, input=said("say x"))["cron_id"]
+    cron = alice.crons.create("stub", schedule=SELDOM, input=said("say x"))["cron_id"]
     assert (bob.crons.search(), [each["cron_id"] for each in alice.crons.search()]) == ([], [cron])
     assert status_of(bob.crons.delete, cron) == 404
-    assert status_of(bob.crons.create_for_thread, alice.threads.create()["thread_id"], "stub", schedule=YEARLY) == 404
+    assert status_of(bob.crons.create_for_thread, alice.threads.create()["thread_id"], "stub", schedule=SELDOM) == 404
     alice.crons.delete(cron)
 
 
@@ -111,7 +110,7 @@ def test_an_owner_reads_a_jobs_threads_and_cannot_write_them(owners):
             status_of(sdk.threads.create, metadata=labels),
             status_of(sdk.runs.cancel, thread, run, action="rollback"),
             status_of(sdk.runs.delete, thread, run),
-            status_of(sdk.crons.create_for_thread, thread, "stub", schedule=YEARLY),
+            status_of(sdk.crons.create_for_thread, thread, "stub", schedule=SELDOM),
         ]
         assert refusals == [403] * len(refusals)
         assert status_of(owners.bob.sdk.runs.create, thread, "stub") == 404
@@ -125,7 +124,7 @@ def test_a_run_cannot_claim_a_place_in_a_job(owners, given):
     sdk = owners.bob.sdk
     assert status_of(sdk.runs.create, None, "researcher", **given) == 403
     assert status_of(sdk.assistants.create, "researcher", **given) == 403
-    assert status_of(sdk.crons.create, "researcher", schedule=YEARLY, **given) == 403
+    assert status_of(sdk.crons.create, "researcher", schedule=SELDOM, **given) == 403
 
 
 def test_nobody_can_take_a_jobs_turn(owners):

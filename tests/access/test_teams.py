@@ -11,6 +11,7 @@ from tests.api.mcp.test_endpoint import plan, rpc
 from tests.support.jobs import eventually
 from tests.support.model import say, use
 from tests.support.owners import KEYS, open_stream, said
+from tests.support.shared import cancel_live_jobs
 from towpath_store.receipts import canonical_sha256
 
 
@@ -155,6 +156,7 @@ def test_a_schedule_the_form_mcp_and_the_sdk_each_name_who_submitted(owners, mod
     ann.sdk.runs.create(ann.sdk.threads.create()["thread_id"], "supervisor", input=said(script.marker))
     jobs = eventually(lambda: found if len(found := ann.http.get("/v1/jobs").json()["items"]) == 4 else None)
     assert {job["submitted_by"] for job in jobs} == {ann.name}
+    cancel_live_jobs(ann)
 
 
 def test_a_viewer_of_mcp_is_offered_and_allowed_only_what_reads(our_owners):

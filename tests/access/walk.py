@@ -23,9 +23,10 @@ PUBLIC = {
     "/assets/{edition}/{name}",
 }
 """All that a stranger may have."""
+SELDOM = "0 0 29 2 *"
 SAMPLES = {
     "assistant_id": "stub",
-    "schedule": "0 0 1 1 *",
+    "schedule": SELDOM,
     "namespace": ["notes"],
     "namespace_prefix": [],
     "channels": ["values"],
@@ -58,7 +59,7 @@ class Route:
         elif self.method == "POST":
             options["data"] = {"text": "Text.", "value": "Text."}
         options["headers"] = {"Connection": "close", **options.get("headers", {})}  # as a host does after an error
-        return http.request(self.method, path, timeout=20, **options)
+        return http.request(self.method, path, timeout=90, **options)
 
 
 def routes_of(http):

@@ -33,9 +33,10 @@ def test_what_was_owed_is_done_after_a_crash(ours, receiver, collector):
     assert [each["status_code"] for each in attempts(ours, hooked[0], 1)] == [200]
     refused, accepted = (datetime.fromisoformat(each["at"]) for each in attempts(ours, hooked[1], 2))
     assert accepted - refused >= timedelta(seconds=4)
-    for inbox in (cut_off, put_off):
-        first, second = (each.headers["webhook-id"] for each in inbox.received)
-        assert first == second
+    # On a slow machine the kill can cut off the second try of `put_off` too, which is then made again.
+    for inbox, counts in ((cut_off, {2}), (put_off, {2, 3})):
+        ids = [each.headers["webhook-id"] for each in inbox.received]
+        assert (len(ids) in counts, len(set(ids))) == (True, 1), ids
 
     held = ours.until(traced, lambda now: "recovery" in str(now["tasks"][1]["timeline"]))["tasks"][1]
     assert datetime.fromisoformat(held["last_seen_at"]) > down_at

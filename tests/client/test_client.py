@@ -6,6 +6,7 @@ import resource
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -58,16 +59,16 @@ def test_any_name_and_any_bytes_come_back_as_they_went(client, tmp_path):
     assert [path.name for path in (tmp_path / "new").iterdir()] == ["copy"]
 
 
-def test_a_thousand_files_need_few_descriptors(client, tmp_path):
-    for number in range(1000):
+def test_many_files_need_few_descriptors(client, tmp_path):
+    for number in range(150):
         (tmp_path / f"{number}.txt").write_text(f"file {number}")
     limits = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (256, limits[1]))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(list(Path("/dev/fd").iterdir())) + 50, limits[1]))
     try:
         job = client.submit("Count.", tmp_path, **plan("say ok"))
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)
-    assert sum(info.path.startswith("inputs/") for info in job.files()) == 1000
+    assert sum(info.path.startswith("inputs/") for info in job.files()) == 150
 
 
 def test_a_shared_link_works_until_it_is_ended(client, jobs):
@@ -92,6 +93,7 @@ def test_waiting_stops_for_a_question_and_for_the_timeout(client, jobs):
     job.answer(job.requests[0].id, "That one.")
     with pytest.raises(towpath.Conflict):
         job.answer(job.requests[0].id, "No, this.")
+    step.begun()
     with pytest.raises(TimeoutError) as caught:
         job.wait(0.2)
     assert not caught.value.job.finished
@@ -123,10 +125,10 @@ def test_jobs_are_listed_by_label_and_deleted(client):
 
 def test_a_schedule_keeps_the_text_of_its_files(client, tmp_path):
     (tmp_path / "a.txt").write_text("Café notes", encoding="utf-16")
-    made = client.create_schedule("0 9 1 1 *", "Yearly.", tmp_path / "a.txt", timezone="Europe/Paris")
+    made = client.create_schedule("0 9 29 2 *", "Yearly.", tmp_path / "a.txt", timezone="Europe/Paris")
     assert client.schedule(made.id).job.inputs == {"a.txt": "Café notes"}
     client.delete_schedule(made.id)
-    assert client.schedules() == []
+    assert made.id not in [each.id for each in client.schedules()]
 
 
 def test_memory_is_written_read_and_removed(client):

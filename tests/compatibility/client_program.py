@@ -35,7 +35,7 @@ def planned_job_with_files():
     ]
     assert client.next_change(job.id, -1).finished
 
-    with httpx.Client(trust_env=False) as stranger:
+    with httpx.Client(trust_env=False, timeout=60) as stranger:
         assert "willow" in stranger.get(link := done.share(60)).text
         done.unshare()
         assert stranger.get(link).status_code == 404

@@ -117,16 +117,21 @@ def _is_data(instance, name):
 
 
 def options(wanted=OWN_OPTIONS | DEEPAGENTS_OPTIONS):
-    """The keywords behind `**options`. No signature need show them, so each is tried."""
+    """The keywords behind `**options`. No signature need show them, so they are tried: together, or else each."""
     import towpath_graphs
 
+    def takes(factory, given):
+        try:
+            getattr(towpath_graphs, factory)(GenericFakeChatModel(messages=iter(())), **given)
+        except TypeError:
+            return False
+        return True
+
     for factory in ("create_supervisor", "create_worker"):
+        takes_all = takes(factory, wanted)
         for name, value in wanted.items():
-            try:
-                getattr(towpath_graphs, factory)(GenericFakeChatModel(messages=iter(())), **{name: value})
-            except TypeError:
-                continue
-            yield f"option towpath_graphs.{factory} {name}"
+            if takes_all or takes(factory, {name: value}):
+                yield f"option towpath_graphs.{factory} {name}"
 
 
 def settings():

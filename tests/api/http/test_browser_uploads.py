@@ -24,7 +24,8 @@ def test_hidden_and_ignored_files_are_left_out(tmp_path):
     assert taken == ["app/sub/build", "app/sub/keep.log", "app/sub/top.txt"]
 
 
-def test_rules_that_cannot_be_applied_are_refused_with_the_cause():
+def test_rules_that_cannot_be_applied_are_refused_with_the_cause(monkeypatch):
+    monkeypatch.setattr("towpath_api.http.browser_uploads.SECONDS", 0.2)
     rules = "".join(f"*a{number}*.l*g\n" for number in range(20_000))
     with pytest.raises(Invalid, match=r"cannot be taken: .*\.gitignore"):
         chosen(uploads({"app/.gitignore": rules, "app/a.md": "x"}))

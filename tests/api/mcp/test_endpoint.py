@@ -38,6 +38,13 @@ async def call(session, tool, **arguments):
     return result.content[0].text if result.isError else result.structuredContent
 
 
+async def waited_for(session, job_id):
+    """One call waits less than a minute, so an assistant asks again."""
+    while (job := await call(session, "get_job", job_id=job_id, wait_seconds=30))["status"] in ("queued", "running"):
+        pass
+    return job
+
+
 async def test_the_sdks_client_submits_follows_answers_and_reads(jobs):
     async with assistant(jobs) as session:
         assert {"submit_job", "get_job", "steer_job"} < {tool.name for tool in (await session.list_tools()).tools}
@@ -45,9 +52,9 @@ async def test_the_sdks_client_submits_follows_answers_and_reads(jobs):
         job_id = (await call(session, "submit_job", **spec))["id"]
         assert (await call(session, "submit_job", **spec))["id"] == job_id
 
-        [request] = (await call(session, "get_job", job_id=job_id, wait_seconds=50))["requests"]
+        [request] = (await waited_for(session, job_id))["requests"]
         await call(session, "answer_request", job_id=job_id, request_id=request["id"], value=1999)
-        done = await call(session, "get_job", job_id=job_id, wait_seconds=50)
+        done = await waited_for(session, job_id)
 
         assert (done["result"]["text"], done["url"]) == ("answer: 1999", f"{jobs.host.url}/jobs/{job_id}")
         part = await call(session, "read_job_file", job_id=job_id, path=done["tasks"][0]["result_file"], offset=8)
@@ -58,7 +65,7 @@ async def test_the_sdks_client_submits_follows_answers_and_reads(jobs):
 async def test_a_long_question_comes_whole(ours):
     async with assistant(ours) as session:
         job_id = (await call(session, "submit_job", **plan(f"ask {'long ' * 3_500}end?")))["id"]
-        asking = await call(session, "get_job", job_id=job_id, wait_seconds=50)
+        asking = await waited_for(session, job_id)
         await call(session, "cancel_job", job_id=job_id)
     assert f"{'long ' * 3_500}end?" in str(asking["requests"])
 
@@ -68,7 +75,7 @@ async def test_a_map_is_started_and_its_rows_are_read_in_pages_that_fit(ours, mo
     spec = {"prompt": Labeller(model).prompt, "inputs": {"t.csv": text}, "map": {"rows": "t.csv", "schema": LABEL}}
     async with assistant(ours) as ann, assistant(ours, "ben") as ben:
         job_id = (await call(ann, "submit_job", **spec))["id"]
-        assert (await call(ann, "get_job", job_id=job_id, wait_seconds=50))["rows"]["done"] == 5
+        assert (await waited_for(ann, job_id))["rows"]["done"] == 5
         pages = [await call(ann, "get_rows", job_id=job_id)]
         while pages[-1]["next"]:
             pages.append(await call(ann, "get_rows", job_id=job_id, cursor=pages[-1]["next"]))
@@ -90,7 +97,7 @@ async def test_only_the_owner_steers_and_cancels_and_refusals_are_readable(ours)
         assert (await call(ann, "cancel_job", job_id=job_id))["status"] == "cancelled"
 
     assert [message["text"] for message in ours.get(job_id)["messages"]] == ["Be brief."]
-    assert httpx.post(f"{ours.host.url}/v1/mcp", json={}, trust_env=False).status_code == 401
+    assert httpx.post(f"{ours.host.url}/v1/mcp", json={}, trust_env=False, timeout=60).status_code == 401
     assert ours.http.get("/v1/mcp").status_code == 405
 
 
@@ -126,6 +133,7 @@ def until(jobs, task_id, status):
     return eventually(lambda: task if (task := rpc(jobs, "tasks/get", taskId=task_id))["status"] == status else None)
 
 
+@pytest.mark.parametrize("owners", ["ours"], indirect=True)
 def test_a_client_that_declares_tasks_gets_the_job_as_a_task(jobs):
     assert rpc(jobs, "server/discover")["capabilities"]["extensions"] == TASKS["extensions"]
     task_id = task_for(jobs, plan("ask Which year?"))

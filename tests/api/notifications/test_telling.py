@@ -1,8 +1,16 @@
 """A job tells its channels when it needs input and when it ends."""
 
+import pytest
+
 from tests.support.integrations import attempts, body, remove
 
 
+def test_mail_is_sent_under_langgraph_dev(official_owners, mailbox):
+    job = official_owners.member("ann").plan("say hello", notify=["mail"])
+    assert mailbox.about(job, 1)[0]["subject"] == "Succeeded: A job."
+
+
+@pytest.mark.parametrize("owners", ["ours"], indirect=True)
 def test_mail_tells_of_a_question_and_of_the_end_and_is_tried_again(jobs, mailbox, receiver):
     inbox = receiver.inbox()
     job = jobs.plan("ask Which year?", prompt=f"Zürich, greylisted {jobs.step()}", notify=["mail"], webhook=inbox.url)
@@ -24,7 +32,7 @@ def test_mail_tells_of_a_question_and_of_the_end_and_is_tried_again(jobs, mailbo
 
 
 def test_a_channel_that_is_down_is_given_up_alone_and_no_url_is_shown(ours, mailbox):
-    asked = body("@yearly", "fail broken")
+    asked = body("0 0 29 2 *", "fail broken")
     asked["job"] |= {"notify": ["down", "mail", "mail"], "limits": {"task_retries": 0}}
     schedule = ours.http.post("/v1/schedules", json=asked).json()
     job = ours.http.post(f"/v1/schedules/{schedule['id']}/run").json()

@@ -3,6 +3,7 @@
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
+PATIENCE_MS = 90_000
 PHONE = {"width": 375, "height": 720}
 AXE = Axe().axe_script
 FINDINGS = "async options => (await axe.run(options)).violations.map(each => [each.id, each.nodes[0].html])"
@@ -16,6 +17,7 @@ class Tab:
         self.url = url
         self.errors = []
         self.tolerated = []
+        self.page.set_default_timeout(PATIENCE_MS)
         self.page.on("console", lambda message: message.type == "error" and self._note(message.text))
         self.page.on("pageerror", lambda error: self._note(str(error)))
 
@@ -27,7 +29,13 @@ class Tab:
         """Chromium itself logs each request that fails, which some tests bring about."""
         self.tolerated += words
 
+    def settle(self):
+        """Wait until no form is being sent, and the page has its scripts and styles. A busy form ignores a click."""
+        expect(self.page.locator("form[aria-busy]")).to_have_count(0)
+        self.page.wait_for_load_state()
+
     def go(self, path):
+        self.settle()
         self.page.goto(self.url + path)
         return self.page
 
@@ -35,9 +43,11 @@ class Tab:
         return self.go(f"/jobs/{job['id']}{rest}")
 
     def click(self, name, within=None):
+        self.settle()
         (within or self.page).get_by_role("button", name=name, exact=True).click()
 
     def menu(self, name):
+        self.settle()
         self.page.locator(".menu > summary", has_text=name).first.click()
 
     def shows(self, status):
@@ -46,11 +56,14 @@ class Tab:
     def task(self, text):
         """The row of a task, opened."""
         row = self.page.locator("details.task", has=self.page.locator("summary b", has_text=text))
+        row.wait_for()
+        self.settle()
         row.locator("> summary").click()
         return row
 
     def accessible(self):
         """No axe finding in light or dark, and nothing wider than a phone."""
+        self.settle()
         size = self.page.viewport_size
         if not self.page.evaluate("'axe' in window"):
             self.page.evaluate(AXE)

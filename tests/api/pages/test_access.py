@@ -41,6 +41,7 @@ def signed_in(tabs, host, key, path, profile="usual"):
     tab.go(path)
     tab.page.get_by_label("API key").fill(key)
     tab.click("Sign in")
+    tab.settle()
     return tab
 
 
@@ -56,6 +57,7 @@ def test_a_new_user_signs_in_uploads_a_folder_and_reads_the_best_passage(tabs, h
     tab.click("Sign in")
     page.get_by_role("link", name="Submit your first job").click()
     page.get_by_text("Workers, checks").click()
+    tab.settle()
     expect(page.get_by_label("Rubric")).to_be_hidden()
     offered = "all => all.filter(each => getComputedStyle(each).display != 'none').map(each => each.value)"
     assert page.locator("[name=each] option").evaluate_all(offered) == ["", "finder"]
@@ -116,7 +118,7 @@ def test_a_share_link_shows_one_job_with_no_controls_until_it_is_ended(tabs, hos
     owner.click("End all links")
     expect(owner.page.locator("#links")).to_have_text("No link to this job works.")
     for each in (guest, files):
-        expect(each.page.get_by_role("heading")).to_have_text(["This link has ended"], timeout=10_000)
+        expect(each.page.get_by_role("heading")).to_have_text(["This link has ended"])
         assert "renews" not in each.page.content()
     response = guest.page.request.get(link)
     assert (response.status, "expired" in response.text(), 'href="/jobs' in response.text()) == (404, True, False)
@@ -163,7 +165,7 @@ def test_signing_out_ends_a_copy_of_the_cookie_and_revoking_a_key_ends_its_pages
     expect(watching.page.locator("#decisions")).to_contain_text(f"{member.name} answered a question")
     watching.accessible()
     our_owners.member("root").http.delete(f"/v1/keys/{viewer.name}").raise_for_status()
-    expect(watching.page.get_by_role("heading")).to_have_text(["You are signed out"], timeout=10_000)
+    expect(watching.page.get_by_role("heading")).to_have_text(["You are signed out"])
 
     watching.page.goto("about:blank")
     copy = tabs(member.host.url, "guest")
@@ -173,7 +175,7 @@ def test_signing_out_ends_a_copy_of_the_cookie_and_revoking_a_key_ends_its_pages
     copy.shows("Succeeded")
     own.menu(member.name)
     own.click("Sign out")
-    expect(copy.page.get_by_role("heading")).to_have_text(["You are signed out"], timeout=10_000)
+    expect(copy.page.get_by_role("heading")).to_have_text(["You are signed out"])
     copy.page.reload()
     expect(copy.page.get_by_role("heading", name="Sign in")).to_be_visible()
 
@@ -181,6 +183,7 @@ def test_signing_out_ends_a_copy_of_the_cookie_and_revoking_a_key_ends_its_pages
 def test_signing_in_leads_on_to_an_odd_name_its_line_or_a_download(tabs, host, api):
     inputs = {"a#b?c.txt": "".join(f"line {number}\n" for number in range(1, 5001))}
     base = f"/jobs/{api.post('/v1/jobs', json={'prompt': 'Which line?', 'inputs': inputs}).json()['id']}"
+    api.get(f"/v1{base}?wait=60")
     tab = signed_in(tabs, host, KEY, f"{base}/source/a%23b%3Fc.txt#L5000")
     expect(tab.page.locator("#L5000")).to_be_in_viewport()
 
@@ -211,11 +214,11 @@ def test_the_pages_work_under_langgraph_dev(tabs, official_owners):
 @pytest.mark.parametrize("rest", ["", "/events", "/files", "/files.zip", "/receipt", "/source/deals/acme.md"])
 def test_a_job_is_hidden_from_strangers_and_from_other_owners(host, job, rest):
     url = f"{host.url}/jobs/{job['id']}{rest}"
-    assert httpx.get(url, trust_env=False).status_code == 401
-    assert httpx.get(url, headers={"x-api-key": OTHER_KEY}, trust_env=False).status_code == 404
+    assert httpx.get(url, trust_env=False, timeout=60).status_code == 401
+    assert httpx.get(url, headers={"x-api-key": OTHER_KEY}, trust_env=False, timeout=60).status_code == 404
 
 
 @pytest.mark.parametrize("onward", ["https://example.invalid/jobs", "//example.invalid", "/\\example.invalid"])
 def test_signing_in_leads_only_to_our_own_pages(host, onward):
-    response = httpx.post(f"{host.url}/sign-in", data={"key": KEY, "next": onward}, trust_env=False)
+    response = httpx.post(f"{host.url}/sign-in", data={"key": KEY, "next": onward}, trust_env=False, timeout=60)
     assert (response.status_code, response.headers["location"]) == (303, "/jobs")

@@ -15,25 +15,25 @@ MARKUP = '<img src=x onerror="alert(1)"> **30 days**'
 
 def test_the_grid_fills_in_and_is_filtered_paged_and_downloaded(tab, jobs, model):
     release = threading.Event()
-    labeller = Labeller(model, {2: lambda call: release.wait(90) and None, 55: say("No idea.")})
+    labeller = Labeller(model, {59: lambda call: release.wait(400) and None, 55: say("No idea.")})
     job = labeller.submit(jobs, range(1, 61))
     try:
         page = tab.open(job)
         expect(page.locator("#rows-done dd")).to_have_text("58 / 60")
         expect(page.locator("#grid tbody tr")).to_have_count(50)
         expect(page.locator("#row-0 td")).to_have_text(["00001", "Ticket 1 is about locks.", "odd"])
-        expect(page.locator("#row-1")).to_have_class("pending")
+        page.locator("#grid").get_by_role("link", name="Next").click()
+        expect(page.locator("#grid tbody tr")).to_have_count(10)
+        expect(page.locator("#row-58")).to_have_class("pending")
         expect(page.locator("#rate, #time-left, #projected")).to_contain_text(["rows/", "s", "$"])
         expect(page.locator("#steer, #memory")).to_have_count(0)
         tab.accessible()
         so_far = jobs.http.get(page.get_by_role("link", name="CSV", exact=True).get_attribute("href")).text
     finally:
         release.set()
-    assert [row["id"] for row in csv.DictReader(io.StringIO(so_far)) if not row["label"]] == ["00002", "00055"]
-    expect(page.locator("#row-1 td").last).to_have_text("even")
+    assert [row["id"] for row in csv.DictReader(io.StringIO(so_far)) if not row["label"]] == ["00055", "00059"]
+    expect(page.locator("#row-58 td").last).to_have_text("odd")
     tab.shows("Partial")
-    page.locator("#grid").get_by_role("link", name="Next").click()
-    expect(page.locator("#grid tbody tr")).to_have_count(10)
     page.get_by_label("Go to row").fill("58")
     tab.click("Go")
     expect(page.locator("#grid tbody tr")).to_have_count(3)

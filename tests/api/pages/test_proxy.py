@@ -1,4 +1,4 @@
-"""nginx with TLS and a path prefix, in front of two replicas. Each test runs with the prefix kept, then stripped."""
+"""nginx with TLS and a path prefix, in front of two replicas. It keeps the prefix, or strips it."""
 
 import asyncio
 import re
@@ -73,6 +73,7 @@ def crawl(http, start_at, inside):
     return seen
 
 
+@pytest.mark.parametrize("proxy", ["kept"], indirect=True)
 def test_a_user_signs_in_watches_approves_shares_and_signs_out(tabs, jobs, model, folder, replicas):
     url, reading, approved = jobs.host.url, jobs.step(), jobs.step()
     script = model.script(
@@ -90,6 +91,7 @@ def test_a_user_signs_in_watches_approves_shares_and_signs_out(tabs, jobs, model
     page.get_by_label("API key").fill(KEYS["ann"])
     tab.click("Sign in")
     page.get_by_role("link", name="New job").click()
+    tab.settle()
     [cookie] = page.context.cookies()
     assert (cookie["path"], cookie["secure"], cookie["httpOnly"]) == ("/towpath", True, True)
     page.get_by_label("What should be done?").fill(script.marker)
@@ -117,7 +119,7 @@ def test_a_user_signs_in_watches_approves_shares_and_signs_out(tabs, jobs, model
     guest.page.goto(link)
     guest.shows("Succeeded")
     expect(guest.page.locator("header.top")).to_contain_text("Shared, read-only")
-    with httpx.Client(trust_env=False, verify=False) as visitor:
+    with httpx.Client(trust_env=False, verify=False, timeout=60) as visitor:
         assert f"{link}/files/outputs/a.md" in crawl(visitor, link, (link, f"{url}/assets/"))
     assert {f"{job['url']}/receipt", f"{url}/schedules/new"} < crawl(jobs.http, f"{url}/jobs", f"{url}/")
 
@@ -131,6 +133,21 @@ def test_a_user_signs_in_watches_approves_shares_and_signs_out(tabs, jobs, model
     expect(page).to_have_url(job["url"])
     assert [each for each in asked if not each.startswith(url)] == []
     assert all(f":{replica.port} 200" in (folder / "access.log").read_text() for replica in replicas)
+
+
+@pytest.mark.parametrize("proxy", ["stripped"], indirect=True)
+def test_a_browser_is_given_the_same_addresses_when_the_prefix_is_stripped(jobs):
+    url, job = jobs.host.url, jobs.finished(jobs.plan("say Done.", inputs={"a b.md": "It renews."}))
+    link, origin = jobs.post(job, "/share").json()["url"], {"origin": url.removesuffix("/towpath")}
+    with httpx.Client(trust_env=False, verify=False, follow_redirects=True, timeout=60) as browser:
+        assert f"{link}/receipt" in crawl(browser, link, (link, f"{url}/assets/"))
+        assert browser.post(f"{url}/sign-in", data={"key": KEYS["ann"]}, headers=origin).url == f"{url}/jobs"
+        assert [(cookie.path, cookie.secure) for cookie in browser.cookies.jar] == [("/towpath", True)]
+        assert f"{job['url']}/receipt" in crawl(browser, f"{url}/jobs", f"{url}/")
+        with browser.stream("GET", f"{job['url']}/events") as events:
+            assert any(line.startswith("data:") for line in events.iter_lines())
+        assert browser.post(f"{url}/sign-out", headers=origin).url == f"{url}/sign-in"
+        assert not browser.cookies
 
 
 def test_the_client_a_command_and_the_headers_keep_the_prefix(jobs, replicas, tmp_path):
@@ -172,8 +189,9 @@ def test_the_sdk_streams_and_rejoins_and_an_assistant_connects(jobs):
     list(sdk.http.stream(headers[0]["location"], "GET"))  # as the SDK does after a dropped stream
 
     async def assistant():
+        trusted = ssl.create_default_context()
         async with (
-            httpx.AsyncClient(headers=login("ann"), trust_env=False, verify=ssl.create_default_context()) as http,
+            httpx.AsyncClient(headers=login("ann"), trust_env=False, verify=trusted, timeout=60) as http,
             streamable_http_client(f"{url}/v1/mcp", http_client=http) as (reading, writing, _),
             ClientSession(reading, writing) as session,
         ):

@@ -7,6 +7,13 @@ from playwright.sync_api import expect
 from tests.support.model import say, use
 
 APPROVE = {"decisions": [{"type": "approve"}]}
+REFRESH_LATER = """() => {
+    const later = Date.now() + 20_000;
+    Date.now = () => later;
+    document.dispatchEvent(new Event("visibilitychange"));
+}"""
+STOP_THE_CLOCK = "() => { const now = Date.now(); Date.now = () => now; }"
+"""An answered card stays for some seconds. Playwright's own clock would outlast the test, in the shared profile."""
 
 
 def publishing(model, step, *before):
@@ -93,14 +100,13 @@ def test_the_refusal_of_a_late_rejection_stays(tab, jobs, model):
         route.continue_()
 
     page.route("**/requests/*", approve_first)
-    page.clock.install()
     tab.tolerate("409")
     page.get_by_role("radio", name="Reject").check()
     tab.click("Reject and go on")
     tab.shows("Succeeded")
     expect(page.locator(".request .refusal")).to_contain_text("someone answered first")
     with page.expect_response(f"**/jobs/{job['id']}"):
-        page.clock.fast_forward(20_000)
+        page.evaluate(REFRESH_LATER)
     expect(page.locator(".request h2")).to_have_text("Approved")
     expect(page.locator(".request .refusal")).to_be_visible()
 
@@ -118,6 +124,7 @@ def test_a_task_is_answered_on_its_own_page_and_a_visitor_is_asked_nothing(tab, 
     page.get_by_label("Your answer").fill("במרץ")
     for place in (".asked", "textarea"):
         expect(page.locator(place)).to_have_css("direction", "rtl")
+    page.evaluate(STOP_THE_CLOCK)
     tab.click("Send the answer")
     expect(page.locator("[id^=result-]")).to_contain_text("answer: במרץ")
     expect(page.locator(".request h2")).to_have_text("Answered")

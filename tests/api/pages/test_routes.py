@@ -87,8 +87,8 @@ def test_an_unreadable_input_is_named_and_files_only_ever_download(jobs):
     form = {"prompt": "say hi", "each": "stub", "key": uuid.uuid4().hex, "max_tokens": "1"}
     places = {jobs.http.post("/jobs", data=form, files=files).headers["location"] for _ in range(2)}
     [job] = [{"id": place.rpartition("/")[2]} for place in places]
-    assert "scan.bin: It is not text" in page(jobs, job)
     eventually(lambda: jobs.get(job)["progress"]["done"] == 2)
+    assert "scan.bin: It is not text" in page(jobs, job)
     assert "task-result.md" not in page(jobs, job, "/files")
     response = jobs.http.get(f"/jobs/{job['id']}/files/inputs/page.txt")
     assert response.headers["content-disposition"].startswith("attachment")
@@ -101,7 +101,7 @@ def test_an_unreadable_input_is_named_and_files_only_ever_download(jobs):
 
 def test_a_citation_deep_in_a_long_file_opens_at_its_line(jobs):
     job = jobs.plan("say hi", inputs={"long.txt": "".join(f"line {number}\n" for number in range(1, 5001))})
-    html = page(jobs, job, "/source/long.txt?line=3000&last=3001")
+    html = page(jobs, jobs.finished(job), "/source/long.txt?line=3000&last=3001")
     assert re.findall(r'class="quoted">.*?<code[^>]*>(.*?)</code>', html) == ["line 3000", "line 3001"]
     assert ("Earlier lines" in html, "Later lines" in html, "line 1<" in html) == (True, True, False)
     assert "There is no line 9,000" in page(jobs, job, "/source/long.txt?line=9000")

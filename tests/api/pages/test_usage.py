@@ -39,7 +39,7 @@ def test_an_admin_sets_a_budget_makes_and_revokes_a_key_and_reads_the_chart(tabs
     sent = {"x-api-key": keys.get_by_label("The new key").input_value()}
     expect(keys.locator("li", has_text="auditor")).to_contain_text("viewer of payer")
     tab.accessible()
-    with httpx.Client(base_url=our_owners.host.url, headers=sent, trust_env=False) as auditor:
+    with httpx.Client(base_url=our_owners.host.url, headers=sent, trust_env=False, timeout=60) as auditor:
         assert "budget of <b>$1,250.00" in auditor.get("/usage").text
         keys.get_by_label("Revoke auditor").click()
         tab.click("Revoke the key", keys.locator("li", has_text="auditor"))

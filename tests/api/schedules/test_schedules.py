@@ -45,6 +45,7 @@ def test_an_unfinished_job_is_given_way_to_or_replaced(ours):
     remove(ours, skip)
 
 
+@pytest.mark.parametrize("owners", ["ours"], indirect=True)
 def test_a_paused_schedule_starts_a_job_only_when_it_is_run(jobs):
     def post(action, key=None):
         return jobs.http.post(f"/v1/schedules/{schedule['id']}/{action}", headers={"Idempotency-Key": key or action})
@@ -68,9 +69,9 @@ def test_a_paused_schedule_starts_a_job_only_when_it_is_run(jobs):
 
 @pytest.mark.parametrize(("overlap", "status", "first_ends"), [("skip", 409, False), ("replace", 202, True)])
 def test_running_now_keeps_the_rule_for_overlap_and_the_times(ours, overlap, status, first_ends):
-    schedule = create(ours, "0 9 1 1,7 *", "ask Which?", timezone="europe/paris", overlap=overlap)
+    schedule = create(ours, "0 9 3 2,8 *", "ask Which?", timezone="europe/paris", overlap=overlap)
     assert schedule["timezone"] == "Europe/Paris"
-    assert {at[4:] for at in schedule["next_runs"]} == {"-01-01T09:00:00+01:00", "-07-01T09:00:00+02:00"}
+    assert {at[4:] for at in schedule["next_runs"]} == {"-02-03T09:00:00+01:00", "-08-03T09:00:00+02:00"}
     path = f"/v1/schedules/{schedule['id']}/run"
 
     first, again = (ours.http.post(path, headers={"Idempotency-Key": "once"}).json() for _ in range(2))
@@ -118,13 +119,13 @@ def test_a_schedule_that_could_not_work_is_refused(ours, change, cause):
 
 def test_schedules_belong_to_one_owner_who_may_have_only_so_many(ours, our_owners):
     ben, keyed = our_owners.member("ben"), {"Idempotency-Key": "once"}
-    asked = body("0 9 1 1 *", timezone="Asia/Tokyo")
+    asked = body("0 9 29 2 *", timezone="Asia/Tokyo")
     first, again = (ben.http.post("/v1/schedules", json=asked, headers=keyed).json() for _ in range(2))
     assert first == again == read(ben, first)
-    assert first["next_run_at"].endswith("01-01T00:00:00Z")
-    assert timedelta(0) < datetime.fromisoformat(first["next_run_at"]) - datetime.now(UTC) <= timedelta(366)
+    assert first["next_run_at"].endswith("02-29T00:00:00Z")
+    assert timedelta(0) < datetime.fromisoformat(first["next_run_at"]) - datetime.now(UTC) <= timedelta(4 * 366)
     assert ben.http.post("/v1/schedules", json=body("@yearly"), headers=keyed).status_code == 422
-    rest = [create(ben, "@yearly") for _ in range(5)]
+    rest = [create(ben, "0 0 29 2 *") for _ in range(5)]
 
     assert "TOWPATH_MAX_SCHEDULES" in ben.http.post("/v1/schedules", json=asked).json()["detail"]
     assert (remove(ours, first), ours.http.get(f"/v1/schedules/{first['id']}").status_code) == (404, 404)

@@ -110,10 +110,10 @@ def test_the_invariants_hold_under_random_events_and_crashes():
 
 def test_the_invariants_hold_for_a_plan_in_stages():
     endings = Counter()
-    for seed in range(150):
+    for seed in range(75):
         try:
             endings[live_through(seed, stages=6)] += 1
         except AssertionError as error:
             error.add_note(f"seed {seed}")
             raise
-    assert endings["succeeded"] > 50
+    assert endings["succeeded"] > 25

@@ -10,26 +10,31 @@ from tests.support.integrations import scrape, spans_of
 from tests.support.jobs import eventually
 
 
+def scraped(jobs, wanted):
+    """A change can be read from the job a moment before it is counted."""
+    return eventually(
+        lambda: now if wanted.items() <= (now := scrape(jobs)).items() else None, explain=lambda: scrape(jobs)
+    )
+
+
 def test_metrics_follow_an_owners_jobs(ours, our_owners):
     cy, gate = our_owners.member("cy"), ours.step()
     job = cy.plan(f"wait {gate}\nspend 700", "say b", "say c", limits={"max_parallel": 1})
     gate.begun()
     cy.parked(job)
 
-    waiting = eventually(lambda: now if (now := scrape(cy))["towpath_tasks_queued"] == 2 else None)
-    assert waiting["towpath_jobs running"] == 1
+    waiting = scraped(cy, {"towpath_tasks_queued": 2, "towpath_jobs running": 1})
     assert waiting["towpath_task_wait_seconds"] > 0
     gate.open()
     cy.finished(job)
 
-    done = scrape(cy)
-    assert (done["towpath_jobs running"], done["towpath_jobs succeeded"], done["towpath_tasks_queued"]) == (0, 1, 0)
-    assert (done["towpath_tokens_total input"], done["towpath_jobs_finished_total succeeded"]) == (700, 1)
+    ended = {"towpath_jobs running": 0, "towpath_jobs succeeded": 1, "towpath_jobs_finished_total succeeded": 1}
+    done = scraped(cy, ended | {"towpath_tasks_queued": 0, "towpath_tokens_total input": 700})
     assert done["towpath_wake_delay_seconds_count"] == 1
     assert done["towpath_wake_delay_seconds_sum"] > 0
     assert scrape(our_owners.member("ben"))["towpath_tokens_total input"] == 0
     assert scrape(our_owners.member("ops"))["towpath_tokens_total input"] >= 700
-    assert httpx.get(f"{ours.host.url}/v1/metrics", trust_env=False).status_code == 401
+    assert httpx.get(f"{ours.host.url}/v1/metrics", trust_env=False, timeout=60).status_code == 401
 
 
 def test_a_trace_joins_a_job_to_its_tasks_and_holds_none_of_their_text(jobs, collector):
@@ -46,12 +51,17 @@ def test_a_trace_joins_a_job_to_its_tasks_and_holds_none_of_their_text(jobs, col
     assert {span.parent_span_id for span in spans if span.name == "task stub"} == {failed.span_id, retried.span_id}
     assert len({span.span_id for span in spans}) == len(spans)
     assert "private words" not in str(spans)
-    assert scrape(jobs)["towpath_jobs succeeded"] >= 1
+    eventually(lambda: scrape(jobs)["towpath_jobs succeeded"] >= 1)
 
 
 def test_log_lines_are_json_with_the_ids_of_their_job_and_run(ours):
     job = ours.finished(ours.plan("fail broken", limits={"task_retries": 0}), "failed")
-    [task], lines = job["tasks"], [json.loads(line) for line in ours.host.log.splitlines() if job["id"] in line]
+
+    def logged():
+        lines = [json.loads(line) for line in ours.host.log.split("\n")[:-1] if job["id"] in line]
+        return lines if any(line.get("status") == "failed" and not line.get("task_id") for line in lines) else None
+
+    [task], lines = job["tasks"], eventually(logged)
     [run] = ours.runs(task)
 
     [raised] = [line for line in lines if "ValueError: broken" in line.get("exception", "")]
