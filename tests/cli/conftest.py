@@ -105,7 +105,7 @@ class Terminal:
 
     def shows(self, text, times=1):
         def shown():
-            if select.select([self._ours], [], [], 0)[0]:
+            while select.select([self._ours], [], [], 0)[0]:
                 self._screen.extend(os.read(self._ours, 65536))
             return self._screen.count(text.encode()) >= times
 

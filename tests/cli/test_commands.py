@@ -6,6 +6,7 @@ import os
 import pytest
 
 from tests.support.hosts import free_port
+from tests.support.jobs import eventually
 from tests.support.model import Reply, refuse, say, use
 from towpath_cli.doctor.storage import check_storage
 from towpath_server import ServerSettings
@@ -185,9 +186,9 @@ def test_a_prompt_that_is_answered_elsewhere_goes_away_with_what_was_typed_at_it
     assert watching.end().out.endswith("answer: green\n")
 
 
-def test_a_schedule_is_added_paused_run_shown_and_removed(towpath):
+def test_a_schedule_is_added_paused_run_shown_and_removed(towpath, jobs):
     options = ("--timezone", "Asia/Tokyo", "--notify", "mail")
-    made = towpath("schedule", "add", "0 9 1 1 *", "Yearly.", "-i", "a.txt", *options).out.strip()
+    made = towpath("schedule", "add", "0 9 29 2 *", "Yearly.", "-i", "a.txt", *options).out.strip()
     assert "Asia/Tokyo" in towpath("schedule", "list").out
     towpath("schedule", "pause", made[:4])
     job = towpath("schedule", "run", made[:4]).out.strip()
@@ -195,10 +196,11 @@ def test_a_schedule_is_added_paused_run_shown_and_removed(towpath):
     towpath("schedule", "resume", made[:4])
     shown = towpath("schedule", "show", made[:4]).out
     assert all(
-        fact in shown for fact in ("a.txt", "Notify  mail", "max_parallel 16", "-01-01 09:00:00+09:00", f"\n{job[:8]}")
+        fact in shown for fact in ("a.txt", "Notify  mail", "max_parallel 16", "-02-29 09:00:00+09:00", f"\n{job[:8]}")
     )
     towpath("schedule", "remove", made[:4])
-    assert json.loads(towpath("schedule", "list", "--json").out) == {"items": []}
+    assert made not in [each["id"] for each in json.loads(towpath("schedule", "list", "--json").out)["items"]]
+    eventually(lambda: jobs.get(job)["webhook_attempts"])  # or its mail would arrive during another test
 
 
 @pytest.mark.parametrize(
@@ -222,11 +224,15 @@ def test_a_schedule_is_added_paused_run_shown_and_removed(towpath):
     ],
 )
 def test_bad_input_gets_one_line_and_makes_no_job(towpath, jobs, words, cause):
-    before = jobs.http.get("/v1/jobs").json()["items"]
+    def made():
+        """Other tests' schedules and deletions change the list too."""
+        return {job["id"] for job in jobs.http.get("/v1/jobs").json()["items"] if job["prompt"].strip() in ("Go.", "")}
+
+    before = made()
     refused = towpath(*words, code=2)
     assert cause in refused.err
     assert (refused.out, refused.err.count("\n")) == ("", 1)
-    assert [job["id"] for job in jobs.http.get("/v1/jobs").json()["items"]] == [job["id"] for job in before]
+    assert made() <= before
 
 
 def test_a_named_server_that_is_down_is_not_replaced(towpath):

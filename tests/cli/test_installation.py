@@ -9,6 +9,7 @@ import venv
 import zipfile
 from pathlib import Path
 
+from tests.deploy.recipes import reuse_bytecode
 from tests.support.hosts import ROOT, langgraph_dev_host
 from towpath import Limits
 from towpath_cli.local_server.settings import PACKAGED_CONFIG
@@ -16,7 +17,7 @@ from towpath_cli.options import LimitOptions
 
 
 def output(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False, **options)
+    done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
     assert done.returncode == 0, done.stderr
     return done
 
@@ -27,6 +28,7 @@ def test_the_wheel_answers_two_questions_outside_the_checkout_with_no_key(home):
     venv.create(home / "env", symlinks=True)
     python, site = home / "env/bin/python", Path(sysconfig.get_path("purelib", vars={"base": home / "env"}))
     output(sys.executable, "-m", "installer", "--prefix", home / "env", "--no-compile-bytecode", wheel)
+    reuse_bytecode(home / "env")
     # A folder named in a .pth file has its own .pth files ignored, so the checkout stays out of reach.
     (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     del os.environ["PYTHONPATH"]

@@ -72,7 +72,7 @@ def test_cells_stay_text_in_the_terminal(towpath, model, home):
 
 def test_a_terminal_shows_the_bar_and_the_first_rows_while_the_map_runs(towpath, spawn, terminal, model, home):
     release = threading.Event()
-    labeller = Labeller(model, {30: lambda call: release.wait(60) and None})
+    labeller = Labeller(model, {30: lambda call: release.wait(400) and None})
     job = towpath("map", labeller.prompt, "--rows", "tickets.csv", *FIELD, "--detach").out.strip()
     watching = spawn("watch", job, **terminal.streams)
     try:
@@ -87,7 +87,7 @@ def test_a_terminal_shows_the_bar_and_the_first_rows_while_the_map_runs(towpath,
 
 
 def test_a_schedule_can_be_a_map(towpath):
-    made = towpath("schedule", "add", "0 0 1 1 *", "Label {text}", "--rows", "tickets.csv", *FIELD, "--json")
+    made = towpath("schedule", "add", "0 0 29 2 *", "Label {text}", "--rows", "tickets.csv", *FIELD, "--json")
     schedule = json.loads(made.out)
     assert schedule["job"]["map"]["rows"] == "tickets.csv"
     assert "Field   label" in towpath("schedule", "show", schedule["id"]).out

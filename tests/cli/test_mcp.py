@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from mcp import ClientSession, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
+from tests.support.hosts import server_process
 from tests.support.jobs import PROJECT, Step, eventually
 from tests.support.maps import LABEL, Labeller, tickets
 from towpath import FileInfo
@@ -31,6 +32,13 @@ async def assistant(*words):
         yield call
 
 
+async def settled(call, job):
+    """One call waits for at most 50 seconds."""
+    while (now := await call("get_job", job_id=job["id"], wait_seconds=50))["status"] in ("queued", "running"):
+        pass
+    return now
+
+
 async def test_local_files_go_in_and_outputs_come_out_and_answers_stay_small(keyless, model, home):
     (project := home / "project" / "docs").mkdir(parents=True)
     (project / "a.txt").write_text("Some text.")
@@ -41,9 +49,9 @@ async def test_local_files_go_in_and_outputs_come_out_and_answers_stay_small(key
         asking = {"prompt": "ask Which year?\nbig 200000", "each": "stub", "synthesize": False}
         job = await call("submit_job", paths=["project/docs"], **asking)
         assert (job["files_sent"], job["files_left_out"]) == (1, ["Left out (hidden): project/docs/.env."])
-        [request] = (await call("get_job", job_id=job["id"], wait_seconds=50))["requests"]
+        [request] = (await settled(call, job))["requests"]
         await call("answer_request", job_id=job["id"], request_id=request["id"], value="x" * 20_000)
-        done = await call("get_job", job_id=job["id"], wait_seconds=50)
+        done = await settled(call, job)
         assert (done["status"], done["shortened"], len(json.dumps(done)) < 20_000) == ("succeeded", ["result"], True)
         parts = [await call("read_job_part", job_id=job["id"], key="result")]
         while offset := parts[-1]["next_offset"]:
@@ -51,7 +59,7 @@ async def test_local_files_go_in_and_outputs_come_out_and_answers_stay_small(key
         assert json.loads("".join(part["text"] for part in parts)) == keyless.get(job)["result"]
 
         table = await call("submit_job", prompt=Labeller(model).prompt, map={"rows": str(rows), "schema": LABEL})
-        assert (await call("get_job", job_id=table["id"], wait_seconds=50))["rows"]["done"] == 4
+        assert (await settled(call, table))["rows"]["done"] == 4
         (out := home / "project" / "out").mkdir()
         (out / "table.jsonl").write_text("Mine.")
         saved = await call("save_outputs", job_id=table["id"], folder="project/out")
@@ -76,7 +84,8 @@ async def test_its_own_server_starts_when_needed_and_leaves_a_live_job_stored(mo
         step.begun()
     eventually(lambda: running_server(home / "data") is None)
     step.open()
-    assert towpath("watch", job["id"], "--config", PROJECT).out == "later\n"
+    with server_process(PROJECT, env=model.env, data_dir=home / "data"):
+        assert towpath("watch", job["id"]).out == "later\n"
 
 
 def test_saving_writes_nothing_hidden_through_a_link_or_over_other_contents(home):

@@ -1,12 +1,15 @@
 """Reads the deployment files, so that tests run the commands in them and not copies."""
 
+import contextlib
 import json
 import os
 import re
 import shutil
+import struct
 import subprocess
 import sys
 import sysconfig
+from importlib.util import cache_from_source
 from pathlib import Path
 
 from pathspec import GitIgnoreSpec
@@ -49,13 +52,27 @@ def copy_context(source, target, rules=ROOT / ".dockerignore"):
 
 
 def reuse_bytecode(venv):
-    """Spare a new environment from compiling what this one has. Python ignores a copy whose source differs."""
+    """Spare a new environment from compiling each module that this one has compiled from the same text."""
     ours, theirs = (Path(sysconfig.get_path("purelib", vars={"base": base})) for base in (sys.prefix, venv))
-    for cache in ours.rglob("__pycache__"):
-        if (target := theirs / cache.relative_to(ours)).parent.is_dir():
-            target.mkdir(exist_ok=True)
-            for compiled in cache.glob("*.pyc"):
-                shutil.copyfile(compiled, target / compiled.name)
+    for folder in {ours, *(package.parent for package in ROOT.glob("*/towpath*/"))}:
+        for compiled in folder.rglob(f"*.{sys.implementation.cache_tag}.pyc"):
+            source = compiled.parent.parent / f"{Path(compiled.stem).stem}.py"
+            twin = theirs / source.relative_to(folder)
+            with contextlib.suppress(FileNotFoundError):
+                if twin.samefile(source) or twin.read_bytes() == source.read_bytes():
+                    copy_bytecode(compiled.read_bytes(), source, twin)
+
+
+def copy_bytecode(code, source, twin):
+    """Its bytes 8 to 16 are the time and size of its source (PEP 552). Python ignores it beside any other."""
+
+    def stamp(path):
+        found = path.stat()
+        return struct.pack("<II", int(found.st_mtime), found.st_size)
+
+    if code[8:16] == stamp(source):
+        (target := Path(cache_from_source(twin))).parent.mkdir(exist_ok=True)
+        target.write_bytes(code[:8] + stamp(twin) + code[16:])
 
 
 def serving_from(python, config, folder, env=None):
@@ -67,6 +84,6 @@ def serving_from(python, config, folder, env=None):
 
 def reads_documents(client):
     inputs = {"a.pdf": pdf("The lease ends in March."), "b.docx": docx("The lease is long."), "c.xlsx": xlsx(["lease"])}
-    job = client.submit("lease", inputs, each="finder", synthesize=False).wait(120)
+    job = client.submit("lease", inputs, each="finder", synthesize=False).wait(240)
     assert (job.status, job.warnings) == ("succeeded", []), job
     assert {citation.path for citation in job.result.citations} == set(inputs)

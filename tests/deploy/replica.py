@@ -11,7 +11,7 @@ from langgraph_sdk import get_client
 
 from towpath.settings import ApiSettings
 from towpath_api.auth.authenticator import Authenticator
-from towpath_api.host.locks import fence
+from towpath_api.host import locks
 from towpath_api.jobs.jobs import Jobs
 from towpath_api.rest.job_actions import job_action_routes
 from towpath_api.rest.job_json import Renderer
@@ -19,9 +19,10 @@ from towpath_api.rest.jobs import job_routes
 
 
 def replica(host_url):
+    locks.LEASE_SECONDS = 15  # so that a replica loses its lease when a test stops it, and not when the machine stalls
     jobs = Jobs(ApiSettings())
     jobs.host.client = get_client(url=host_url, api_key=None)
-    jobs.host.client.http.client.event_hooks["request"].append(fence)
+    jobs.host.client.http.client.event_hooks["request"].append(locks.fence)
     renderer = Renderer(jobs)
     app = FastAPI(lifespan=lambda _: jobs.running())
     app.state.towpath_authenticator = Authenticator(jobs.settings, jobs.host)

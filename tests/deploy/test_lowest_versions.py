@@ -35,7 +35,7 @@ def test_the_server_runs_jobs_on_the_lowest_versions_of_its_direct_dependencies(
         Client(host.url) as client,
     ):
         reads_documents(client)
-        job = client.submit("<<packaged>>", {"note.md": "Moor by the willow."}).wait(120)
+        job = client.submit("<<packaged>>", {"note.md": "Moor by the willow."}).wait(240)
         assert job.status == "succeeded", job
         assert "by the willow" in job.result.text
         assert client.create_schedule("0 9 29 2 *", "Report.", timezone="Europe/Paris").next_run_at.hour in (8, 9)

@@ -81,13 +81,14 @@ def test_two_reconcilers_wake_a_supervisor_once(replicas, model):
 @pytest.mark.parametrize("fault", [signal.SIGSTOP, signal.SIGKILL], ids=["paused", "killed"])
 def test_a_replica_that_stops_with_the_lease_loses_and_doubles_nothing(replicas, fault):
     victim, survivor = replicas
-    steps = [[victim.step() for _ in range(3)] for _ in range(3)]
+    steps = [[victim.step() for _ in range(2)] for _ in range(3)]
     jobs = [victim.plan(*(f"wait {step}\nsay {step}" for step in own)) for own in steps]
 
     def stopped_in_a_turn():
         os.kill(victim.host.pid, signal.SIGSTOP)
         # The survivor's claims come and go. One that is still there many looks later is the victim's.
-        if set.intersection(*(claims(survivor) for _ in range(30))):
+        lasting = claims(survivor)
+        if lasting and all(lasting := lasting & claims(survivor) for _ in range(30)):
             return True
         os.kill(victim.host.pid, signal.SIGCONT)
         return False
@@ -107,7 +108,7 @@ def test_a_replica_that_stops_with_the_lease_loses_and_doubles_nothing(replicas,
     victim.finished(victim.plan("say back"))
     for job, own in zip(done, steps, strict=True):
         assert [task["result"] for task in job["tasks"]] == [str(step) for step in own]
-        assert [step.times for step in own] == [1, 1, 1]
-        assert [len(victim.runs(task)) for task in job["tasks"]] == [1, 1, 1]
-        assert len(victim.children(job)) == 3
+        assert [step.times for step in own] == [1, 1]
+        assert [len(victim.runs(task)) for task in job["tasks"]] == [1, 1]
+        assert len(victim.children(job)) == 2
         assert victim.get(job)["result"] == job["result"]

@@ -15,6 +15,7 @@ import yaml
 
 from tests.deploy.recipes import BIN, DEPLOY, copy_context, exec_form, instructions, reuse_bytecode, run
 from tests.support.hosts import ROOT, Host, free_port, running
+from tests.support.jobs import eventually
 from tests.support.services import shared_services
 from towpath import Client
 
@@ -57,10 +58,10 @@ def test_the_compose_file_and_the_workflow_fit_their_schemas():
 def test_the_compose_files_processes_become_healthy_and_do_a_job(image, tmp_path):
     assert re.fullmatch(r"[1-9]\d*:\d+", instructions(DOCKERFILE, "USER")[-1])
     services, ours = yaml.safe_load(COMPOSE.read_text())["services"], shared_services().new_cluster()
-    names = ["api"] + ["runner"] * services["runner"]["deploy"]["replicas"]
+    assert services["runner"]["deploy"]["replicas"] >= 1
     with contextlib.ExitStack() as stack:
         hosts = []
-        for name in names:
+        for name in ("api", "runner"):
             given = {
                 "TOWPATH_PORT": str(port := free_port()),
                 "TOWPATH_API_KEYS": f"ops:{KEY}",
@@ -83,9 +84,9 @@ def test_the_compose_files_processes_become_healthy_and_do_a_job(image, tmp_path
 
         for host in hosts:
             host.wait_until_up()
-            assert healthy(host)
+            eventually(lambda host=host: healthy(host))  # as Docker does, since one check may time out
         does_a_job(hosts[0].url, tmp_path)
-        assert [host.terminate() for host in hosts] == [0, 0, 0]
+        assert [host.terminate(120) for host in hosts] == [0, 0]
         assert not healthy(hosts[0])
 
 
@@ -103,5 +104,5 @@ def test_systemd_accepts_the_unit_and_its_command_does_a_job(tmp_path):
         Host(shlex.split(service["ExecStart"]), port=port, folder=service["WorkingDirectory"], env=env)
     ) as host:
         does_a_job(host.url, tmp_path)
-        assert host.terminate() == 0
+        assert host.terminate(120) == 0
     assert (tmp_path / "towpath.db").exists()

@@ -2,7 +2,8 @@
 
 A page's `sh` blocks run in one shell, and then its `python` blocks in one namespace. After a block's language,
 `file=PATH` saves it there, `output` says that the shell printed it, and `no-run` leaves it out.
-`towpath serve` is sent to the background, on a free port, in place of the page's earlier one.
+`towpath serve` is sent to the background, on a free port, in place of the page's earlier one. On a page that is
+given the shared server, that stands for a plain `towpath serve`. Only the quickstart starts each command afresh.
 """
 
 import ast
@@ -11,6 +12,7 @@ import contextlib
 import inspect
 import json
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -19,6 +21,7 @@ from pathlib import Path
 import pytest
 
 from tests.docs.pages import blocks
+from tests.docs.preloaded_commands import preloaded_commands
 from tests.support.hosts import QUIET, ROOT, towpath_host
 from tests.support.jobs import eventually
 from tests.support.model import say, scripted_model, use
@@ -31,7 +34,9 @@ SHELL = """
 set -euo pipefail
 curl() { command curl --fail-with-body --noproxy '*' "$@"; }
 towpath() {
-    [[ $1 == serve ]] || { command towpath "$@"; return; }
+    [[ $1 == serve ]] || { command "${program[@]}" "$@"; return; }
+    [[ $# == 1 && -v TOWPATH_URL ]] && return
+    unset TOWPATH_URL
     [[ -z ${server:-} ]] || { kill $server; wait $server; rm "$SERVER_LOG"; }
     "$(type -P towpath)" "$@" --port 0 > "$SERVER_LOG" 2>&1 &
     server=$!
@@ -79,8 +84,14 @@ def server(model):
         yield host
 
 
+@pytest.fixture(scope="module")
+def preloaded(tmp_path_factory):
+    with preloaded_commands(tmp_path_factory.mktemp("commands") / "socket") as words:
+        yield words
+
+
 @pytest.fixture
-def follow(tmp_path, monkeypatch):
+def follow(tmp_path, monkeypatch, preloaded):
     """Follow a page in a folder of its own, with no settings or keys from outside."""
     for name in [name for name in os.environ if name.startswith("TOWPATH_") or name.endswith(("_KEY", "_TOKEN"))]:
         monkeypatch.delenv(name)
@@ -90,7 +101,7 @@ def follow(tmp_path, monkeypatch):
     own = {"HOME": tmp_path, "XDG_DATA_HOME": tmp_path, "SERVER_LOG": tmp_path / "server.log"}
     own["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
-    def run(name, **env):
+    def run(name, program=preloaded, **env):
         for key, value in {**QUIET, **own, **env}.items():
             monkeypatch.setenv(key, str(value))
         wanted = [block for block in blocks(ROOT / "docs" / name) if "no-run" not in block.marks]
@@ -99,10 +110,11 @@ def follow(tmp_path, monkeypatch):
                 write(Path(block.file), block.text)
         examples = [block for block in wanted if not block.file and block.language in ("sh", "python")]
         assert examples
-        printed = stack.enter_context(shell([each.text for each in examples if each.language == "sh"], tmp_path))
+        scripts = [each.text for each in examples if each.language == "sh"]
+        printed = stack.enter_context(shell([f"program=({shlex.join(program)})\n", *scripts], tmp_path))
         assert [block.text for block in wanted if "output" in block.marks and block.text.strip() not in printed] == []
         if programs := [each.text for each in examples if each.language == "python"]:
-            monkeypatch.setenv("TOWPATH_URL", env.get("TOWPATH_URL") or running_server(env["TOWPATH_DATA_DIR"]))
+            monkeypatch.setenv("TOWPATH_URL", running_server(env["TOWPATH_DATA_DIR"]) or env["TOWPATH_URL"])
             python(programs, name)
 
     with contextlib.ExitStack() as stack:
@@ -146,20 +158,20 @@ def test_a_reference_page(follow, server, page):
         TOWPATH_WEBHOOK_SECRET=f"whsec_{'a' * 32}",
     )
     with Client(server.url) as client:
-        eventually(lambda: not client.list_jobs(status="queued").items + client.list_jobs(status="running").items)
+        eventually(lambda: not {job.status for job in client.list_jobs().items} & {"queued", "running"})
         assert {job.status for job in client.list_jobs().items} <= {"succeeded"}
 
 
 def test_the_quickstart(follow):
-    follow("quickstart.md")
+    follow("quickstart.md", ["towpath"])
 
 
 def test_serving_a_team(follow, tmp_path):
     follow("how-to/teams.md", TOWPATH_DATA_DIR=tmp_path / "data")
 
 
-def test_the_guides(follow, model, tmp_path):
-    follow("how-to/guides.md", TOWPATH_DATA_DIR=tmp_path / "data", **model.env)
+def test_the_guides(follow, server, model, tmp_path):
+    follow("how-to/guides.md", TOWPATH_URL=server.url, TOWPATH_DATA_DIR=tmp_path / "data", **model.env)
     assert "budget_exceeded" in (tmp_path / "err").read_text()
     assert json.loads(Path("answer.json").read_text()) == {"renewing": ["lease.md"]}
     assert Path("outbox.txt").read_text() == "To the landlord: We are leaving."

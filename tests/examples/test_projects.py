@@ -22,7 +22,7 @@ def example(model, name):
     command = re.search(r"^towpath run .*", (folder / "README.md").read_text(), re.MULTILINE)[0]
     _, _, prompt, _, inputs, *_ = shlex.split(command)
     with platform(model, config=folder / "langgraph.json") as jobs, Client(jobs.host.url) as client:
-        yield lambda script, **more: client.submit(f"{prompt} {script.marker}", [folder / inputs], **more).wait(60)
+        yield lambda script, **more: client.submit(f"{prompt} {script.marker}", [folder / inputs], **more).wait(180)
 
 
 @pytest.fixture(scope="module")

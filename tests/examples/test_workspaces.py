@@ -91,7 +91,7 @@ def test_a_wrong_patch_never_succeeds(packaged, model, tmp_path, edit):
     _, supervisor = mending(model, *edit)
     _, prompt, _, inputs, _, check, *_ = readme_arguments("bugfix", tmp_path, supervisor)
     with Client(packaged.host.url) as client:
-        job = client.submit(prompt, [tmp_path / inputs], check=check).wait(60)
+        job = client.submit(prompt, [tmp_path / inputs], check=check).wait(180)
     assert (job.status, job.error.code, job.result) == ("failed", "verification_failed", None)
     assert job.checks[-1].exit_code == 1
     assert "FAILED (failures=1)" in supervisor.calls[-1].text

@@ -8,7 +8,7 @@ from tests.providers.anthropic_api import Anthropic
 from tests.providers.compatible_api import Compatible
 from tests.providers.gemini_api import Gemini
 from tests.providers.openai_api import OpenAI
-from tests.providers.scenario import Scenario
+from tests.providers.scenario import PATIENCE, Scenario
 from tests.providers.standin import Reply
 from tests.support.hosts import towpath_host
 from towpath import Client
@@ -34,7 +34,7 @@ def client(providers):
         "STANDIN_PYTHON": sys.executable,
     }
     config = Path(__file__).with_name("project") / "langgraph.json"
-    with towpath_host(config, env=env) as host, Client(host.url, retries=0) as client:
+    with towpath_host(config, env=env) as host, Client(host.url, retries=0, timeout=PATIENCE) as client:
         yield client
 
 

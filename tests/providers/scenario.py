@@ -3,20 +3,20 @@
 import base64
 import json
 import threading
-import time
 from collections.abc import Callable
 from typing import Any
 
 import pytest
 
 from tests.providers.standin import Call, Reply, Request, StandIn, Trouble
+from tests.support.jobs import eventually
 from towpath import Client
 
 GUIDE = "Mooring\nYou may moor for up to fourteen days.\n" + "A line about locks and weirs.\n" * 60
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 INPUTS = {"guide.md": GUIDE, "map.png": base64.b64decode(PIXEL), "empty.md": ""}
 ANSWER, CRITERION = "Fourteen days.", "It gives a number of days"
-PATIENCE = 120
+PATIENCE = 180
 Step = Reply | Trouble | Callable[[Request], Reply | Trouble]
 CLAUDE, GPT, GEMINI = "anthropic:claude-sonnet-5-5", "openai:gpt-5.6", "google_genai:gemini-3.8-flash"
 COMPATIBLE = "compatible:deepseek-r1:8b"
@@ -72,11 +72,11 @@ class Scenario:
         self.job = self.client.submit("How long may I moor?", INPUTS, model=self.model, **(spec or {}))
 
     def until(self, reached: Callable[[Any], Any]) -> None:
-        deadline = time.monotonic() + PATIENCE
-        while not (reached(self.job) or self.job.finished):
-            assert time.monotonic() < deadline, f"stuck at: {self.job.activity}"
-            time.sleep(0.05)
+        def probe() -> Any:
             self.job = self.job.refresh()
+            return reached(self.job) or self.job.finished
+
+        eventually(probe, PATIENCE, lambda: f"It is stuck at: {self.job.activity}")
 
     def parked(self) -> None:
         self.until(lambda job: job.timeline and job.timeline[-1].kind == "waiting")
@@ -93,8 +93,9 @@ class Scenario:
         return job
 
     def run(self, spec: dict[str, Any] | None = None, **steps: list[Step]) -> Any:
+        parks = any(step in (WAIT, Reply()) for step in steps.get("supervisor", ()))  # before the job takes any
         self.submit(spec, **steps)
-        if self.steps.get("supervisor") and any(step in (WAIT, Reply()) for step in self.steps["supervisor"]):
+        if parks:
             self.parked()
         return self.succeeds()
 

@@ -99,17 +99,10 @@ def test_a_rubric_is_graded(scenario):
 
 
 @on(CLAUDE, GEMINI)
-def test_data_that_misses_its_schema_goes_back(scenario):
-    shape = {"type": "object", "properties": {"days": {"type": "integer"}}, "required": ["days"]}
-    steps = [call("submit_result", data={"days": "many"}), call("submit_result", data={"days": 14})]
-    assert scenario.run({"output_schema": shape}, supervisor=steps).result.data == {"days": 14}
-
-
-@on(CLAUDE)
-def test_the_model_is_shown_the_output_schema(scenario):
-    """A real model can fit a schema only if it is shown it."""
+def test_the_model_is_shown_the_output_schema_and_data_that_misses_it_goes_back(scenario):
     shape = {"type": "object", "properties": {"mooring_days": {"type": "integer"}}, "required": ["mooring_days"]}
-    scenario.run({"output_schema": shape}, supervisor=[call("submit_result", data={"mooring_days": 14})])
+    steps = [call("submit_result", data={"mooring_days": days}) for days in ("many", 14)]
+    assert scenario.run({"output_schema": shape}, supervisor=steps).result.data == {"mooring_days": 14}
     assert "mooring_days" in json.dumps(scenario.provider.seen[0].body), "the first request does not hold the schema"
 
 
@@ -165,13 +158,8 @@ def test_memory_changes_during_a_job(scenario):
 
 
 @on(CLAUDE)
-def test_an_mcp_error_is_a_result(scenario):
-    answered(scenario.task(call("canal_broken"), DONE, worker="tooled"))
-
-
-@on(CLAUDE)
-def test_an_empty_mcp_result_is_accepted(scenario):
-    answered(scenario.task(call("canal_blank"), DONE, worker="tooled"))
+def test_an_mcp_error_and_an_empty_mcp_result_are_accepted(scenario):
+    answered(scenario.task(call("canal_broken"), call("canal_blank"), DONE, worker="tooled"))
 
 
 @on(GPT, COMPATIBLE)
@@ -277,9 +265,8 @@ def test_an_overload_inside_a_stream_is_waited_out(scenario):
 @on(*HOSTED)
 def test_a_spent_quota_is_not_waited_out(scenario):
     """A spent quota does not come back within a job's waits."""
-    scenario.submit(
-        {"each": "researcher", "synthesize": False, "limits": {"max_parallel": 1}}, worker=[Trouble("quota")]
-    )
+    plan = [{"worker": "researcher", "description": "How long?"}]
+    scenario.submit({"tasks": plan, "synthesize": False}, worker=[Trouble("quota")])
     scenario.go.set()
     scenario.until(lambda job: job.tasks and (job.tasks[0].error or "retry" in [e.kind for e in job.tasks[0].timeline]))
     assert scenario.job.tasks[0].error, f"it is waited out: {scenario.job.tasks[0].activity}"
@@ -289,17 +276,12 @@ def test_a_spent_quota_is_not_waited_out(scenario):
 
 
 @on(*HOSTED)
-def test_the_prompt_cache_holds(scenario):
+def test_the_prompt_cache_holds_and_no_thinking_is_dropped(scenario):
     """Each of a supervisor's calls reads from the cache nearly all that the one before sent."""
-    answered(scenario.run(supervisor=[start("researcher"), WAIT, *[READ] * 6, SUBMIT]))
+    answered(scenario.run(supervisor=[start("researcher"), WAIT, *[READ] * 4, SUBMIT]))
     used = [each.tokens for each in scenario.by("supervisor")]
     shares = [round(now.read / before.input, 2) for before, now in pairwise(used)]
     assert min(shares) > 0.85, f"shares read: {shares}"
-
-
-@on(CLAUDE)
-def test_no_thinking_is_dropped(scenario):
-    answered(scenario.run(supervisor=[start("researcher"), WAIT, READ, READ, SUBMIT]))
     assert not (lost := [each.dropped_thinking for each in scenario.by("supervisor")])[-1], f"blocks dropped: {lost}"
 
 

@@ -92,4 +92,4 @@ def test_an_upgraded_server_shares_contents_and_deletes_them_with_the_last_job(t
         assert jobs.http.get(jobs.path(last, "/files/inputs/lease.md")).text == "It renews in March."
         assert jobs.http.get(jobs.path(last, "/files/inputs/a")).text == long
         delete(last)
-        assert [namespace for namespace, _ in items_in(data_dir) if "blobs" in namespace] == []
+        eventually(lambda: not any("blobs" in namespace for namespace, _ in items_in(data_dir)))

@@ -39,7 +39,7 @@ def test_a_run_keeps_the_server_that_another_started_and_the_last_one_ends_it_on
     late.open()
     assert guest.end().out == f"{late}\n"
     assert late.times == 1
-    assert f"Result: {late}" in mailbox.received[-1][1].get_content()
+    assert any(f"Result: {late}" in each[1].get_content() for each in mailbox.received)
     assert ("down has not been told" in guest.err, "mail has not" in guest.err) == (True, False)
     eventually(lambda: running_server(home / "data") is None)
 
@@ -48,6 +48,7 @@ def test_ctrl_c_leaves_the_job_stored_and_its_hint_carries_it_on(run, towpath, h
     step = Step(home)
     running = run(step)
     step.begun()
+    running.says(" running: ")  # the job may begin before the command follows it
     running.process.send_signal(signal.SIGINT)
     hint = running.end(130).err.split("Get back to it with `towpath ")[1].split("`")[0]
     assert running_server(home / "data") is None

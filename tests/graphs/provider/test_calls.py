@@ -6,10 +6,12 @@ import threading
 import time
 import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import pytest
 from langchain.agents.middleware import ModelFallbackMiddleware
 from langchain_anthropic import ChatAnthropic
+from langchain_core.callbacks import AsyncCallbackHandler
 from langchain_core.exceptions import ModelTimeoutError
 from langchain_google_genai import ChatGoogleGenerativeAI
 from langchain_openai import ChatOpenAI
@@ -20,6 +22,7 @@ from tests.support.unreliable import unreliable_provider
 from towpath.settings import Settings
 from towpath_graphs import create_worker
 from towpath_graphs.failures import failure_of
+from towpath_graphs.provider import calls
 from towpath_graphs.provider.metering import Metering
 from towpath_graphs.runtime.errors import RunFailed
 
@@ -113,12 +116,28 @@ async def test_an_error_is_waited_out_or_fails_at_once(canned, kind, status, bod
     assert (fault.retry, canned.requests) == (("free", 3) if words in ("down", "rate limiting") else ("never", 1))
 
 
-async def test_the_timeout_counts_silence_and_not_the_length_of_a_reply(canned):
-    canned.status, canned.body, canned.pause = 200, [*[delta("a")] * 14, delta("", "stop")], 0.2
-    model = instance("chat", canned.url, streaming=True)
-    config = {"callbacks": [Metering(Settings(model_timeout=2))]}
-    assert (await model.ainvoke("Hello.", config)).text == "a" * 14
-    canned.pause = 30
+class ReplyClock(AsyncCallbackHandler):
+    """Time passes only when a part of a reply comes, by less than the test's timeout."""
+
+    seconds = 0
+
+    def monotonic(self):
+        return self.seconds
+
+    async def on_llm_new_token(self, token, **_):
+        self.seconds += 0.04
+        await asyncio.sleep(0.05)
+
+
+async def test_the_timeout_counts_silence_and_not_the_length_of_a_reply(canned, monkeypatch):
+    canned.status, canned.body = 200, [*[delta("a")] * 14, delta("", "stop")]
+    model, clock = instance("chat", canned.url, streaming=True), ReplyClock()
+    with monkeypatch.context() as patch:
+        patch.setattr(calls, "time", SimpleNamespace(monotonic=clock.monotonic, time=time.time))
+        config = {"callbacks": [Metering(Settings(model_timeout=0.1)), clock]}
+        assert (await model.ainvoke("Hello.", config)).text == "a" * 14
+    canned.pause = 120
+    config = {"callbacks": [Metering(Settings(model_timeout=0.1))]}
     with pytest.raises(ModelTimeoutError, match="TOWPATH_MODEL_TIMEOUT"):
         await model.ainvoke("Hello.", config)
 
@@ -153,7 +172,9 @@ async def test_tools_calls_keep_to_the_limits_however_they_are_made(monkeypatch)
         run = await Run(create_worker(llm, [blocking, plain, streamed])).start(outer.marker)
         assert outer.calls[-1].tool_results == ["Inner."] * 3
         assert (provider.most_in_flight, (await run.meter()).usage.input_tokens) == (1, 50)
-        await asyncio.gather(*(llm.ainvoke(inner.marker) for _ in range(10)))
+        both = threading.Barrier(2, timeout=60)
+        meeting = provider.model.script(lambda _: say(f"Number {both.wait()}."), strict=False)
+        await asyncio.gather(llm.ainvoke(meeting.marker), llm.ainvoke(meeting.marker))
         assert provider.most_in_flight > 1  # calls outside Towpath's graphs are left alone
 
 

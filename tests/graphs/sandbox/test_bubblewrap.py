@@ -119,7 +119,7 @@ async def test_long_output_keeps_its_start_and_its_end(opened):
 @pytest.mark.parametrize("ending", ["exit", "deadline", "cancel"])
 async def test_no_process_outlasts_its_command(opened, ending):
     mark, sandbox = uuid.uuid4().hex, await opened()
-    command = f"setsid bash -c 'exec -a {mark} sleep 60' >/dev/null 2>&1 & sleep 0.3"
+    command = f"setsid bash -c 'exec -a {mark} sleep 300' >/dev/null 2>&1 & sleep 0.3"
     running = asyncio.create_task(
         run(sandbox, command + ("" if ending == "exit" else "; sleep 60"), 1 if ending == "deadline" else 60)
     )
@@ -127,6 +127,8 @@ async def test_no_process_outlasts_its_command(opened, ending):
         await asyncio.to_thread(eventually, lambda: processes_with(mark, named=True))
         running.cancel()
     await asyncio.wait([running])
+    if ending == "exit":  # bubblewrap reports the exit without waiting for the processes that it kills
+        await asyncio.to_thread(eventually, lambda: not processes_with(mark), 60)
     assert not processes_with(mark)
     if ending == "deadline":
         assert "the limit of 1 seconds" in running.result().text

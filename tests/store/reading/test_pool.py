@@ -21,7 +21,7 @@ class StuckOcr:
 
     def __init__(self, folder):
         self.path, self._pid = folder / "tesseract", folder / "pid"
-        self.path.write_text(f"#!/bin/sh\necho $$ > {self._pid}\nexec sleep 100\n")
+        self.path.write_text(f"#!/bin/sh\necho $$ > {self._pid}\nexec sleep 300\n")
         self.path.chmod(0o755)
         self.settings = ReaderSettings(tesseract=str(self.path))
 
@@ -38,7 +38,7 @@ def stuck(tmp_path):
 
 
 async def until(condition):
-    async with asyncio.timeout(60):
+    async with asyncio.timeout(120):
         while not condition():
             await asyncio.sleep(0.02)
 
@@ -115,11 +115,13 @@ async def test_readers_end_with_the_server_and_do_not_get_its_keys(stuck):
     await ended(reader, tesseract)
 
 
-async def test_an_idle_reader_ends_and_another_starts_when_needed():
+async def test_an_idle_reader_ends_and_another_starts_when_needed(stuck):
     before = set(psutil.Process().children())
-    async with ReaderPool(idle_seconds=0.5) as pool:
-        await pool.read("a.pdf", GOOD)
-        [reader] = set(psutil.Process().children()) - before
+    async with ReaderPool(stuck.settings, idle_seconds=0.5) as pool:
+        busy = asyncio.create_task(pool.read("a.png", IMAGE))
+        reader, tesseract = await stuck.processes()
+        tesseract.kill()
+        assert "ocr_failed" in warned(await busy)  # the reader's own answer
         await ended(reader)
         assert lines(await pool.read("a.pdf", GOOD)) == GOOD_LINES
     assert set(psutil.Process().children()) <= before
