@@ -3,9 +3,9 @@
 import asyncio
 import subprocess
 import sys
-import tarfile
 import tempfile
 import time
+import zipfile
 from functools import partial
 from io import BytesIO
 
@@ -47,9 +47,9 @@ async def _ask(job, uploads, words):
 
 def _released_seconds(count):
     """The release's own measure of the same files, question and tasks, from git's history."""
-    archive = subprocess.run(["git", "archive", RELEASE], capture_output=True, check=True).stdout
-    with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=BytesIO(archive)) as files:
-        files.extractall(folder, filter="data")
+    archive = subprocess.run(["git", "archive", "--format=zip", RELEASE], capture_output=True, check=True).stdout
+    with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(BytesIO(archive)) as files:
+        files.extractall(folder)
         command = [sys.executable, "-m", "bench.files", str(count)]
         environment = {"PYTHONPATH": "client:graphs:api:server:cli"}
         report = subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True, text=True).stdout

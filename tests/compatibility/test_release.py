@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import pytest
@@ -12,6 +11,7 @@ import towpath
 from tests.compatibility import python_surface
 from tests.compatibility.servers import KEY, RELEASE
 from tests.compatibility.surface import SECTIONS, broken, recorded
+from tests.support.archives import unpack
 
 
 @pytest.mark.parametrize("section", SECTIONS)
@@ -21,8 +21,7 @@ def test_nothing_that_was_released_has_gone(section, request):
 
 
 def test_the_released_client_works_with_todays_server(project_server, tmp_path):
-    with tarfile.open(RELEASE / "client.tar.xz") as archive:
-        archive.extractall(tmp_path / "released", filter="data")
+    unpack(RELEASE / "client.tar.xz", tmp_path / "released")
     program = Path(__file__).with_name("client_program.py").read_text()
     env = os.environ | {"PYTHONPATH": str(tmp_path / "released"), "TOWPATH_API_KEY": KEY}
     command = [sys.executable, "-c", program, project_server.url]

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import tarfile
 
 import httpx
 import psycopg
@@ -10,6 +9,7 @@ import pytest
 
 from tests.compatibility.model import CITATIONS
 from tests.compatibility.servers import APPROVE, OTHER_KEY, PROJECT, RELEASE, serving
+from tests.support.archives import unpack
 from tests.support.services import shared_services
 from towpath import Client, NotFound
 
@@ -18,8 +18,7 @@ from towpath import Client, NotFound
 def store(request, tmp_path_factory):
     """Today's server on the store. `ids`, `link` and `answers` are as the release gave them."""
     folder, env = tmp_path_factory.mktemp(request.param), {}
-    with tarfile.open(RELEASE / f"format-1-{request.param}.tar.xz") as archive:
-        archive.extractall(folder, filter="data")
+    unpack(RELEASE / f"format-1-{request.param}.tar.xz", folder)
     if request.param == "postgres":
         env = shared_services().new_cluster()
         with psycopg.connect(env["TOWPATH_DATABASE_URL"]) as connection:

@@ -1,11 +1,11 @@
 """A store of each released format opens whole, and its parked job goes on or says why it cannot."""
 
 import json
-import tarfile
 
 import pytest
 
 from tests.formats.record import ENV, HERE, MARKER
+from tests.support.archives import unpack
 from tests.support.jobs import PROJECT, platform
 from tests.support.model import say, scripted_model
 from towpath_store.job_record import FORMAT
@@ -26,9 +26,8 @@ def conclude(call):
     )
 
 
-def unpack(store, folder):
-    with tarfile.open(store) as archive:
-        archive.extractall(folder, filter="data")
+def data_dir_of(store, folder):
+    unpack(store, folder)
     return folder / "data"
 
 
@@ -52,7 +51,7 @@ def test_todays_format_has_a_recorded_store():
 
 @pytest.mark.parametrize("store", STORES, ids=lambda store: store.name)
 def test_a_stored_format_opens_and_runs_to_the_end(store, model, tmp_path):
-    with platform(model, env=ENV, config=recorded_project(tmp_path), data_dir=unpack(store, tmp_path)) as jobs:
+    with platform(model, env=ENV, config=recorded_project(tmp_path), data_dir=data_dir_of(store, tmp_path)) as jobs:
         finished, parked = job_with(jobs, "finished"), job_with(jobs, "parked")
         assert jobs.get(finished, "/receipt")["result"] == finished["result"]
         assert (finished["result"]["text"], finished["result"]["verdict"]) == ("In March.", "passed")
@@ -75,7 +74,7 @@ def test_a_stored_format_opens_and_runs_to_the_end(store, model, tmp_path):
 )
 def test_a_parked_job_never_hangs_on_a_graph_that_has_gone(graph, replacement, status, cause, model, tmp_path):
     config = recorded_project(tmp_path, **{graph: replacement})
-    with platform(model, env=ENV, config=config, data_dir=unpack(STORES[0], tmp_path)) as jobs:
+    with platform(model, env=ENV, config=config, data_dir=data_dir_of(STORES[0], tmp_path)) as jobs:
         parked = job_with(jobs, "parked")
         jobs.answer(parked, parked["requests"][0], 1999)
         done = jobs.finished(parked, status)

@@ -3,7 +3,6 @@
 import contextlib
 import json
 import sqlite3
-import tarfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -12,6 +11,7 @@ from tests.compatibility.model import CITATIONS
 from tests.compatibility.servers import RELEASE
 from tests.formats.record import ENV, HERE
 from tests.store.files.test_blobs import SteppedStore
+from tests.support.archives import unpack
 from tests.support.jobs import eventually, platform
 from tests.support.model import scripted_model
 from towpath_store.job_record import FORMAT
@@ -20,9 +20,8 @@ from towpath_store.namespaces import JobItem, JobKey, Part
 from towpath_store.upgrade import NewerFormat
 
 
-def unpack(archive, folder):
-    with tarfile.open(archive) as opened:
-        opened.extractall(folder, filter="data")
+def data_dir_of(archive, folder):
+    unpack(archive, folder)
     return folder / "data"
 
 
@@ -35,7 +34,7 @@ def items_in(data_dir):
 @pytest.fixture
 def released(tmp_path):
     """The release's store, and the key of its finished job, which cites a PDF, a DOCX and a long text."""
-    items = items_in(unpack(RELEASE / "format-1-sqlite.tar.xz", tmp_path))
+    items = items_in(data_dir_of(RELEASE / "format-1-sqlite.tar.xz", tmp_path))
     job = json.loads((tmp_path / "seen.json").read_text())["ids"]["finished"]
     return SteppedStore(items), next(JobKey(*namespace[2:4]) for namespace, _ in items if job in namespace)
 
@@ -73,7 +72,7 @@ async def test_a_follow_up_keeps_the_very_texts_that_were_cited_and_both_jobs_de
 
 
 def test_an_upgraded_server_shares_contents_and_deletes_them_with_the_last_job(tmp_path):
-    data_dir, long = unpack(HERE / "format-1.tar.xz", tmp_path), "A line of the log.\n" * 5000
+    data_dir, long = data_dir_of(HERE / "format-1.tar.xz", tmp_path), "A line of the log.\n" * 5000
 
     def copies(text):
         return sum(value.get("utf8") == text for value in items_in(data_dir).values())

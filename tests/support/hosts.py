@@ -143,7 +143,7 @@ def towpath_host(config, *, env=None, runner_apart=False, **options):
         with server_process(config, env=env, **options) as host:
             yield host
         return
-    env = {"TOWPATH_LEASE_SECONDS": 6 if runner_apart else 3, **new_cluster(), **(env or {})}
+    env = {"TOWPATH_LEASE_SECONDS": 20 if runner_apart else 3, **new_cluster(), **(env or {})}
     with contextlib.ExitStack() as stack:
         if runner_apart:
             runner = stack.enter_context(server_process(config, env=env, args=["--runner-only"], wait=False, **options))

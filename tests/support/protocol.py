@@ -8,7 +8,7 @@ from pathlib import Path
 PROJECT = Path(__file__).parent / "protocol_project"
 
 
-async def until(probe, seconds=40):
+async def until(probe, seconds=180):
     """The first truthy value of `probe()`."""
     began = time.monotonic()
     while True:

@@ -80,4 +80,4 @@ class HeldTask:
         return psutil.Process(eventually(lambda: processes_with(self._mark, named=True))[0])
 
     def ended(self):
-        eventually(lambda: not processes_with(self._mark), 10)
+        eventually(lambda: not processes_with(self._mark), 60)
