@@ -1,5 +1,7 @@
 """Applies a supervisor's commands to the job. Applying the same command twice changes nothing."""
 
+from itertools import count
+
 from towpath.models.job import JobError
 from towpath_api.state.snapshot import JobUpdate
 from towpath_api.state.transitions import reopen, request_run, send_message, stop
@@ -27,10 +29,13 @@ def apply_command(update: JobUpdate, command: TaskCommand) -> None:
 
 
 def _launch(update: JobUpdate, sender: TaskRecord, command: TaskCommand) -> None:
+    """A write that was cut short may have stored only the later tasks, so each new one takes the first free place."""
+    taken = {task.index for task in update.tasks.values()}
+    free = (index for index in count() if index not in taken)
     for launch in command.launches:
         if launch.id in update.tasks:
             continue
-        task = TaskRecord(**launch.model_dump(), parent=sender.id, index=len(update.tasks))
+        task = TaskRecord(**launch.model_dump(), parent=sender.id, index=next(free))
         if len(update.tasks) >= update.job.limits.max_tasks:
             stop_at_max_tasks(update)
             return

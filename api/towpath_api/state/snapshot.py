@@ -53,6 +53,13 @@ class JobSnapshot:
         """A later revision, given every task that has changed since this one."""
         tasks, index = self.tasks | {task.id: task for task in changed}, self.index.copy()
         index.add_stored(changed)
+        return self._next(job, tasks, index, gate_result)
+
+    def _next(
+        self, job: JobRecord, tasks: dict[str, TaskRecord], index: TaskIndex, gate_result: GateResult | None
+    ) -> "JobSnapshot":
+        if len(tasks) > len(self.tasks):  # after a write that was cut short, a new task may come before stored ones
+            tasks = {task.id: task for task in sorted(tasks.values(), key=launch_order)}
         return JobSnapshot(self.job_key, job, self.job_request, tasks, gate_result)._with_index(index)
 
     def _with_index(self, index: TaskIndex) -> "JobSnapshot":
@@ -156,10 +163,9 @@ class JobUpdate:
         for task in changed:
             task.revision = self.revision
         self.job.revision, self.job.seconds, self.job.updated_at = self.revision, self.seconds, self.now
-        index, base = self.snapshot.index, self.base
+        index = self.snapshot.index
         index.add_stored(changed)
-        finished = JobSnapshot(base.job_key, self.job, base.job_request, self.tasks, base.gate_result)
-        return finished._with_index(index), changed
+        return self.base._next(self.job, self.tasks, index, self.base.gate_result), changed
 
 
 def _editable(record: Record) -> Record:

@@ -170,10 +170,12 @@ class JobRepository:
             return known
         since = known.job.revision if known else 0
         fresh = await store.changed_tasks(since, job.revision)
-        tasks = (known.tasks if known else {}) | {record.id: record for record in fresh}
         if orphans and any(record.revision > job.revision for record in fresh):
             # A writer died between the task records and the job record. Raise its revision, so that graphs see them.
             job.revision = max(record.revision for record in fresh)
             await store.put_record(job)
-        job_request = known.job_request if known and known.job.reading is None else await store.request()
-        return JobSnapshot(job_key, job, job_request, tasks, None if job.open else await self.gate_result(job_key))
+        gate_result = None if job.open else await self.gate_result(job_key)
+        if known and known.job.reading is None:
+            return known.followed_by(job, fresh, gate_result)
+        tasks = (known.tasks if known else {}) | {record.id: record for record in fresh}
+        return JobSnapshot(job_key, job, await store.request(), tasks, gate_result)

@@ -4,7 +4,7 @@ import random
 import uuid
 from collections import Counter, defaultdict
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from towpath import JobSpec, Limits, PlannedTask, Result, Usage
@@ -95,11 +95,11 @@ class World:
         self.next_look = update.next_look
         if crash == "storing":
             # Some tasks are stored and the job record is not. Opening the job again keeps them under a new revision.
-            kept = {task.id: task for task in sorted(changed, key=lambda task: task.id) if self.random.random() < 0.5}
+            kept = [task for task in sorted(changed, key=lambda task: task.id) if self.random.random() < 0.5]
             job = self.snapshot.job.model_copy(
                 update={"revision": snapshot.job.revision if kept else self.snapshot.job.revision}
             )
-            self.snapshot, self.pass_due = replace(self.snapshot, job=job, tasks=self.snapshot.tasks | kept), True
+            self.snapshot, self.pass_due = self.snapshot.followed_by(job, kept, self.snapshot.gate_result), True
             return
         for task in changed:
             if task.phase == "running" and self.snapshot.tasks.get(task.id, task).waits:
