@@ -1,5 +1,7 @@
 """Makes each planned task follow the tasks that it needs."""
 
+from collections.abc import Iterable
+
 from towpath.models.job import JobError
 from towpath_api.state.needs_index import standing_of
 from towpath_api.state.snapshot import JobUpdate
@@ -25,6 +27,17 @@ def follow_needs(update: JobUpdate) -> None:
         else:
             _skip(update, record)
         index.refresh(record)
+
+
+def in_write_order(changed: Iterable[TaskRecord]) -> list[list[TaskRecord]]:
+    """Groups of tasks to store one after another, since a write of several can be cut short with any of them stored.
+
+    A task waits before its need is reopened, and is let go only after its needs' results are stored.
+    """
+    groups: list[list[TaskRecord]] = [[], [], []]
+    for record in changed:
+        groups[0 if record.waits else 2 if record.needs and record.open else 1].append(record)
+    return [group for group in groups if group]
 
 
 def waiting_for(record: TaskRecord) -> str:

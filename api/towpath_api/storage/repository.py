@@ -16,6 +16,7 @@ from towpath_api.host import thread_metadata
 from towpath_api.host.local import LocalHost
 from towpath_api.host.locks import NamedLocks
 from towpath_api.state.snapshot import JobSnapshot, JobUpdate
+from towpath_api.state.stages import in_write_order
 from towpath_api.storage.usage_copies import UsageCopies
 from towpath_store.files.job_files import JobFiles
 from towpath_store.gate_result import GateResult
@@ -104,7 +105,8 @@ class JobRepository:
                     await self.host.client.threads.update(
                         job_key.job, metadata={thread_metadata.STATUS: snapshot.job.status}
                     )
-            await store.put_tasks(changed)
+            for tasks in in_write_order(changed):
+                await store.put_tasks(tasks)
             await store.put_record(snapshot.job)
             await self._usage_copies.update(snapshot.job)
         except BaseException:

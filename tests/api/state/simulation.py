@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import chain
 
 from towpath import JobSpec, Limits, PlannedTask, Result, Usage
 from towpath_api.errors import Problem
@@ -15,6 +16,7 @@ from towpath_api.state.job import advance, settle
 from towpath_api.state.new_job import new_job
 from towpath_api.state.observations import DispatchAck, Observations, TaskResult, ThreadObservation
 from towpath_api.state.snapshot import JobUpdate
+from towpath_api.state.stages import in_write_order
 from towpath_api.state.task import acknowledge
 from towpath_store.commands import TaskCommand, TaskLaunch, planned_task_id
 from towpath_store.gate_result import GateResult
@@ -95,7 +97,7 @@ class World:
         self.next_look = update.next_look
         if crash == "storing":
             # Some tasks are stored and the job record is not. Opening the job again keeps them under a new revision.
-            kept = [task for task in sorted(changed, key=lambda task: task.id) if self.random.random() < 0.5]
+            kept = self.cut_short(changed)
             job = self.snapshot.job.model_copy(
                 update={"revision": snapshot.job.revision if kept else self.snapshot.job.revision}
             )
@@ -113,6 +115,12 @@ class World:
         else:
             self.commands = {}
         self.pass_due = bool(crash or self.acks)
+
+    def cut_short(self, changed):
+        """The tasks that are stored if a crash comes during one of their writes."""
+        groups = in_write_order(sorted(changed, key=lambda task: task.id)) or [[]]
+        *stored, last = groups[: self.random.randint(1, len(groups))]
+        return [*chain(*stored), *(task for task in last if self.random.random() < 0.5)]
 
     def look(self, record):
         run = self.runs[record.id][-1]

@@ -26,6 +26,9 @@ def check(world, before):
     assert job.revision >= before.revision
     places = [task.index for task in tasks.values()]
     assert places == sorted(set(places)), "tasks are in the order of launch, each in a place of its own"
+    for task in tasks.values():
+        if task.phase == "running" and task.run_id is None:
+            assert all(tasks[need].phase == "succeeded" for need in task.needs), "no start is stored before its needs"
     by_day = [used.tokens for models in job.daily_usage.values() for used in models.values()]
     assert (sum(by_day), min(by_day, default=1) > 0) == (job.usage.tokens, True), "each token is on one day"
     assert all(count <= 1 for count in world.told.values()), "an outcome is told once"
