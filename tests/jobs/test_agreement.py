@@ -7,8 +7,10 @@ from contextlib import closing
 
 import pytest
 
+from tests.support.jobs import eventually
 from tests.support.model import say, start, use
 from tests.support.scripts import until_told
+from towpath_api.host import thread_metadata
 
 
 @pytest.mark.embedded
@@ -39,6 +41,40 @@ def test_a_step_whose_writes_are_stored_without_its_checkpoint_is_not_lost(ours,
     assert done["result"]["text"] == "It is found."
     assert ours.sdk.threads.get_state(job["id"])["values"]["async_tasks"].keys() == {done["tasks"][0]["id"]}
     assert len(ours.runs(job)) == 3
+
+
+def retry_without_storing_the_job(ours, job):
+    with closing(sqlite3.connect(ours.host.data_dir / "towpath.db", timeout=60, isolation_level=None)) as database:
+        database.execute(
+            f"CREATE TRIGGER lose BEFORE INSERT ON items WHEN NEW.name = 'head' AND NEW.prefix LIKE '%{job['id']}%' "
+            "BEGIN SELECT RAISE(ABORT, 'lost'); END"
+        )
+        answer = ours.post(job, "/retry")
+        database.execute("DROP TRIGGER lose")
+    assert answer.is_server_error
+
+
+@pytest.mark.embedded
+def test_a_partial_job_goes_on_when_its_retry_was_stored_for_its_tasks_only(ours, model):
+    worker = model.script(say("TASK PARTIAL: one of two."), say("Two of two."))
+    job = ours.finished(ours.plan(worker.marker, worker="researcher"))
+    assert job["outcome"] == "partial"
+    retry_without_storing_the_job(ours, job)
+    eventually(lambda: ours.get(job)["outcome"] == "complete", 60)
+    assert (ours.get(job)["result"]["text"], len(worker.calls)) == ("Two of two.", 2)
+
+
+@pytest.mark.embedded
+def test_a_cancelled_job_stays_so_when_its_retry_was_stored_for_its_tasks_only(ours):
+    job = ours.plan(f"wait {(gate := ours.step())}\nsay found")
+    gate.begun()
+    ours.post(job, "/cancel").raise_for_status()
+    retry_without_storing_the_job(ours, job)
+    eventually(lambda: ours.sdk.threads.get(job["id"])["metadata"][thread_metadata.STATUS] == "cancelled", 60)
+    assert [task["status"] for task in ours.finished(job, "cancelled")["tasks"]] == ["cancelled"]
+    gate.open()
+    ours.post(job, "/retry").raise_for_status()
+    assert ours.finished(job)["result"]["text"] == "found"
 
 
 def test_a_retry_stands_however_soon_it_follows_the_submission_and_the_cancel(ours):

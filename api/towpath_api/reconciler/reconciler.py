@@ -265,7 +265,7 @@ class Reconciler:
         ]
         await store.delete(Part.REPORTS, closed)
         if not snapshot.live:
-            await store.mark_inactive()
+            await self._repository.mark_inactive(snapshot)
 
     def _plan_next(self, snapshot: JobSnapshot, next_look: float | None) -> None:
         now = self._repository.now(snapshot)

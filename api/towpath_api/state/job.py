@@ -15,6 +15,7 @@ from towpath_api.state.commands import apply_command
 from towpath_api.state.observations import Observations, unexpected
 from towpath_api.state.outbox import add_messages
 from towpath_api.state.plan import create_planned_tasks, lacks_planned_tasks
+from towpath_api.state.restart import finish_partly_stored_retry
 from towpath_api.state.snapshot import JobUpdate
 from towpath_api.state.stages import follow_needs
 from towpath_api.state.status_text import status_text
@@ -57,6 +58,7 @@ def keep_deadlines(update: JobUpdate, request_seconds: float) -> None:
 
 def settle(update: JobUpdate) -> None:
     """Stop what has lost its parent, give out free slots and update the job record. Every change ends here."""
+    finish_partly_stored_retry(update)
     _follow_parents(update)
     follow_needs(update)
     _fill_slots(update)

@@ -7,6 +7,7 @@ from towpath_api.state.snapshot import JobUpdate
 from towpath_store.task_record import Phase, RunRequest, TaskRecord
 
 LONGEST_TIMELINE = 200
+CANCELLED = JobError(code="cancelled", message="The user cancelled it.")
 WAITING_NOTES = {"parked": "for tasks", "asking": "for input"}
 """Stored format: these two notes are the codes that tell a timeline's two kinds of `waiting` span apart."""
 

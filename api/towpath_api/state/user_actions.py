@@ -3,12 +3,12 @@
 from typing import Any, Literal
 
 from towpath.models.approval import Approval
-from towpath.models.job import JobError
 from towpath.models.spec import Limits
 from towpath_api.errors import Conflict, NotFound
+from towpath_api.state.restart import restart
 from towpath_api.state.retry_scope import can_retry, restarted_by
 from towpath_api.state.snapshot import JobUpdate
-from towpath_api.state.transitions import add_event, close, reopen, request_run, send_message, stop
+from towpath_api.state.transitions import CANCELLED, close, request_run, stop
 from towpath_store.budget import budget_failure
 from towpath_store.job_record import UserMessage
 from towpath_store.receipts import canonical_sha256
@@ -16,11 +16,6 @@ from towpath_store.task_record import Answer, Control, TaskRecord
 
 MOST_MESSAGES = 500
 REMEMBERED_ANSWERS = 200
-CANCELLED = JobError(code="cancelled", message="The user cancelled it.")
-FINISH = (
-    "The user has asked for another try at what your result left out. Tasks that failed run again by themselves. "
-    "Keep what is done, and give the whole result again."
-)
 
 
 def cancel(update: JobUpdate, by: str | None = None) -> None:
@@ -129,28 +124,12 @@ def _set_limits(update: JobUpdate, limits: Limits | None) -> None:
 
 
 def _restart(update: JobUpdate, tasks: list[TaskRecord]) -> None:
-    """Go on with these tasks, and with the supervisor if the job has ended."""
     job = update.job
     if not job.open:
         out_of_budget = job.error is not None and job.error.code == "budget_exceeded"
         if failure := budget_failure(job.usage, job.limits, another_call=out_of_budget):
             raise Conflict(f"{failure.message} Retry it with a higher limit.", f"limits.{failure.limit}")
-        job.retry_count, job.restarts = job.retry_count + 1, 0
-        if job.outcome and (gate_result := update.base.gate_result) and gate_result.receipt:
-            job.replaces = gate_result.receipt.digest
-    ids = {task.id for task in tasks}
-    for each in tasks if job.open else [job.supervisor, *tasks]:
-        had_result, record = each.phase == "succeeded", reopen(update, each)
-        record.awaits_needs |= not ids.isdisjoint(record.needs)
-        record.attempts += record.run_id is not None
-        add_event(update, record, "retry", "The user retried it.")
-        if had_result and not record.awaits_needs:
-            send_message(update, record, FINISH)
-        else:
-            request_run(update, record, "continue")
-    for left in update.children(job.supervisor):
-        if left.stopped:  # it would go on with its supervisor
-            close(update, left, "cancelled", CANCELLED)
+    restart(update, tasks)
 
 
 def _task(update: JobUpdate, task_id: str) -> TaskRecord:

@@ -101,10 +101,7 @@ class JobRepository:
                 if before.job.outcome and before.gate_result and before.gate_result.receipt:
                     await store.put_replaced_receipt(before.gate_result.receipt)
                 snapshot = replace(snapshot, gate_result=None if snapshot.job.open else await self.gate_result(job_key))
-                with suppress(NotFoundError):
-                    await self.host.client.threads.update(
-                        job_key.job, metadata={thread_metadata.STATUS: snapshot.job.status}
-                    )
+                await self._copy_status_to_thread(snapshot)
             for tasks in in_write_order(changed):
                 await store.put_tasks(tasks)
             await store.put_record(snapshot.job)
@@ -124,6 +121,14 @@ class JobRepository:
     async def mark_active(self, job_key: JobKey) -> None:
         """Put the job where the reconciler's sweep finds it."""
         await self.store(job_key).mark_active()
+
+    async def mark_inactive(self, snapshot: JobSnapshot) -> None:
+        """Take an ended job out of the sweep. A retry that was cut short may have left another status on its thread."""
+        job_key = snapshot.job_key
+        for thread in await self.host.client.threads.search(ids=[job_key.job], select=["metadata"]):
+            if (thread["metadata"] or {}).get(thread_metadata.STATUS) != snapshot.job.status:
+                await self._copy_status_to_thread(snapshot)
+        await self.store(job_key).mark_inactive()
 
     async def gate_result(self, job_key: JobKey) -> GateResult | None:
         return await self.store(job_key).gate_result()
@@ -148,6 +153,13 @@ class JobRepository:
     def forget(self, job_key: JobKey) -> None:
         self._cache.pop(job_key, None)
         self.announce(job_key)
+
+    async def _copy_status_to_thread(self, snapshot: JobSnapshot) -> None:
+        """Lists, quotas and retention find jobs by this copy."""
+        with suppress(NotFoundError):
+            await self.host.client.threads.update(
+                snapshot.job_key.job, metadata={thread_metadata.STATUS: snapshot.job.status}
+            )
 
     def _remember(self, snapshot: JobSnapshot | None) -> JobSnapshot | None:
         if snapshot is not None:

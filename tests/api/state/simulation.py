@@ -70,7 +70,7 @@ class World:
         self.minds[self.id].launched += self.planned
         self.commands, self.reports, self.gate_result, self.acks = {}, {}, None, []
         self.told = Counter()
-        self.pass_due, self.next_look = True, None
+        self.pass_due, self.next_look, self.half_stored = True, None, False
 
     # The reconciler
 
@@ -96,17 +96,12 @@ class World:
         snapshot, changed = update.finish()
         self.next_look = update.next_look
         if crash == "storing":
-            # Some tasks are stored and the job record is not. Opening the job again keeps them under a new revision.
-            kept = self.cut_short(changed)
-            job = self.snapshot.job.model_copy(
-                update={"revision": snapshot.job.revision if kept else self.snapshot.job.revision}
-            )
-            self.snapshot, self.pass_due = self.snapshot.followed_by(job, kept, self.snapshot.gate_result), True
+            self.cut_short(snapshot, changed)
             return
         for task in changed:
             if task.phase == "running" and self.snapshot.tasks.get(task.id, task).waits:
                 assert all(snapshot.tasks[need].phase == "succeeded" for need in task.needs), "it waits for its needs"
-        self.snapshot = snapshot
+        self.snapshot, self.half_stored = snapshot, False
         for record in filter(needs_dispatch, snapshot.records):
             if crash != "acting" or self.random.random() < 0.5:
                 self.acks.append(self.carry_out(record))
@@ -116,11 +111,14 @@ class World:
             self.commands = {}
         self.pass_due = bool(crash or self.acks)
 
-    def cut_short(self, changed):
-        """The tasks that are stored if a crash comes during one of their writes."""
+    def cut_short(self, snapshot, changed):
+        """Some tasks are stored and the job record is not. Opening the job again keeps them under a new revision."""
         groups = in_write_order(sorted(changed, key=lambda task: task.id)) or [[]]
         *stored, last = groups[: self.random.randint(1, len(groups))]
-        return [*chain(*stored), *(task for task in last if self.random.random() < 0.5)]
+        kept = [*chain(*stored), *(task for task in last if self.random.random() < 0.5)]
+        job = self.snapshot.job.model_copy(update={"revision": snapshot.job.revision} if kept else {})
+        self.snapshot, self.pass_due = self.snapshot.followed_by(job, kept, self.snapshot.gate_result), True
+        self.half_stored |= bool(kept)
 
     def look(self, record):
         run = self.runs[record.id][-1]
@@ -201,12 +199,15 @@ class World:
     def open_requests(self):
         return [question.id for record in self.snapshot.records for question in record.questions]
 
-    def control(self, change, *arguments):
+    def control(self, change, *arguments, crash=False):
         update = JobUpdate(self.snapshot, self.now)
         with suppress(Problem):
             change(update, *arguments)
             settle(update)
-            self.snapshot, self.pass_due = update.finish()[0], True
+            if crash:
+                self.cut_short(*update.finish())
+            else:
+                self.snapshot, self.pass_due = update.finish()[0], True
 
     def meddle(self):
         task = self.random.choice([*self.snapshot.tasks, "none"])
@@ -219,4 +220,4 @@ class World:
             (user_actions.retry, Limits(max_tokens=10**9)),
             (user_actions.cancel,),
         ]
-        self.control(*self.random.choices(actions, [8, 2, 2, 2, 3, 0.5])[0])
+        self.control(*self.random.choices(actions, [8, 2, 2, 2, 3, 0.5])[0], crash=self.random.random() < 0.25)

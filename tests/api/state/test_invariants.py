@@ -35,7 +35,7 @@ def check(world, before):
     for runs in world.runs.values():
         assert sum(run.kind == "start" for run in runs) <= 1, "one launch, one task"
         assert sum(run.state == "running" for run in runs) <= 1, "a thread has one run at a time"
-    if job.status == "succeeded":
+    if job.status == "succeeded" and not world.half_stored:
         assert world.gate_result.receipt
         assert not any(task.open for task in tasks.values()), "done means delivered"
         assert all(note.revision <= world.gate_result.seen for note in job.inbox), "every message was read"
@@ -43,6 +43,7 @@ def check(world, before):
             met = all(tasks[need].phase == "succeeded" for need in task.needs)
             assert not (task.skipped and met), "a failed task stops only what needs it"
             assert met or task.phase != "succeeded", "no result rests on a task that did not succeed"
+    if job.status == "succeeded" and before.open:
         own = {task.id: task.outcome_key for task in tasks.values() if task.parent == job.id}
         assert world.minds[job.id].reported_outcome == own, "the supervisor and the record agree on every task"
 
