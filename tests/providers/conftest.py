@@ -1,5 +1,5 @@
 import sys
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 import pytest
@@ -12,6 +12,7 @@ from tests.providers.scenario import PATIENCE, Scenario
 from tests.providers.standin import Reply
 from tests.support.hosts import towpath_host
 from towpath import Client
+from towpath.errors import Conflict
 
 KINDS = {"anthropic": Anthropic, "openai": OpenAI, "google_genai": Gemini, "compatible": Compatible}
 
@@ -44,6 +45,7 @@ def scenario(request, client, providers):
     scenario = Scenario(client, providers[request.param.partition(":")[0]], request.param)
     yield scenario
     scenario.go.set()
-    if scenario.job and not scenario.job.refresh().finished:
-        scenario.job.cancel()
+    if scenario.job:
+        with suppress(Conflict):  # it has ended
+            scenario.job.cancel()
     assert not [each.broken_rule for each in scenario.provider.seen if each.broken_rule]

@@ -3,10 +3,12 @@
 import secrets
 import tempfile
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from towpath import Client, Job, TowpathError
+from towpath.errors import Conflict
 from towpath_cli.display.formatting import doing, duration, spend
 from towpath_cli.doctor.finding import Finding
 from towpath_cli.errors import Failure
@@ -46,7 +48,8 @@ def _run(client: Client) -> Finding:
                 break
     finally:
         if not job.finished:
-            job.cancel()
+            with suppress(Conflict):  # it has ended since
+                job.cancel()
     unpriced = "" if job.usage.cost_usd is not None else ", at no known price (see TOWPATH_MODEL_PRICES)"
     took = f"It took {duration(time.monotonic() - began)} and {spend(job.usage) or 'no tokens'}"
     took += f"{unpriced}." if job.usage.tokens else "."
