@@ -5,6 +5,9 @@ import csv
 import io
 import json
 import re
+import shutil
+import tempfile
+import weakref
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Any, Protocol
@@ -85,7 +88,9 @@ class _Xlsx:
         import xlsxwriter  # slow to import
 
         self._layout, self._saved, self._rows = _Layout(manifest), io.BytesIO(), 0
-        self._book = xlsxwriter.Workbook(self._saved, {"constant_memory": True})
+        folder = tempfile.mkdtemp(prefix="towpath-table-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)  # a cancelled job never calls `finish`
+        self._book = xlsxwriter.Workbook(self._saved, {"constant_memory": True, "tmpdir": folder})
         self._book.set_properties({"created": datetime(2000, 1, 1, tzinfo=UTC)})  # so the same rows have the same hash
         self._sheet = self._book.add_worksheet("Table")
         self._sheet.freeze_panes(1, 0)
