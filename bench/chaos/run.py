@@ -17,6 +17,7 @@ from bench.chaos.progress import Progress
 from bench.chaos.provider import provider
 from bench.chaos.shape import is_planned, tasks_of
 from bench.script import spec_of
+from towpath.models.job import FINAL
 
 CONFIG = Path(__file__).with_name("langgraph.json")
 PATIENCE = 120
@@ -76,18 +77,23 @@ def submit(call, number, delay):
 
 def wait(call, ids):
     """Each job as it ended, as it stands if it has hung, or None if it is lost."""
-    found, deadline = [], time.monotonic() + PATIENCE
+    found, ended, deadline = [], 0, time.monotonic() + PATIENCE
     for job_id in ids:
         while (response := call("GET", f"/v1/jobs/{job_id}?wait=5")).status_code == 200:
             job = response.json()
-            if job["finished_at"]:
-                deadline = time.monotonic() + PATIENCE
+            if not job["finished_at"] and (now_ended := count_ended(call)) > ended:
+                ended, deadline = now_ended, time.monotonic() + PATIENCE
             if job["finished_at"] or time.monotonic() > deadline:
                 break
         else:
             job = None
         found.append(job)
     return found
+
+
+def count_ended(call):
+    queries = ({"metadata": {"towpath_kind": "job", "towpath_status": status}} for status in FINAL)
+    return sum(call.json("POST", "/threads/count", json=query) for query in queries)
 
 
 def audit_job(call, number, job, report):

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import secrets
 import time
 import zlib
 from collections.abc import AsyncIterator
@@ -44,6 +45,7 @@ class Triggers:
         self._missed = asyncio.Event()
         self._adopting: set[str] = set()
         self._recent = ChangedThreads()
+        self._order_seed = secrets.randbits(32)
 
     async def follow_feed(self) -> None:
         cursor = None
@@ -101,9 +103,12 @@ class Triggers:
                 await asyncio.sleep(0.02)
 
     async def _in_order(self, job_keys: list[JobKey], *, hurried: bool) -> AsyncIterator[JobKey]:
-        """Each job in order. With `hurried`, jobs that have just changed go first, so a long sweep delays no wake."""
+        """Each job, in an order of this process's own, so that restarts during sweeps do not always delay the same.
+
+        With `hurried`, jobs that have just changed go first, so a long sweep delays no wake.
+        """
         look_at = time.monotonic() + SWEEP_SECONDS
-        for job_key in job_keys:
+        for job_key in sorted(job_keys, key=lambda each: zlib.crc32(each.job.encode(), self._order_seed)):
             if hurried and time.monotonic() >= look_at:
                 for changed in await self._recent.changed(self._repository.host.client):
                     if self._owns(changed.job):
