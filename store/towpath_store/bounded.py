@@ -98,15 +98,19 @@ def serve() -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
     with suppress(EOFError, BrokenPipeError):
         while select.select([requests], [], [], IDLE_SECONDS)[0]:
-            seconds, function, args = pickle.load(requests)
-            signal.setitimer(signal.ITIMER_PROF, seconds)
-            try:
-                reply = pickle.dumps((function(*args), None))
-            except Exception as error:
-                reply = pickle.dumps((None, _portable(error)))
-            signal.setitimer(signal.ITIMER_PROF, 0)
-            replies.write(reply)
+            replies.write(_answer(*pickle.load(requests)))
             replies.flush()
+
+
+def _answer(seconds: float, function: Callable[..., object], args: tuple[Any, ...]) -> bytes:
+    """A function of its own, so that an idle process holds neither the last request nor its answer."""
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        return pickle.dumps((function(*args), None))
+    except Exception as error:
+        return pickle.dumps((None, _portable(error)))
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 def _portable(error: Exception) -> Exception:

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 
 import uvicorn
 
+from towpath_server.app.allocator import return_large_buffers
 from towpath_server.app.build import build_server
 from towpath_server.app.loop_monitor import monitor_loop
 from towpath_server.backends.embedded import data_dir
@@ -59,6 +60,7 @@ def run(
     settings: ServerSettings, project: Project, listener: socket.socket, on_ready: Callable[[str], None] | None
 ) -> None:
     """Serve on a bound socket until a signal comes."""
+    return_large_buffers()
     loop = (uvicorn.Config(app="", log_config=None).get_loop_factory() or asyncio.new_event_loop)()
     # Each sync node holds a thread while it blocks.
     threads = TrackedThreads(4 * settings.concurrency + 32, "towpath-node")
