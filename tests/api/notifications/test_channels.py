@@ -10,6 +10,7 @@ import pytest
 from apprise import Apprise
 from pydantic import ValidationError
 
+from tests.support.mail import receiving_mail
 from towpath import Job
 from towpath.settings import ApiSettings
 from towpath_api.notifications.channels import Channels, NotDelivered
@@ -60,11 +61,18 @@ async def test_a_chat_is_sent_no_mention_link_or_markup_of_a_models(receiver, mo
     assert (LINK in text.splitlines(), "everyone" in text, "allow_mentions" in sent) == (True, True, False)
 
 
-@pytest.mark.parametrize("option", ["", "&format=html"])
-async def test_mail_gains_no_header_recipient_or_html(mailbox, option):
-    await channel(mailbox.url + option).send("ops", hostile())
+@pytest.fixture
+def own_mailbox():
+    """The shared one can get other tests' mail at any time."""
+    with receiving_mail() as mailbox:
+        yield mailbox
 
-    recipients, mail = mailbox.received[-1]
+
+@pytest.mark.parametrize("option", ["", "&format=html"])
+async def test_mail_gains_no_header_recipient_or_html(own_mailbox, option):
+    await channel(own_mailbox.url + option).send("ops", hostile())
+
+    [(recipients, mail)] = own_mailbox.received
     assert (recipients, mail["bcc"], mail["subject"]) == (["team@example.com"], None, hostile().title)
     assert mail.get_body().get_content_subtype() == ("html" if option else "plain")
     assert re.findall(MARKUP, mail.get_body().get_content().replace("<br/>", ""), re.MULTILINE) == []

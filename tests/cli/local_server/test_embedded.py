@@ -39,7 +39,7 @@ def test_a_run_keeps_the_server_that_another_started_and_the_last_one_ends_it_on
     late.open()
     assert guest.end().out == f"{late}\n"
     assert late.times == 1
-    assert any(f"Result: {late}" in each[1].get_content() for each in mailbox.received)
+    assert any(f"Result: {late}" in mail.get_body().get_content() for _, mail in mailbox.received)
     assert ("down has not been told" in guest.err, "mail has not" in guest.err) == (True, False)
     eventually(lambda: running_server(home / "data") is None)
 
