@@ -44,7 +44,10 @@ class Tab:
 
     def click(self, name, within=None):
         self.settle()
-        (within or self.page).get_by_role("button", name=name, exact=True).click()
+        button = (within or self.page).get_by_role("button", name=name, exact=True)
+        # A new request takes no click for a moment, and Playwright would scroll the page as it tried again.
+        expect(button).to_have_css("pointer-events", "auto")
+        button.click()
 
     def menu(self, name):
         self.settle()
