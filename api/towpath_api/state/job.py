@@ -15,7 +15,7 @@ from towpath_api.state.commands import apply_command
 from towpath_api.state.observations import Observations, unexpected
 from towpath_api.state.outbox import add_messages
 from towpath_api.state.plan import create_planned_tasks, lacks_planned_tasks
-from towpath_api.state.restart import finish_partly_stored_retry
+from towpath_api.state.retry import finish_partly_stored_retry
 from towpath_api.state.snapshot import JobUpdate
 from towpath_api.state.stages import follow_needs
 from towpath_api.state.status_text import status_text

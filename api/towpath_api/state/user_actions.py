@@ -5,7 +5,7 @@ from typing import Any, Literal
 from towpath.models.approval import Approval
 from towpath.models.spec import Limits
 from towpath_api.errors import Conflict, NotFound
-from towpath_api.state.restart import restart
+from towpath_api.state.retry import apply_retry
 from towpath_api.state.retry_scope import can_retry, restarted_by
 from towpath_api.state.snapshot import JobUpdate
 from towpath_api.state.transitions import CANCELLED, close, request_run, stop
@@ -44,7 +44,8 @@ def retry(update: JobUpdate, limits: Limits | None = None, by: str | None = None
         state = f"{update.job.status} and complete" if update.job.outcome else update.job.status
         raise Conflict(f"Only a failed or cancelled job can be retried, or a partial one, and this one is {state}.")
     _set_limits(update, limits)
-    _restart(update, restarted_by(update.snapshot))
+    _require_budget(update)
+    apply_retry(update, restarted_by(update.snapshot))
     _record(update, update.job.supervisor, "retry", by)
 
 
@@ -62,7 +63,8 @@ def retry_task(update: JobUpdate, task_id: str, limits: Limits | None = None, by
     if parent and parent.parent and not (parent.open or any(each.id == parent.id for each in restarted)):
         raise Conflict(f"The task that started it has ended. Retry that one: {parent.id}.")
     _set_limits(update, limits)
-    _restart(update, restarted)
+    _require_budget(update)
+    apply_retry(update, restarted)
     _record(update, task, "retry", by)
 
 
@@ -123,13 +125,12 @@ def _set_limits(update: JobUpdate, limits: Limits | None) -> None:
         update.job.limits = update.job.limits.model_copy(update=limits.model_dump(exclude_unset=True))
 
 
-def _restart(update: JobUpdate, tasks: list[TaskRecord]) -> None:
+def _require_budget(update: JobUpdate) -> None:
     job = update.job
     if not job.open:
         out_of_budget = job.error is not None and job.error.code == "budget_exceeded"
         if failure := budget_failure(job.usage, job.limits, another_call=out_of_budget):
             raise Conflict(f"{failure.message} Retry it with a higher limit.", f"limits.{failure.limit}")
-    restart(update, tasks)
 
 
 def _task(update: JobUpdate, task_id: str) -> TaskRecord:

@@ -10,7 +10,7 @@ FINISH = (
 )
 
 
-def restart(update: JobUpdate, tasks: list[TaskRecord]) -> None:
+def apply_retry(update: JobUpdate, tasks: list[TaskRecord]) -> None:
     """Go on with these tasks, and with the supervisor if the job has ended."""
     job = update.job
     if not job.open:
@@ -40,4 +40,4 @@ def finish_partly_stored_retry(update: JobUpdate) -> None:
     """
     succeeded = update.job.status == update.job.supervisor.phase == "succeeded"
     if succeeded and update.snapshot.index.open_children and not update.job.deleting:
-        restart(update, [])
+        apply_retry(update, [])
