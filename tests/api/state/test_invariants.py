@@ -43,7 +43,6 @@ def check(world, before):
             met = all(tasks[need].phase == "succeeded" for need in task.needs)
             assert not (task.skipped and met), "a failed task stops only what needs it"
             assert met or task.phase != "succeeded", "no result rests on a task that did not succeed"
-    if job.status == "succeeded" and before.open:
         own = {task.id: task.outcome_key for task in tasks.values() if task.parent == job.id}
         assert world.minds[job.id].reported_outcome == own, "the supervisor and the record agree on every task"
 
