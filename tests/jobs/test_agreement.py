@@ -13,6 +13,10 @@ from tests.support.scripts import until_told
 from towpath_api.host import thread_metadata
 
 
+def database_of(ours):
+    return closing(sqlite3.connect(ours.host.data_dir / "towpath.db", timeout=60, isolation_level=None))
+
+
 @pytest.mark.embedded
 def test_a_step_whose_writes_are_stored_without_its_checkpoint_is_not_lost(ours, model):
     gate, armed = ours.step(), threading.Event()
@@ -21,8 +25,7 @@ def test_a_step_whose_writes_are_stored_without_its_checkpoint_is_not_lost(ours,
         until_told(1, lambda call: say("It is found.")),
     )
     job = ours.submit(supervisor.marker, limits={"task_retries": 0})
-    [file] = [path for path in ours.host.data_dir.iterdir() if path.suffix in (".db", ".sqlite", ".sqlite3")]
-    with closing(sqlite3.connect(file, timeout=60, isolation_level=None)) as database:
+    with database_of(ours) as database:
         launched = f"SELECT 1 FROM checkpoint_writes WHERE thread_id = '{job['id']}' AND channel = 'async_tasks'"
         database.execute(
             f"CREATE TRIGGER lose BEFORE INSERT ON checkpoints WHEN NEW.thread_id = '{job['id']}' "
@@ -44,7 +47,7 @@ def test_a_step_whose_writes_are_stored_without_its_checkpoint_is_not_lost(ours,
 
 
 def retry_without_storing_the_job(ours, job):
-    with closing(sqlite3.connect(ours.host.data_dir / "towpath.db", timeout=60, isolation_level=None)) as database:
+    with database_of(ours) as database:
         database.execute(
             f"CREATE TRIGGER lose BEFORE INSERT ON items WHEN NEW.name = 'head' AND NEW.prefix LIKE '%{job['id']}%' "
             "BEGIN SELECT RAISE(ABORT, 'lost'); END"
